@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .tools/bin/uv
+READY := .venv/.installed
+
+.PHONY: run test test-kind lint generate tables bench differential lock
+
+run: $(READY)
+	$(BIN)/schedop sandbox
+
+# The tests mostly wait for real control planes, so more workers than cores pay off.
+test: $(READY)
+	$(BIN)/pytest -n 3 --dist loadfile
+
+test-kind: $(READY)
+	$(BIN)/pytest e2e --cluster kind
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: $(READY)
+	$(BIN)/python -m tools.generate
+
+tables: $(READY)
+	$(BIN)/python -m tools.tables_from_binaries
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.offline
+	$(BIN)/python -m benchmarks.cluster
+
+differential: $(READY)
+	$(BIN)/python -m tests.differential --cases 20000
+
+lock: $(UV)
+	$(UV) lock
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet 'uv>=0.13,<0.14'
+
+$(READY): $(UV) pyproject.toml uv.lock
+	$(UV) sync --locked --python $(PYTHON)
+	touch $@

@@ -1,0 +1,1 @@
+"""A Kubernetes operator that makes a scheduler's configuration a custom resource."""

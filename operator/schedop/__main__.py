@@ -1,0 +1,3 @@
+from schedop.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The SchedulerProfile resource, problems, and Kubernetes' own ways of reading values."""

@@ -1,0 +1,33 @@
+"""Names that appear in a cluster. Released ones stay for good."""
+
+GROUP = "schedop.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "SchedulerProfile"
+PLURAL = "schedulerprofiles"
+
+OPERATOR_NAMESPACE = "schedop-system"
+SCHEDULER_NAMESPACE = "schedop-schedulers"
+OPERATOR_NAME = "schedop"
+
+PROFILE_LABEL = f"{GROUP}/profile"
+REVISION_LABEL = f"{GROUP}/revision"
+CLAIMS_ANNOTATION = f"{GROUP}/claims"
+
+CONTAINER = "scheduler"
+CONFIG_VOLUME = "schedop-config"
+CONFIG_FOLDER = "/etc/schedop"
+CONFIG_KEY = "config.yaml"
+CONFIG_FILE = f"{CONFIG_FOLDER}/{CONFIG_KEY}"
+
+NAME_LIMIT = 40
+NAME_PATTERN = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+NAME_RULE = (
+    f"the name must be a DNS label of at most {NAME_LIMIT} characters: "
+    "lower-case letters, digits and '-', starting and ending with a letter or digit"
+)
+
+
+def child_name(profile: str) -> str:
+    """The prefix lets a profile's name start with a digit, which a Service's cannot."""
+    return f"schedop-{profile}"

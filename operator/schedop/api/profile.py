@@ -1,0 +1,55 @@
+"""A SchedulerProfile's spec. The CRD is generated from these models."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from schedop.api.decoding import Int32, Model, described
+
+KUBE_SCHEDULER, SCHEDULER_PLUGINS, KAI = SCHEDULERS = ("kube-scheduler", "scheduler-plugins", "kai")
+
+
+class CustomPlugin(Model):
+    name: str = described("", "The name that the plugin registers under.")
+
+
+class Workload(Model):
+    replicas: Annotated[Int32, Field(json_schema_extra={"minimum": 1})] = described(
+        2, "How many Pods run. One leads and the others stand by. Default: 2."
+    )
+    image: str = described(
+        "", "The scheduler's image. Without a tag it follows `version`; with a tag or digest, `version` is required."
+    )
+    resources: dict[str, Any] = described(
+        {}, "The scheduler container's requests and limits. Default: requests of 100m CPU and 128Mi memory."
+    )
+    pod_template: dict[str, Any] = described(
+        {},
+        "A Pod template that is merged over the operator's: placement, pull secrets, volumes, sidecars. Containers "
+        "merge by name, and the scheduler's is `scheduler`. Its arguments, its readiness probe, the selector labels "
+        "and the config volume cannot be replaced.",
+    )
+
+
+class Spec(Model):
+    scheduler: Annotated[str, Field(json_schema_extra={"enum": [*SCHEDULERS]})] = described(
+        KUBE_SCHEDULER, "Which scheduler to run. Default: kube-scheduler."
+    )
+    version: str = described(
+        "",
+        "The scheduler's own release, such as v1.34.3. Without it, kube-scheduler and scheduler-plugins follow the "
+        "cluster's minor. Required for KAI.",
+    )
+    config: dict[str, Any] = described(
+        {}, "The scheduler's own config file, with or without apiVersion and kind. Mistakes go to status.problems."
+    )
+    flags: dict[str, Any] = described(
+        {}, "The scheduler's own flags, without dashes. Each is a string, number or boolean."
+    )
+    feature_gates: dict[str, bool] = described({}, "The scheduler's feature gates.")
+    custom_plugins: list[CustomPlugin] = described(
+        [], "Out-of-tree plugins that workload.image adds. Their args are passed on unchecked."
+    )
+    ignore_warnings: list[str] = described([], "Warning codes that you have read and accept.")
+    suspend: bool = described(False, "When true, the operator still validates and reports, but writes no child object.")
+    workload: Workload = Field(default_factory=Workload, description="How the scheduler runs.")

@@ -1,0 +1,68 @@
+"""A SchedulerProfile's status."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from schedop.api.decoding import Int32, Int64, Model, described
+
+MAX_PROBLEMS = 50
+MAX_MESSAGE = 1000
+
+
+class Reason(StrEnum):
+    ACCEPTED = "Accepted"
+    SERVING = "Serving"
+    NO_READY_REPLICAS = "NoReadyReplicas"
+    NO_LEADER = "NoLeader"
+    ROLLED_OUT = "RolledOut"
+    SUSPENDED = "Suspended"
+    ROLLING_OUT = "RollingOut"
+    RETRYING = "Retrying"
+    INVALID_SPEC = "InvalidSpec"
+    SCHEDULER_NAME_CONFLICT = "SchedulerNameConflict"
+    RESOURCE_CONFLICT = "ResourceConflict"
+    MISSING_DEPENDENCY = "MissingDependency"
+    APPLY_FAILED = "ApplyFailed"
+    ROLLOUT_FAILED = "RolloutFailed"
+
+
+class Condition(Model):
+    type: str = described("", "Valid, Available, Ready, Reconciling or Stalled.")
+    status: str = described("", "True or False.")
+    reason: str = described("", "Why, as one CamelCase word.")
+    message: str = described("", "Why, for a person.")
+    observed_generation: Int64 = described(0, "The generation that this condition speaks of.")
+    last_transition_time: Annotated[str, Field(json_schema_extra={"format": "date-time"})] = described(
+        "", "When `status` last changed."
+    )
+
+
+class ReportedProblem(Model):
+    severity: str = described("", "Error or Warning. An error keeps the spec from being rolled out.")
+    code: str = described("", "A stable word for the kind of problem.")
+    field: str = described("", "The path of the field in this resource.")
+    message: str = described("", "What is wrong, and what is allowed.")
+
+
+class RevisionSummary(Model):
+    revision: str = described("", "A hash of the config and the Pod template.")
+    scheduler: str = described("", "Which scheduler it runs.")
+    version: str = described("", "The scheduler's release.")
+    image: str = described("", "The scheduler's image.")
+    config_map: str = described("", "The ConfigMap in schedop-schedulers that holds the merged config.")
+    scheduler_names: list[str] = described([], "The values of a Pod's schedulerName that it serves.")
+
+
+class Status(Model):
+    observed_generation: Int64 = described(-1, "The generation that this status speaks of; -1 until the first is seen.")
+    conditions: list[Condition] = described([], "Reconciling and Stalled are present only while they are true.")
+    problems: list[ReportedProblem] = described([], f"The first {MAX_PROBLEMS} findings in the spec, errors first.")
+    error_count: Int32 = described(0, "How many errors the spec has.")
+    warning_count: Int32 = described(0, "How many warnings the spec has.")
+    replicas: Int32 = described(0, "Scheduler Pods, on any revision.")
+    ready_replicas: Int32 = described(0, "Ready scheduler Pods, on any revision.")
+    updated_replicas: Int32 = described(0, "Scheduler Pods on the target revision.")
+    current: RevisionSummary | None = described(None, "The last revision that was fully rolled out.")
+    target: RevisionSummary | None = described(None, "The last revision that was accepted.")

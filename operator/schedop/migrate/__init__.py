@@ -1,0 +1,1 @@
+"""Pure: an existing scheduler set-up in, a SchedulerProfile out."""

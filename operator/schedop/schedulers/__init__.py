@@ -1,0 +1,1 @@
+"""Pure: a spec and a version in; the effective config, arguments and problems out."""

@@ -1,0 +1,139 @@
+"""The one interface between the schedulers and the rest of the program."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from schedop.api import names
+from schedop.api.problem import ROOT, SPEC, FieldPath, Problem
+from schedop.api.profile import Spec
+from schedop.api.values import Object, list_at, map_at
+from schedop.schedulers.release import Release
+
+POD_TEMPLATE = SPEC / "workload" / "podTemplate"
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    spec: Spec
+    release: Release
+    # A config file on its own: none of the operator's fields or rules apply.
+    bare: bool = False
+    # Newer than any known release: add no defaults, and only warn of unknown names.
+    lenient: bool = False
+
+    @property
+    def config_at(self) -> FieldPath:
+        return ROOT if self.bare else SPEC / "config"
+
+    @property
+    def custom_plugins(self) -> frozenset[str]:
+        return frozenset(plugin.name for plugin in self.spec.custom_plugins)
+
+    def containers(self) -> Iterator[tuple[FieldPath, Object]]:
+        """The containers that the user's Pod template lists."""
+        pod = map_at(self.spec.workload.pod_template, "spec")
+        for kind in ("containers", "initContainers"):
+            for index, container in enumerate(list_at(pod, kind)):
+                if isinstance(container, dict):
+                    yield POD_TEMPLATE / "spec" / kind / index, container
+
+    def own_container(self) -> tuple[FieldPath, Object]:
+        ours = (found for found in self.containers() if found[1].get("name") == names.CONTAINER)
+        return next(ours, (POD_TEMPLATE, {}))
+
+
+class Claim(NamedTuple):
+    """A scheduler name or a Lease. Two claims to one of them clash unless their partitions differ."""
+
+    kind: str
+    name: str
+    partition: str | None = None
+
+    def clashes_with(self, other: "Claim") -> bool:
+        whole = None in (self.partition, other.partition)
+        return self[:2] == other[:2] and (whole or self.partition == other.partition)
+
+
+NAME_CLAIM, LEASE_CLAIM = "scheduler name", "Lease"
+
+
+class ApiResource(NamedTuple):
+    group: str
+    version: str
+    plural: str
+
+
+class Dependency(NamedTuple):
+    """A CRD that the scheduler cannot work without."""
+
+    resource: ApiResource
+    remedy: str
+
+
+class Rival(NamedTuple):
+    """Objects of another operator that already runs this scheduler if their `field` has this `value`."""
+
+    resource: ApiResource
+    field: tuple[str, ...]
+    value: str
+    explanation: str
+
+
+class Stage(NamedTuple):
+    plugin: str
+    weight: int | None = None
+
+
+class Pipeline(NamedTuple):
+    """What runs for one scheduler name, in order."""
+
+    stages: Mapping[str, list[Stage]]
+    args: Mapping[str, object]
+    # The default args of the plugins that do not run by default.
+    usual_args: Mapping[str, object] = {}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How to run the scheduler. After an error it is only a best effort."""
+
+    config: Object
+    pipelines: Mapping[str, Pipeline]
+    command: list[str]
+    args: list[str]
+    port: int
+    scheme: str
+    readiness_path: str
+    liveness_path: str
+    claims: tuple[Claim, ...]
+    dependencies: tuple[Dependency, ...] = ()
+    rival: Rival | None = None
+
+
+class Scheduler(Protocol):
+    name: str
+    repository: str
+    # The newest known release of each minor.
+    releases: Mapping[int, Release]
+    # Whether a release's minor is a Kubernetes minor, so that skew and upgrades matter.
+    tracks_kubernetes: bool
+    # The keys of `config` that `Runtime.pipelines` spells out.
+    pipeline_keys: tuple[str, ...]
+    # Text in a ConfigMap is parsed only if it holds one of these.
+    config_marks: tuple[str, ...]
+
+    def is_config(self, document: Object) -> bool:
+        """Whether a document from a file is meant to be this scheduler's config."""
+
+    def release_for(self, cluster: Release) -> Release | None:
+        """The release to run when the user names none."""
+
+    def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
+        """What an unchecked spec asks for. Cheap, and never raises."""
+
+    def evaluate(self, request: Request) -> tuple[Runtime, list[Problem]]: ...
+
+    def config_schema(self, release: Release) -> Object:
+        """A JSON Schema of `config`, for editors."""

@@ -1,0 +1,179 @@
+"""The verdict on a whole spec. The operator and the offline commands both come through here."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from schedop.api.codes import Code
+from schedop.api.decoding import decode
+from schedop.api.problem import ROOT, SPEC, Problem, error, has_errors, in_range, one_of, repeats, tidied, warning
+from schedop.api.profile import KAI, KUBE_SCHEDULER, SCHEDULER_PLUGINS, SCHEDULERS, Spec
+from schedop.api.values import MAX_DEPTH, Object, show, too_deep, whole_numbers
+from schedop.schedulers.base import NAME_CLAIM, Request, Runtime, Scheduler
+from schedop.schedulers.pod_template import self_scheduling, workload_problems
+from schedop.schedulers.release import Release
+
+_PACKAGES = {KUBE_SCHEDULER: "kube", SCHEDULER_PLUGINS: "plugins", KAI: "kai"}
+_UNKNOWN_NAMES = {
+    Code.UNKNOWN_FIELD,
+    Code.UNKNOWN_PLUGIN,
+    Code.UNKNOWN_ACTION,
+    Code.UNKNOWN_FLAG,
+    Code.UNKNOWN_FEATURE_GATE,
+    Code.WRONG_EXTENSION_POINT,
+}
+_VERSION = SPEC / "version"
+SERVED_NAMES = SPEC / "config" / "profiles"
+_CODES = [str(code) for code in Code]
+
+
+@cache
+def scheduler_named(name: Any) -> Scheduler:
+    """Imported on demand, so that a command pays only for the scheduler it needs."""
+    found: Scheduler = import_module(f"schedop.schedulers.{_PACKAGES.get(name, 'kube')}.scheduler").SCHEDULER
+    return found
+
+
+class Choice(NamedTuple):
+    """An earlier choice of release, and what it was made from."""
+
+    scheduler: str
+    wanted: str
+    cluster_minor: int
+    release: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    spec: Spec
+    scheduler: Scheduler
+    release: Release
+    runtime: Runtime
+    problems: list[Problem]
+
+    @property
+    def valid(self) -> bool:
+        return not has_errors(self.problems)
+
+    @property
+    def image(self) -> str:
+        image = self.spec.workload.image or self.scheduler.repository
+        return image if is_pinned(image) else f"{image}:{str(self.release).replace('+', '-')}"
+
+    @property
+    def scheduler_names(self) -> list[str]:
+        return [claim.name for claim in self.runtime.claims if claim.kind == NAME_CLAIM]
+
+
+def dropped_names(before: list[str], after: list[str], ignored: list[str]) -> list[Problem]:
+    dropped = [name for name in before if name not in after]
+    if not dropped or Code.DROPS_SCHEDULER_NAME in ignored:
+        return []
+    text = f"no longer serves {', '.join(map(show, dropped))}; new Pods with that schedulerName will stay Pending"
+    return [warning(Code.DROPS_SCHEDULER_NAME, SERVED_NAMES, text)]
+
+
+def is_pinned(image: str) -> bool:
+    return bool(re.search("[:@][^/]*$", image))
+
+
+def judge(name: str, raw_spec: Any, cluster: Release | None = None, earlier: Choice | None = None) -> Verdict:
+    """Without a `cluster`, the newest known release is the default and no skew is reported."""
+    problems: list[Problem] = []
+    if too_deep(raw_spec):
+        problems.append(error(Code.TOO_DEEP, SPEC, f"is nested deeper than the limit of {MAX_DEPTH} levels"))
+        raw_spec = {}
+    spec, mistakes = decode(Spec, whole_numbers(raw_spec), SPEC)
+    scheduler = scheduler_named(spec.scheduler)
+    release, version_problems = _choose_release(scheduler, spec, cluster, earlier)
+    request = Request(name, spec, release, lenient=release.minor > max(scheduler.releases))
+    runtime, found = _evaluate(scheduler, request)
+    problems += [*mistakes, *_own_fields(spec), *version_problems, *workload_problems(request)]
+    problems += self_scheduling(request, [claim.name for claim in runtime.claims if claim.kind == NAME_CLAIM])
+    # Judging a config by the wrong scheduler's rules would bury the one real mistake.
+    problems += found if spec.scheduler in SCHEDULERS else []
+    kept = [problem for problem in problems if problem.is_error or problem.code not in spec.ignore_warnings]
+    return Verdict(name, spec, scheduler, release, runtime, tidied(kept))
+
+
+def judge_bare(config: Object, scheduler: Scheduler, cluster: Release | None = None) -> Verdict:
+    """A config file on its own, as the scheduler would run it."""
+    spec = Spec.model_construct(scheduler=scheduler.name, config=config)
+    release = usual_release(scheduler, cluster)
+    request = Request("", spec, release, bare=True, lenient=release.minor > max(scheduler.releases))
+    runtime, problems = _evaluate(scheduler, request)
+    return Verdict("", spec, scheduler, release, runtime, tidied(problems))
+
+
+def judge_defaults(like: Verdict, *, bare: bool) -> Verdict:
+    """The same scheduler and release, with nothing configured."""
+    spec = Spec.model_construct(scheduler=like.scheduler.name)
+    runtime, _ = like.scheduler.evaluate(Request(like.name, spec, like.release, bare))
+    return replace(like, spec=spec, runtime=runtime, problems=[])
+
+
+def usual_release(scheduler: Scheduler, cluster: Release | None) -> Release:
+    return (cluster and scheduler.release_for(cluster)) or scheduler.releases[max(scheduler.releases)]
+
+
+def _evaluate(scheduler: Scheduler, request: Request) -> tuple[Runtime, list[Problem]]:
+    runtime, problems = scheduler.evaluate(request)
+    if request.lenient:
+        text = f"{scheduler.name} {request.release} is newer than any known; no defaults are added"
+        softened = [p._replace(severity="Warning") if p.code in _UNKNOWN_NAMES else p for p in problems]
+        return runtime, [*softened, warning(Code.UNKNOWN_VERSION, ROOT if request.bare else _VERSION, text)]
+    following = scheduler.releases.get(request.release.minor + 1)
+    if scheduler.tracks_kubernetes and following and not has_errors(problems):
+        _, later = scheduler.evaluate(replace(request, release=following))
+        problems += [
+            warning(Code.NEXT_VERSION_REFUSES, problem.field, f"{following.series} will refuse this: {problem.text}")
+            for problem in later
+            if problem.is_error
+        ]
+    return runtime, problems
+
+
+def _own_fields(spec: Spec) -> Iterator[Problem]:
+    yield from one_of(SPEC / "scheduler", spec.scheduler, SCHEDULERS)
+    yield from in_range(SPEC / "workload" / "replicas", spec.workload.replicas, 1)
+    custom = [(SPEC / "customPlugins" / i / "name", plugin.name) for i, plugin in enumerate(spec.custom_plugins)]
+    yield from (error(Code.REQUIRED, at, "is missing") for at, name in custom if not name)
+    yield from (problem._replace(severity="Warning") for problem in repeats(custom))
+    for index, code in enumerate(spec.ignore_warnings):
+        if code not in _CODES:
+            yield warning(Code.IGNORED, SPEC / "ignoreWarnings" / index, f"{show(code)} is no code", (code, _CODES))
+
+
+def _choose_release(
+    scheduler: Scheduler, spec: Spec, cluster: Release | None, earlier: Choice | None
+) -> tuple[Release, list[Problem]]:
+    oldest, newest = scheduler.releases[min(scheduler.releases)], scheduler.releases[max(scheduler.releases)]
+    supported = f"{scheduler.name} v{oldest.series} to v{newest.series} are known"
+    release = Release.parse(spec.version) if spec.version else scheduler.release_for(cluster) if cluster else newest
+    if spec.version and release is None:
+        return newest, [error(Code.INVALID_VALUE, _VERSION, f"is {show(spec.version)}; use a release such as {newest}")]
+    if not spec.version and (is_pinned(spec.workload.image) or not scheduler.tracks_kubernetes):
+        cause = "workload.image has a tag or digest" if scheduler.tracks_kubernetes else "it cannot follow the cluster"
+        return release or newest, [error(Code.REQUIRED, _VERSION, f"is needed because {cause}; {supported}")]
+    if release is None or release.major != newest.major or release.minor < oldest.minor:
+        asked = show(spec.version) if spec.version else f"not set, and the cluster runs {cluster}"
+        return oldest, [error(Code.UNSUPPORTED_VERSION, _VERSION, f"is {asked}; {supported}")]
+
+    if release.patch is None:
+        release = scheduler.releases.get(release.minor, release._replace(patch=0))
+    if not spec.workload.image:
+        release = release.upstream()
+    if cluster is None:
+        return release, []
+    kept = Release.parse(earlier.release) if earlier and earlier[:2] == (scheduler.name, spec.version) else None
+    is_open = not spec.version or spec.version.count(".") == 1
+    if earlier and kept and is_open and (earlier.cluster_minor == cluster.minor or release.minor <= kept.minor):
+        release = kept
+    if scheduler.tracks_kubernetes and not 0 <= cluster.minor - release.minor <= 1:
+        text = f"{release} is built on Kubernetes 1.{release.minor}, but the cluster runs {cluster.series}"
+        return release, [warning(Code.VERSION_SKEW, _VERSION, f"{text}; use the cluster's minor or the one before")]
+    return release, []

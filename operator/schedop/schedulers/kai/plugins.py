@@ -1,0 +1,82 @@
+"""KAI's actions and plugins, and the arguments that the plugins read."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from schedop.api.codes import Code
+from schedop.api.gotypes import is_float
+from schedop.api.problem import FieldPath, Problem, warning
+from schedop.api.values import show
+
+ACTIONS = ["allocate", "consolidation", "reclaim", "preempt", "stalegangeviction"]
+_DEFAULT = (
+    "predicates proportion priority elastic kubeflow ray nodeavailability gpusharingorder gpupack resourcetype "
+    "subgrouporder taskorder nominatednode dynamicresources nodeplacement minruntime topology snapshot"
+)
+# Listing the plugin on the right in place of those on the left is how KAI is told to spread.
+REPLACED_BY = {"gpupack": "gpuspread", "gpusharingorder": "gpuspread"}
+
+
+def default_plugins(minor: int) -> list[str]:
+    return _DEFAULT.split() + (["sg-nodelocalgreedy", "sg-multinodegang"] if minor >= 16 else [])
+
+
+def known_plugins(minor: int) -> list[str]:
+    return [*default_plugins(minor), "gpuspread", "podaffinity", "reflectjoborder", *(["numa"] if minor >= 16 else [])]
+
+
+class Argument(NamedTuple):
+    default: str
+    allowed: str
+    accepts: Callable[[str], object]
+
+
+def _choice(*words: str) -> Argument:
+    return Argument(words[0], " or ".join(words), words.__contains__)
+
+
+_SPAN = Argument(
+    "0s", "a duration such as 10m or 1d", re.compile(r"\+?(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d|w))+)").fullmatch
+)
+ARGUMENTS = {
+    "nodeplacement": {"cpu": _choice("binpack", "spread"), "gpu": _choice("binpack", "spread")},
+    "minruntime": {
+        "defaultPreemptMinRuntime": _SPAN,
+        "defaultReclaimMinRuntime": _SPAN,
+        "reclaimResolveMethod": _choice("lca", "queue"),
+    },
+    "proportion": {
+        # The misspelling is upstream's.
+        "relcaimerSaturationMultiplier": Argument(
+            "1", "a number of 1 or more", lambda text: is_float(text) and float(text) >= 1
+        ),
+        "kValue": Argument("1", "a number", is_float),
+    },
+    "numa": {
+        "ignoreList": Argument("", "resource names, separated by commas", lambda _: True),
+        "reconstructAvailable": Argument(
+            "true", "true or false", re.compile("[01tfTF]|[tT]rue|TRUE|[fF]alse|FALSE").fullmatch
+        ),
+    },
+}
+
+
+def settle_arguments(plugin: str, arguments: dict[str, str], at: FieldPath) -> Iterator[Problem]:
+    """Leaves in `arguments` what the plugin will use. KAI itself only logs a bad one."""
+    known = ARGUMENTS.get(plugin, {})
+    for key, value in list(arguments.items()):
+        if key not in known:
+            yield warning(Code.UNKNOWN_FIELD, at / key, f"{plugin} reads no such argument", (key, known))
+        elif not known[key].accepts(value):
+            default, allowed, _ = known[key]
+            yield warning(
+                Code.REPLACED, at / key, f"is {show(value)}, which KAI replaces with {default}; use {allowed}"
+            )
+            del arguments[key]
+        elif key == "kValue" and float(value) < 0:
+            yield warning(Code.REPLACED, at / key, f"is {show(value)}, which KAI replaces with 0; use 0 or more")
+            arguments[key] = "0"
+    for key, argument in known.items():
+        if argument.default:
+            arguments.setdefault(key, argument.default)

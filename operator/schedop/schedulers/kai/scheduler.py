@@ -1,0 +1,130 @@
+"""KAI behind the common interface: one scheduler, or one node pool's shard."""
+
+import json
+from collections.abc import Mapping
+
+from schedop.api import names
+from schedop.api.codes import Code
+from schedop.api.decoding import decode
+from schedop.api.json_schema import editor_schema
+from schedop.api.problem import Problem
+from schedop.api.profile import KAI
+from schedop.api.values import Object, map_at
+from schedop.schedulers.base import (
+    LEASE_CLAIM,
+    NAME_CLAIM,
+    ApiResource,
+    Claim,
+    Dependency,
+    Pipeline,
+    Request,
+    Rival,
+    Runtime,
+    Stage,
+)
+from schedop.schedulers.flags import as_args
+from schedop.schedulers.gates import resolve_gates
+from schedop.schedulers.kai.config import Configuration, Configuration016
+from schedop.schedulers.kai.flags import DEFAULTS, lease_name, metrics_port, read_flags
+from schedop.schedulers.kai.plugins import ARGUMENTS
+from schedop.schedulers.release import Release
+
+# v0.15 to v0.17 are built on this Kubernetes minor, and take its feature gates.
+_KUBERNETES = 35
+_DEPENDENCIES = tuple(
+    Dependency(ApiResource(*resource), "install KAI's Helm chart")
+    for resource in (
+        ("scheduling.run.ai", "v2", "queues"),
+        ("scheduling.run.ai", "v2alpha2", "podgroups"),
+        ("scheduling.run.ai", "v1alpha2", "bindrequests"),
+        ("kai.scheduler", "v1alpha1", "topologies"),
+    )
+)
+_SHARDS = ApiResource("kai.scheduler", "v1", "schedulingshards")
+_SHARD_RUNS_IT = (
+    "KAI's own operator runs this partition for SchedulingShard {name}; delete that, or use another partition"
+)
+
+
+def _model(release: Release) -> type[Configuration]:
+    return Configuration016 if release.minor >= 16 else Configuration
+
+
+class Kai:
+    name = KAI
+    repository = "ghcr.io/kai-scheduler/kai-scheduler/scheduler"
+    releases: Mapping[int, Release] = {15: Release(0, 15, 3), 16: Release(0, 16, 8), 17: Release(0, 17, 0)}
+    tracks_kubernetes = False
+    pipeline_keys: tuple[str, ...] = ("actions", "tiers")
+    config_marks: tuple[str, ...] = (
+        "actions",
+        "tiers",
+        "queueDepthPerAction",
+        "usageDBConfig",
+        "scenarioSearchBudgets",
+    )
+
+    def is_config(self, document: Object) -> bool:
+        return "kind" not in document and not document.keys().isdisjoint(self.config_marks)
+
+    def release_for(self, cluster: Release) -> Release | None:
+        return None
+
+    def config_schema(self, release: Release) -> Object:
+        return editor_schema(_model(release))
+
+    def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
+        written = {
+            key: value
+            for key, value in map_at(spec, "flags").items()
+            if key in DEFAULTS and isinstance(value, str | int | float)
+        }
+        flags = DEFAULTS | {
+            key: value if isinstance(value, str) else json.dumps(value) for key, value in written.items()
+        }
+        # Without a label key, the scheduler takes every node and Pod.
+        partition = flags["partition-label-value"] if flags["nodepool-label-key"] else None
+        return Claim(NAME_CLAIM, flags["scheduler-name"], partition), Claim(LEASE_CLAIM, lease_name(flags))
+
+    def evaluate(self, request: Request) -> tuple[Runtime, list[Problem]]:
+        written, problems = read_flags(request)
+        gates = resolve_gates(request.spec.feature_gates, _KUBERNETES)
+        config, mistakes = decode(_model(request.release), request.spec.config, request.config_at, any_case=True)
+        for mistake in mistakes:
+            is_ignored = mistake.code is Code.UNKNOWN_FIELD
+            problems.append(
+                mistake._replace(severity="Warning", text="KAI ignores this key") if is_ignored else mistake
+            )
+        problems += [*gates.problems, *config.settle(request.config_at, request)]
+
+        flags = DEFAULTS | written
+        ours = {"scheduler-conf": names.CONFIG_FILE, "namespace": names.SCHEDULER_NAMESPACE, "leader-elect": "true"}
+        runtime = Runtime(
+            config=request.spec.config if request.lenient else config.render(),
+            pipelines={flags["scheduler-name"]: _pipeline(config)},
+            command=["/workspace/app"],
+            args=[*as_args(ours), *gates.args, *as_args(written if request.lenient else flags)],
+            port=metrics_port(flags) or 8080,
+            scheme="HTTP",
+            # KAI has no health endpoint. This one answers on a standby too.
+            readiness_path="/metrics",
+            liveness_path="/metrics",
+            claims=self.claims(request.name, {"flags": written}),
+            dependencies=_DEPENDENCIES,
+            rival=Rival(_SHARDS, ("spec", "partitionLabelValue"), flags["partition-label-value"], _SHARD_RUNS_IT),
+        )
+        return runtime, problems
+
+
+def _pipeline(config: Configuration) -> Pipeline:
+    stages = {"actions": [Stage(name) for name in config.action_names]}
+    stages |= {
+        f"tier {number}": [Stage(each.name) for each in tier.plugins] for number, tier in enumerate(config.tiers, 1)
+    }
+    args = {each.name: each.arguments for tier in config.tiers for each in tier.plugins if each.arguments}
+    return Pipeline(
+        stages, args, {name: {key: each.default for key, each in known.items()} for name, known in ARGUMENTS.items()}
+    )
+
+
+SCHEDULER = Kai()

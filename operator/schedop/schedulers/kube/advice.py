@@ -1,0 +1,105 @@
+"""Warnings for a profile that starts but does not do what was meant."""
+
+from collections.abc import Iterator
+
+from schedop.api.codes import Code
+from schedop.api.problem import Problem, warning
+from schedop.api.values import show
+from schedop.schedulers.kube.args.placement import PodTopologySpreadArgs
+from schedop.schedulers.kube.args.resources import NodeResourcesFitArgs
+from schedop.schedulers.kube.pipeline import MULTI, WEIGHTED, Plugins, unknown_plugin
+from schedop.schedulers.kube.profile import FIT, BuiltProfile
+
+# What goes wrong without each filter.
+_SAFETY_FILTERS = {
+    "NodeUnschedulable": "Pods land on cordoned nodes",
+    "TaintToleration": "taints are not respected",
+    "NodeAffinity": "node selectors are not respected",
+    "NodePorts": "host ports collide",
+    FIT: "Pods land on nodes without room",
+    "VolumeRestrictions": "exclusive volumes are shared",
+    "NodeVolumeLimits": "nodes get more volumes than they can attach",
+    "VolumeBinding": "Pods land where their volumes are not",
+    "VolumeZone": "Pods land outside their volumes' zone",
+    "PodTopologySpread": "required spreading is not respected",
+    "InterPodAffinity": "required Pod affinity is not respected",
+    "DynamicResources": "Pods land without their devices",
+}
+# At this weight packing outweighs the two default plugins that pull against it, which have 3 between them.
+_DECISIVE_WEIGHT = 5
+
+
+def advice(built: BuiltProfile, extenders_score: bool) -> Iterator[Problem]:
+    plugins = built.plugins
+    if plugins.written:
+        yield from _idle_disabling(plugins)
+        yield from _weights(plugins)
+        yield from _safety_filters(plugins)
+        if not plugins.running["score"] and not plugins.has_unknown and not extenders_score:
+            at = plugins.switched_off_at(FIT, "score") or plugins.at
+            yield warning(Code.NO_SCORING, at, "leaves no score plugin, so Pods go to the first node that fits")
+    yield from _resource_scoring(built)
+
+
+def _idle_disabling(plugins: Plugins) -> Iterator[Problem]:
+    for point, disabled in plugins.disabled.items():
+        for name, at in disabled.items():
+            plugin = plugins.registry.get(name)
+            if plugin is None and name != "*" and name not in plugins.names | plugins.build.request.custom_plugins:
+                text, near = unknown_plugin(name, plugins.build, plugins.registry)
+                yield warning(Code.DISABLES_NOTHING, at / "name", f"disables nothing: {text}", near)
+            elif plugin and point != MULTI and point not in plugin.points:
+                yield warning(Code.DISABLES_NOTHING, at / "name", f"{name} has no {point} step, so it stays as it is")
+        for index, ref in enumerate(plugins.written[point].disabled if disabled else ()):
+            if ref.weight:
+                at = plugins.at / point / "disabled" / index / "weight"
+                yield warning(Code.IGNORED_WEIGHT, at, "has no effect on a disabled plugin")
+
+
+def _weights(plugins: Plugins) -> Iterator[Problem]:
+    usual = {entry.name: entry.weight for entry in plugins.defaults}
+    counted = {entry for point in WEIGHTED for entry in plugins.running.get(point, ())}
+    for point, entries in plugins.enabled.items():
+        for entry in entries:
+            if entry.at is None or (point == MULTI and entry.name not in plugins.registry):
+                continue
+            if entry in counted:
+                if not entry.weight and usual.get(entry.name, 0) > 1:
+                    text = f"{entry.name} has the weight {usual[entry.name]} by default, and 1 when enabled without one"
+                    yield warning(Code.WEIGHT_RESET, entry.at, text)
+            elif entry.weight and not (point == MULTI and entry.weight == usual.get(entry.name)):
+                text = f"has no effect, because this entry does not make {show(entry.name)} score"
+                yield warning(Code.IGNORED_WEIGHT, entry.at / "weight", text)
+
+
+def _safety_filters(plugins: Plugins) -> Iterator[Problem]:
+    lost: dict[object, list[str]] = {}
+    for entry in plugins.defaults:
+        if entry.name in _SAFETY_FILTERS and not plugins.runs(entry.name, "filter"):
+            lost.setdefault(plugins.switched_off_at(entry.name, "filter"), []).append(entry.name)
+    for filters in lost.values():
+        at = plugins.switched_off_at(filters[0], "filter") or plugins.at
+        text = f"switches off the filter {', '.join(filters)}, so {_SAFETY_FILTERS[filters[0]]}"
+        yield warning(Code.SAFETY_FILTER_OFF, at, text)
+
+
+def _resource_scoring(built: BuiltProfile) -> Iterator[Problem]:
+    fit, scoring = built.args.get(FIT), built.plugins.runs(FIT, "score")
+    if not isinstance(fit, NodeResourcesFitArgs):
+        return
+    strategy, at = fit.scoring_strategy, built.args_at[FIT] / "scoringStrategy"
+    if scoring is None:
+        if strategy.type != "LeastAllocated" and FIT in built.plugins.names:
+            yield warning(Code.IGNORED, at, f"has no effect, because {FIT} is disabled at score")
+        return
+    if all("/" in resource.name for resource in strategy.resources):
+        text = "names neither cpu nor memory, so Pods that ask for none of these score the same on every node"
+        yield warning(Code.SCORES_ONLY_EXTENDED, at / "resources", text)
+    if strategy.type == "MostAllocated" and scoring.weight < _DECISIVE_WEIGHT:
+        spread = built.args.get("PodTopologySpread")
+        opponents = ["NodeResourcesBalancedAllocation"]
+        if isinstance(spread, PodTopologySpreadArgs) and spread.defaulting_type == "System":
+            opponents.append("PodTopologySpread")
+        if active := [name for name in opponents if built.plugins.runs(name, "score")]:
+            text = f"the default scoring of {' and '.join(active)} pulls against MostAllocated"
+            yield warning(Code.PACKING_OPPOSED, at / "type", f"{text}; turn that off, or give {FIT} a weight of 5")

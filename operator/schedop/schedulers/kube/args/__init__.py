@@ -1,0 +1,1 @@
+"""The in-tree plugins' args: fields, defaults and rules together."""

@@ -1,0 +1,63 @@
+"""VolumeBinding and DynamicResources: the plugins that wait for something to be attached."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from schedop.api.codes import Code
+from schedop.api.decoding import Int64
+from schedop.api.gotypes import SECOND, Duration, nanoseconds
+from schedop.api.problem import FieldPath, Problem, error, in_range
+from schedop.schedulers.kube.args.resources import ShapePoint, shape_problems
+from schedop.schedulers.kube.plugin import Build, PluginArgs
+
+
+def capacity_gate(minor: int) -> str:
+    return "StorageCapacityScoring" if minor >= 33 else "VolumeCapacityPriority"
+
+
+class VolumeBindingArgs(PluginArgs):
+    bind_timeout_seconds: Int64 = 600
+    shape: list[ShapePoint] | None = None
+
+    checked_when_unused: ClassVar[bool] = True
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        yield from in_range(at / "bindTimeoutSeconds", self.bind_timeout_seconds, 0)
+        gate = capacity_gate(build.minor)
+        if gate in build.gates:
+            # 1.33 turned the default around, to prefer the node with the most free space.
+            empty, full = (10, 0) if build.minor >= 33 else (0, 10)
+            self.shape = self.shape or [ShapePoint(utilization=0, score=empty), ShapePoint(utilization=100, score=full)]
+            yield from shape_problems(self.shape, at / "shape")
+        elif self.shape is not None:
+            yield error(Code.CONFLICT, at / "shape", f"needs the feature gate {gate}; turn it on or remove the shape")
+
+
+class DynamicResourcesArgs(PluginArgs):
+    filter_timeout: Duration | None = None
+
+    checked_when_unused: ClassVar[bool] = True
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        gates = {"DRASchedulerFilterTimeout"}
+        yield from _timeout_problems(at / "filterTimeout", self.filter_timeout, 0, gates - build.gates)
+        if gates <= build.gates:
+            self.filter_timeout = self.filter_timeout or "10s"
+
+
+class DynamicResourcesArgs135(DynamicResourcesArgs):
+    binding_timeout: Duration | None = None
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        yield from super().settle(at, build)
+        gates = {"DRADeviceBindingConditions", "DRAResourceClaimDeviceStatus"}
+        yield from _timeout_problems(at / "bindingTimeout", self.binding_timeout, 1, gates - build.gates)
+        if gates <= build.gates:
+            self.binding_timeout = self.binding_timeout or "10m0s"
+
+
+def _timeout_problems(at: FieldPath, timeout: str | None, least: int, gates_off: set[str]) -> Iterator[Problem]:
+    if timeout and gates_off:
+        yield error(Code.CONFLICT, at, f"needs the feature gate {' and '.join(sorted(gates_off))}, which is off")
+    elif timeout and nanoseconds(timeout) < least * SECOND:
+        yield error(Code.OUT_OF_RANGE, at, f"is {timeout}; use {least}s or more")

@@ -1,0 +1,44 @@
+"""What the engine knows of one plugin."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from schedop.api.decoding import Model
+from schedop.api.problem import FieldPath, Problem
+from schedop.schedulers.base import Dependency, Request
+
+
+class Build(NamedTuple):
+    """The binary that will read the config."""
+
+    minor: int
+    gates: frozenset[str]
+    request: Request
+
+
+class PluginArgs(Model):
+    api_version: str = ""
+    kind: str = ""
+
+    # Most in-tree args are checked on loading. The others are checked only if their plugin is enabled.
+    checked_when_unused: ClassVar[bool] = False
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        """Fills in the defaults that depend on other fields, and yields what is wrong."""
+        yield from ()
+
+    def dependencies(self) -> Sequence[Dependency]:
+        return ()
+
+
+class Plugin(NamedTuple):
+    points: Sequence[str]
+    args: type[PluginArgs] | None = None
+    # For each point: the points without which the plugin fails Pods there.
+    needs: Mapping[str, Sequence[str]] = {}
+    # With this gate off, the plugin does nothing and so needs nothing.
+    gate: str | None = None
+    dependencies: Sequence[Dependency] = ()
+
+
+Registry = Mapping[str, Plugin]

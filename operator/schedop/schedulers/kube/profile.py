@@ -1,0 +1,136 @@
+"""One profile of a config: its plugins and their args."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from schedop.api.codes import Code
+from schedop.api.decoding import decode
+from schedop.api.problem import FieldPath, Problem, error, repeats, warning
+from schedop.api.values import Object, show
+from schedop.schedulers.base import Dependency, Pipeline
+from schedop.schedulers.kube.args.placement import REQUIRED, NodeAffinityArgs
+from schedop.schedulers.kube.args.resources import NodeResourcesFitArgs
+from schedop.schedulers.kube.config import API_VERSION, Profile
+from schedop.schedulers.kube.legacy import SEE_MIGRATE
+from schedop.schedulers.kube.pipeline import Plugins, unknown_plugin
+from schedop.schedulers.kube.plugin import Build, PluginArgs, Registry
+from schedop.schedulers.kube.registry import CLOUD_VOLUME_LIMITS
+
+FIT = "NodeResourcesFit"
+
+
+class BuiltProfile:
+    def __init__(self, profile: Profile, at: FieldPath, build: Build, registry: Registry, ignored: list[str]) -> None:
+        """`ignored` are the resources that extenders take over from NodeResourcesFit."""
+        self.profile, self.at, self.build, self.registry, self._ignored = profile, at, build, registry, ignored
+        self.plugins = Plugins(profile, at, build, registry)
+        self.args: dict[str, PluginArgs] = {}
+        self.args_at: dict[str, FieldPath] = {}
+        self._unchecked: Object = {}
+        self.problems = [*self.plugins.problems(), *self._written_args(), *self._default_args(), *self._dead_ends()]
+
+    def _written_args(self) -> Iterator[Problem]:
+        entries = [(self.at / "pluginConfig" / i, entry) for i, entry in enumerate(self.profile.plugin_config)]
+        yield from repeats((at / "name", entry.name) for at, entry in entries)
+        for at, entry in entries:
+            name, plugin = entry.name, self.registry.get(entry.name)
+            is_used = name in self.plugins.names
+            # The second name is a slip in upstream's table of checks, and is refused whatever its args are.
+            if (self.build.minor >= 31 and name in CLOUD_VOLUME_LIMITS) or name == f"{FIT}Args":
+                yield error(Code.UNKNOWN_PLUGIN, at / "name", *unknown_plugin(name, self.build, self.registry))
+            elif plugin is None and name not in self.build.request.custom_plugins and not is_used:
+                text, near = unknown_plugin(name, self.build, self.registry)
+                yield warning(Code.UNUSED_ARGS, at / "name", f"these args are ignored: {text}", near)
+            elif not is_used:
+                yield warning(Code.UNUSED_ARGS, at / "name", f"{show(name)} is not enabled, so its args are ignored")
+            elif plugin and not plugin.args and entry.args:
+                yield warning(Code.UNUSED_ARGS, at / "args", f"{name} takes no args in {self.build.request.release}")
+
+            if plugin and plugin.args:
+                yield from self._settle(name, plugin.args, entry.args, at / "args")
+            elif is_used and entry.args is not None:
+                self._unchecked[name] = entry.args
+
+    def _default_args(self) -> Iterator[Problem]:
+        for entries in self.plugins.enabled.values():
+            for entry in entries:
+                plugin = self.registry.get(entry.name)
+                if plugin and plugin.args and entry.name not in self.args:
+                    for problem in self._settle(entry.name, plugin.args, None, self.at):
+                        # The user wrote no args, so the place to point at is where they enabled the plugin.
+                        missing = FieldPath(problem.field[len(self.at) :])
+                        yield problem._replace(field=entry.at or self.at, text=f"args.{missing}: {problem.text}")
+
+    def _settle(self, name: str, model: type[PluginArgs], written: Any, at: FieldPath) -> Iterator[Problem]:
+        args, problems = decode(model, written, at)
+        yield from problems
+        if args.api_version not in ("", API_VERSION):
+            yield error(
+                Code.LEGACY, at / "apiVersion", f"is {show(args.api_version)}; use {API_VERSION}; {SEE_MIGRATE}"
+            )
+        if args.kind not in ("", f"{name}Args"):
+            yield error(Code.INVALID_VALUE, at / "kind", f"is {show(args.kind)}; use {name}Args")
+        args.api_version, args.kind = API_VERSION, f"{name}Args"
+        if isinstance(args, NodeResourcesFitArgs) and self._ignored:
+            if args.ignored_resources and args.ignored_resources != self._ignored:
+                text = "is replaced by the extenders' resources that have ignoredByScheduler; list these there too"
+                yield warning(Code.REPLACED, at / "ignoredResources", text)
+            args.ignored_resources = self._ignored
+        problems = list(args.settle(at, self.build))
+        if name in self.plugins.names or model.checked_when_unused:
+            yield from problems
+        self.args[name], self.args_at[name] = args, at
+
+    def _dead_ends(self) -> Iterator[Problem]:
+        if self._ignored and FIT not in self.args:
+            at = self.plugins.switched_off_at(FIT, "filter") or self.at
+            yield error(Code.CONFLICT, at, f"disables {FIT}, which an extender's ignoredByScheduler needs")
+        affinity = self.args.get("NodeAffinity")
+        if (
+            isinstance(affinity, NodeAffinityArgs)
+            and affinity.matches_no_node
+            and self.plugins.runs("NodeAffinity", "filter")
+        ):
+            at = self.args_at["NodeAffinity"] / "addedAffinity" / REQUIRED / "nodeSelectorTerms"
+            yield error(Code.CANNOT_SCHEDULE, at, "has no term with a condition, so it matches no node; add one")
+
+    def used_args(self) -> Object:
+        # The scheduler insists on NodeResourcesFit's args beside ignoredByScheduler, even if the plugin is off.
+        used = self.plugins.names | ({FIT} if self._ignored else set())
+        typed = {name: args.render() for name, args in self.args.items() if name in used}
+        return dict(sorted((typed | self._unchecked).items()))
+
+    def dependencies(self) -> Iterator[Dependency]:
+        for name in sorted(self.plugins.names & self.registry.keys()):
+            yield from self.registry[name].dependencies
+            yield from self.args[name].dependencies() if name in self.args else ()
+
+    def render(self) -> tuple[Object, Pipeline]:
+        args = self.used_args()
+        rendered = self.profile.model_dump(by_alias=True, exclude_none=True, exclude={"plugins", "plugin_config"})
+        rendered["plugins"] = self.plugins.render()
+        rendered["pluginConfig"] = [{"name": name, "args": value} for name, value in args.items()]
+        return rendered, Pipeline(self.plugins.stages(), args, dict(self._usual_args()))
+
+    def _usual_args(self) -> Iterator[tuple[str, Object]]:
+        for name in self.args.keys() - {entry.name for entry in self.plugins.defaults}:
+            usual = type(self.args[name])()
+            list(usual.settle(self.at, self.build))
+            yield name, usual.render()
+
+
+def queue_sort_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
+    """The profiles share one queue. Upstream compares what they wrote under queueSort as well as the outcome."""
+
+    def sorting(built: BuiltProfile) -> tuple[object, ...]:
+        written = built.profile.plugins.get("queueSort")
+        enabled = [(ref.name, ref.weight) for ref in written.enabled] if written else []
+        disabled = [ref.name for ref in written.disabled] if written else []
+        sorters = [entry.name for entry in built.plugins.running["queueSort"]]
+        args = built.used_args()
+        return enabled, disabled, sorters, [args.get(name) for name in sorters]
+
+    for other in profiles[1:]:
+        if sorting(other) != sorting(profiles[0]):
+            text = f"must sort the queue exactly as {profiles[0].at} does: the same queueSort entries, plugin and args"
+            yield error(Code.QUEUE_SORT, other.at / "plugins", text)

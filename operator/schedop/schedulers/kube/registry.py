@@ -1,0 +1,46 @@
+"""The in-tree plugins of each minor."""
+
+from functools import cache
+
+from schedop.schedulers.kube.args.attachments import DynamicResourcesArgs, DynamicResourcesArgs135, VolumeBindingArgs
+from schedop.schedulers.kube.args.placement import InterPodAffinityArgs, NodeAffinityArgs, PodTopologySpreadArgs
+from schedop.schedulers.kube.args.preemption import DefaultPreemptionArgs
+from schedop.schedulers.kube.args.resources import NodeResourcesBalancedAllocationArgs, NodeResourcesFitArgs
+from schedop.schedulers.kube.plugin import Plugin, Registry
+from schedop.schedulers.table import table
+
+# From 1.31, naming one of these at an extension point or in pluginConfig is refused.
+CLOUD_VOLUME_LIMITS = ("AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits")
+
+# A plugin's later steps read what its earlier ones left. e2e/test_missing_steps.py proves each on the real binary.
+_FILTER = {"filter": ["preFilter"]}
+_SCORE = {"score": ["preScore"]}
+_CLAIMS = {
+    "filter": ["preFilter", "reserve", "preBind"],
+    "reserve": ["preFilter", "filter"],
+    "preBind": ["preFilter", "reserve"],
+}
+
+_KNOWN = {
+    "DefaultPreemption": Plugin((), DefaultPreemptionArgs),
+    "InterPodAffinity": Plugin((), InterPodAffinityArgs, _FILTER | _SCORE),
+    "NodeAffinity": Plugin((), NodeAffinityArgs),
+    "NodeDeclaredFeatures": Plugin((), None, _FILTER, gate="NodeDeclaredFeatures"),
+    "NodePorts": Plugin((), None, _FILTER),
+    "NodeResourcesBalancedAllocation": Plugin((), NodeResourcesBalancedAllocationArgs),
+    "NodeResourcesFit": Plugin((), NodeResourcesFitArgs, _FILTER),
+    "PodTopologySpread": Plugin((), PodTopologySpreadArgs, _FILTER | _SCORE),
+    "TaintToleration": Plugin((), None, _SCORE),
+    "VolumeBinding": Plugin((), VolumeBindingArgs, _CLAIMS),
+    "VolumeRestrictions": Plugin((), None, _FILTER),
+}
+
+
+@cache
+def in_tree(minor: int) -> Registry:
+    points = table(minor).plugins
+    if minor == 31:  # Still registered, and so still accepted under multiPoint.
+        points = points | {name: table(30).plugins[name] for name in CLOUD_VOLUME_LIMITS}
+    dra_args = DynamicResourcesArgs135 if minor >= 35 else DynamicResourcesArgs if minor == 34 else None
+    known = _KNOWN | {"DynamicResources": Plugin((), dra_args, _CLAIMS, gate="DynamicResourceAllocation")}
+    return {name: known.get(name, Plugin(()))._replace(points=implemented) for name, implemented in points.items()}

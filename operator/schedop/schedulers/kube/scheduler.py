@@ -1,0 +1,168 @@
+"""kube-scheduler behind the common interface."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from schedop.api import names
+from schedop.api.codes import Code
+from schedop.api.decoding import decode
+from schedop.api.problem import Problem, error, warning
+from schedop.api.profile import KUBE_SCHEDULER
+from schedop.api.values import Object, dig, list_at, map_at, show
+from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim, Request, Runtime
+from schedop.schedulers.gates import GATES, resolve_gates
+from schedop.schedulers.kube.advice import advice
+from schedop.schedulers.kube.config import API_VERSION, DEFAULT_SCHEDULER, GROUP, KIND, Configuration
+from schedop.schedulers.kube.extenders import settle_extenders
+from schedop.schedulers.kube.flags import read_flags
+from schedop.schedulers.kube.legacy import RETIRED_FIELDS, SEE_MIGRATE
+from schedop.schedulers.kube.plugin import Build, Registry
+from schedop.schedulers.kube.profile import BuiltProfile, queue_sort_problems
+from schedop.schedulers.kube.registry import in_tree
+from schedop.schedulers.kube.schema import config_schema
+from schedop.schedulers.release import Release
+from schedop.schedulers.table import kubernetes_releases
+
+PORT = 10259
+_FIELDS = {field.alias for field in Configuration.model_fields.values()}
+
+
+class KubeScheduler:
+    name = KUBE_SCHEDULER
+    repository = "registry.k8s.io/kube-scheduler"
+    tracks_kubernetes = True
+    pipeline_keys: tuple[str, ...] = ("plugins", "pluginConfig")
+    config_marks: tuple[str, ...] = (KIND, GROUP)
+
+    def is_config(self, document: Object) -> bool:
+        kind = document.get("kind")
+        is_old_policy = kind == "Policy" and document.keys() & {"predicates", "priorities", "extenders"}
+        lacks_header = kind is None and "profiles" in document and len(document.keys() - _FIELDS) <= 1
+        return bool(kind == KIND or str(document.get("apiVersion")).startswith(GROUP) or is_old_policy or lacks_header)
+
+    @cached_property
+    def releases(self) -> Mapping[int, Release]:
+        return kubernetes_releases()
+
+    def release_for(self, cluster: Release) -> Release | None:
+        return self.releases.get(cluster.minor, cluster) if cluster.patch is None else cluster.upstream()
+
+    def registry(self, minor: int) -> Registry:
+        return in_tree(minor)
+
+    def command(self, release: Release) -> str:
+        return "kube-scheduler"
+
+    def config_schema(self, release: Release) -> Object:
+        return config_schema(release.minor, self.registry(release.minor))
+
+    def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
+        served = [dig(profile, "schedulerName") for profile in list_at(spec, "config", "profiles")]
+        served = [name] if served in ([], [None]) else served
+        claims = [Claim(NAME_CLAIM, each) for each in served if isinstance(each, str)]
+        return *claims, Claim(LEASE_CLAIM, names.child_name(name))
+
+    def evaluate(self, request: Request) -> tuple[Runtime, list[Problem]]:
+        at, minor = request.config_at, request.release.minor
+        gates = resolve_gates(request.spec.feature_gates, minor)
+        build = Build(minor, gates.enabled, request)
+        flags, problems = read_flags(build)
+        config, mistakes = decode(Configuration, request.spec.config, at)
+        problems += [*gates.problems, *(_with_history(problem, request) for problem in mistakes)]
+        problems += _header_problems(config, request)
+        config.api_version, config.kind = API_VERSION, KIND
+        config.apply_defaults(DEFAULT_SCHEDULER if request.bare else request.name)
+        if not request.bare:
+            problems += _take_over(config, build)
+        problems += [*config.problems(at), *settle_extenders(config.extenders, at / "extenders", request)]
+
+        ignored = [
+            r.name for extender in config.extenders for r in extender.managed_resources if r.ignored_by_scheduler
+        ]
+        profiles = [
+            BuiltProfile(profile, at / "profiles" / index, build, self.registry(minor), ignored)
+            for index, profile in enumerate(config.profiles)
+        ]
+        extenders_score = any(extender.prioritize_verb for extender in config.extenders)
+        for built in profiles:
+            problems += [*built.problems, *advice(built, extenders_score)]
+        problems += queue_sort_problems(profiles)
+
+        rendered = [built.render() for built in profiles]
+        merged = config.model_dump(by_alias=True, exclude_none=True, exclude={"profiles"})
+        merged["profiles"] = [profile for profile, _ in rendered]
+        # /readyz came in 1.31, and never passes on a standby that delays its caches.
+        has_readyz = minor >= 31 and not config.delay_cache_until_active
+        runtime = Runtime(
+            config=_as_written(request, merged) if request.lenient else merged,
+            pipelines={profile.get("schedulerName", ""): pipeline for profile, pipeline in rendered},
+            command=[self.command(request.release)],
+            args=[f"--config={names.CONFIG_FILE}", *gates.args, *flags],
+            port=PORT,
+            scheme="HTTPS",
+            readiness_path="/readyz" if has_readyz else "/healthz",
+            liveness_path="/livez" if minor >= 31 else "/healthz",
+            claims=self.claims(request.name, {"config": request.spec.config}),
+            dependencies=tuple(dict.fromkeys(need for built in profiles for need in built.dependencies())),
+        )
+        return runtime, problems
+
+
+def _with_history(problem: Problem, request: Request) -> Problem:
+    name = problem.field[-1]
+    if problem.code is Code.UNKNOWN_FIELD and problem.field[:-1] == request.config_at and name in RETIRED_FIELDS:
+        return error(Code.LEGACY, problem.field, f"is from an old release; use {RETIRED_FIELDS[name]}; {SEE_MIGRATE}")
+    return problem
+
+
+def _header_problems(config: Configuration, request: Request) -> Iterator[Problem]:
+    for field, value, wanted in (("apiVersion", config.api_version, API_VERSION), ("kind", config.kind, KIND)):
+        at = request.config_at / field
+        if value == "Policy" or value.startswith((f"{GROUP}/v1alpha", f"{GROUP}/v1beta", "componentconfig/")):
+            yield error(Code.LEGACY, at, f"is {show(value)}, which is no longer read; use {wanted}; {SEE_MIGRATE}")
+        elif value != wanted and (value or request.bare):
+            yield error(Code.INVALID_VALUE if value else Code.REQUIRED, at, f"is {show(value)}; use {wanted}")
+
+
+def _take_over(config: Configuration, build: Build) -> Iterator[Problem]:
+    """Sets the fields that keep this scheduler apart from the cluster's own, and refuses what would undo that."""
+    request, election = build.request, config.leader_election
+    election.leader_elect = True
+    election.resource_namespace, election.resource_name = names.SCHEDULER_NAMESPACE, names.child_name(request.name)
+    config.client_connection.kubeconfig = ""
+    for section, field, ours, why in (
+        ("leaderElection", "leaderElect", True, "old and new Pods overlap in a rollout"),
+        ("leaderElection", "resourceNamespace", election.resource_namespace, "each profile has a Lease of its own"),
+        ("leaderElection", "resourceName", election.resource_name, "each profile has a Lease of its own"),
+        ("clientConnection", "kubeconfig", "", "the Pod uses its ServiceAccount"),
+    ):
+        written = dig(request.spec.config, section, field)
+        if written not in (None, "", ours):
+            text = f"{show(written)} is replaced with {show(ours)}, because {why}"
+            yield warning(Code.REPLACED, request.config_at / section / field, text)
+    for index, profile in enumerate(config.profiles):
+        if profile.scheduler_name == DEFAULT_SCHEDULER:
+            text = f"{DEFAULT_SCHEDULER} would race the cluster's own scheduler for every Pod; use another name"
+            yield error(Code.RESERVED, request.config_at / "profiles" / index / "schedulerName", text)
+    gate = "CoordinatedLeaderElection"
+    if gate in build.gates:
+        cause = next(name for name in (gate, "AllBeta", "AllAlpha") if request.spec.feature_gates.get(name))
+        yield error(
+            Code.RESERVED, GATES / cause, f"{gate} makes this scheduler a candidate for the cluster's own Lease"
+        )
+
+
+def _as_written(request: Request, merged: Object) -> Object:
+    """The user's config with only the operator's own fields added, so that no old default is frozen in."""
+    config = request.spec.config | {"apiVersion": API_VERSION, "kind": KIND}
+    if request.bare:
+        return config
+    ours = {key: merged["leaderElection"][key] for key in ("leaderElect", "resourceNamespace", "resourceName")}
+    config["leaderElection"] = map_at(config, "leaderElection") | ours
+    config["clientConnection"] = map_at(config, "clientConnection") | {"kubeconfig": ""}
+    if len(merged["profiles"]) == 1:
+        config["profiles"] = [map_at(config, "profiles", 0) | {"schedulerName": merged["profiles"][0]["schedulerName"]}]
+    return config
+
+
+SCHEDULER = KubeScheduler()

@@ -1,0 +1,1 @@
+"""scheduler-plugins: kube-scheduler with a larger plugin registry."""

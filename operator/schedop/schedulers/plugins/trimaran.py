@@ -1,0 +1,142 @@
+"""The args of the load-aware Trimaran plugins."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pydantic import Field
+
+from schedop.api.codes import Code
+from schedop.api.decoding import Int64, Model, omit_empty
+from schedop.api.gotypes import Quantity, is_float
+from schedop.api.problem import FieldPath, Problem, error, one_of, warning
+from schedop.api.values import dig, list_at, show
+from schedop.schedulers.base import ApiResource, Dependency
+from schedop.schedulers.kube.plugin import Build, PluginArgs
+
+METRICS_SERVER = "KubernetesMetricsServer"
+_NODE_METRICS = Dependency(
+    ApiResource("metrics.k8s.io", "v1beta1", "nodes"), "install metrics-server, or set watcherAddress"
+)
+
+
+def _replaced(at: FieldPath, value: float, default: float, allowed: str) -> Problem:
+    return warning(Code.REPLACED, at, f"is {value:g}, which the plugin replaces with {default:g}; use {allowed}")
+
+
+def _address_problems(at: FieldPath, address: str) -> Iterator[Problem]:
+    if not re.match(r"https?://[^/\s]", address):
+        text = f"is {show(address)}, so every node would score 0; use a URL that starts with http:// or https://"
+        yield warning(Code.NO_METRICS_SOURCE, at, text)
+
+
+class MetricProvider(Model):
+    type: str = omit_empty("")
+    address: str = omit_empty("")
+    token: str = omit_empty("")
+    insecure_skip_verify: bool | None = None
+
+
+class TrimaranArgs(PluginArgs):
+    metric_provider: MetricProvider = Field(default_factory=MetricProvider)
+    watcher_address: str | None = None
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        provider, here = self.metric_provider, at / "metricProvider"
+        if provider.token:
+            text = (
+                "is readable in the profile and its ConfigMap; keep it in a load-watcher service and use watcherAddress"
+            )
+            yield warning(Code.SECRET_IN_CONFIG, here / "token", text)
+        if self.watcher_address is None:
+            provider.type = provider.type or METRICS_SERVER
+        is_unchecked_by_default = provider.type == "Prometheus" and provider.insecure_skip_verify is None
+        if is_unchecked_by_default:
+            provider.insecure_skip_verify = True
+        if self.watcher_address:
+            yield from _address_problems(at / "watcherAddress", self.watcher_address)
+            if provider.address:
+                yield warning(Code.IGNORED, here, "has no effect beside watcherAddress")
+            return
+        yield from one_of(here / "type", provider.type, [METRICS_SERVER, "Prometheus", "SignalFx"])
+        if provider.type in ("Prometheus", "SignalFx"):
+            yield from _address_problems(here / "address", provider.address)
+        if is_unchecked_by_default and not provider.address.startswith("http://"):
+            text = "is true by default for Prometheus, so any certificate is accepted; set it to false"
+            yield warning(Code.INSECURE_TLS, here / "insecureSkipVerify", text)
+
+    def dependencies(self) -> Sequence[Dependency]:
+        return [_NODE_METRICS] if not self.watcher_address and self.metric_provider.type == METRICS_SERVER else []
+
+
+class TargetLoadPackingArgs(TrimaranArgs):
+    default_requests: dict[str, Quantity] = {"cpu": "1"}
+    default_requests_multiplier: str = "1.5"
+    target_utilization: Int64 = 40
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        yield from super().settle(at, build)
+        if not is_float(self.default_requests_multiplier):
+            text = f'is {show(self.default_requests_multiplier)}; use a number in quotes, such as "1.5"'
+            yield error(Code.INVALID_VALUE, at / "defaultRequestsMultiplier", text)
+        if self.target_utilization <= 0:
+            yield _replaced(at / "targetUtilization", self.target_utilization, 40, "1 to 100")
+            self.target_utilization = 40
+        elif self.target_utilization > 100:
+            yield warning(
+                Code.OUT_OF_RANGE, at / "targetUtilization", f"is {self.target_utilization} percent; use 1 to 100"
+            )
+
+
+class LoadVariationRiskBalancingArgs(TrimaranArgs):
+    safe_variance_margin: float = 1
+    safe_variance_sensitivity: float = 1
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        yield from super().settle(at, build)
+        if self.safe_variance_margin < 0:
+            yield _replaced(at / "safeVarianceMargin", self.safe_variance_margin, 1, "0 or more")
+            self.safe_variance_margin = 1
+        if self.safe_variance_sensitivity < 0:
+            yield _replaced(at / "safeVarianceSensitivity", self.safe_variance_sensitivity, 1, "0 or more")
+            self.safe_variance_sensitivity = 1
+
+
+class LowRiskOverCommitmentArgs(TrimaranArgs):
+    smoothing_window_size: Int64 = 5
+    risk_limit_weights: dict[str, float] = omit_empty({})
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        yield from super().settle(at, build)
+        if self.smoothing_window_size <= 0:
+            yield _replaced(at / "smoothingWindowSize", self.smoothing_window_size, 5, "1 or more")
+            self.smoothing_window_size = 5
+        self.risk_limit_weights = self.risk_limit_weights or {"cpu": 0.5, "memory": 0.5}
+        for resource, weight in self.risk_limit_weights.items():
+            if not 0 <= weight <= 1:
+                yield _replaced(at / "riskLimitWeights" / resource, weight, 0.5, "0 to 1")
+                self.risk_limit_weights[resource] = 0.5
+
+
+class PowerModel(Model):
+    k0: float = 0
+    k1: float = 0
+    k2: float = 0
+
+
+class PeaksArgs(PluginArgs):
+    """Upstream's struct tags are malformed, so the keys are the Go fields' names."""
+
+    watcher_address: str = omit_empty("", alias="WatcherAddress")
+    node_power_model: dict[str, PowerModel] = omit_empty({}, alias="NodePowerModel")
+
+    def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
+        if self.watcher_address:
+            yield from _address_problems(at / "WatcherAddress", self.watcher_address)
+        else:
+            yield error(Code.REQUIRED, at / "WatcherAddress", "is missing; Peaks can use no other source of metrics")
+        variables = [dig(each, "name") for each in list_at(build.request.own_container()[1], "env")]
+        if not self.node_power_model and "NODE_POWER_MODEL" not in variables:
+            text = "is missing; Peaks does not start without it, unless the variable NODE_POWER_MODEL names a file"
+            # A bare config does not show the environment, and an image of the user's own may set it.
+            cannot_tell = build.request.bare or build.request.spec.workload.image
+            yield (warning if cannot_tell else error)(Code.REQUIRED, at / "NodePowerModel", text)
