@@ -1,0 +1,1 @@
+"""The operator: the code that talks to a cluster."""

@@ -1,0 +1,1 @@
+"""Pure: the objects that install the operator."""

@@ -1,0 +1,112 @@
+"""Who may do what. The operator has no right over RBAC or Secrets, so every binding is shipped here."""
+
+from schedop.api import names
+from schedop.api.profile import KAI, KUBE_SCHEDULER, SCHEDULER_PLUGINS
+from schedop.api.values import Object
+
+_RBAC = "rbac.authorization.k8s.io"
+_READ = "get list watch"
+_MANAGE = f"{_READ} create update delete"
+_Account = tuple[str, str]
+
+
+def rule(group: str, resources: str, verbs: str) -> Object:
+    return {"apiGroups": [group], "resources": resources.split(), "verbs": verbs.split()}
+
+
+def manifest(api_version: str, kind: str, name: str, namespace: str | None = None, **fields: object) -> Object:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": metadata | {"labels": {"app.kubernetes.io/part-of": "schedop"}},
+        **fields,
+    }
+
+
+def _binding(name: str, account: _Account, role: str, namespace: str | None = None) -> Object:
+    kind = "Role" if namespace else "ClusterRole"
+    subject = {"kind": "ServiceAccount", "name": account[1], "namespace": account[0]}
+    reference = {"apiGroup": _RBAC, "kind": kind, "name": role}
+    return manifest(f"{_RBAC}/v1", f"{kind}Binding", name, namespace, roleRef=reference, subjects=[subject])
+
+
+def _grant(name: str, account: _Account, rules: list[Object], namespace: str | None = None) -> list[Object]:
+    role = manifest(f"{_RBAC}/v1", "Role" if namespace else "ClusterRole", name, namespace, rules=rules)
+    return [role, _binding(name, account, name, namespace)]
+
+
+def operator_rbac() -> list[Object]:
+    account = names.OPERATOR_NAMESPACE, names.OPERATOR_NAME
+    cluster = [
+        rule(names.GROUP, names.PLURAL, _READ),
+        # Some clusters ask for the right to finalizers before they allow blockOwnerDeletion.
+        rule(names.GROUP, f"{names.PLURAL}/status {names.PLURAL}/finalizers", "update"),
+    ]
+    children = [
+        rule("", "configmaps services", _MANAGE),
+        rule("", "pods", "list watch"),
+        rule("", "serviceaccounts", "get"),
+        rule("apps", "controllerrevisions deployments", _MANAGE),
+        rule("apps", "replicasets", f"{_READ} delete"),
+        rule("policy", "poddisruptionbudgets", _MANAGE),
+        rule("coordination.k8s.io", "leases", "list watch"),
+    ]
+    own_lease = [
+        rule("coordination.k8s.io", "leases", "create"),
+        rule("coordination.k8s.io", "leases", "get update") | {"resourceNames": [names.OPERATOR_NAME]},
+    ]
+    return [
+        manifest("v1", "ServiceAccount", account[1], account[0]),
+        *_grant("schedop", account, cluster),
+        *_grant("schedop", account, children, names.SCHEDULER_NAMESPACE),
+        *_grant("schedop", account, own_lease, names.OPERATOR_NAMESPACE),
+        # Events about a cluster-scoped object go to `default`.
+        *_grant("schedop-events", account, [rule("", "events", "create")], "default"),
+    ]
+
+
+def _scheduler(name: str) -> tuple[_Account, list[Object]]:
+    account = names.SCHEDULER_NAMESPACE, name
+    leases = [rule("coordination.k8s.io", "leases", "get create update")]
+    return account, [
+        manifest("v1", "ServiceAccount", name, account[0]),
+        *_grant(f"{name}-leases", account, leases, account[0]),
+    ]
+
+
+def kube_scheduler_rbac(name: str = KUBE_SCHEDULER) -> list[Object]:
+    """The cluster's own roles, which always fit its minor."""
+    account, own = _scheduler(name)
+    return [
+        *own,
+        _binding(f"schedop-{name}", account, "system:kube-scheduler"),
+        _binding(f"schedop-{name}-volumes", account, "system:volume-scheduler"),
+        _binding(f"schedop-{name}", account, "extension-apiserver-authentication-reader", "kube-system"),
+    ]
+
+
+def scheduler_plugins_rbac() -> list[Object]:
+    """The plugins only read. One role serves them all, so a missing right cannot hide behind an existing account."""
+    rules = [
+        rule("scheduling.x-k8s.io", "podgroups elasticquotas", _READ),
+        rule("scheduling.k8s.io", "priorityclasses", _READ),
+        rule("metrics.k8s.io", "nodes", "get list"),
+        rule("topology.node.k8s.io", "noderesourcetopologies", _READ),
+        rule("appgroup.diktyo.x-k8s.io", "appgroups", _READ),
+        rule("networktopology.diktyo.x-k8s.io", "networktopologies", _READ),
+        rule("security-profiles-operator.x-k8s.io", "seccompprofiles", _READ),
+    ]
+    account = names.SCHEDULER_NAMESPACE, SCHEDULER_PLUGINS
+    return [*kube_scheduler_rbac(SCHEDULER_PLUGINS), *_grant("schedop-scheduler-plugins-reader", account, rules)]
+
+
+def kai_rbac() -> list[Object]:
+    """KAI's own installation ships the role, which so fits its release."""
+    account, own = _scheduler(KAI)
+    shards = [rule("kai.scheduler", "schedulingshards", "list")]
+    return [
+        *own,
+        _binding("schedop-kai", account, "kai-scheduler"),
+        *_grant("schedop-kai-shards", (names.OPERATOR_NAMESPACE, names.OPERATOR_NAME), shards),
+    ]

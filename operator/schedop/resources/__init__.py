@@ -1,0 +1,1 @@
+"""Pure: an accepted profile in, Kubernetes objects out."""

@@ -1,0 +1,127 @@
+"""The objects that run one scheduler."""
+
+import hashlib
+import json
+from typing import Any
+
+from schedop.api import names
+from schedop.api.values import Object, list_at, map_at
+from schedop.api.yaml_writer import to_yaml
+from schedop.resources.merge import merged
+from schedop.schedulers.judge import Verdict
+
+RESTRICTED_CONTAINER = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+RESTRICTED_POD = {
+    "runAsNonRoot": True,
+    "runAsUser": 65532,
+    "runAsGroup": 65532,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+SCHEDULER_LABELS = {"app.kubernetes.io/name": "schedop-scheduler", "app.kubernetes.io/managed-by": "schedop"}
+
+
+def content_hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def selector(profile: str) -> dict[str, str]:
+    return {names.PROFILE_LABEL: profile}
+
+
+def child(api_version: str, kind: str, profile: str, suffix: str = "") -> Object:
+    """Nothing is copied from the profile's metadata: Argo CD would take a child with its labels for its own."""
+    metadata = {
+        "name": names.child_name(profile) + (f"-{suffix}" if suffix else ""),
+        "namespace": names.SCHEDULER_NAMESPACE,
+        "labels": SCHEDULER_LABELS | selector(profile),
+    }
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+
+
+def soft_spread(labels: dict[str, str]) -> list[Object]:
+    constraint = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+    return [constraint | {"labelSelector": {"matchLabels": labels}}]
+
+
+def config_map(verdict: Verdict) -> Object:
+    text = to_yaml(verdict.runtime.config, sort_keys=True)
+    contents = {"immutable": True, "data": {names.CONFIG_KEY: text}}
+    return child("v1", "ConfigMap", verdict.name, content_hash(text)) | contents
+
+
+def _port_name(verdict: Verdict) -> str:
+    return f"{verdict.runtime.scheme.lower()}-metrics"
+
+
+def pod_template(verdict: Verdict, config_map_name: str) -> Object:
+    runtime, workload = verdict.runtime, verdict.spec.workload
+
+    def probe(path: str, period: int, failures: int) -> Object:
+        request = {"path": path, "port": runtime.port, "scheme": runtime.scheme}
+        return {"httpGet": request, "periodSeconds": period, "timeoutSeconds": period, "failureThreshold": failures}
+
+    container = {
+        "name": names.CONTAINER,
+        "image": verdict.image,
+        "command": runtime.command,
+        # The kubelet expands $(NAME) in arguments, and reads $$ as $.
+        "args": [arg.replace("$", "$$") for arg in runtime.args],
+        "ports": [{"name": _port_name(verdict), "containerPort": runtime.port}],
+        "readinessProbe": probe(runtime.readiness_path, 2, 3),
+        "livenessProbe": probe(runtime.liveness_path, 10, 8),
+        "resources": workload.resources or {"requests": {"cpu": "100m", "memory": "128Mi"}},
+        "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "volumeMounts": [{"name": names.CONFIG_VOLUME, "mountPath": names.CONFIG_FOLDER, "readOnly": True}],
+    }
+    ours = {
+        "metadata": {
+            "labels": SCHEDULER_LABELS | selector(verdict.name),
+            "annotations": {names.CLAIMS_ANNOTATION: json.dumps(runtime.claims)},
+        },
+        "spec": {
+            "serviceAccountName": verdict.scheduler.name,
+            "securityContext": RESTRICTED_POD,
+            "topologySpreadConstraints": soft_spread(selector(verdict.name)),
+            "containers": [container],
+            "volumes": [{"name": names.CONFIG_VOLUME, "configMap": {"name": config_map_name}}],
+        },
+    }
+    template: Object = merged(ours, workload.pod_template)
+    for kind in ("containers", "initContainers"):
+        if listed := list_at(template, "spec", kind):
+            template["spec"][kind] = [
+                merged({"securityContext": RESTRICTED_CONTAINER}, each) if not map_at(each, "securityContext") else each
+                for each in listed
+            ]
+    return template
+
+
+def deployment(profile: str, template: Object) -> Object:
+    """Without `replicas`, which is no part of a revision."""
+    spec = {
+        "selector": {"matchLabels": selector(profile)},
+        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
+        # A scheduler answers its probe a moment before it joins the election, where it can still die.
+        "minReadySeconds": 2,
+        "progressDeadlineSeconds": 300,
+        "revisionHistoryLimit": 1,
+        "template": template,
+    }
+    return child("apps/v1", "Deployment", profile) | {"spec": spec}
+
+
+def service(verdict: Verdict) -> Object:
+    port = {"name": _port_name(verdict), "port": verdict.runtime.port, "targetPort": _port_name(verdict)}
+    spec = {"type": "ClusterIP", "clusterIP": "None", "selector": selector(verdict.name), "ports": [port]}
+    return child("v1", "Service", verdict.name) | {"spec": spec}
+
+
+def disruption_budget(profile: str) -> Object:
+    spec = {
+        "maxUnavailable": 1,
+        "selector": {"matchLabels": selector(profile)},
+        # The Pod of a failed rollout must not block a node's drain.
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+    }
+    return child("policy/v1", "PodDisruptionBudget", profile) | {"spec": spec}

@@ -1,0 +1,92 @@
+"""A revision: an accepted input with the objects it was rendered to. Repairs use these, never today's code."""
+
+import json
+from typing import NamedTuple
+
+from schedop.api import names
+from schedop.api.values import Object, dig
+from schedop.resources import objects
+from schedop.resources.merge import merged
+from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim
+from schedop.schedulers.judge import Verdict
+
+# The format of a ControllerRevision's `data`. A change needs a migration in `Revision.load`.
+FORMAT = 1
+
+
+class Revision(NamedTuple):
+    id: str
+    scheduler: str
+    release: str
+    image: str
+    spec: Object
+    config_map: Object
+    deployment: Object
+    service: Object
+
+    @classmethod
+    def render(cls, verdict: Verdict) -> "Revision":
+        config_map = objects.config_map(verdict)
+        template = objects.pod_template(verdict, config_map["metadata"]["name"])
+        identity = objects.content_hash(template)
+        template = merged(template, {"metadata": {"labels": {names.REVISION_LABEL: identity}}})
+        spec = verdict.spec.model_dump(by_alias=True, exclude_defaults=True)
+        deployment = objects.deployment(verdict.name, template)
+        what = verdict.scheduler.name, str(verdict.release), verdict.image
+        return cls(identity, *what, spec, config_map, deployment, objects.service(verdict))
+
+    @classmethod
+    def load(cls, data: Object) -> "Revision":
+        if data.get("format") != FORMAT:
+            raise ValueError(f"it has the format {data.get('format')}, and this release reads {FORMAT}")
+        return cls(**json.loads(data["json"]))
+
+    def dump(self) -> Object:
+        """The server compares `data` byte by byte on every update, so it is one string that Go re-encodes as it is."""
+        text = json.dumps(self._asdict(), separators=(",", ":"))
+        for character in "<>&":
+            text = text.replace(character, f"\\u{ord(character):04x}")
+        return {"format": FORMAT, "json": text}
+
+    @property
+    def template(self) -> Object:
+        template: Object = self.deployment["spec"]["template"]
+        return template
+
+    @property
+    def config_map_name(self) -> str:
+        return str(self.config_map["metadata"]["name"])
+
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        return claims_in(self.template)
+
+    @property
+    def scheduler_names(self) -> list[str]:
+        return [claim.name for claim in self.claims if claim.kind == NAME_CLAIM]
+
+    @property
+    def lease(self) -> str:
+        return lease_of(self.claims)
+
+    def scaled(self, replicas: int) -> Object:
+        return self.deployment | {"spec": {"replicas": replicas, **self.deployment["spec"]}}
+
+    def children(self, profile: str, replicas: int) -> list[Object]:
+        budget = [objects.disruption_budget(profile)] if replicas > 1 else []
+        return [self.config_map, self.scaled(replicas), self.service, *budget]
+
+
+def claims_in(annotated: Object) -> tuple[Claim, ...]:
+    try:
+        listed = json.loads(dig(annotated, "metadata", "annotations", names.CLAIMS_ANNOTATION))
+        return tuple(
+            Claim(str(kind), str(name), None if partition is None else str(partition))
+            for kind, name, partition in listed
+        )
+    except (TypeError, ValueError):
+        return ()  # Not written by us.
+
+
+def lease_of(claims: tuple[Claim, ...]) -> str:
+    return next((claim.name for claim in claims if claim.kind == LEASE_CLAIM), "")
