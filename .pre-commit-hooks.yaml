@@ -1,0 +1,6 @@
+- id: schedop-validate
+  name: schedop validate
+  description: Checks SchedulerProfiles and scheduler configs.
+  entry: schedop validate --allow-empty
+  language: python
+  files: '(?i)sched.*\.(ya?ml|json)$'

@@ -1,0 +1,55 @@
+"""`schedop explain`"""
+
+import argparse
+import json
+from collections.abc import Iterator
+
+from schedop.api.values import SECRET_KEY
+from schedop.cli import inputs
+from schedop.schedulers.base import Pipeline
+from schedop.schedulers.effective import args_of, settings_of, spelled
+from schedop.schedulers.judge import Verdict, judge_defaults
+
+add_arguments = inputs.add_files
+
+
+def run(options: argparse.Namespace) -> int:
+    found = inputs.check_all(inputs.read_all(options.files), options.scheduler, options.kubernetes_version)
+    if not all(each.verdict.valid for each in found):
+        return 1
+    print("\n\n".join("\n".join(_explained(each.verdict, each.is_profile)) for each in found))
+    return 0
+
+
+def _explained(verdict: Verdict, is_profile: bool) -> Iterator[str]:
+    usual = judge_defaults(verdict, bare=not is_profile)
+    for name, pipeline in verdict.runtime.pipelines.items():
+        yield f"schedulerName {json.dumps(name)} on {verdict.scheduler.name} {verdict.release}"
+        yield from _pipeline(pipeline, next(iter(usual.runtime.pipelines.values())))
+    yield "settings"
+    yield from _rows(settings_of(verdict), settings_of(usual))
+
+
+def _pipeline(pipeline: Pipeline, usual: Pipeline) -> Iterator[str]:
+    for point in {**usual.stages, **pipeline.stages}:
+        stages, usual_stages = pipeline.stages.get(point, []), usual.stages.get(point, [])
+        yield f"  {point}"
+        yield from (_marked(spelled(stage), "default" if stage in usual_stages else "yours") for stage in stages)
+        running = {stage.plugin for stage in stages}
+        yield from (
+            _marked(f"({stage.plugin})", "disabled by you") for stage in usual_stages if stage.plugin not in running
+        )
+    yield "  args"
+    yield from _rows(args_of(pipeline), args_of(usual._replace(args={**pipeline.usual_args, **usual.args})))
+
+
+def _rows(rows: dict[str, str], usual: dict[str, str]) -> Iterator[str]:
+    for key, value in rows.items():
+        yield _marked(
+            f"{key}: {'[hidden]' if SECRET_KEY.search(key) else value}",
+            "default" if usual.get(key) == value else "yours",
+        )
+
+
+def _marked(text: str, mark: str) -> str:
+    return f"    {text:<70}  {mark}"

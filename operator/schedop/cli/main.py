@@ -1,0 +1,47 @@
+"""The `schedop` command. Each subcommand is imported only when it runs, so the offline ones start fast."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from schedop.api.values import InputError
+
+COMMANDS = {
+    "validate": "check SchedulerProfiles and scheduler configs, without a cluster",
+    "render": "print the objects that the operator would write",
+    "explain": "show which plugins run where, with their weights and args",
+    "diff": "show the effective difference between two files or two versions",
+    "schema": "print a JSON Schema for editors",
+    "migrate": "turn an existing scheduler set-up into a SchedulerProfile",
+    "manifests": "print the objects that install the operator",
+    "status": "show profiles' problems, rollouts, leaders and pending Pods",
+    "sandbox": "run a real local control plane with the operator in it",
+    "run": "run the operator",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser("schedop", description="A scheduler's configuration as a custom resource.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if arguments[:1] == [name]:
+            command = import_module(f"schedop.cli.{name}")
+            command.add_arguments(subparser)
+    # What follows `--` in `migrate` is the old scheduler's command line.
+    split = arguments.index("--") if arguments[:1] == ["migrate"] and "--" in arguments else len(arguments)
+    options = parser.parse_args(arguments[:split], argparse.Namespace(rest=arguments[split + 1 :]))
+    try:
+        code: int = command.run(options)
+        sys.stdout.flush()
+    except InputError as failure:
+        print(f"schedop: {failure}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return code

@@ -1,0 +1,27 @@
+"""`schedop render`"""
+
+import argparse
+
+from schedop.api.values import Object
+from schedop.api.yaml_writer import to_yaml_stream
+from schedop.cli import inputs
+from schedop.resources.revision import Revision
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_files(parser)
+    parser.add_argument("--only", choices=["config"], help="print just the merged config, as for a bare config")
+
+
+def run(options: argparse.Namespace) -> int:
+    found = inputs.check_all(inputs.read_all(options.files), options.scheduler, options.kubernetes_version)
+    if not all(each.verdict.valid for each in found):
+        return 1
+    documents: list[Object] = []
+    for _, verdict, is_profile in found:
+        if is_profile and not options.only:
+            documents += Revision.render(verdict).children(verdict.name, verdict.spec.workload.replicas)
+        else:
+            documents.append(verdict.runtime.config)
+    print(to_yaml_stream(documents, sort_keys=True), end="")
+    return 0

@@ -1,0 +1,76 @@
+"""`schedop run`"""
+
+import argparse
+import asyncio
+import logging
+import os
+import socket
+import sys
+import uuid
+
+from schedop.api.values import InputError
+
+# The API server accepts JSON 10,000 levels deep. We refuse such a spec, but must first be able to read it.
+_RECURSION_LIMIT = 12_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--listen", type=_address, metavar="[HOST]:PORT", help="serve /metrics and /healthz here")
+    parser.add_argument("--identity", help="this replica's unique name in the Lease (default: host name and a UUID)")
+    parser.add_argument("--log-format", choices=["text", "json"], default="text")
+    parser.add_argument("--log-level", choices=["debug", "info", "warning"], default="info")
+    parser.add_argument(
+        "--watch-timeout",
+        type=int,
+        default=60,
+        metavar="SECONDS",
+        help="how long each watch lasts; /healthz fails when none starts for 2.5 times as long (default: 60)",
+    )
+
+
+def _address(text: str) -> tuple[str | None, int]:
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise argparse.ArgumentTypeError("use the form :8080 or 127.0.0.1:8080")
+    return host.strip("[]") or None, int(port)
+
+
+class _OneLine(logging.Formatter):
+    """A message can quote a user's text, which must not be able to start a log line of its own."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return "".join(each if each.isprintable() else repr(each)[1:-1] for each in super().formatMessage(record))
+
+
+def _set_up_logging(form: str, level: str) -> None:
+    from pythonjsonlogger.json import JsonFormatter
+
+    handler = logging.StreamHandler()
+    renamed = {"levelname": "level", "name": "logger"}
+    as_json = JsonFormatter("%(levelname)s %(name)s %(message)s", rename_fields=renamed, timestamp=True)
+    as_text = _OneLine("%(asctime)s %(levelname)s %(profile)s: %(message)s", defaults={"profile": "schedop"})
+    handler.setFormatter(as_json if form == "json" else as_text)
+    # Below warnings, kopf logs every event that it handles.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger("schedop").setLevel(level.upper())
+    logging.captureWarnings(True)
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.watch_timeout < 1:
+        raise InputError("--watch-timeout must be 1 or more")
+    from schedop.controller.client import Connection
+    from schedop.controller.operator import Operator
+
+    async def operate() -> int:
+        connection = Connection()
+        await connection.load()
+        identity = options.identity or f"{socket.gethostname()}_{uuid.uuid4()}"
+        return await Operator(connection, identity, options.watch_timeout).run(options.listen)
+
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    _set_up_logging(options.log_format, options.log_level)
+    code = asyncio.new_event_loop().run_until_complete(operate())
+    # Nothing is held in memory alone, and kopf's own shutdown can hang.
+    logging.shutdown()
+    os._exit(code)

@@ -1,0 +1,56 @@
+"""Applies the bin-packing example and shows where Pods land, beside the default scheduler."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+from schedop.api.values import Object, dig
+from schedop.sandbox.cluster import Sandbox
+
+_PODS = 6
+
+
+def _example() -> Path:
+    """The wheel carries a copy; a checkout has the original."""
+    packaged = Path(__file__).with_name("bin-packing.yaml")
+    return packaged if packaged.exists() else Path(__file__).parents[3] / "examples" / packaged.name
+
+
+def _pod(name: str, scheduler: str) -> Object:
+    container = {
+        "name": "app",
+        "image": "registry.k8s.io/pause:3.10",
+        "resources": {"requests": {"cpu": "500m", "memory": "1Gi"}},
+    }
+    metadata = {"name": name, "labels": {"demo": scheduler}}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": metadata,
+        "spec": {"schedulerName": scheduler, "containers": [container]},
+    }
+
+
+def _placement(sandbox: Sandbox, scheduler: str) -> Counter[str]:
+    def nodes() -> list[str]:
+        pods = json.loads(sandbox.kubectl("get", "pods", f"--selector=demo={scheduler}", "--output=json"))["items"]
+        return [dig(pod, "spec", "nodeName") for pod in pods]
+
+    pods = [_pod(f"{scheduler}-{number}", scheduler) for number in range(_PODS)]
+    sandbox.kubectl("create", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": pods}))
+    sandbox.wait(f"{scheduler} to place its Pods", lambda: all(nodes()))
+    return Counter(sorted(nodes()))
+
+
+def run_demo(sandbox: Sandbox) -> None:
+    def is_ready() -> bool:
+        ready = '--output=jsonpath={.status.conditions[?(@.type=="Ready")].status}'
+        return sandbox.kubectl("get", "schedulerprofile/binpack", ready) == "True"
+
+    print("Applying examples/bin-packing.yaml and waiting for its scheduler", flush=True)
+    sandbox.kubectl("apply", "-f", str(_example()))
+    sandbox.wait("the profile to be Ready", is_ready)
+    print(f"\n{sandbox.kubectl('get', 'schedulerprofiles')}\nThe same {_PODS} Pods under each scheduler:")
+    for scheduler in ("default-scheduler", "binpack"):
+        placed = ", ".join(f"{node}: {count}" for node, count in _placement(sandbox, scheduler).items())
+        print(f"  {scheduler:18} {placed}", flush=True)
