@@ -118,6 +118,8 @@ def _problem(model: type[Model], mistake: ErrorDetails, at: FieldPath) -> Proble
         return error(Code.UNKNOWN_FIELD, at, "unknown field", (str(at[-1]), known))
     if kind == "value_error":
         return error(Code.WRONG_TYPE, at, f"is {value}; {mistake['ctx']['error']}")
+    if kind == "null_refused":
+        return error(Code.WRONG_TYPE, at, f"is empty; {mistake['msg']}, or remove the field")
     if kind in _WANTED:
         quote = " (in quotes)" if kind == "string_type" and isinstance(mistake["input"], int | float) else ""
         return error(Code.WRONG_TYPE, at, f"is {value}; use {_WANTED[kind][0]}{quote}")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
+from pydantic_core import PydanticCustomError
 
 from schedop.api.codes import Code
 from schedop.api.problem import FieldPath, Problem, error
@@ -57,6 +58,12 @@ def canonical_duration(value: Any) -> str:
     return duration_text(nanoseconds(value))
 
 
+def _not_null(value: Any) -> Any:
+    if value is None:
+        raise PydanticCustomError("null_refused", _DURATION_FORM)
+    return value
+
+
 def canonical_quantity(value: Any) -> str:
     text = str(value).strip() if type(value) in (str, int, float) else ""
     if not text or not re.fullmatch(_QUANTITY, text):
@@ -73,6 +80,8 @@ def _checked_base64(text: str) -> str:
 
 
 Duration = Annotated[str, BeforeValidator(canonical_duration)]
+# A duration that Go holds by value, and so cannot read from null.
+ValueDuration = Annotated[Duration, BeforeValidator(_not_null)]
 Quantity = Annotated[str, BeforeValidator(canonical_quantity, json_schema_input_type=str | float)]
 Base64 = Annotated[str, AfterValidator(_checked_base64)]
 

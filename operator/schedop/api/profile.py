@@ -41,7 +41,7 @@ class Spec(Model):
         "cluster's minor. Required for KAI.",
     )
     config: dict[str, Any] = described(
-        {}, "The scheduler's own config file, with or without apiVersion and kind. Mistakes go to status.problems."
+        {}, "The scheduler's own config file, pasted as it is. Mistakes in it go to status.problems."
     )
     flags: dict[str, Any] = described(
         {}, "The scheduler's own flags, without dashes. Each is a string, number or boolean."

@@ -14,8 +14,8 @@ from schedop.schedulers.base import Request
 from schedop.schedulers.table import Flag
 
 FLAGS = SPEC / "flags"
-_BOOLEANS = dict.fromkeys("1 t T true TRUE True".split(), "true") | dict.fromkeys(
-    "0 f F false FALSE False".split(), "false"
+_BOOLEANS = dict.fromkeys(["1", "t", "T", "true", "TRUE", "True"], "true") | dict.fromkeys(
+    ["0", "f", "F", "false", "FALSE", "False"], "false"
 )
 _ZERO = {"bool": "false", "int": "0", "Level": "0", "duration": "0s"}
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from schedop.api.codes import Code
 from schedop.api.decoding import Int32, Int64, Model, omit_empty
-from schedop.api.gotypes import SECOND, Duration, nanoseconds
+from schedop.api.gotypes import SECOND, ValueDuration, nanoseconds
 from schedop.api.problem import FieldPath, Problem, error, in_range, one_of, repeats
 from schedop.api.values import show
 from schedop.schedulers.kube.extenders import Extender
@@ -36,9 +36,9 @@ class ZeroMeansUnset(Model):
 
 class LeaderElection(ZeroMeansUnset):
     leader_elect: bool = True
-    lease_duration: Duration = "15s"
-    renew_deadline: Duration = "10s"
-    retry_period: Duration = "2s"
+    lease_duration: ValueDuration = "15s"
+    renew_deadline: ValueDuration = "10s"
+    retry_period: ValueDuration = "2s"
     resource_lock: str = "leases"
     resource_name: str = "kube-scheduler"
     resource_namespace: str = "kube-system"

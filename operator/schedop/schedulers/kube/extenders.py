@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from schedop.api import names
 from schedop.api.codes import Code
 from schedop.api.decoding import Int64, Model, omit_empty
-from schedop.api.gotypes import Base64, Duration, is_label_key
+from schedop.api.gotypes import Base64, ValueDuration, is_label_key
 from schedop.api.problem import FieldPath, Problem, error, in_range, repeats, warning
 from schedop.api.values import dig, show
 from schedop.schedulers.base import Request
@@ -67,7 +67,7 @@ class Extender(Model):
     bind_verb: str = omit_empty("")
     enable_https: bool = omit_empty(False, alias="enableHTTPS")
     tls_config: ExtenderTls | None = None
-    http_timeout: Duration = "5s"
+    http_timeout: ValueDuration = "5s"
     node_cache_capable: bool = omit_empty(False)
     managed_resources: list[ManagedResource] = omit_empty([])
     ignorable: bool = omit_empty(False)

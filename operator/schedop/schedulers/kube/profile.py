@@ -131,6 +131,10 @@ def queue_sort_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
         return enabled, disabled, sorters, [args.get(name) for name in sorters]
 
     for other in profiles[1:]:
+        # With no queueSort entry the sorter's name is "" upstream, so args without a name are taken for its own.
+        for index, entry in enumerate(other.profile.plugin_config):
+            if not entry.name and entry.args is not None and not profiles[0].plugins.enabled["queueSort"]:
+                yield error(Code.REQUIRED, other.at / "pluginConfig" / index / "name", "is missing")
         if sorting(other) != sorting(profiles[0]):
             text = f"must sort the queue exactly as {profiles[0].at} does: the same queueSort entries, plugin and args"
             yield error(Code.QUEUE_SORT, other.at / "plugins", text)

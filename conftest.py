@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("e2e.harness", "tests.support")
+
+# Whatever a test forgets to pass on, it cannot reach the user's own cluster.
+os.environ["KUBECONFIG"] = os.devnull
+os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster", choices=["sandbox", "kind"], default="sandbox", help="where e2e/ runs")
+    parser.addoption("--binary", action="append", default=[], metavar="IMAGE=PATH", help="lend the sandbox a scheduler")
+
+
+@pytest.fixture(scope="session")
+def lent(request):
+    pairs = (text.partition("=") for text in request.config.getoption("--binary"))
+    return {image: Path(path).resolve() for image, _, path in pairs}

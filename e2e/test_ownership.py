@@ -1,0 +1,103 @@
+"""The operator touches only what it owns, and each scheduler name has one holder."""
+
+import json
+
+import pytest
+
+from e2e.harness import NAMESPACE, condition, eventually, profile, weighted
+
+
+def serving(name):
+    return {"config": {"profiles": [{"schedulerName": name}]}, "workload": {"replicas": 1}}
+
+
+def test_the_profile_that_serves_a_name_keeps_it_until_it_and_its_pods_are_gone(cluster):
+    cluster.settle("older", serving("elsewhere") | {"suspend": True}, "Suspended")
+    cluster.settle("holder", serving("shared"))
+
+    found = cluster.settle("older", serving("shared"), "SchedulerNameConflict")
+    assert "held by SchedulerProfile holder" in condition(found, "Stalled")["message"]
+    assert cluster.children("older") == {}
+
+    cluster.delete("holder", "--cascade=orphan")
+    cluster.kubectl("delete", "controllerrevisions", "-n", NAMESPACE, "-l", "schedop.io/profile=holder")
+    assert cluster.place("shared")
+    assert cluster.wait("older", "SchedulerNameConflict")
+
+    cluster.kubectl("delete", "deployments,services,configmaps", "-n", NAMESPACE, "-l", "schedop.io/profile=holder")
+    eventually(lambda: cluster.children("older"))
+    assert cluster.owned("pods", "holder") == []
+    cluster.wait("older")
+    assert cluster.place("shared")
+
+
+def test_of_two_newcomers_the_older_wins_and_the_other_follows_by_itself(cluster):
+    cluster.stop_operator()
+    cluster.apply("b-first", serving("contested"))
+    created = cluster.get("schedprof", "b-first")["metadata"]["creationTimestamp"]
+    probe = ["--dry-run=server", "-o", "jsonpath={.metadata.creationTimestamp}"]
+    eventually(lambda: cluster.send("create", profile("clock", {}), flags=probe) > created)
+    cluster.apply("a-second", serving("contested"))
+    cluster.start_operator()
+
+    cluster.wait("b-first")
+    cluster.wait("a-second", "SchedulerNameConflict")
+    cluster.delete("b-first")
+    cluster.wait("a-second")
+
+
+def test_someone_elses_deployment_is_reported_and_left_alone(cluster):
+    theirs = ["deployment", "schedop-taken", "-n", NAMESPACE]
+    cluster.kubectl("create", *theirs, "--image=registry.k8s.io/pause:3.10", "--replicas=0")
+    before = cluster.deployment("taken")
+
+    found = cluster.settle("taken", weighted(2), "ResourceConflict")
+
+    after = cluster.deployment("taken")
+    assert "schedop-schedulers/schedop-taken" in condition(found, "Stalled")["message"]
+    assert (after["spec"], after["metadata"]["generation"]) == (before["spec"], 1)
+    assert "ownerReferences" not in after["metadata"]
+    cluster.kubectl("delete", *theirs)
+    cluster.wait("taken")
+
+
+def test_a_name_may_start_with_a_digit_and_have_forty_characters(cluster):
+    name = "1" + "x" * 39
+    cluster.settle(name, weighted(2))
+    assert cluster.place(name)
+
+
+@pytest.mark.parametrize("name", ["x" * 41, "with.dot"])
+def test_a_long_or_dotted_name_is_refused_at_apply_time(cluster, name):
+    done = cluster.attempt("apply", "-f", "-", stdin=json.dumps(profile(name, {})))
+    assert done.returncode == 1
+    assert "DNS label of at most 40 characters" in done.stderr
+
+
+def test_deleting_a_profile_removes_its_children_even_while_the_operator_is_down(cluster):
+    for name in ("gone-up", "gone-down"):
+        cluster.apply(name, {})
+    for name in ("gone-up", "gone-down"):
+        cluster.wait(name)
+
+    cluster.delete("gone-up")
+    eventually(lambda: not cluster.children("gone-up") and not cluster.owned("pods", "gone-up"))
+    cluster.stop_operator()
+    try:
+        cluster.delete("gone-down")
+        eventually(lambda: not cluster.children("gone-down") and not cluster.owned("pods", "gone-down"))
+    finally:
+        cluster.start_operator()
+
+
+def test_orphans_are_adopted_without_a_rollout(cluster):
+    spec = weighted(2, podTemplate={"metadata": {"annotations": {"note": "<a> & \u00e9"}}})
+    cluster.settle("adopter", spec)
+    [before] = cluster.ready_pods("adopter")
+
+    cluster.delete("adopter", "--cascade=orphan")
+    uid = cluster.settle("adopter", spec)["metadata"]["uid"]
+
+    assert [each["metadata"]["uid"] for each in cluster.owned("pods", "adopter")] == [before["metadata"]["uid"]]
+    kinds = "deployments,configmaps,services,controllerrevisions"
+    assert [each["metadata"]["ownerReferences"][0]["uid"] for each in cluster.owned(kinds, "adopter")] == [uid] * 4

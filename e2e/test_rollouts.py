@@ -1,0 +1,151 @@
+"""Good edits roll once, and nothing else rolls."""
+
+import time
+
+from e2e.harness import NAMESPACE, PATIENCE, ROOT, condition, eventually, pod, steadily, weighted
+from schedop.api.values import dig
+
+
+def rollouts(cluster, name):
+    return int(cluster.deployment(name)["metadata"]["annotations"]["deployment.kubernetes.io/revision"])
+
+
+def test_the_bin_packing_example_packs_pods_that_the_default_scheduler_spreads(cluster):
+    cluster.kubectl("apply", "-f", str(ROOT / "examples/bin-packing.yaml"))
+    cluster.kubectl("wait", "--for=condition=Ready", "schedulerprofile/binpack", f"--timeout={PATIENCE}s")
+
+    assert len(set(cluster.place("default-scheduler", 6, cpu="300m"))) > 1
+    assert len(set(cluster.place("binpack", 6, cpu="300m"))) == 1
+    kinds = sorted(kind for kind, _, _ in cluster.children("binpack"))
+    assert kinds == ["ConfigMap", "ControllerRevision", "Deployment", "PodDisruptionBudget", "Service"]
+    header, row = (line.split() for line in cluster.kubectl("get", "schedprof", "-o", "wide").splitlines())
+    assert " ".join(header) == "NAME SCHEDULER VERSION READY REASON REPLICAS AGE REVISION WARNINGS MESSAGE"
+    assert [row[1], *row[3:6], row[8]] == ["kube-scheduler", "True", "RolledOut", "2", "0"]
+    assert "pasted" in cluster.kubectl("explain", "schedulerprofile.spec.config")
+    eventually(lambda: "RolledOut" in cluster.kubectl("get", "events", "--field-selector=involvedObject.name=binpack"))
+
+
+def test_a_new_weight_rolls_once_while_pods_are_scheduled_throughout(cluster):
+    cluster.settle("weights", weighted(2, replicas=2))
+    before, waits = rollouts(cluster, "weights"), []
+
+    def place_one():
+        started = time.monotonic()
+        cluster.place("weights")
+        waits.append(time.monotonic() - started)
+
+    with cluster.repeating(place_one, 0.2), cluster.always_serving("weights"):
+        status = cluster.settle("weights", weighted(3, replicas=2))["status"]
+
+    assert len(waits) > 1
+    assert rollouts(cluster, "weights") == before + 1
+    assert status["current"] == status["target"]
+    assert (
+        "weight: 3" in cluster.get("configmap", status["current"]["configMap"], "-n", NAMESPACE)["data"]["config.yaml"]
+    )
+
+
+def test_the_same_meaning_and_a_restart_write_no_child(cluster):
+    cluster.settle("same", {"config": {"parallelism": 8, "enableProfiling": False}, "workload": {"replicas": 1}})
+    before = cluster.children("same")
+
+    cluster.settle("same", {"workload": {"replicas": 1}, "config": {"enableProfiling": False, "parallelism": 8}})
+    defaults = {
+        "kind": "KubeSchedulerConfiguration",
+        "leaderElection": {"leaseDuration": "0.25m"},
+        "profiles": [
+            {"schedulerName": "same", "pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 600}}]}
+        ],
+    }
+    spelled_out = {"scheduler": "kube-scheduler", "flags": {"v": 0}, "featureGates": {"ContextualLogging": True}}
+    config = defaults | {"parallelism": 8, "enableProfiling": False}
+    written = cluster.settle("same", spelled_out | {"config": config, "workload": {"replicas": 1}})
+    cluster.stop_operator()
+    cluster.start_operator()
+
+    steadily(lambda: cluster.children("same") == before, 3)
+    assert cluster.get("schedprof", "same")["metadata"]["resourceVersion"] == written["metadata"]["resourceVersion"]
+
+
+def test_standbys_that_delay_their_caches_still_finish_a_rollout(cluster):
+    cluster.settle("delayed", {"config": {"delayCacheUntilActive": True}})
+    status = cluster.settle("delayed", {"config": {"delayCacheUntilActive": True, "parallelism": 4}})["status"]
+    assert (status["readyReplicas"], status["updatedReplicas"]) == (2, 2)
+    assert cluster.place("delayed")
+
+
+def test_a_typo_in_the_pod_template_changes_nothing_and_a_removed_selector_leaves(cluster):
+    def templated(**pod_spec):
+        return weighted(2, podTemplate={"spec": pod_spec})
+
+    selector = {"kubernetes.io/os": "linux"}
+    cluster.settle("template", templated(nodeSelector=selector))
+    before = cluster.children("template")
+    assert cluster.deployment("template")["spec"]["template"]["spec"]["nodeSelector"] == selector
+
+    found = cluster.settle("template", templated(nodeSelecter=selector), "InvalidSpec")
+    assert [each["field"] for each in found["status"]["problems"]] == ["spec.workload.podTemplate.spec.nodeSelecter"]
+    assert cluster.children("template") == before
+
+    cluster.settle("template", weighted(2))
+    assert "nodeSelector" not in cluster.deployment("template")["spec"]["template"]["spec"]
+
+
+def test_drift_is_repaired_and_what_others_added_to_the_metadata_stays(cluster):
+    status = cluster.settle("drift", weighted(2, replicas=2))["status"]
+    ours = ["schedop-drift", "-n", NAMESPACE]
+    cluster.kubectl("annotate", "deployment", *ours, "example.com/note=theirs")
+    cluster.kubectl("patch", "deployment", *ours, "-p", '{"spec":{"template":{"spec":{"nodeSelector":{"no":"node"}}}}}')
+    cluster.kubectl("patch", "service", *ours, "-p", '{"spec":{"selector":{"extra":"label"}}}')
+    cluster.kubectl("label", "poddisruptionbudget", *ours, "schedop.io/profile-")
+    cluster.kubectl("delete", "configmap", status["current"]["configMap"], "-n", NAMESPACE)
+
+    eventually(lambda: "nodeSelector" not in cluster.deployment("drift")["spec"]["template"]["spec"])
+    eventually(lambda: cluster.get("service", *ours)["spec"]["selector"] == {"schedop.io/profile": "drift"})
+    eventually(lambda: len(cluster.children("drift")) == 5)
+    assert cluster.deployment("drift")["metadata"]["annotations"]["example.com/note"] == "theirs"
+
+    old_pods = {each["metadata"]["uid"] for each in cluster.ready_pods("drift")}
+    cluster.kubectl("rollout", "restart", "deployment", *ours)
+    eventually(lambda: len({each["metadata"]["uid"] for each in cluster.ready_pods("drift")} - old_pods) == 2)
+
+
+def test_old_revisions_are_pruned_but_never_a_config_map_in_use(cluster):
+    for weight in (2, 3, 4):
+        cluster.settle("pruned", weighted(weight))
+    eventually(lambda: len(cluster.owned("controllerrevisions", "pruned")) == 1)
+    eventually(lambda: len(cluster.owned("configmaps", "pruned")) == 2)
+    mounted = {
+        dig(each, "spec", "template", "spec", "volumes", 0, "configMap", "name")
+        for each in cluster.owned("rs", "pruned")
+    }
+    assert mounted == {each["metadata"]["name"] for each in cluster.owned("configmaps", "pruned")}
+
+
+def test_a_suspended_profile_reports_but_writes_no_child(cluster):
+    cluster.settle("paused", weighted(2))
+    before = cluster.children("paused")
+    found = cluster.settle("paused", weighted(3) | {"suspend": True}, "Suspended")
+    assert [each["type"] for each in found["status"]["conditions"]] == ["Valid", "Available", "Ready"]
+    cluster.settle("paused", {"suspend": True, "config": {"parallelism": 0}}, "InvalidSpec")
+    assert cluster.children("paused") == before
+    cluster.settle("paused", weighted(3))
+    assert cluster.children("paused") != before
+
+
+def test_without_the_right_to_its_lease_a_scheduler_is_not_available(cluster):
+    def available():
+        return condition(cluster.get("schedprof", "leaderless"), "Available")
+
+    timings = {"leaseDuration": "6s", "renewDeadline": "4s", "retryPeriod": "1s"}
+    cluster.settle("leaderless", {"config": {"leaderElection": timings}})
+    cluster.kubectl("delete", "rolebinding", "kube-scheduler-leases", "-n", NAMESPACE)
+    try:
+        eventually(lambda: (available()["status"], available()["reason"]) == ("False", "NoLeader"))
+        stuck = pod("leaderless")
+        cluster.send("create", stuck)
+    finally:
+        cluster.kubectl("apply", "-f", str(ROOT / "manifests/scheduler-rbac.yaml"))
+    eventually(lambda: available()["status"] == "True")
+    eventually(lambda: all(cluster.nodes_of([stuck])))
+    cluster.wait("leaderless")
