@@ -17,11 +17,11 @@ from tools.reference import HEADER
 ZONE = "topology.kubernetes.io/zone"
 
 
-def variants(minor, exhaustive):
-    """Each plugin without one of its steps, or with `exhaustive` without any combination of them."""
+def variants(minor):
+    """Each plugin without each combination of its steps."""
     for plugin, points in table(minor).plugins.items():
         points = [point for point in points if point not in ("queueSort", "bind")]
-        for size in range(1, len(points) + 1 if exhaustive else 2):
+        for size in range(1, len(points) + 1):
             for off in itertools.combinations(points, size):
                 yield plugin, off
 
@@ -83,8 +83,8 @@ def stuck_variants(cluster, cases):
             "ResourceSlice", "all", {"driver": "example.com", "allNodes": True, "pool": pool, "devices": devices}
         ),
     )
-    for number, (name, (plugin, _)) in enumerate(named.items()):
-        cluster.send("create", pod(name), *demanding(name, number, plugin))
+    wanted = [[pod(name), *demanding(name, number, case[0])] for number, (name, case) in enumerate(named.items())]
+    cluster.send("create", *itertools.chain(*wanted), flags=["--validate=false"])
     connection = {"kubeconfig": str(sandbox.kubeconfig), "qps": 500, "burst": 500}
     config = HEADER | {
         "clientConnection": connection,
@@ -116,7 +116,7 @@ def is_refused(plugin, off):
 
 
 def test_we_refuse_exactly_the_variants_that_leave_a_pod_pending():
-    cases = list(variants(binaries.NEWEST, exhaustive=True))
+    cases = list(variants(binaries.NEWEST))
     with sandbox_cluster() as cluster:
         stuck = stuck_variants(cluster, cases)
     assert len(stuck) > 50

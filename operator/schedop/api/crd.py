@@ -46,7 +46,7 @@ def structural_schema(model: type[Model]) -> Object:
 
 
 def custom_resource_definition() -> Object:
-    status = structural_schema(Status) | {"description": "What the operator found.", "default": {}}
+    status: Object = structural_schema(Status) | {"description": "What the operator found.", "default": {}}
     status["properties"]["observedGeneration"]["default"] = -1
     status["properties"]["conditions"] |= {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
     status["properties"]["conditions"]["items"]["required"] = ["type", "status"]

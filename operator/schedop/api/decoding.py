@@ -88,6 +88,11 @@ def decode(model: type[M], value: Any, at: FieldPath, *, any_case: bool = False)
     return model.model_validate(usable), problems
 
 
+def recased(model: type[Model], value: Any) -> Any:
+    """`value` with its keys in the case of the model's fields."""
+    return _recased(model, value, FieldPath(), {})
+
+
 def _recased(annotation: Any, value: Any, at: FieldPath, spellings: dict[FieldPath, str]) -> Any:
     annotation = next(_without_none(annotation))
     if isinstance(value, list) and get_args(annotation):
@@ -96,7 +101,7 @@ def _recased(annotation: Any, value: Any, at: FieldPath, spellings: dict[FieldPa
         return value
     fields = _fields(annotation)
     proper = {name.lower(): name for name in fields if name not in value}
-    renamed = {key: proper.get(key.lower(), key) for key in value}
+    renamed: dict[str, str] = {key: proper.get(key.lower()) or key for key in value}
     spellings.update({at / name: key for key, name in renamed.items()})
     return {name: _recased(fields.get(name), value[key], at / name, spellings) for key, name in renamed.items()}
 

@@ -74,7 +74,7 @@ class Leadership:
 
     async def _write(self, lease: Object | None) -> Object:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        spec = map_at(lease, "spec") | {"leaseDurationSeconds": DURATION, "renewTime": now}
+        spec: Object = map_at(lease, "spec") | {"leaseDurationSeconds": DURATION, "renewTime": now}
         if spec.get("holderIdentity") != self._identity:
             transitions = spec.get("leaseTransitions", -1) + 1
             spec |= {"holderIdentity": self._identity, "acquireTime": now, "leaseTransitions": transitions}

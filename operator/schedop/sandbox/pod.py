@@ -31,7 +31,7 @@ class PodRunner:
         self._namespace = f"/api/v1/namespaces/{metadata['namespace']}"
         self._path = f"{self._namespace}/pods/{metadata['name']}"
         self._folder = Path.cwd() / "pods" / metadata["namespace"] / f"{metadata['name']}-{metadata['uid'][:4]}"
-        self._container = next((each for each in pod["spec"]["containers"] if self._is_scheduler(each)), {})
+        self._container: Object = next((each for each in pod["spec"]["containers"] if self._is_scheduler(each)), {})
         self._deleted = asyncio.Event()
         self._process: subprocess.Popen[bytes] | None = None
         self._history: Object = {"restartCount": 0}

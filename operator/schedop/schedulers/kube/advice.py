@@ -81,6 +81,12 @@ def _safety_filters(plugins: Plugins) -> Iterator[Problem]:
         at = plugins.switched_off_at(filters[0], "filter") or plugins.at
         text = f"switches off the filter {', '.join(filters)}, so {_SAFETY_FILTERS[filters[0]]}"
         yield warning(Code.SAFETY_FILTER_OFF, at, text)
+    for name, lacking in (("VolumeBinding", "volumes"), ("DynamicResources", "devices")):
+        if plugins.runs(name, "filter") and not plugins.runs(name, "preBind"):
+            at = plugins.switched_off_at(name, "preBind") or plugins.at
+            yield warning(
+                Code.SAFETY_FILTER_OFF, at, f"switches off {name} at preBind, so Pods are bound without their {lacking}"
+            )
 
 
 def _resource_scoring(built: BuiltProfile) -> Iterator[Problem]:

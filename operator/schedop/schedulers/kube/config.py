@@ -23,7 +23,7 @@ _CONTENT_TYPES = [_PROTOBUF, "application/json", "application/yaml", "applicatio
 _FLOAT32_MAX = 3.4028234e38
 
 
-def media_type(text: str) -> str:
+def _media_type(text: str) -> str:
     return text.partition(";")[0].strip().lower()
 
 
@@ -78,16 +78,14 @@ class ClientConnection(ZeroMeansUnset):
 
     def problems(self, at: FieldPath) -> Iterator[Problem]:
         yield from in_range(at / "burst", self.burst, 0)
-        if media_type(self.content_type) not in _CONTENT_TYPES:
+        if self.content_type not in _CONTENT_TYPES:
             text = (
                 f"is {show(self.content_type)}, which the scheduler cannot write; use {_PROTOBUF} or application/json"
             )
             yield error(Code.CANNOT_SCHEDULE, at / "contentType", text)
-        accepted = {media_type(part) for part in self.accept_content_types.split(",")}
-        if self.accept_content_types and not accepted & {*_CONTENT_TYPES[:2], "*/*", "application/*"}:
-            text = (
-                f"is {show(self.accept_content_types)}, in which no watch is served; remove it or add application/json"
-            )
+        accepted = {_media_type(part) for part in self.accept_content_types.split(",")}
+        if self.accept_content_types and not accepted & {*_CONTENT_TYPES[:3], "*/*", "application/*"}:
+            text = f"is {show(self.accept_content_types)}, which the API server does not answer in; remove it or add application/json"
             yield error(Code.CANNOT_SCHEDULE, at / "acceptContentTypes", text)
 
 

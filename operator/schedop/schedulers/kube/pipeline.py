@@ -217,5 +217,7 @@ def unknown_plugin(name: str, build: Build, registry: Registry) -> tuple[str, tu
 
 # Only their names, so that kube-scheduler need not load their models. A test keeps the list true.
 SCHEDULER_PLUGINS = frozenset(
-    ["CapacityScheduling", "Coscheduling", "LoadVariationRiskBalancing", "LowRiskOverCommitment", "NetworkOverhead", "NodeResourceTopologyMatch", "NodeResourcesAllocatable", "Peaks", "PodState", "PreemptionToleration", "QOSSort", "SySched", "TargetLoadPacking", "TopologicalSort"]
+    "CapacityScheduling Coscheduling LoadVariationRiskBalancing LowRiskOverCommitment NetworkOverhead "
+    "NodeResourceTopologyMatch NodeResourcesAllocatable Peaks PodState PreemptionToleration QOSSort SySched "
+    "TargetLoadPacking TopologicalSort".split()
 )

@@ -8,6 +8,7 @@ from schedop.api.decoding import decode
 from schedop.api.problem import FieldPath, Problem, error, repeats, warning
 from schedop.api.values import Object, show
 from schedop.schedulers.base import Dependency, Pipeline
+from schedop.schedulers.kube.args.attachments import capacity_gate
 from schedop.schedulers.kube.args.placement import REQUIRED, NodeAffinityArgs
 from schedop.schedulers.kube.args.resources import NodeResourcesFitArgs
 from schedop.schedulers.kube.config import API_VERSION, Profile
@@ -85,6 +86,14 @@ class BuiltProfile:
         if self._ignored and FIT not in self.args:
             at = self.plugins.switched_off_at(FIT, "filter") or self.at
             yield error(Code.CONFLICT, at, f"disables {FIT}, which an extender's ignoredByScheduler needs")
+        scores_volumes = (
+            self.plugins.runs("VolumeBinding", "score") if capacity_gate(self.build.minor) in self.build.gates else None
+        )
+        if scores_volumes and not self.plugins.runs("VolumeBinding", "preFilter"):
+            at = scores_volumes.at or self.plugins.switched_off_at("VolumeBinding", "preFilter") or self.at
+            yield error(
+                Code.MISSING_STEP, at, "VolumeBinding scores capacity but does not run at preFilter; enable it there"
+            )
         affinity = self.args.get("NodeAffinity")
         if (
             isinstance(affinity, NodeAffinityArgs)

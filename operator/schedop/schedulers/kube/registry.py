@@ -12,14 +12,11 @@ from schedop.schedulers.table import table
 # From 1.31, naming one of these at an extension point or in pluginConfig is refused.
 CLOUD_VOLUME_LIMITS = ("AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits")
 
-# A plugin's later steps read what its earlier ones left. e2e/test_missing_steps.py proves each on the real binary.
+# A plugin's later steps read what its earlier ones left. test_missing_steps.py proves each on the real binary.
 _FILTER = {"filter": ["preFilter"]}
 _SCORE = {"score": ["preScore"]}
-_CLAIMS = {
-    "filter": ["preFilter", "reserve", "preBind"],
-    "reserve": ["preFilter", "filter"],
-    "preBind": ["preFilter", "reserve"],
-}
+_VOLUMES = {"filter": ["preFilter"], "reserve": ["preFilter"], "preBind": ["preFilter", "reserve"]}
+_DEVICES = _VOLUMES | {"reserve": ["preFilter", "filter"], "score": ["preFilter"]}
 
 _KNOWN = {
     "DefaultPreemption": Plugin((), DefaultPreemptionArgs),
@@ -31,7 +28,7 @@ _KNOWN = {
     "NodeResourcesFit": Plugin((), NodeResourcesFitArgs, _FILTER),
     "PodTopologySpread": Plugin((), PodTopologySpreadArgs, _FILTER | _SCORE),
     "TaintToleration": Plugin((), None, _SCORE),
-    "VolumeBinding": Plugin((), VolumeBindingArgs, _CLAIMS),
+    "VolumeBinding": Plugin((), VolumeBindingArgs, _VOLUMES),
     "VolumeRestrictions": Plugin((), None, _FILTER),
 }
 
@@ -42,5 +39,5 @@ def in_tree(minor: int) -> Registry:
     if minor == 31:  # Still registered, and so still accepted under multiPoint.
         points = points | {name: table(30).plugins[name] for name in CLOUD_VOLUME_LIMITS}
     dra_args = DynamicResourcesArgs135 if minor >= 35 else DynamicResourcesArgs if minor == 34 else None
-    known = _KNOWN | {"DynamicResources": Plugin((), dra_args, _CLAIMS, gate="DynamicResourceAllocation")}
+    known = _KNOWN | {"DynamicResources": Plugin((), dra_args, _DEVICES, gate="DynamicResourceAllocation")}
     return {name: known.get(name, Plugin(()))._replace(points=implemented) for name, implemented in points.items()}

@@ -66,7 +66,7 @@ class Preference(Model):
 
 
 class Affinity(Model):
-    required: NodeSelector | None = Field(None, alias=REQUIRED)
+    required: NodeSelector | None = Field(None, alias="requiredDuringSchedulingIgnoredDuringExecution")
     preferred: list[Preference] = omit_empty([], alias=PREFERRED)
 
 
