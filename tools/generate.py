@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from schedop.api import names
 from schedop.api.yaml_writer import to_yaml, to_yaml_stream
 from schedop.install.bundle import COMPONENTS, DEFAULT_IMAGE, base
 
@@ -54,8 +55,15 @@ def helm_files() -> dict[str, str]:
     return {f"charts/schedop/{path}": text for path, text in files.items()}
 
 
+def argo_files() -> dict[str, str]:
+    script = (ROOT / "gitops/argocd/health.lua").read_text()
+    data = {f"resource.customizations.health.{names.GROUP}_{names.KIND}": script}
+    patch = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": data}
+    return {"gitops/argocd/argocd-cm-patch.yaml": to_yaml(patch)}
+
+
 def generated_files() -> dict[str, str]:
-    return {path: _NOTICE + text for path, text in (kustomize_files() | helm_files()).items()}
+    return {path: _NOTICE + text for path, text in (kustomize_files() | helm_files() | argo_files()).items()}
 
 
 if __name__ == "__main__":

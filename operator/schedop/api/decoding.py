@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from schedop.api.codes import Code
 from schedop.api.problem import FieldPath, Problem, error
-from schedop.api.values import SECRET_KEY, Object, dig, show
+from schedop.api.values import SECRET_KEY, Object, dig, show, whole_numbers
 
 Int32 = Annotated[int, Field(ge=-(2**31), le=2**31 - 1)]
 Int64 = Annotated[int, Field(ge=-(2**63), le=2**63 - 1)]
+# 50 and 50.0 must render alike, or a spelled-out default would roll the scheduler.
+Number = Annotated[float, PlainSerializer(whole_numbers)]
 
 
 class Model(BaseModel):

@@ -30,8 +30,8 @@ class Checked(NamedTuple):
     def problem_lines(self) -> Iterator[str]:
         for problem in self.verdict.problems:
             line, column = self.source.position(problem.field)
-            field = f"{problem.field}: " if problem.field else ""
-            yield f"{self.source.file}:{line}:{column}: {problem.severity.lower()}: {field}{problem.message} [{problem.code}]"
+            parts = f"{self.source.file}:{line}:{column}", problem.severity.lower(), str(problem.field), problem.message
+            yield f"{': '.join(filter(None, parts))} [{problem.code}]"
 
 
 def kubernetes_version(text: str) -> Release:

@@ -57,10 +57,8 @@ def _result(checked: inputs.Checked, *, with_problems: bool) -> Object:
 def _print(checked: inputs.Checked) -> None:
     source, verdict, _ = checked
     sys.stdout.writelines(f"{line}\n" for line in checked.problem_lines())
-    subject = json.dumps(source.name)[1:-1] or "the config"
-    print(
-        f"{source.file}: {subject} is {'valid' if verdict.valid else 'invalid'} for {verdict.scheduler.name} {verdict.release}"
-    )
+    subject, outcome = json.dumps(source.name)[1:-1] or "the config", "valid" if verdict.valid else "invalid"
+    print(f"{source.file}: {subject} is {outcome} for {verdict.scheduler.name} {verdict.release}")
 
 
 def _note_unchecked(checked: inputs.Checked) -> None:

@@ -39,7 +39,8 @@ class Reply(NamedTuple):
 class Connection:
     """The cluster's address and credentials, from the Pod or from a kubeconfig."""
 
-    def __init__(self) -> None:
+    def __init__(self, context: str | None = None) -> None:
+        self._context = context
         self._settings: Any = None
         self._expired = False
 
@@ -50,7 +51,9 @@ class Connection:
                 kube_config.load_incluster_config(client_configuration=settings)
             else:
                 file = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-                await kube_config.load_kube_config(file, client_configuration=settings, persist_config=False)
+                await kube_config.load_kube_config(
+                    file, self._context, client_configuration=settings, persist_config=False
+                )
             self._tls = RESTClientObject(settings).ssl_context
         except Exception as failure:  # The loader lets through whatever a broken file causes.
             cause = str(failure).splitlines()[0] if str(failure) else type(failure).__name__

@@ -98,6 +98,9 @@ class Sandbox:
             # Only the node lifecycle controller would remove its not-ready taint.
             "disable-admission-plugins": "TaintNodesByCondition",
         }
+        if self.minor >= 34:  # For examples/routing.
+            flags["feature-gates"] = "MutatingAdmissionPolicy=true"
+            flags["runtime-config"] = "admissionregistration.k8s.io/v1beta1=true"
         arguments = [f"--{name}={value}" for name, value in flags.items()]
         self.start("kube-apiserver", [binaries.server("kube-apiserver", self.minor), *arguments])
         self.wait("the API server", lambda: self._succeeds("get", "--raw=/readyz"))

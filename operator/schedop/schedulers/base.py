@@ -115,14 +115,16 @@ class Runtime:
 class Scheduler(Protocol):
     name: str
     repository: str
-    # The newest known release of each minor.
-    releases: Mapping[int, Release]
     # Whether a release's minor is a Kubernetes minor, so that skew and upgrades matter.
     tracks_kubernetes: bool
     # The keys of `config` that `Runtime.pipelines` spells out.
     pipeline_keys: tuple[str, ...]
     # Text in a ConfigMap is parsed only if it holds one of these.
     config_marks: tuple[str, ...]
+
+    @property
+    def releases(self) -> Mapping[int, Release]:
+        """The newest known release of each minor."""
 
     def is_config(self, document: Object) -> bool:
         """Whether a document from a file is meant to be this scheduler's config."""

@@ -30,7 +30,7 @@ from schedop.schedulers.kai.plugins import ARGUMENTS
 from schedop.schedulers.release import Release
 
 # v0.15 to v0.17 are built on this Kubernetes minor, and take its feature gates.
-_KUBERNETES = 35
+KUBERNETES = 35
 _DEPENDENCIES = tuple(
     Dependency(ApiResource(*resource), "install KAI's Helm chart")
     for resource in (
@@ -88,7 +88,7 @@ class Kai:
 
     def evaluate(self, request: Request) -> tuple[Runtime, list[Problem]]:
         written, problems = read_flags(request)
-        gates = resolve_gates(request.spec.feature_gates, _KUBERNETES)
+        gates = resolve_gates(request.spec.feature_gates, KUBERNETES)
         config, mistakes = decode(_model(request.release), request.spec.config, request.config_at, any_case=True)
         for mistake in mistakes:
             is_ignored = mistake.code is Code.UNKNOWN_FIELD

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from schedop.api.codes import Code
-from schedop.api.decoding import Int32, Int64, Model, omit_empty
+from schedop.api.decoding import Int32, Int64, Model, Number, omit_empty
 from schedop.api.gotypes import SECOND, ValueDuration, nanoseconds
 from schedop.api.problem import FieldPath, Problem, error, in_range, one_of, repeats
 from schedop.api.values import show
@@ -73,7 +73,7 @@ class ClientConnection(ZeroMeansUnset):
     kubeconfig: str = omit_empty("")
     accept_content_types: str = omit_empty("")
     content_type: str = _PROTOBUF
-    qps: Annotated[float, Field(ge=-_FLOAT32_MAX, le=_FLOAT32_MAX)] = 50
+    qps: Annotated[Number, Field(ge=-_FLOAT32_MAX, le=_FLOAT32_MAX)] = 50
     burst: Int32 = 100
 
     def problems(self, at: FieldPath) -> Iterator[Problem]:

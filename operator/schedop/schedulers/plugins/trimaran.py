@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pydantic import Field
 
 from schedop.api.codes import Code
-from schedop.api.decoding import Int64, Model, omit_empty
+from schedop.api.decoding import Int64, Model, Number, omit_empty
 from schedop.api.gotypes import Quantity, is_float
 from schedop.api.problem import FieldPath, Problem, error, one_of, warning
 from schedop.api.values import dig, list_at, show
@@ -24,7 +24,7 @@ def _replaced(at: FieldPath, value: float, default: float, allowed: str) -> Prob
 
 
 def _address_problems(at: FieldPath, address: str) -> Iterator[Problem]:
-    if not re.match(r"https?://[^/\s]", address):
+    if not re.fullmatch(r"https?://[^/\s<]\S*", address):
         text = f"is {show(address)}, so every node would score 0; use a URL that starts with http:// or https://"
         yield warning(Code.NO_METRICS_SOURCE, at, text)
 
@@ -88,8 +88,8 @@ class TargetLoadPackingArgs(TrimaranArgs):
 
 
 class LoadVariationRiskBalancingArgs(TrimaranArgs):
-    safe_variance_margin: float = 1
-    safe_variance_sensitivity: float = 1
+    safe_variance_margin: Number = 1
+    safe_variance_sensitivity: Number = 1
 
     def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
         yield from super().settle(at, build)
@@ -103,7 +103,7 @@ class LoadVariationRiskBalancingArgs(TrimaranArgs):
 
 class LowRiskOverCommitmentArgs(TrimaranArgs):
     smoothing_window_size: Int64 = 5
-    risk_limit_weights: dict[str, float] = omit_empty({})
+    risk_limit_weights: dict[str, Number] = omit_empty({})
 
     def settle(self, at: FieldPath, build: Build) -> Iterator[Problem]:
         yield from super().settle(at, build)
@@ -118,9 +118,9 @@ class LowRiskOverCommitmentArgs(TrimaranArgs):
 
 
 class PowerModel(Model):
-    k0: float = 0
-    k1: float = 0
-    k2: float = 0
+    k0: Number = 0
+    k1: Number = 0
+    k2: Number = 0
 
 
 class PeaksArgs(PluginArgs):

@@ -1,0 +1,13 @@
+FROM python:3.11-slim AS build
+RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
+WORKDIR /src
+COPY . .
+# The three packages left out serve only the sandbox.
+RUN UV_PROJECT_ENVIRONMENT=/opt/schedop uv sync --locked --no-dev --no-editable --compile-bytecode \
+    --no-install-package py-rattler --no-install-package cryptography --no-install-package platformdirs
+
+FROM python:3.11-slim
+COPY --from=build /opt/schedop /opt/schedop
+USER 65532:65532
+ENTRYPOINT ["/opt/schedop/bin/schedop"]
+CMD ["run"]

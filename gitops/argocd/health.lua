@@ -1,0 +1,20 @@
+-- Argo CD's health check for a SchedulerProfile. It runs without Lua's string and math libraries.
+local status = obj.status or {}
+local conditions = {}
+for _, condition in ipairs(status.conditions or {}) do
+  conditions[condition.type] = condition
+end
+local ready = conditions.Ready
+
+if ready == nil or status.observedGeneration ~= obj.metadata.generation then
+  return { status = "Progressing", message = "Waiting for the operator to see this generation" }
+end
+local health = "Progressing"
+if ready.status == "True" then
+  health = "Healthy"
+elseif ready.reason == "Suspended" then
+  health = "Suspended"
+elseif conditions.Stalled ~= nil then
+  health = "Degraded"
+end
+return { status = health, message = ready.reason .. ": " .. ready.message }

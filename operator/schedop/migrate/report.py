@@ -1,0 +1,68 @@
+"""What a migration changed, dropped or lost, by source field."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, NoReturn
+
+from schedop.api.problem import ROOT, FieldPath, Problem
+from schedop.api.sources import Source
+from schedop.api.values import InputError
+
+
+class Origin(NamedTuple):
+    """A place in the input: a field of a file, or a flag."""
+
+    source: Source | None
+    path: FieldPath = ROOT
+    flag: str = ""
+
+    def __truediv__(self, step: str | int) -> "Origin":
+        return self._replace(path=self.path / step)
+
+    def __str__(self) -> str:
+        file = f"{self.source.file}:{self.source.position(self.path)[0]}" if self.source else "command line"
+        field = f"--{self.flag}" if self.flag else str(self.path)
+        return f"{file}: {field}" if field else file
+
+
+class Finding(NamedTuple):
+    kind: str
+    where: str
+    text: str
+
+    def __str__(self) -> str:
+        return "".join(each if each.isprintable() else repr(each)[1:-1] for each in ": ".join(filter(None, self)))
+
+
+class Report:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        # What to do with the old scheduler, if the input is one that runs.
+        self.hand_over: list[str] = []
+
+    @property
+    def losses(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind == "loss"]
+
+    def add(self, kind: str, where: Origin | str, text: str) -> None:
+        self.findings.append(Finding(kind, str(where), text))
+
+    def changed(self, where: Origin | str, text: str) -> None:
+        self.add("changed", where, text)
+
+    def dropped(self, where: Origin | str, text: str) -> None:
+        """Left out without a loss of behaviour."""
+        self.add("dropped", where, text)
+
+    def lost(self, where: Origin | str, text: str) -> None:
+        self.add("loss", where, text)
+
+
+def refuse(where: Origin | str, text: str) -> NoReturn:
+    raise InputError(str(Finding("", str(where), text)))
+
+
+def refuse_errors(origin: Origin, problems: Iterable[Problem]) -> None:
+    """For problems whose fields are paths in `origin`'s file."""
+    errors = [Finding("", str(origin._replace(path=p.field)), p.message) for p in problems if p.is_error]
+    if errors:
+        raise InputError("\n".join(map(str, errors[:50])))

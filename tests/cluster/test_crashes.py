@@ -1,0 +1,62 @@
+"""The operator is killed before and after every write."""
+
+import itertools
+from contextlib import nullcontext
+
+from e2e.harness import unpullable, weighted
+from tests.cluster.state import reaches, undisturbed
+
+STAGES = [
+    (weighted(2, replicas=2), "RolledOut"),
+    (weighted(3, replicas=2), "RolledOut"),
+    (unpullable(1, 2), "RolloutFailed"),
+]
+
+
+def test_a_create_an_update_and_a_failed_rollout_survive_a_kill_at_every_write(cluster, proxy):
+    sandbox, wanted = cluster.sandbox, undisturbed(cluster, proxy, "killed", STAGES)
+    moments, kills = itertools.cycle(["before", "after"]), []
+
+    def kill(moment, call):
+        kills.append(
+            (
+                moment,
+                call.method,
+                call.path.split("/")[-1 if call.method == "POST" or call.path.endswith("status") else -2],
+            )
+        )
+        sandbox.processes["operator"].kill()
+        sandbox.processes["operator"].wait()
+
+    def counts(call):
+        return (
+            call.is_write and "dryRun" not in call.query
+        )  # A dry run changes nothing, and is made again after each start.
+
+    def before(call):
+        if counts(call) and next(moments) == "before":
+            kill("before", call)
+            return 500
+        return None
+
+    def restart_if_dead():
+        if sandbox.processes["operator"].poll() is not None:
+            sandbox.start_operator(server=proxy.url)
+
+    proxy.before, proxy.after = before, lambda call: counts(call) and kill("after", call)
+    for number, ((spec, _), state) in enumerate(zip(STAGES, wanted, strict=True)):
+        with cluster.always_serving("killed") if number else nullcontext():
+            cluster.apply("killed", spec)
+            reaches(cluster, "killed", state, seconds=400, meanwhile=restart_if_dead)
+
+    created = ["controllerrevisions", "configmaps", "deployments", "services", "poddisruptionbudgets"]
+    writes = [
+        *(("POST", kind) for kind in created),
+        ("PUT", "deployments"),
+        ("PUT", "controllerrevisions"),
+        ("PUT", "status"),
+    ]
+    assert {
+        (moment, *write) for moment in ("before", "after") for write in [*writes, ("DELETE", "controllerrevisions")]
+    } <= set(kills)
+    assert cluster.place("killed")

@@ -1,0 +1,134 @@
+"""Bursts of edits, refusals by the server, and specs that are huge or deep."""
+
+import json
+
+from e2e.harness import NAMESPACE, condition, eventually, profile, weighted
+from tests.cluster.state import come_to_rest
+
+
+def test_a_profile_deleted_and_recreated_at_once_gets_children_of_its_own(cluster):
+    cluster.settle("reborn", weighted(2))
+    cluster.send("replace", profile("reborn", weighted(3)), flags=["--force"])
+    cluster.apply("reborn", weighted(3))
+
+    uid = cluster.wait("reborn")["metadata"]["uid"]
+    kinds = "deployments,services,configmaps,controllerrevisions"
+    eventually(
+        lambda: [each["metadata"]["ownerReferences"][0]["uid"] for each in cluster.owned(kinds, "reborn")] == [uid] * 4
+    )
+    assert cluster.place("reborn")
+
+
+def test_of_fifty_edits_in_a_burst_the_last_wins_and_most_never_roll(cluster, proxy):
+    cluster.settle("burst", weighted(1))
+    proxy.writes.clear()
+
+    with cluster.always_serving("burst"):
+        edits = [profile("burst", weighted(weight)) for weight in range(2, 52)]
+        cluster.send("apply", *edits, flags=["--server-side", "--force-conflicts", "--validate=false"])
+        found = cluster.settle("burst", weighted(51))
+
+    assert found["metadata"]["generation"] == 51
+    assert (
+        "weight: 51"
+        in cluster.get("configmap", found["status"]["current"]["configMap"], "-n", NAMESPACE)["data"]["config.yaml"]
+    )
+    assert sum(call.method == "POST" and call.path.endswith("/controllerrevisions") for call in proxy.writes) < 15
+
+
+def test_a_quota_is_quoted_and_holds_up_no_other_profile(cluster):
+    cluster.settle("within", weighted(2))
+    cluster.kubectl("create", "quota", "few", "-n", NAMESPACE, "--hard=services=1")
+    eventually(lambda: cluster.get("quota", "few", "-n", NAMESPACE).get("status", {}).get("used") == {"services": "1"})
+
+    assert (
+        "exceeded quota: few" in condition(cluster.settle("beyond", weighted(2), "ApplyFailed"), "Stalled")["message"]
+    )
+    cluster.settle("within", weighted(3))
+    cluster.kubectl("delete", "quota", "few", "-n", NAMESPACE)
+    cluster.wait("beyond")
+
+
+def test_a_rollout_without_room_says_so_and_a_scale_down_lets_it_finish(cluster):
+    eventually(lambda: not cluster.items("pods", "-n", NAMESPACE))
+    cluster.settle("tight", weighted(2, replicas=2))
+    cluster.kubectl("create", "quota", "pods", "-n", NAMESPACE, "--hard=pods=2")
+    eventually(lambda: cluster.get("quota", "pods", "-n", NAMESPACE).get("status", {}).get("used") == {"pods": "2"})
+    try:
+        with cluster.always_serving("tight"):
+            found = cluster.settle("tight", weighted(3, replicas=2), "RolloutFailed")
+            assert "FailedCreate" in condition(found, "Stalled")["message"]
+            assert "exceeded quota" in condition(found, "Stalled")["message"]
+            cluster.settle("tight", weighted(3, replicas=1))
+    finally:
+        cluster.kubectl("delete", "quota", "pods", "-n", NAMESPACE)
+
+
+def test_an_admission_policy_is_quoted_and_changes_nothing(cluster):
+    rule = {
+        "apiGroups": ["apps"],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": ["deployments"],
+    }
+    check = {"expression": "!has(object.spec.template.spec.nodeSelector)", "message": "no node selectors here"}
+    header = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "strict"}}
+    policy = [
+        header
+        | {
+            "kind": "ValidatingAdmissionPolicy",
+            "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
+        },
+        header
+        | {"kind": "ValidatingAdmissionPolicyBinding", "spec": {"policyName": "strict", "validationActions": ["Deny"]}},
+    ]
+    cluster.send("create", *policy)
+    cluster.settle("policed", weighted(2))
+    before = cluster.children("policed")
+
+    selective = weighted(2, podTemplate={"spec": {"nodeSelector": {"kubernetes.io/os": "linux"}}})
+    assert (
+        "no node selectors here" in condition(cluster.settle("policed", selective, "ApplyFailed"), "Stalled")["message"]
+    )
+    assert cluster.children("policed") == before
+    cluster.send("delete", *policy)
+    cluster.wait("policed")
+
+
+def test_a_megabyte_of_mistakes_gets_a_bounded_status_beside_a_working_profile(cluster, proxy):
+    mistakes = {f"mistake{number:08}": "x" * 10 for number in range(35_000)}
+    assert len(json.dumps(mistakes)) > 2**20
+    cluster.send("create", profile("huge", {"config": mistakes}), profile("small", weighted(2)))
+
+    cluster.wait("small")
+    status = cluster.wait("huge", "InvalidSpec")["status"]
+    assert (status["errorCount"], len(status["problems"])) == (35_000, 50)
+    assert len(json.dumps(status)) < 20_000
+    come_to_rest(proxy)
+
+
+def test_a_spec_as_deep_as_the_server_allows_is_refused_and_harms_nothing(cluster):
+    deep = json.dumps(profile("deep", {"config": {"a": "HERE"}})).replace('"HERE"', "[" * 9000 + "]" * 9000)
+    cluster.kubectl("create", "--raw=/apis/schedop.io/v1alpha1/schedulerprofiles", "-f", "-", stdin=deep)
+    try:
+        eventually(
+            lambda: cluster.kubectl("get", "schedprof", "deep", "-o=jsonpath={.status.problems[0].code}") == "TooDeep"
+        )
+        cluster.stop_operator()
+        cluster.start_operator()
+        cluster.settle("shallow", weighted(2))
+    finally:
+        cluster.kubectl("delete", "schedprof", "deep", "--wait=false")
+        cluster.stop_operator()
+
+
+def test_a_token_in_the_config_appears_in_no_status_event_or_log(cluster):
+    token = "s3cr3t-t0k3n"
+    args = {"metricProvider": {"type": "Prometheus", "address": f"user:{token}@host", "token": token}, "token": token}
+    plugins = {"score": {"enabled": [{"name": "TargetLoadPacking"}]}}
+    config = {"profiles": [{"plugins": plugins, "pluginConfig": [{"name": "TargetLoadPacking", "args": args}]}]}
+    status = cluster.settle("secretive", {"scheduler": "scheduler-plugins", "config": config}, "InvalidSpec")["status"]
+    events = eventually(lambda: cluster.items("events", "--field-selector=involvedObject.name=secretive"))
+
+    assert "SecretInConfig" in {each["code"] for each in status["problems"]}
+    assert token not in json.dumps([status, events]) + cluster.sandbox.log("operator").read_text()

@@ -1,0 +1,177 @@
+"""The operator's own life: its Lease, its probes, its metrics, its upgrade and the cluster's."""
+
+import json
+import sys
+import urllib.error
+import urllib.request
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from e2e.clusters import sandbox_cluster
+from e2e.harness import eventually, steadily, weighted
+from schedop.sandbox import binaries
+from schedop.sandbox.credentials import write_kubeconfig
+from schedop.sandbox.processes import free_port
+from tests.cluster.proxy import HANG, Proxy
+from tests.cluster.state import come_to_rest
+
+# A release that rendered both the config and the Pod differently.
+EARLIER_RELEASE = """
+from schedop.cli.main import main
+from schedop.resources import objects
+objects.SCHEDULER_LABELS["app.kubernetes.io/component"] = "earlier"
+to_yaml = objects.to_yaml
+objects.to_yaml = lambda *args, **kwargs: "# earlier\\n" + to_yaml(*args, **kwargs)
+main()
+"""
+
+
+@pytest.fixture
+def replicas(own_cluster):
+    """Starts operators by name, each behind a proxy of its own."""
+    sandbox, proxies = own_cluster.sandbox, {}
+
+    def start(name, *flags, program=("-m", "schedop")):
+        proxies[name] = Proxy(sandbox)
+        file = write_kubeconfig(
+            sandbox.folder / f"{name}.kubeconfig", proxies[name].url, sandbox.certificate, sandbox.operator_token()
+        )
+        sandbox.start(name, [sys.executable, *program, "run", f"--identity={name}", *flags], {"KUBECONFIG": str(file)})
+        return proxies[name], sandbox.processes[name]
+
+    yield start
+    for name, proxy in proxies.items():
+        sandbox.stop(name, grace=10)
+        proxy.close()
+        assert "Traceback" not in sandbox.log(name).read_text()
+    own_cluster.kubectl("delete", "schedprof", "--all")
+
+
+def holder(cluster):
+    return (cluster.get("lease", "schedop", "-n", "schedop-system") or {}).get("spec", {}).get("holderIdentity")
+
+
+def fetch(port, path):
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as refusal:
+        return refusal.code, refusal.read().decode()
+
+
+def test_only_the_leader_writes_and_it_stops_before_the_standby_takes_over(own_cluster, replicas):
+    cluster = own_cluster
+    first, first_process = replicas("first")
+    eventually(lambda: holder(cluster) == "first")
+    second, second_process = replicas("second")
+    cluster.settle("led", weighted(2))
+    assert first.writes
+    assert not second.writes
+
+    first.before = lambda call: HANG
+    cluster.apply("led", weighted(3))
+    eventually(lambda: holder(cluster) == "second")
+    assert first_process.poll() == 1, "the old leader must be gone by then"
+    cluster.wait("led")
+
+    patch = '{"spec":{"holderIdentity":"usurper"}}'
+    cluster.kubectl("patch", "lease", "schedop", "-n", "schedop-system", "--type=merge", "-p", patch)
+    assert second_process.wait(30) == 1
+    assert holder(cluster) == "usurper"
+    cluster.kubectl("delete", "lease", "schedop", "-n", "schedop-system")
+
+
+def test_liveness_fails_when_watching_has_died_and_sigterm_frees_the_lease(own_cluster, replicas):
+    port = free_port()
+    proxy, process = replicas("probed", f"--listen=127.0.0.1:{port}", "--watch-timeout=3")
+    eventually(lambda: "watching" in own_cluster.sandbox.log("probed").read_text())
+    steadily(lambda: fetch(port, "/healthz") == (200, "ok"), 9)
+
+    proxy.before = lambda call: HANG if call.is_watch and call.path.endswith("/deployments") else None
+    eventually(lambda: fetch(port, "/healthz") == (503, "not watching deployments"))
+
+    process.terminate()
+    assert process.wait(10) == 0
+    assert not holder(own_cluster)
+
+
+def test_metrics_and_json_logs(own_cluster, replicas):
+    port = free_port()
+    proxy, _ = replicas("measured", f"--listen=127.0.0.1:{port}", "--log-format=json")
+    failures = [500]
+    proxy.before = lambda call: failures.pop() if failures and call.path.endswith("/status") else None
+    own_cluster.settle("counted", {"config": {"parallelism": 0}}, "InvalidSpec")
+
+    def samples():
+        families = text_string_to_metric_families(fetch(port, "/metrics")[1])
+        return {
+            (each.name, *sorted(each.labels.values())): each.value for family in families for each in family.samples
+        }
+
+    stalled = "schedop_profile_condition", "InvalidSpec", "Stalled", "True", "counted"
+    found = eventually(lambda: stalled in (now := samples()) and now)
+    assert (found["schedop_leader",], found["schedop_reconcile_errors_total",], found["schedop_queue_depth",]) == (
+        1,
+        1,
+        0,
+    )
+    assert found["schedop_reconciles_total",] == found["schedop_reconcile_duration_seconds_count",] >= 1
+    own_cluster.delete("counted")
+    eventually(lambda: stalled not in samples())
+    lines = [json.loads(line) for line in own_cluster.sandbox.log("measured").read_text().splitlines()]
+    assert any(line.get("profile") == "counted" and line["message"].startswith("InvalidSpec") for line in lines)
+
+
+def test_an_operator_upgrade_rolls_nothing_and_repairs_from_what_was_stored(own_cluster, replicas):
+    cluster = own_cluster
+    old_proxy, old = replicas("earlier", program=("-c", EARLIER_RELEASE))
+    cluster.settle("upgraded", weighted(2))
+    come_to_rest(old_proxy)
+    template = cluster.deployment("upgraded")["spec"]["template"]
+    assert template["metadata"]["labels"]["app.kubernetes.io/component"] == "earlier"
+    old.terminate()
+    old.wait()
+
+    proxy, _ = replicas("today")
+    eventually(lambda: "watching" in cluster.sandbox.log("today").read_text())
+    steadily(lambda: not proxy.writes, 3)
+
+    cluster.settle("upgraded", weighted(2) | {"flags": {"v": 0}})
+    cluster.delete_deployment("upgraded")
+    assert eventually(lambda: cluster.deployment("upgraded"))["spec"]["template"] == template
+    cluster.settle("upgraded", weighted(3))
+    assert "app.kubernetes.io/component" not in cluster.deployment("upgraded")["spec"]["template"]["metadata"]["labels"]
+
+
+def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it():
+    def version(name):
+        return cluster.get("schedprof", name)["status"]["current"]["version"]
+
+    uses_ebs = {"profiles": [{"plugins": {"filter": {"enabled": [{"name": "EBSLimits"}]}}}]}
+    with sandbox_cluster(minor=30) as cluster:
+        sandbox = cluster.sandbox
+        binaries.server("kube-apiserver", 31)
+        cluster.start_operator()
+        cluster.apply("follower", weighted(2))
+        found = cluster.settle("outdated", {"config": uses_ebs, "workload": {"replicas": 1}})
+        assert [each["code"] for each in found["status"]["problems"]] == ["NextVersionRefuses"]
+        cluster.wait("follower")
+        assert version("follower") == "v1.30.3"
+
+        operator = sandbox.processes.pop("operator")
+        sandbox.stop("kube-apiserver")
+        sandbox.minor = 31
+        sandbox.start_api_server()
+        sandbox.processes["operator"] = operator
+
+        def has_followed():
+            if sandbox.processes["operator"].poll() is not None:  # The outage cost it its Lease.
+                sandbox.start_operator()
+            return version("follower") == "v1.31.4"
+
+        eventually(has_followed)
+        cluster.wait("outdated", "InvalidSpec")
+        assert version("outdated") == "v1.30.3"
+        assert cluster.place("follower")
+        assert cluster.place("outdated")
