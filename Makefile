@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 READY := .venv/.installed
 
-.PHONY: run test test-kind lint generate tables bench differential lock
+.PHONY: run test test-kind lint alerts generate tables bench differential lock
 
 run: $(READY)
 	$(BIN)/schedop sandbox
@@ -20,6 +20,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs promtool on the PATH.
+alerts: $(READY)
+	$(BIN)/pytest -q tests/check_alerts.py
 
 generate: $(READY)
 	$(BIN)/python -m tools.generate

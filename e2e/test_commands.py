@@ -90,7 +90,7 @@ def test_what_the_server_refuses_is_named_at_the_users_own_path(cluster):
         cluster.apply(f"refused-{number}", {"workload": workload, "config": {"parallelism": number % 2}})
     for number, (_, field) in enumerate(cases):
         problems = cluster.wait(f"refused-{number}", "InvalidSpec")["status"]["problems"]
-        assert [each["field"] for each in problems] == ["spec.config.parallelism"][number % 2 :] + [field]
+        assert [each["field"] for each in problems] == ([field] if number % 2 else ["spec.config.parallelism", field])
         assert cluster.children(f"refused-{number}") == {}
 
 

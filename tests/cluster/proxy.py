@@ -79,7 +79,7 @@ class Proxy:
 
     async def _handle(self, request):
         call = Call(request.method, request.path, dict(request.query), request.headers.get("Authorization", ""))
-        body = await request.read()
+        body = await request.read() or None
         verdict = self.before(call)
         if verdict == HANG:
             await asyncio.Event().wait()

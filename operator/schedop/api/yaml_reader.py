@@ -14,6 +14,7 @@ MAX_BYTES = 3 * 2**20
 MAX_ALIASED = 3 * 2**20
 
 _MAX_DUPLICATES = 100
+_TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
 
 Position = tuple[int, int]
 
@@ -92,6 +93,8 @@ def read_documents(source: bytes) -> list[Document]:
     try:
         roots = list(_Composer(yaml.parse(source, Loader=yaml.CSafeLoader)).roots())
     except yaml.MarkedYAMLError as failure:
+        if "nesting depth" in str(failure.problem):  # The parser reads ahead, and can meet its own limit first.
+            raise YamlError(_TOO_DEEP, _position(failure.problem_mark)) from None
         cause = " ".join(filter(None, [failure.problem, failure.context]))
         raise YamlError(f"is not valid YAML or JSON: {cause}", _position(failure.problem_mark)) from None
     except yaml.reader.ReaderError as failure:
@@ -157,7 +160,7 @@ class _Composer:
     @staticmethod
     def _check_depth(depth: int, at: Position) -> None:
         if depth > MAX_DEPTH:
-            raise YamlError(f"is nested deeper than the limit of {MAX_DEPTH} levels", at)
+            raise YamlError(_TOO_DEEP, at)
 
     def _items(self, level: int) -> dict[str | int, Node]:
         items: dict[str | int, Node] = {}

@@ -52,7 +52,7 @@ def _scalar(value: Any) -> yaml.ScalarEvent:
         return yaml.ScalarEvent(None, None, (True, False), json.dumps(value))
     is_plain = isinstance(plain_scalar(value), str) and not _AMBIGUOUS.fullmatch(value)
     style = "|" if "\n" in value else None if is_plain else '"'
-    return yaml.ScalarEvent(None, None, (is_plain, True), str(value), style=style)
+    return yaml.ScalarEvent(None, None, (is_plain, True), value.encode(errors="replace").decode(), style=style)
 
 
 _short_scalar = lru_cache(maxsize=1024, typed=True)(_scalar)

@@ -56,7 +56,8 @@ def _row(label: str, text: str) -> str:
 
 def _own_lines(profile: Object) -> Iterator[str]:
     status, ready = map_at(profile, "status"), condition(profile, "Ready")
-    yield f"{profile['metadata']['name']}: {'Ready' if ready.get('status') == 'True' else 'not Ready'} ({ready.get('reason', 'New')})"
+    state = "Ready" if ready.get("status") == "True" else "not Ready"
+    yield f"{profile['metadata']['name']}: {state} ({ready.get('reason', 'New')})"
     if not _is_judged(profile):
         yield _row("Note", "the operator has not seen the latest edit yet; is it running?")
     if ready and ready["status"] != "True":
@@ -104,8 +105,8 @@ async def _pending(client: Client, profile: Object) -> list[str]:
         everywhere = kinds.POD._replace(namespace=None, selector="")
         async for page in client.pages(everywhere, fieldSelector=f"spec.nodeName=,spec.schedulerName={escaped}"):
             pods += page["items"]
-    reasons = [
-        f"{pod['metadata']['namespace']}/{pod['metadata']['name']}: {condition(pod, 'PodScheduled').get('message', 'not tried yet')}"
-        for pod in pods[:_PENDING_SHOWN]
-    ]
-    return [f"{len(pods)} Pod{'s' * (len(pods) != 1)}", *reasons]
+    lines = [f"{len(pods)} Pod{'s' * (len(pods) != 1)}"]
+    for pod in pods[:_PENDING_SHOWN]:
+        why = condition(pod, "PodScheduled").get("message", "not tried yet")
+        lines.append(f"{pod['metadata']['namespace']}/{pod['metadata']['name']}: {why}")
+    return lines

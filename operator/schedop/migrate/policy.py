@@ -108,6 +108,12 @@ def _priorities(rules: list[Rule], origin: Origin, profile: OldProfile, target: 
                     chosen[name].origin, f"{origin.path / index} is the same priority, and the last one counts"
                 )
             chosen[name] = Ref(name, weight, origin / index)
+    if tables.SPREAD in chosen and "SelectorSpread" in chosen:
+        report.dropped(
+            chosen.pop("SelectorSpread").origin, "shares a plugin with EvenPodsSpreadPriority, whose weight counts"
+        )
+    elif tables.SPREAD in chosen:  # On its own, it spread only the Pods that asked for it.
+        profile.set_arg(tables.SPREAD, "defaultingType", "List", chosen[tables.SPREAD].origin)
     profile.disabled["score"].append(Ref("*", 0, origin))
     profile.enabled["score"] += chosen.values()
 

@@ -55,7 +55,7 @@ class Workload:
         self._running, self._name, self._spent, self._report = running, name, spent_volumes, report
         self._at = running.template / "spec"
         self._pod = copy.deepcopy(map_at(running.pod, "spec"))
-        self._dropped_volumes: set[Any] = set()
+        self._dropped_volumes: set[str] = set()
 
     def convert(self, image: Image) -> Object:
         workload: Object = {}
@@ -75,13 +75,13 @@ class Workload:
         pod["containers"] = [{"name": names.CONTAINER, **ours}, *sidecars] if ours else sidecars
         pod["initContainers"] = list(self._sidecars("initContainers"))
         mounted = {
-            dig(m, "name")
+            str(dig(m, "name"))
             for kind in ("containers", "initContainers")
             for c in pod[kind]
             for m in list_at(c, "volumeMounts")
         }
         for index, volume in volumes:
-            if volume.get("name") in mounted:
+            if str(volume.get("name")) in mounted:
                 pod.setdefault("volumes", []).append(volume)
                 self._report_left_behind(volume, self._at / "volumes" / index)
         template = _filled({"metadata": _filled({"annotations": self._annotations()}), "spec": _filled(pod)})

@@ -85,7 +85,7 @@ class ClientConnection(ZeroMeansUnset):
             yield error(Code.CANNOT_SCHEDULE, at / "contentType", text)
         accepted = {_media_type(part) for part in self.accept_content_types.split(",")}
         if self.accept_content_types and not accepted & {*_CONTENT_TYPES[:3], "*/*", "application/*"}:
-            text = f"is {show(self.accept_content_types)}, which the API server does not answer in; remove it or add application/json"
+            text = f"is {show(self.accept_content_types)}, which the API server never sends; remove it"
             yield error(Code.CANNOT_SCHEDULE, at / "acceptContentTypes", text)
 
 
