@@ -8,6 +8,7 @@ import sys
 import time
 
 import psutil
+import uvloop
 
 from benchmarks.floor import Floor, watch
 from e2e.clusters import sandbox_cluster
@@ -45,7 +46,9 @@ async def create_all(client, path, bodies, at_once=20):
 async def timed_batches(cluster, batches, *, is_floor=False, pause=0.0):
     """For each batch of names: the seconds from the first create until every status names its target."""
     sandbox, times = cluster.sandbox, []
-    account = write_kubeconfig(sandbox.folder / "floor.kubeconfig", sandbox.server, sandbox.certificate, sandbox.operator_token())
+    account = write_kubeconfig(
+        sandbox.folder / "floor.kubeconfig", sandbox.server, sandbox.certificate, sandbox.operator_token()
+    )
     async with connected(cluster.kubeconfig) as client, connected(account) as floor_client:
         if is_floor:
             floor, started = Floor(floor_client, [name for batch in batches for name in batch]), asyncio.Event()
@@ -55,7 +58,9 @@ async def timed_batches(cluster, batches, *, is_floor=False, pause=0.0):
             await anext(changes)
             for batch in batches:
                 waiting, begun = set(batch), time.perf_counter()
-                creating = asyncio.create_task(create_all(client, kinds.PROFILE.path(), [profile(name, {}) for name in batch]))
+                creating = asyncio.create_task(
+                    create_all(client, kinds.PROFILE.path(), [profile(name, {}) for name in batch])
+                )
                 while waiting:
                     if dig(found := (await anext(changes))["object"], "status", "target"):
                         waiting.discard(found["metadata"]["name"])
@@ -73,7 +78,7 @@ def measure(batches, **options):
         if not options.get("is_floor"):
             cluster.start_operator()
         # The first create after a CRD is established waits two seconds in the API server.
-        times = asyncio.run(timed_batches(cluster, [["warm-up"], *batches], **options))[1:]
+        times = uvloop.run(timed_batches(cluster, [["warm-up"], *batches], **options))[1:]
         if len(batches[0]) < 1000:
             return times, None
         eventually(lambda: all(dig(each, "status", "replicas") == 2 for each in cluster.items("schedprof")), 600)
@@ -97,7 +102,9 @@ def latency():
     batches = [[name] for name in named(100)]
     ours, floor = (statistics.quantiles(measure(batches, is_floor=each, pause=0.4)[0], n=100) for each in (False, True))
     for label, index in (("p50", 49), ("p95", 94)):
-        print(f"apply to status, {label}: {ours[index] * 1000:.0f} ms; floor {floor[index] * 1000:.0f} ms; {ours[index] / floor[index]:.2f} x (target: 2)")
+        print(
+            f"apply to status, {label}: {ours[index] * 1000:.0f} ms; floor {floor[index] * 1000:.0f} ms; {ours[index] / floor[index]:.2f} x (target: 2)"
+        )
 
 
 def burst():
@@ -115,13 +122,15 @@ def scale():
 def rest():
     with sandbox_cluster(with_nodes=False) as cluster, contextlib.closing(Proxy(cluster.sandbox)) as proxy:
         cluster.start_operator(server=proxy.url)
-        asyncio.run(timed_batches(cluster, [named(100)]))
+        uvloop.run(timed_batches(cluster, [named(100)]))
         come_to_rest(proxy, quiet=5)
         cluster.stop_operator()
         proxy.writes.clear()
         cluster.start_operator(server=proxy.url)
         time.sleep(60)
-        print(f"writes but the Lease in a restart with 100 profiles and a minute at rest: {len(proxy.writes)} (target: 0)")
+        print(
+            f"writes but the Lease in a restart with 100 profiles and a minute at rest: {len(proxy.writes)} (target: 0)"
+        )
 
 
 async def edit_many_times(cluster, names, rounds, offset):
@@ -141,21 +150,29 @@ async def edit_many_times(cluster, names, rounds, offset):
 async def add_clutter(cluster):
     async with connected(cluster.kubeconfig) as client:
         await create_all(client, PODS.path(), [pod("nobody") for _ in range(5000)])
-        await create_all(client, kinds.CONFIG_MAP.path(), [{"metadata": {"name": name}, "data": {"a": "x" * 1000}} for name in named(5000)])
+        await create_all(
+            client,
+            kinds.CONFIG_MAP.path(),
+            [{"metadata": {"name": name}, "data": {"a": "x" * 1000}} for name in named(5000)],
+        )
 
 
 def memory():
     with sandbox_cluster(with_nodes=False) as cluster:
         cluster.start_operator()
-        asyncio.run(timed_batches(cluster, [named(10)]))
+        uvloop.run(timed_batches(cluster, [named(10)]))
         time.sleep(5)
         print(f"memory with 10 profiles: {memory_now(cluster):.0f} MiB (target: 100)")
         sizes = []
         for offset, rounds in ((0, 40), (40, 100), (140, 100)):
-            asyncio.run(edit_many_times(cluster, named(10), rounds, offset))
+            uvloop.run(edit_many_times(cluster, named(10), rounds, offset))
             sizes.append(memory_now(cluster))
-        print("after 400 edits to warm up, 1,000 more and 2,000 more: " + ", ".join(f"{size:.1f}" for size in sizes) + " MiB")
-        asyncio.run(add_clutter(cluster))
+        print(
+            "after 400 edits to warm up, 1,000 more and 2,000 more: "
+            + ", ".join(f"{size:.1f}" for size in sizes)
+            + " MiB"
+        )
+        uvloop.run(add_clutter(cluster))
         print(f"after 5,000 unrelated Pods and 5,000 ConfigMaps: {memory_now(cluster):.1f} MiB")
         cluster.stop_operator()
         cluster.start_operator()
@@ -200,14 +217,19 @@ def hand_over():
     with sandbox_cluster() as cluster:
         cluster.start_operator()
         cluster.settle("rolled", weighted(1, replicas=2))
-        rolling = [asyncio.run(longest_wait(cluster, lambda w=w: cluster.settle("rolled", weighted(w, replicas=2)))) for w in range(2, 10)]
+        rolling = [
+            uvloop.run(longest_wait(cluster, lambda w=w: cluster.settle("rolled", weighted(w, replicas=2))))
+            for w in range(2, 10)
+        ]
         cluster.stop_operator()
         strategy = '{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}'
         cluster.kubectl("patch", "deployment/schedop-rolled", "-n", NAMESPACE, "-p", strategy)
-        recreating = [asyncio.run(longest_wait(cluster, recreate)) for _ in range(8)]
+        recreating = [uvloop.run(longest_wait(cluster, recreate)) for _ in range(8)]
     for label, runs in (("our rollouts (target: 5 s)", rolling), ("Recreate rollouts", recreating)):
         waits = sorted(wait for wait, _ in runs)
-        print(f"longest wait of a Pod in 8 {label}: {waits[-1]:.1f} s, median {statistics.median(waits):.1f} s; {sum(n for _, n in runs)} hand-overs")
+        print(
+            f"longest wait of a Pod in 8 {label}: {waits[-1]:.1f} s, median {statistics.median(waits):.1f} s; {sum(n for _, n in runs)} hand-overs"
+        )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ async def watch(client, kind):
     """Yields the objects of a watch that starts now. The first item, None, says that it has."""
     listed = await client.find(kind.path(), limit="1")
     query = {"watch": "true", "resourceVersion": listed["metadata"]["resourceVersion"]}
-    async with client.session.get(client.server + kind.path(), params=query, timeout=aiohttp.ClientTimeout()) as response:
+    async with client.session.get(
+        client.server + kind.path(), params=query, timeout=aiohttp.ClientTimeout()
+    ) as response:
         yield None
         async for line in response.content:
             yield json.loads(line)
@@ -31,8 +33,13 @@ class Floor:
     def __init__(self, client, names):
         self._client, self._slots, self._prepared = client, asyncio.Semaphore(WORKERS), {}
         for name in names:
-            record = Record(Revision.render(judge(name, {}, Release(1, 34))), 2, Choice("kube-scheduler", "", 34, "v1.34.3"), 1)
-            self._prepared[name] = copy.deepcopy([record.as_object(name), *record.revision.children(name, 2)]), record.summary().render()
+            record = Record(
+                Revision.render(judge(name, {}, Release(1, 34))), 2, Choice("kube-scheduler", "", 34, "v1.34.3"), 1
+            )
+            self._prepared[name] = (
+                copy.deepcopy([record.as_object(name), *record.revision.children(name, 2)]),
+                record.summary().render(),
+            )
 
     async def run(self, started):
         async with asyncio.TaskGroup() as tasks:
@@ -45,9 +52,19 @@ class Floor:
     async def _write(self, profile):
         name, request = profile["metadata"]["name"], self._client.request
         children, summary = self._prepared[name]
-        owner = {key: profile[key] for key in ("apiVersion", "kind")} | {"name": name, "uid": profile["metadata"]["uid"]}
+        owner = {key: profile[key] for key in ("apiVersion", "kind")} | {
+            "name": name,
+            "uid": profile["metadata"]["uid"],
+        }
         conditions = [
-            {"type": kind, "status": "False", "reason": "RollingOut", "message": "rolling out", "observedGeneration": 1, "lastTransitionTime": NOW}
+            {
+                "type": kind,
+                "status": "False",
+                "reason": "RollingOut",
+                "message": "rolling out",
+                "observedGeneration": 1,
+                "lastTransitionTime": NOW,
+            }
             for kind in ("Valid", "Available", "Ready", "Reconciling")
         ]
         async with self._slots:

@@ -44,17 +44,26 @@ def per_config():
 
     with workspace() as folder:
         for name, spec in zip(NAMES, specs, strict=True):
-            (folder / name).write_text(json.dumps(HEADER | spec["config"] | {"clientConnection": {"kubeconfig": "kubeconfig"}}))
-        runs = [command(binary, f"--config={name}", "--secure-port=0", "--write-config-to=out", cwd=folder) for name in NAMES]
+            (folder / name).write_text(
+                json.dumps(HEADER | spec["config"] | {"clientConnection": {"kubeconfig": "kubeconfig"}})
+            )
+        runs = [
+            command(binary, f"--config={name}", "--secure-port=0", "--write-config-to=out", cwd=folder)
+            for name in NAMES
+        ]
         engine, real = medians(ours, lambda: [run() for run in runs])
     engine, real = engine / len(specs) / repeats, real / len(specs)
-    print(f"validate and render: {engine:.2f} ms; --write-config-to: {real:.1f} ms; {real / engine:.0f} times as fast (target: 30)")
+    print(
+        f"validate and render: {engine:.2f} ms; --write-config-to: {real:.1f} ms; {real / engine:.0f} times as fast (target: 30)"
+    )
 
 
 def start_up():
     validate = command(Path(sys.executable).with_name("schedop"), "validate", EXAMPLES / "bin-packing.yaml")
     ours, floor = medians(validate, command(sys.executable, "-c", "import pydantic, yaml"))
-    print(f"schedop validate: {ours:.0f} ms; importing pydantic and yaml: {floor:.0f} ms (target: {2 * floor + 100:.0f} ms)")
+    print(
+        f"schedop validate: {ours:.0f} ms; importing pydantic and yaml: {floor:.0f} ms (target: {2 * floor + 100:.0f} ms)"
+    )
 
 
 if __name__ == "__main__":

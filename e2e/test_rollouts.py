@@ -54,7 +54,11 @@ def test_the_same_meaning_and_a_restart_write_no_child(cluster):
         "kind": "KubeSchedulerConfiguration",
         "leaderElection": {"leaseDuration": "0.25m"},
         "profiles": [
-            {"schedulerName": "same", "pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 600}}]}
+            {
+                "schedulerName": "same",
+                "plugins": weighted(1)["config"]["profiles"][0]["plugins"],
+                "pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 600}}],
+            }
         ],
     }
     spelled_out = {"scheduler": "kube-scheduler", "flags": {"v": 0}, "featureGates": {"ContextualLogging": True}}

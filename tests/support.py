@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from schedop.api.yaml_reader import read_documents
-from schedop.cli.main import main
+from schedop.cli.main import dispatch
 from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
 
@@ -48,7 +48,7 @@ def schedop(*arguments):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
-            code = main([str(each) for each in arguments])
+            code = dispatch([str(each) for each in arguments])
         except SystemExit as refusal:
             code = refusal.code
     return Result(code, out.getvalue(), err.getvalue())

@@ -207,7 +207,7 @@ def test_the_schema_accepts_the_examples_and_catches_a_typo_in_args():
 
 
 def test_validate_imports_no_cluster_library():
-    program = "import sys; from schedop.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    program = "import sys; from schedop.cli.main import main; main(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, "validate", EXAMPLES[0]], text=True).split()
     assert "pydantic" in modules
     assert not {"kopf", "kubernetes", "aiohttp"} & set(modules)

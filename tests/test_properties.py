@@ -11,7 +11,7 @@ from schedop.api.gotypes import duration_text, nanoseconds
 from schedop.api.values import whole_numbers
 from schedop.api.yaml_reader import YamlError, read_documents
 from schedop.api.yaml_writer import to_yaml
-from schedop.resources.revision import Revision
+from schedop.resources.revision import Revision, fingerprint
 from schedop.schedulers.judge import judge, scheduler_named
 from tests.generator import Generator, generate
 from tests.support import EXAMPLES, ROOT, load, table, verdict_on
@@ -108,6 +108,26 @@ SAME = {
 @pytest.mark.parametrize("spec", **table(SAME))
 def test_a_spelled_out_default_is_the_same_revision(spec):
     assert Revision.render(verdict_on(spec)).id == Revision.render(verdict_on({})).id
+
+
+@pytest.mark.parametrize(
+    ("plugins", "is_same"),
+    [
+        ("score: {enabled: [{name: ImageLocality, weight: 1}]}", True),
+        ("score: {enabled: [{name: ImageLocality}]}", True),
+        ("score: {disabled: [{name: NodeName}]}", True),
+        ("score: {enabled: [{name: ImageLocality, weight: 2}]}", False),
+        ("postFilter: {enabled: [{name: DefaultPreemption}]}", False),
+    ],
+)
+def test_only_another_pipeline_has_another_fingerprint(plugins, is_same):
+    spelled = verdict_on(f"config: {{profiles: [{{plugins: {{{plugins}}}}}]}}")
+    assert (fingerprint(spelled) == fingerprint(verdict_on({}))) == is_same
+
+
+def test_too_many_profiles_are_refused():
+    [problem] = verdict_on({"config": {"profiles": [{"schedulerName": f"p{n}"} for n in range(30_000)]}}).problems
+    assert (str(problem.field), problem.message) == ("spec.config.profiles", "has 30000 entries; the limit is 256")
 
 
 def test_a_flags_text_stays_one_argument_that_the_kubelet_does_not_expand():

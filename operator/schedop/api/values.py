@@ -11,7 +11,8 @@ MAX_DEPTH = 64
 _SHOWN_LENGTH = 80
 # A credential's field, as opposed to a label's `key` or a `keyFile`.
 SECRET_KEY = re.compile(r"(token|password|secret|key_?data|api_?key|private_?key|connectionString)$", re.IGNORECASE)
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+# user:password@, or anything@ after a scheme, but not an image's tag@sha256.
+_URL_CREDENTIALS = re.compile(r'((?<=://)[^/@\s"]+|(?<![^/@\s"])[^/@\s":]*:[^/@\s"]*)@(?!sha[0-9]+:)')
 
 
 class InputError(Exception):

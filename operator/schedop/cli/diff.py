@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from schedop.api.values import SECRET_KEY, InputError
 from schedop.cli import inputs
 from schedop.resources.objects import pod_template
-from schedop.resources.revision import Revision
+from schedop.resources.revision import fingerprint
 from schedop.schedulers.effective import args_of, leaves, settings_of, spelled
 from schedop.schedulers.judge import dropped_names
 
@@ -59,7 +59,7 @@ def _compare(name: str, old: inputs.Checked, new: inputs.Checked) -> bool:
     are_profiles = old.is_profile and new.is_profile
     before, after = dict(_rows(old, are_profiles)), dict(_rows(new, are_profiles))
     changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
-    rolls = Revision.render(old.verdict).id != Revision.render(new.verdict).id
+    rolls = fingerprint(old.verdict) != fingerprint(new.verdict)
     if not are_profiles:
         print(f"{name}: the scheduler {'needs a' if changed else 'needs no'} restart")
     elif new.verdict.spec.suspend and rolls:
@@ -83,7 +83,8 @@ def _rows(checked: inputs.Checked, with_workload: bool) -> Iterator[tuple[str, s
     verdict = checked.verdict
     for name, pipeline in verdict.runtime.pipelines.items():
         for point, stages in pipeline.stages.items():
-            yield f"{name} {point}", ", ".join(spelled(stage._replace(weight=None)) for stage in stages)
+            listed = [spelled(stage._replace(weight=None)) for stage in stages]
+            yield f"{name} {point}", ", ".join(sorted(listed) if point == "score" else listed)
             yield from ((f"{name} {point} weight of {s.plugin}", str(s.weight)) for s in stages if s.weight is not None)
         yield from ((f"{name} args {key}", value) for key, value in args_of(pipeline).items())
     yield from settings_of(verdict).items()

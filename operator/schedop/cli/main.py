@@ -1,6 +1,7 @@
 """The `schedop` command. Each subcommand is imported only when it runs, so the offline ones start fast."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -21,8 +22,15 @@ COMMANDS = {
 }
 
 
-def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def main() -> int:
+    # Nearly all that we allocate is JSON, which has no cycles, and the collector's passes cost a tenth of the time.
+    gc.set_threshold(20_000)
+    code = dispatch(sys.argv[1:])
+    gc.freeze()  # Nor is one needed on the way out.
+    return code
+
+
+def dispatch(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("schedop", description="A scheduler's configuration as a custom resource.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():

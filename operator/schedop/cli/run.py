@@ -1,7 +1,6 @@
 """`schedop run`"""
 
 import argparse
-import asyncio
 import logging
 import os
 import socket
@@ -59,6 +58,8 @@ def _set_up_logging(form: str, level: str) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.watch_timeout < 1:
         raise InputError("--watch-timeout must be 1 or more")
+    import uvloop
+
     from schedop.controller.client import Connection
     from schedop.controller.operator import Operator
 
@@ -70,7 +71,7 @@ def run(options: argparse.Namespace) -> int:
 
     sys.setrecursionlimit(_RECURSION_LIMIT)
     _set_up_logging(options.log_format, options.log_level)
-    code = asyncio.new_event_loop().run_until_complete(operate())
+    code = uvloop.new_event_loop().run_until_complete(operate())
     # Nothing is held in memory alone, and kopf's own shutdown can hang.
     logging.shutdown()
     os._exit(code)

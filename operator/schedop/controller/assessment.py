@@ -18,7 +18,7 @@ from schedop.controller.history import Record
 from schedop.controller.observed import Observed
 from schedop.controller.writer import ObstacleError, StaleError, Writer
 from schedop.resources.dry_run import refusal_problems, security_problems
-from schedop.resources.revision import Revision
+from schedop.resources.revision import Revision, fingerprint
 from schedop.schedulers.base import Dependency, Rival
 from schedop.schedulers.judge import SERVED_NAMES, Choice, dropped_names, judge
 from schedop.schedulers.release import Release
@@ -60,8 +60,9 @@ class _Judged:
     rival: Rival | None
     needs_dry_run: bool
     ignored: list[str]
-    # For each stored revision, the id that its input gets from today's code.
-    todays_ids: dict[str, str] = field(default_factory=dict)
+    fingerprint: str
+    # For each stored revision, the fingerprint that its input gets from today's code.
+    stored_fingerprints: dict[str, str] = field(default_factory=dict)
 
 
 class Assessor:
@@ -119,11 +120,11 @@ class Assessor:
         for stored in (seen.history.target, seen.history.current):
             if stored is None:
                 continue
-            if stored.id != judged.record.id and stored.id not in judged.todays_ids:
+            if stored.id != judged.record.id and stored.id not in judged.stored_fingerprints:
                 revision = stored.revision
                 verdict = judge(seen.name, revision.spec | {"version": revision.release}, judged.basis[2])
-                judged.todays_ids[stored.id] = Revision.render(verdict).id if verdict.valid else ""
-            if judged.record.id in (stored.id, judged.todays_ids.get(stored.id)):
+                judged.stored_fingerprints[stored.id] = fingerprint(verdict) if verdict.valid else ""
+            if stored.id == judged.record.id or judged.stored_fingerprints[stored.id] == judged.fingerprint:
                 return judged.record._replace(revision=stored.revision)
         return judged.record
 
@@ -174,9 +175,8 @@ def _judged(name: str, spec: Object, basis: tuple[str, int, Release], earlier: C
     choice = Choice(verdict.scheduler.name, verdict.spec.version, cluster.minor, str(verdict.release))
     record = Record(Revision.render(usable), workload.replicas, choice)
     findings = Findings().plus(verdict.problems)
-    return _Judged(
-        basis, findings, record, runtime.dependencies, runtime.rival, needs_dry_run, verdict.spec.ignore_warnings
-    )
+    needs = runtime.dependencies, runtime.rival
+    return _Judged(basis, findings, record, *needs, needs_dry_run, verdict.spec.ignore_warnings, fingerprint(usable))
 
 
 def _edit_problems(seen: Observed, judged: _Judged) -> list[Problem]:

@@ -96,7 +96,7 @@ class Operator:
                 if not time.time() < lease_expiry(old) <= lease_expiry(new):
                     for profile in self._claims.holders_of_lease(name):
                         self._queue.add(profile)
-            elif kind is kinds.PROFILE and _edit_of(old) != _edit_of(new):
+            elif (kind is kinds.PROFILE and _edit_of(old) != _edit_of(new)) or (kind is kinds.DEPLOYMENT and not new):
                 self._queue.add(name)
             else:
                 self._queue.add(name, _CHILD_DELAY)

@@ -18,6 +18,19 @@ RELIST_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """Kopf deep-copies each object for diffs that only other handlers use. That is slow, and fails on a deep spec."""
+
+    def build(self, **_: Any) -> kopf.BodyEssence:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 class Watches:
     def __init__(self, connection: Connection, client: Client, cache: Cache, timeout: int) -> None:
         self._connection, self._client, self._cache, self._timeout = connection, client, cache, timeout
@@ -37,6 +50,7 @@ class Watches:
 
     async def run(self) -> None:
         registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
+        settings.persistence.diffbase_storage = _NoDiffs()
         settings.posting.enabled = False
         settings.scanning.disabled = True  # It would need rights on all CRDs and namespaces.
         settings.queueing.idle_timeout = 0.5

@@ -41,7 +41,7 @@ def _operator(image: str) -> list[Object]:
         "name": "operator",
         "image": image,
         "args": ["run", f"--listen=:{_PORT}", "--identity=$(POD_NAME)", "--log-format=json"],
-        "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}}],
         "ports": [{"name": "http", "containerPort": _PORT}],
         "readinessProbe": probe,
         "livenessProbe": probe | {"initialDelaySeconds": 15},

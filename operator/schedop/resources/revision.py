@@ -1,6 +1,7 @@
 """A revision: an accepted input with the objects it was rendered to. Repairs use these, never today's code."""
 
 import json
+from functools import lru_cache
 from typing import NamedTuple
 
 from schedop.api import names
@@ -39,7 +40,7 @@ class Revision(NamedTuple):
     def load(cls, data: Object) -> "Revision":
         if data.get("format") != FORMAT:
             raise ValueError(f"it has the format {data.get('format')}, and this release reads {FORMAT}")
-        return cls(**json.loads(data["json"]))
+        return _parsed(data["json"])
 
     def dump(self) -> Object:
         """The server compares `data` byte by byte on every update, so it is one string that Go re-encodes as it is."""
@@ -75,6 +76,16 @@ class Revision(NamedTuple):
     def children(self, profile: str, replicas: int) -> list[Object]:
         budget = [objects.disruption_budget(profile)] if replicas > 1 else []
         return [self.config_map, self.scaled(replicas), self.service, *budget]
+
+
+def fingerprint(verdict: Verdict) -> str:
+    """Equal for two specs whose schedulers behave alike, so that going from one to the other needs no rollout."""
+    return objects.content_hash([verdict.runtime.meaning, objects.pod_template(verdict, "")])
+
+
+@lru_cache(maxsize=64)  # One reconcile reads its revisions several times. Nothing changes them.
+def _parsed(text: str) -> Revision:
+    return Revision(**json.loads(text))
 
 
 def claims_in(annotated: Object) -> tuple[Claim, ...]:

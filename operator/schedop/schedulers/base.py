@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from schedop.api import names
 from schedop.api.problem import ROOT, SPEC, FieldPath, Problem
 from schedop.api.profile import Spec
-from schedop.api.values import Object, list_at, map_at
+from schedop.api.values import Object, dig, list_at, map_at
 from schedop.schedulers.release import Release
 
 POD_TEMPLATE = SPEC / "workload" / "podTemplate"
@@ -27,7 +28,7 @@ class Request:
     def config_at(self) -> FieldPath:
         return ROOT if self.bare else SPEC / "config"
 
-    @property
+    @cached_property
     def custom_plugins(self) -> frozenset[str]:
         return frozenset(plugin.name for plugin in self.spec.custom_plugins)
 
@@ -39,6 +40,16 @@ class Request:
                 if isinstance(container, dict):
                     yield POD_TEMPLATE / "spec" / kind / index, container
 
+    @cached_property
+    def has_sidecar(self) -> bool:
+        return any(container.get("name") != names.CONTAINER for _, container in self.containers())
+
+    @cached_property
+    def mount_paths(self) -> frozenset[str]:
+        mounts = list_at(self.own_container[1], "volumeMounts")
+        return frozenset(str(dig(mount, "mountPath")).rstrip("/") for mount in mounts)
+
+    @cached_property
     def own_container(self) -> tuple[FieldPath, Object]:
         ours = (found for found in self.containers() if found[1].get("name") == names.CONTAINER)
         return next(ours, (POD_TEMPLATE, {}))
@@ -100,6 +111,8 @@ class Runtime:
     """How to run the scheduler. After an error it is only a best effort."""
 
     config: Object
+    # The config in a form that is equal for any two that behave alike.
+    meaning: Object
     pipelines: Mapping[str, Pipeline]
     command: list[str]
     args: list[str]

@@ -4,6 +4,7 @@ import ipaddress
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from schedop.api.codes import Code
@@ -17,6 +18,7 @@ FLAGS = SPEC / "flags"
 _BOOLEANS = dict.fromkeys(["1", "t", "T", "true", "TRUE", "True"], "true") | dict.fromkeys(
     ["0", "f", "F", "false", "FALSE", "False"], "false"
 )
+_ALWAYS_THERE = {"/var/run/secrets/kubernetes.io/serviceaccount", "/etc/ssl"}
 _ZERO = {"bool": "false", "int": "0", "Level": "0", "duration": "0s"}
 
 
@@ -35,7 +37,7 @@ def settings(request: Request, known: Mapping[str, Flag]) -> Iterator[Setting]:
     for name, value in request.spec.flags.items():
         if value is not None:
             yield Setting(FLAGS / name, name, value)
-    at, container = request.own_container()
+    at, container = request.own_container
     words = [(i, word) for i, item in enumerate(list_at(container, "command")) for word in str(item).split()]
     for position, (index, word) in enumerate(words):
         if word.startswith("--") and word != "--":
@@ -78,13 +80,8 @@ def as_args(values: Mapping[str, str]) -> list[str]:
 
 
 def unmounted(request: Request, at: FieldPath, file: str) -> Iterator[Problem]:
-    mounts = [
-        str(mount.get("mountPath")).rstrip("/")
-        for mount in list_at(request.own_container()[1], "volumeMounts")
-        if isinstance(mount, dict)
-    ]
-    folders = [*mounts, "/var/run/secrets/kubernetes.io/serviceaccount", "/etc/ssl"]
-    if file and not request.bare and not any(f"{file}/".startswith(f"{folder}/") for folder in folders):
+    folders = {file, *map(str, PurePosixPath(file[:4096]).parents)}
+    if file and not request.bare and not (folders & request.mount_paths or folders & _ALWAYS_THERE):
         yield warning(
             Code.FILE_NOT_MOUNTED, at, f"no volume is mounted at {show(file)}, so the scheduler may not start"
         )

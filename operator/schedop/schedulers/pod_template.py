@@ -60,7 +60,7 @@ def _containers(request: Request) -> Iterator[Problem]:
         yield from decode(Resources, container.get("resources"), at / "resources")[1]
         if not container.get("name"):
             yield error(Code.REQUIRED, at / "name", f"is missing; the scheduler's container is named {names.CONTAINER}")
-    at, ours = request.own_container()
+    at, ours = request.own_container
     for key, advice in _OURS.items():
         if ours.get(key) is not None:
             yield error(Code.RESERVED, at / key, f"is set by the operator; {advice}")

@@ -168,7 +168,7 @@ class Configuration(Model):
             yield from self.usage_database.problems(at / "usageDBConfig")
 
     def _action_problems(self, at: FieldPath, request: Request) -> Iterator[Problem]:
-        names = self.action_names
+        names = dict.fromkeys(self.action_names)
         unknown = [name for name in names if name not in plugins.ACTIONS and name not in request.custom_plugins]
         for name in unknown:
             text = f"KAI has no action {show(name)}; use {', '.join(plugins.ACTIONS)}, separated by commas"
@@ -178,7 +178,7 @@ class Configuration(Model):
         for name, depth in self.queue_depth_per_action.items():
             here = at / "queueDepthPerAction" / name
             if name not in names:
-                yield warning(Code.IGNORED, here, "is not one of the actions that run", (name, names))
+                yield warning(Code.IGNORED, here, "is not one of the actions that run", (name, plugins.ACTIONS))
             elif depth == 0 or depth < -1:
                 report = error if name == "allocate" else warning
                 yield report(

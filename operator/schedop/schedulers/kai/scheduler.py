@@ -99,8 +99,10 @@ class Kai:
 
         flags = DEFAULTS | written
         ours = {"scheduler-conf": names.CONFIG_FILE, "namespace": names.SCHEDULER_NAMESPACE, "leader-elect": "true"}
+        final = request.spec.config if request.lenient else config.render()
         runtime = Runtime(
-            config=request.spec.config if request.lenient else config.render(),
+            config=final,
+            meaning=final,
             pipelines={flags["scheduler-name"]: _pipeline(config)},
             command=["/workspace/app"],
             args=[*as_args(ours), *gates.args, *as_args(written if request.lenient else flags)],

@@ -42,10 +42,11 @@ def advice(built: BuiltProfile, extenders_score: bool) -> Iterator[Problem]:
 
 
 def _idle_disabling(plugins: Plugins) -> Iterator[Problem]:
+    others = {"*", *plugins.names, *plugins.build.request.custom_plugins}
     for point, disabled in plugins.disabled.items():
         for name, at in disabled.items():
             plugin = plugins.registry.get(name)
-            if plugin is None and name != "*" and name not in plugins.names | plugins.build.request.custom_plugins:
+            if plugin is None and name not in others:
                 text, near = unknown_plugin(name, plugins.build, plugins.registry)
                 yield warning(Code.DISABLES_NOTHING, at / "name", f"disables nothing: {text}", near)
             elif plugin and point != MULTI and point not in plugin.points:

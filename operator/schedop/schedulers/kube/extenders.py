@@ -4,12 +4,11 @@ import base64
 import re
 from collections.abc import Iterator
 
-from schedop.api import names
 from schedop.api.codes import Code
 from schedop.api.decoding import Int64, Model, omit_empty
 from schedop.api.gotypes import Base64, ValueDuration, is_label_key
 from schedop.api.problem import FieldPath, Problem, error, in_range, repeats, warning
-from schedop.api.values import dig, show
+from schedop.api.values import show
 from schedop.schedulers.base import Request
 from schedop.schedulers.flags import unmounted
 
@@ -94,10 +93,8 @@ class Extender(Model):
             every_pod_needs_it = (self.filter_verb and not self.ignorable) or self.bind_verb
             is_fatal = every_pod_needs_it and not self.managed_resources
             yield error(Code.CANNOT_SCHEDULE, at, text) if is_fatal else warning(Code.IGNORED, at, text)
-        elif _LOOPBACK.fullmatch(url[1]) and not request.bare:
-            has_sidecar = any(container.get("name") != names.CONTAINER for _, container in request.containers())
-            if not has_sidecar and not dig(request.spec.workload.pod_template, "spec", "hostNetwork"):
-                yield warning(Code.NO_SIDECAR, at, "points at the scheduler's own Pod, which has no other container")
+        elif _LOOPBACK.fullmatch(url[1]) and not request.bare and not request.has_sidecar:
+            yield warning(Code.NO_SIDECAR, at, "points at the scheduler's own Pod, which has no other container")
 
 
 def settle_extenders(extenders: list[Extender], at: FieldPath, request: Request) -> Iterator[Problem]:

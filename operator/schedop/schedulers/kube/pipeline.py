@@ -52,6 +52,7 @@ class Plugins:
         # An out-of-tree plugin under multiPoint may implement any point.
         self.has_unknown = any(entry.name not in registry for entry in self.enabled[MULTI])
         self.running = self._expanded()
+        self._by_name = {point: {entry.name: entry for entry in entries} for point, entries in self.running.items()}
 
     def _read(self, point: str, chosen: PluginSet) -> None:
         at = self.at / point
@@ -88,7 +89,7 @@ class Plugins:
         return running
 
     def runs(self, name: str, point: str) -> Entry | None:
-        return next((entry for entry in self.running[point] if entry.name == name), None)
+        return self._by_name[point].get(name)
 
     def switched_off_at(self, name: str, point: str) -> FieldPath | None:
         """The user's entry that keeps a plugin from running at a point."""

@@ -13,7 +13,7 @@ from schedop.schedulers.kube.args.placement import REQUIRED, NodeAffinityArgs
 from schedop.schedulers.kube.args.resources import NodeResourcesFitArgs
 from schedop.schedulers.kube.config import API_VERSION, Profile
 from schedop.schedulers.kube.legacy import SEE_MIGRATE
-from schedop.schedulers.kube.pipeline import Plugins, unknown_plugin
+from schedop.schedulers.kube.pipeline import WEIGHTED, Plugins, unknown_plugin
 from schedop.schedulers.kube.plugin import Build, PluginArgs, Registry
 from schedop.schedulers.kube.registry import CLOUD_VOLUME_LIMITS
 
@@ -121,6 +121,13 @@ class BuiltProfile:
         rendered["pluginConfig"] = [{"name": name, "args": value} for name, value in args.items()]
         return rendered, Pipeline(self.plugins.stages(), args, dict(self._usual_args()))
 
+    def meaning(self, rendered: Object, pipeline: Pipeline) -> Object:
+        """Many spellings of `plugins` build the same pipeline, and scores are summed in any order."""
+        if not self.plugins.names <= self.registry.keys():
+            return rendered  # We cannot tell at which points a custom plugin runs.
+        stages = {point: sorted(each) if point in WEIGHTED else each for point, each in pipeline.stages.items()}
+        return rendered | {"plugins": stages}
+
     def _usual_args(self) -> Iterator[tuple[str, Object]]:
         for name in self.args.keys() - {entry.name for entry in self.plugins.defaults}:
             usual = type(self.args[name])()
@@ -139,11 +146,12 @@ def queue_sort_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
         args = built.used_args()
         return enabled, disabled, sorters, [args.get(name) for name in sorters]
 
+    first = sorting(profiles[0]) if profiles[1:] else None
     for other in profiles[1:]:
         # With no queueSort entry the sorter's name is "" upstream, so args without a name are taken for its own.
         for index, entry in enumerate(other.profile.plugin_config):
             if not entry.name and entry.args is not None and not profiles[0].plugins.enabled["queueSort"]:
                 yield error(Code.REQUIRED, other.at / "pluginConfig" / index / "name", "is missing")
-        if sorting(other) != sorting(profiles[0]):
+        if sorting(other) != first:
             text = f"must sort the queue exactly as {profiles[0].at} does: the same queueSort entries, plugin and args"
             yield error(Code.QUEUE_SORT, other.at / "plugins", text)

@@ -24,6 +24,8 @@ from schedop.schedulers.release import Release
 from schedop.schedulers.table import kubernetes_releases
 
 PORT = 10259
+# With its defaults, a profile takes over 2 KiB of a ConfigMap's 1 MiB.
+MAX_PROFILES = 256
 _FIELDS = {field.alias for field in Configuration.model_fields.values()}
 
 
@@ -70,6 +72,10 @@ class KubeScheduler:
         config, mistakes = decode(Configuration, request.spec.config, at)
         problems += [*gates.problems, *(_with_history(problem, request) for problem in mistakes)]
         problems += _header_problems(config, request)
+        if len(config.profiles) > MAX_PROFILES:
+            text = f"has {len(config.profiles)} entries; the limit is {MAX_PROFILES}"
+            problems.append(error(Code.OUT_OF_RANGE, at / "profiles", text))
+            del config.profiles[MAX_PROFILES:]
         config.api_version, config.kind = API_VERSION, KIND
         config.apply_defaults(DEFAULT_SCHEDULER if request.bare else request.name)
         if not request.bare:
@@ -93,8 +99,11 @@ class KubeScheduler:
         merged["profiles"] = [profile for profile, _ in rendered]
         # /readyz came in 1.31, and never passes on a standby that delays its caches.
         has_readyz = minor >= 31 and not config.delay_cache_until_active
+        meanings = [built.meaning(*each) for built, each in zip(profiles, rendered, strict=True)]
+        final = _as_written(request, merged) if request.lenient else merged
         runtime = Runtime(
-            config=_as_written(request, merged) if request.lenient else merged,
+            config=final,
+            meaning=final if request.lenient else merged | {"profiles": meanings},
             pipelines={profile.get("schedulerName", ""): pipeline for profile, pipeline in rendered},
             command=[self.command(request.release)],
             args=[f"--config={names.CONFIG_FILE}", *gates.args, *flags],

@@ -1,0 +1,140 @@
+"""The tables in docs/ that come from the code. A page marks each with <!-- table: NAME --> and <!-- end -->."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from schedop.api.codes import Code
+from schedop.api.decoding import Model
+from schedop.api.json_schema import editor_schema
+from schedop.api.values import Object
+from schedop.migrate import tables as old
+from schedop.schedulers.effective import leaves
+from schedop.schedulers.judge import judge
+from schedop.schedulers.kai import flags as kai_flags
+from schedop.schedulers.kai import plugins as kai_plugins
+from schedop.schedulers.kai.config import Configuration016
+from schedop.schedulers.plugins.scheduler import added_plugins
+
+Row = Iterable[str]
+
+
+def code(*words: str) -> str:
+    return ", ".join(f"`{word}`" for word in words if word)
+
+
+def field_rows(model: type[Model], defaults: Object) -> Iterator[Row]:
+    def fields(schema: Object, at: str) -> Iterator[tuple[str, str]]:
+        schema = schema.get("anyOf", [schema])[0]
+        kind = schema["type"][0]
+        if "properties" in schema:
+            for name, child in schema["properties"].items():
+                yield from fields(child, f"{at}.{name}".lstrip("."))
+        elif kind == "array":
+            yield at, "list of " + (", ".join(schema["items"].get("properties", {})) or "strings")
+        else:
+            yield at, "map" if kind == "object" else kind
+
+    values = dict(leaves(defaults))
+    for path, kind in fields(editor_schema(model), ""):
+        inside = [f"{key[len(path) + 1 :]}: {value}" for key, value in values.items() if key.startswith(f"{path}.")]
+        if path not in ("apiVersion", "kind"):
+            yield code(path), kind, code(values.get(path, ""), *inside)
+
+
+def plugins() -> Iterator[Row]:
+    yield "Plugin", "From", "Extension points", "Needs the CRD"
+    for name, plugin in sorted(added_plugins(34).items()):
+        since = next(minor for minor in range(29, 35) if name in added_plugins(minor))
+        needs = (f"{each.resource.plural}.{each.resource.group}" for each in plugin.dependencies)
+        yield name, f"v0.{since}", ", ".join(plugin.points), code(*needs)
+
+
+def plugin_args() -> Iterator[Row]:
+    yield "Plugin", "Argument", "Type", "Default"
+    for name, plugin in sorted(added_plugins(34).items()):
+        profile = {"plugins": {"multiPoint": {"enabled": [{"name": name}]}}}
+        verdict = judge("docs", {"scheduler": "scheduler-plugins", "config": {"profiles": [profile]}})
+        rows = field_rows(plugin.args, verdict.runtime.pipelines["docs"].args[name]) if plugin.args else ()
+        yield from (("" if number else name, *row) for number, row in enumerate(rows))
+
+
+def kai_config() -> Iterator[Row]:
+    yield "Field", "Type", "Default"
+    usage = {"clientType": "", "connectionString": ""}
+    config = judge("docs", {"scheduler": "kai", "version": "0.17", "config": {"usageDBConfig": usage}}).runtime.config
+    yield from field_rows(Configuration016, {key: value for key, value in config.items() if key != "tiers"})
+
+
+def kai_plugin_rows() -> Iterator[Row]:
+    yield "Plugin", "From", "On by default", "Arguments and their defaults"
+    for name in kai_plugins.known_plugins(17):
+        since = "v0.15" if name in kai_plugins.known_plugins(15) else "v0.16"
+        arguments = (
+            f"`{key}`: {each.allowed} ({each.default or 'none'})"
+            for key, each in kai_plugins.ARGUMENTS.get(name, {}).items()
+        )
+        yield code(name), since, "yes" if name in kai_plugins.default_plugins(17) else "no", "; ".join(arguments)
+
+
+def fate(plugin: str) -> str:
+    if plugin in old.STRATEGIES:
+        return f"{old.FIT}, with the strategy {old.STRATEGIES[plugin]}"
+    return (
+        f"**Loss:** {old.GONE_PLUGINS[plugin].why}"
+        if plugin in old.GONE_PLUGINS
+        else old.SUCCESSORS.get(plugin, plugin)
+    )
+
+
+def grouped(gone: dict[str, old.Gone]) -> Iterator[Row]:
+    for why in dict.fromkeys(each.why for each in gone.values()):
+        yield code(*(name for name, each in gone.items() if each.why == why)), f"Dropped: {why}"
+
+
+def policy_rows() -> Iterator[Row]:
+    yield "In a Policy", "Becomes"
+    yield from ((f"predicate {code(name)}", ", ".join(map(fate, now))) for name, now in old.PREDICATES.items())
+    yield from ((f"priority {code(name)}", fate(now)) for name, now in old.PRIORITIES.items())
+    yield from ((f"argument {code(name)}", fate(now)) for name, now in old.POLICY_ARGUMENTS.items())
+    yield from grouped(old.GONE_POLICY_NAMES)
+
+
+def config_rows() -> Iterator[Row]:
+    yield "In an old config", "Becomes"
+    yield from ((f"plugin {code(name)}", fate(name)) for name in (*old.STRATEGIES, *old.SUCCESSORS, *old.GONE_PLUGINS))
+    yield from ((code(name), f"{plugin}'s argument {code(key)}") for name, (plugin, key) in old.MOVED_TO_ARGS.items())
+    yield from grouped({".".join(path): gone for path, gone in old.GONE_FIELDS.items()})
+
+
+def flag_rows() -> Iterator[Row]:
+    yield "Flag", "Becomes"
+    yield from ((code(f"--algorithm-provider={name}"), fate(plugin)) for name, plugin in old.PROVIDERS.items())
+    for name, (path, _) in old.FLAG_FIELDS.items():
+        moved = old.MOVED_TO_ARGS.get(path[0])
+        yield code(f"--{name}"), f"{moved[0]}'s argument {code(moved[1])}" if moved else code(".".join(path))
+    yield from grouped({f"--{name}": gone for name, gone in old.GONE_FLAGS.items()})
+
+
+TABLES = {
+    "codes": lambda: [("Code", "What to do"), *((code(each), each.advice) for each in sorted(Code))],
+    "plugins": plugins,
+    "plugin-args": plugin_args,
+    "kai-flags": lambda: [
+        ("Flag", "Type", "Default"),
+        *((code(n), f["type"], code(f["default"])) for n, f in sorted(kai_flags.KNOWN.items())),
+    ],
+    "kai-config": kai_config,
+    "kai-plugins": kai_plugin_rows,
+    "policy": policy_rows,
+    "old-config": config_rows,
+    "old-flags": flag_rows,
+}
+
+
+def with_tables(page: str) -> str:
+    def table(marker: re.Match[str]) -> str:
+        header, *rows = (list(row) for row in TABLES[marker[1]]())
+        lines = (f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+        return f"<!-- table: {marker[1]} -->\n{''.join(lines)}<!-- end -->"
+
+    return re.sub(r"(?s)<!-- table: ([\w-]+) -->.*?<!-- end -->", table, page)
