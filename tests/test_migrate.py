@@ -102,6 +102,7 @@ def losses(result):
             "BOM and CRLF": json.dumps(POLICY, indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
             "YAML in a .json file": to_yaml(POLICY),
             "in a ConfigMap": [config_map(json.dumps(POLICY, indent="\t"), key="policy.cfg")],
+            "a whole number with a point": json.dumps(POLICY).replace("2", "2.0"),
             "without a kind": {"priorities": POLICY["priorities"]},
         }
     ),

@@ -2,7 +2,7 @@
 
 import json
 
-from e2e.harness import NAMESPACE, condition, eventually, profile, weighted
+from e2e.harness import NAMESPACE, condition, eventually, profile, unpullable, weighted
 from tests.cluster.state import come_to_rest
 
 
@@ -34,6 +34,14 @@ def test_of_fifty_edits_in_a_burst_the_last_wins_and_most_never_roll(cluster, pr
         in cluster.get("configmap", found["status"]["current"]["configMap"], "-n", NAMESPACE)["data"]["config.yaml"]
     )
     assert sum(call.method == "POST" and call.path.endswith("/controllerrevisions") for call in proxy.writes) < 15
+
+
+def test_rollouts_that_never_finish_do_not_pile_up(cluster):
+    for number in range(1, 8):
+        cluster.settle("hopeless", unpullable(number) | {"config": {"parallelism": number}}, "RolloutFailed")
+    eventually(
+        lambda: len(cluster.owned("replicasets", "hopeless")) <= 4 >= len(cluster.owned("configmaps", "hopeless"))
+    )
 
 
 def test_a_quota_is_quoted_and_holds_up_no_other_profile(cluster):

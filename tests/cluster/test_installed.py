@@ -21,7 +21,6 @@ LEFT_OUT = shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", ".hypot
 
 @pytest.fixture
 def scratch():
-    """Not pytest's folder, whose long path would not fit in the name of etcd's socket."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder)
 

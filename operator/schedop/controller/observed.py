@@ -73,11 +73,14 @@ class Observed:
         return self.children[kinds.DEPLOYMENT].get(names.child_name(self.name))
 
     @cached_property
-    def active_sets(self) -> list[Object]:
+    def own_sets(self) -> list[Object]:
+        """Those of the present Deployment, the least recently changed first."""
         uid = dig(self.deployment, "metadata", "uid")
-        return [
-            each for each in self.replica_sets if uid and dig(owner_of(each), "uid") == uid and each["spec"]["replicas"]
-        ]
+        return [each for each in self.replica_sets if uid and dig(owner_of(each), "uid") == uid]
+
+    @cached_property
+    def active_sets(self) -> list[Object]:
+        return [each for each in self.own_sets if each["spec"]["replicas"]]
 
     def sets_of(self, revision: str) -> list[Object]:
         return [each for each in self.active_sets if revision_of(each) == revision]

@@ -8,12 +8,13 @@ from schedop.api.values import Object, dig, map_at
 from schedop.controller import kinds
 from schedop.controller.history import Record
 from schedop.controller.kinds import Kind
-from schedop.controller.observed import GENERATION_ANNOTATION, Observed, is_leaving, owner_of, revision_of
+from schedop.controller.observed import GENERATION_ANNOTATION, Observed, count, is_leaving, owner_of, revision_of
 from schedop.controller.rollout import MAKING_ROOM_ANNOTATION, Step, next_step
 from schedop.resources.merge import merged
 from schedop.resources.objects import disruption_budget
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+_SPENT_SETS_KEPT = 2
 
 
 class Change(NamedTuple):
@@ -69,8 +70,19 @@ def plan_children(seen: Observed) -> Iterator[Change]:
 
     if change is None and seen.is_noticed:
         yield from _deletions(seen, kinds.REVISION, {f"{names.child_name(seen.name)}-{r.id}" for r in needed})
+        yield from _spent_replica_sets(seen, {record.id for record in needed})
         mounted = {each["configMap"] for each in (*seen.replica_sets, *seen.pods)}
         yield from _deletions(seen, kinds.CONFIG_MAP, mounted | {r.revision.config_map_name for r in needed})
+
+
+def _spent_replica_sets(seen: Observed, needed: set[str]) -> Iterator[Change]:
+    """The Deployment controller trims its history only after a rollout that finished. Failed ones would pile up."""
+    spent = [
+        each
+        for each in seen.own_sets
+        if not each["spec"]["replicas"] and not count(each, "replicas") and revision_of(each) not in needed
+    ]
+    yield from (Change("DELETE", kinds.REPLICA_SET, each) for each in spent[:-_SPENT_SETS_KEPT])
 
 
 def _config_map(seen: Observed, wanted: Object) -> Iterator[Change]:

@@ -10,7 +10,8 @@ from schedop.controller import metrics
 from schedop.controller.client import ApiError
 from schedop.controller.writer import ObstacleError, StaleError
 
-WORKERS = 16
+# A reconcile mostly waits for the API server, so many can run at once.
+WORKERS = 48
 _FIRST_RETRY, _LAST_RETRY = 0.1, 15.0
 log = logging.getLogger(__name__)
 

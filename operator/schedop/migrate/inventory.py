@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schedop.api import names
 from schedop.api.profile import KAI, KUBE_SCHEDULER
 from schedop.api.sources import Source
-from schedop.api.values import InputError, Object, dig, list_at, map_at, show
+from schedop.api.values import InputError, Object, dig, list_at, map_at, show, whole_numbers
 from schedop.api.yaml_reader import YamlError
 from schedop.migrate.command_line import Given, Word, unwrapped
 from schedop.migrate.policy import is_policy
@@ -48,8 +48,9 @@ class Running(NamedTuple):
 class Inventory:
     def __init__(self, sources: list[Source], read_local: Callable[[str], list[Source]] | None, report: Report) -> None:
         """`read_local` opens a file that a flag after `--` names."""
+        sources = [_as_meant(source) for source in sources]
         self._sources, self._read_local, self._report = sources, read_local, report
-        self._documents = [*sources, *(inner for source in sources for inner in _embedded(source))]
+        self._documents = [*sources, *(_as_meant(inner) for source in sources for inner in _embedded(source))]
         self._used: list[Source] = []
         # The volumes that held the config or the Policy, whose work the operator takes over.
         self.spent_volumes: set[str] = set()
@@ -174,6 +175,11 @@ class Inventory:
         mounted = {self._mounted(word.removeprefix("--config="), candidate) for word in words}
         configs = self._matching(scheduler_named(KUBE_SCHEDULER).is_config)
         return any(m and each.holder and (each.name, each.holder[1]) == m[1:] for m in mounted for each in configs)
+
+
+def _as_meant(source: Source) -> Source:
+    """The scheduler refused 2.0 for 2 in a JSON file, but there is no doubt about what it means."""
+    return source._replace(value=whole_numbers(source.value))
 
 
 def _embedded(source: Source) -> Iterator[Source]:

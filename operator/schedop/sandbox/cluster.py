@@ -81,7 +81,7 @@ class Sandbox:
 
     def start_api_server(self) -> None:
         flags = {
-            "etcd-servers": f"unix://{self.folder}/etcd:1",
+            "etcd-servers": "unix://etcd:1",
             "bind-address": "127.0.0.1",
             "advertise-address": "127.0.0.1",
             "secure-port": self._port,
