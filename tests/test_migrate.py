@@ -195,6 +195,16 @@ def test_an_old_filter_and_score_get_the_steps_that_they_now_need(migrate):
     assert spec_of(result)["scheduler"] == "scheduler-plugins"
 
 
+def test_what_never_had_an_effect_is_left_out_but_not_silently(migrate):
+    profile = (
+        "{schedulerName: a, plugins: {score: {disabled: [{name: Typo}]}}, pluginConfig: [{name: Off1, args: {a: 1}}]}"
+    )
+    result = migrate(OLD % "v1" + f"profiles: [{profile}]")
+    dropped = [line.split(": ")[1] for line in result.err.splitlines() if line.startswith("dropped: ")]
+    assert spec_of(result) == {}
+    assert sorted(dropped) == ["profiles[0].pluginConfig[0].name", "profiles[0].plugins.score.disabled[0].name"]
+
+
 def test_a_hand_written_scheduler_carries_over(migrate):
     result = migrate(manifest())
     assert spec_of(result) == load(

@@ -63,6 +63,7 @@ def test_nothing_differs_from_git_and_no_child_is_tracked(cluster, mode):
         cluster.send("apply", in_git, flags=[mode])
         cluster.wait(name, reason)
         assert diff("-f", "-", stdin=json.dumps(in_git)) == (0, "")
+    cluster.kubectl("apply", mode, "-k", str(ROOT / "manifests"))
     assert diff("-k", str(ROOT / "manifests")) == (0, "")
     children = json.dumps(cluster.owned(f"{CHILDREN},replicasets,pods", name))
     assert "app.kubernetes.io/instance" not in children

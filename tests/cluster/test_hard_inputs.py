@@ -44,6 +44,20 @@ def test_rollouts_that_never_finish_do_not_pile_up(cluster):
     )
 
 
+def test_a_revision_that_cannot_be_read_is_reported_and_the_scheduler_runs_on(cluster):
+    cluster.settle("garbled", weighted(2))
+    ours = ["controllerrevisions", "-n", NAMESPACE, "-l", "schedop.io/profile=garbled"]
+    cluster.kubectl("annotate", *ours, "--overwrite", "schedop.io/state=nonsense")
+
+    found = cluster.wait("garbled", "ResourceConflict")
+    assert "cannot be read" in condition(found, "Stalled")["message"]
+    assert condition(found, "Available")["status"] == "True"
+    generation = cluster.deployment("garbled")["metadata"]["generation"]
+    cluster.kubectl("delete", *ours)
+    cluster.wait("garbled")
+    assert cluster.deployment("garbled")["metadata"]["generation"] == generation
+
+
 def test_a_quota_is_quoted_and_holds_up_no_other_profile(cluster):
     cluster.settle("within", weighted(2))
     cluster.kubectl("create", "quota", "few", "-n", NAMESPACE, "--hard=services=1")

@@ -9,6 +9,7 @@ from schedop.controller import kinds
 from schedop.controller.cache import Cache
 from schedop.controller.history import History
 from schedop.controller.kinds import Kind
+from schedop.resources.revision import claims_in, lease_of
 
 # On the Deployment: the generation that our last write gave it. Any other generation is drift.
 GENERATION_ANNOTATION = f"{names.GROUP}/generation"
@@ -61,6 +62,7 @@ class Observed:
     history: History
     replica_sets: list[Object]
     pods: list[Object]
+    lease: str
     lease_expires: float
     now: float
 
@@ -121,6 +123,9 @@ def observe(cache: Cache, profile: Object, now: float, *, with_history: bool = T
         for kind in (kinds.REVISION, kinds.CONFIG_MAP, kinds.DEPLOYMENT, kinds.SERVICE, kinds.BUDGET)
     }
     history = History.read(children[kinds.REVISION].values() if with_history else ())
-    lease = cache.named(kinds.LEASE, history.target.revision.lease) if history.target else None
+    # Without a readable revision, the Deployment still tells whether a scheduler serves.
+    deployed = map_at(children[kinds.DEPLOYMENT], names.child_name(name), "spec", "template")
+    lease = history.target.revision.lease if history.target else lease_of(claims_in(deployed))
+    expires = lease_expiry(cache.named(kinds.LEASE, lease))
     replica_sets = [each for each in cache.of(kinds.REPLICA_SET, name) if not is_leaving(each)]
-    return Observed(profile, children, history, replica_sets, cache.of(kinds.POD, name), lease_expiry(lease), now)
+    return Observed(profile, children, history, replica_sets, cache.of(kinds.POD, name), lease, expires, now)

@@ -82,9 +82,9 @@ def _validity(findings: Findings) -> _Why:
 
 
 def _availability(seen: Observed) -> _Why:
-    if not seen.has_ready_pod or seen.history.target is None:
+    if not seen.has_ready_pod:
         return _Why(Reason.NO_READY_REPLICAS, "no scheduler Pod is ready")
-    lease = seen.history.target.revision.lease
+    lease = seen.lease
     if seen.lease_expires <= seen.now:
         return _Why(Reason.NO_LEADER, f"no Pod renews the Lease {lease}; check the Pods' logs and their right to it")
     return _Why(Reason.SERVING, f"a Pod is ready and the Lease {lease} is fresh")

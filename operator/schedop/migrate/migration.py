@@ -38,6 +38,14 @@ _OLD_SWITCHES = (
     "use-legacy-policy-config add-dir-header alsologtostderr logtostderr one-output skip-headers skip-log-headers "
     "experimental-logging-sanitization"
 )
+_WITHOUT_EFFECT = {
+    Code.UNKNOWN_FIELD,
+    Code.UNUSED_ARGS,
+    Code.DISABLES_NOTHING,
+    Code.IGNORED,
+    Code.IGNORED_WEIGHT,
+    Code.REPLACED,
+}
 
 
 class Migration:
@@ -87,7 +95,7 @@ class Migration:
                 file = map_at(spec, *problem.field[1:-1]).pop(str(problem.field[-1]))
                 text = f"{show(file)} stays with the old scheduler; mount a Secret there under workload.podTemplate"
                 self.report.lost(str(FieldPath(problem.field[2:])), f"{text}, then set {problem.field} again")
-        spec = shorten(spec, self._judge)
+        spec = self._shortened(spec)
         verdict = self._judge(spec)
         for problem in verdict.problems:
             if problem.code is not Code.VERSION_SKEW or self._cluster:
@@ -98,6 +106,16 @@ class Migration:
 
     def _judge(self, spec: Object) -> Verdict:
         return judge(self._name, spec, self._cluster)
+
+    def _shortened(self, spec: Object) -> Object:
+        shorter = shorten(spec, self._judge)
+        remaining = {(problem.code, problem.text) for problem in self._judge(shorter).problems}
+        for problem in self._judge(spec).problems:
+            if problem.code in _WITHOUT_EFFECT and (problem.code, problem.text) not in remaining:
+                self.report.dropped(str(FieldPath(problem.field[2:])), problem.message)
+        if shorter != spec:
+            self.report.add("note", "", "whatever equals the target version's default is left out")
+        return shorter
 
     def _kube(self) -> tuple[Object, Image]:
         old = OldSetup(self._inventory, self._flags, self.report)
