@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from e2e.harness import NAMESPACE, condition, eventually, profile, unpullable, weighted
 from tests.cluster.state import come_to_rest
 
@@ -56,6 +58,26 @@ def test_a_revision_that_cannot_be_read_is_reported_and_the_scheduler_runs_on(cl
     cluster.kubectl("delete", *ours)
     cluster.wait("garbled")
     assert cluster.deployment("garbled")["metadata"]["generation"] == generation
+
+
+@pytest.mark.parametrize("harm", ["scale", "delete"])
+def test_good_pods_removed_by_hand_during_a_failed_rollout_come_back(cluster, harm):
+    good = cluster.settle(harm, weighted(2))["status"]["current"]["revision"]
+    [old] = cluster.ready_pods(harm)
+    cluster.settle(harm, unpullable(), "RolloutFailed")
+
+    cluster.stop_operator()
+    if harm == "scale":
+        cluster.kubectl("scale", "deployment/schedop-scale", "-n", NAMESPACE, "--replicas=0")
+    else:
+        cluster.kubectl("delete", "replicasets", "-n", NAMESPACE, "-l", f"schedop.io/revision={good}")
+    eventually(lambda: not cluster.get("pod", old["metadata"]["name"], "-n", NAMESPACE))
+    cluster.start_operator()
+
+    eventually(lambda: cluster.ready_pods(harm, good))
+    cluster.wait(harm, "RolloutFailed")
+    assert cluster.place(harm)
+    cluster.stop_operator()  # The next test gets one behind the proxy again.
 
 
 def test_a_quota_is_quoted_and_holds_up_no_other_profile(cluster):
