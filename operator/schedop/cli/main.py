@@ -23,7 +23,7 @@ COMMANDS = {
 
 
 def main() -> int:
-    # Nearly all that we allocate is JSON, which has no cycles, and the collector's passes cost a tenth of the time.
+    # A short command ends before its garbage matters, and the collector's passes cost a tenth of its time.
     gc.set_threshold(20_000)
     code = dispatch(sys.argv[1:])
     gc.freeze()  # Nor is one needed on the way out.

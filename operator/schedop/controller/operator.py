@@ -1,6 +1,7 @@
 """Puts the operator together, and runs it for as long as it leads."""
 
 import asyncio
+import gc
 import logging
 import signal
 import time
@@ -46,6 +47,9 @@ class Operator:
 
     async def run(self, listen: tuple[str | None, int] | None) -> int:
         """Returns the exit code. Kopf's tasks are left running, because stopping them can hang."""
+        # Handled events leave cycles that hold whole objects, so collect often, but never walk what was imported.
+        gc.freeze()
+        gc.set_threshold(1000, 3, 3)
         self._take_signals()
         if listen:
             await self._serve(*listen)
