@@ -1,6 +1,7 @@
 """The operator is killed before and after every write."""
 
 import itertools
+from collections import defaultdict
 from contextlib import nullcontext
 
 from e2e.harness import unpullable, weighted
@@ -15,7 +16,8 @@ STAGES = [
 
 def test_a_create_an_update_and_a_failed_rollout_survive_a_kill_at_every_write(cluster, proxy):
     sandbox, wanted = cluster.sandbox, undisturbed(cluster, proxy, "killed", STAGES)
-    moments, kills = itertools.cycle(["before", "after"]), []
+    # For each write on its own, since a restart may come back to another one first.
+    moments, kills = defaultdict(lambda: itertools.cycle(["before", "after"])), []
 
     def kill(moment, call):
         kills.append(
@@ -34,7 +36,7 @@ def test_a_create_an_update_and_a_failed_rollout_survive_a_kill_at_every_write(c
         )  # A dry run changes nothing, and is made again after each start.
 
     def before(call):
-        if counts(call) and next(moments) == "before":
+        if counts(call) and next(moments[call.method, call.path]) == "before":
             kill("before", call)
             return 500
         return None
