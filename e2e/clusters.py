@@ -23,6 +23,15 @@ def schedop(*arguments):
     ).stdout
 
 
+@contextmanager
+def paused(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 class SandboxCluster(Cluster):
     def __init__(self, sandbox):
         super().__init__(sandbox.kubectl_path, sandbox.kubeconfig)
@@ -37,14 +46,8 @@ class SandboxCluster(Cluster):
     def stop_operator(self):
         self.sandbox.stop("operator", grace=10)
 
-    @contextmanager
     def frozen(self, pod):
-        pid = int(pod["status"]["containerStatuses"][0]["containerID"].removeprefix("sandbox://"))
-        os.kill(pid, signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            os.kill(pid, signal.SIGCONT)
+        return paused(int(pod["status"]["containerStatuses"][0]["containerID"].removeprefix("sandbox://")))
 
     def clean_up(self):
         log = self.sandbox.log("operator").read_text()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from e2e.clusters import paused
 from e2e.harness import NAMESPACE, condition, eventually, profile, unpullable, weighted
 from tests.cluster.state import come_to_rest
 
@@ -44,6 +45,23 @@ def test_rollouts_that_never_finish_do_not_pile_up(cluster):
     eventually(
         lambda: len(cluster.owned("replicasets", "hopeless")) <= 4 >= len(cluster.owned("configmaps", "hopeless"))
     )
+
+
+@pytest.mark.parametrize("has_good_pod", [True, False])
+def test_edits_do_not_pile_up_while_the_deployment_controller_lags(cluster, has_good_pod):
+    name = f"hasty-{has_good_pod}".lower()
+    cluster.settle(name, *([weighted(1)] if has_good_pod else [unpullable(), "RolloutFailed"]))
+
+    with paused(cluster.sandbox.processes["kube-controller-manager"].pid):
+        for weight in range(2, 10):
+            cluster.settle(name, weighted(weight), "RollingOut")
+        # The one that has Pods, and the latest three.
+        assert len(cluster.owned("controllerrevisions", name)) == 4
+        assert len(cluster.owned("configmaps", name)) == 4
+
+    cluster.wait(name)
+    eventually(lambda: len(cluster.owned("controllerrevisions", name)) == 1)
+    assert cluster.place(name)
 
 
 def test_a_revision_that_cannot_be_read_is_reported_and_the_scheduler_runs_on(cluster):

@@ -15,6 +15,7 @@ from schedop.resources.objects import disruption_budget
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 _SPENT_SETS_KEPT = 2
+_RECENT_REVISIONS_KEPT = 3
 
 
 class Change(NamedTuple):
@@ -68,11 +69,18 @@ def plan_children(seen: Observed) -> Iterator[Change]:
     else:
         yield from _deletions(seen, kinds.BUDGET, set())
 
-    if change is None and seen.is_noticed:
-        yield from _deletions(seen, kinds.REVISION, {f"{names.child_name(seen.name)}-{r.id}" for r in needed})
-        yield from _spent_replica_sets(seen, {record.id for record in needed})
-        mounted = {each["configMap"] for each in (*seen.replica_sets, *seen.pods)}
-        yield from _deletions(seen, kinds.CONFIG_MAP, mounted | {r.revision.config_map_name for r in needed})
+    if change or not seen.is_noticed:
+        # The Deployment controller may yet make a ReplicaSet from a recent template. Waiting for it to catch up
+        # would let steady edits pile up without end.
+        needed += list(seen.history.records.values())[-_RECENT_REVISIONS_KEPT:]
+    yield from _pruning(seen, needed)
+
+
+def _pruning(seen: Observed, kept: list[Record]) -> Iterator[Change]:
+    yield from _deletions(seen, kinds.REVISION, {f"{names.child_name(seen.name)}-{record.id}" for record in kept})
+    yield from _spent_replica_sets(seen, {record.id for record in kept})
+    mounted = {dig(each, "configMap") for each in (seen.deployment, *seen.replica_sets, *seen.pods)}
+    yield from _deletions(seen, kinds.CONFIG_MAP, mounted | {record.revision.config_map_name for record in kept})
 
 
 def _spent_replica_sets(seen: Observed, needed: set[str]) -> Iterator[Change]:
