@@ -1,5 +1,7 @@
 """Names that appear in a cluster. Released ones stay for good."""
 
+import re
+
 GROUP = "schedop.io"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -26,6 +28,10 @@ NAME_RULE = (
     f"the name must be a DNS label of at most {NAME_LIMIT} characters: "
     "lower-case letters, digits and '-', starting and ending with a letter or digit"
 )
+
+
+def is_profile_name(text: str) -> bool:
+    return len(text) <= NAME_LIMIT and re.fullmatch(NAME_PATTERN, text) is not None
 
 
 def child_name(profile: str) -> str:

@@ -1,7 +1,6 @@
 """What the offline commands share: finding profiles and configs in files, and judging them."""
 
 import argparse
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -85,7 +84,7 @@ def _header_problems(source: Source) -> Iterator[Problem]:
     for key in source.value:
         if key not in _TOP_LEVEL:
             yield error(Code.UNKNOWN_FIELD, ROOT / key, "unknown field", (key, _TOP_LEVEL))
-    if len(source.name) > names.NAME_LIMIT or not re.fullmatch(names.NAME_PATTERN, source.name):
+    if not names.is_profile_name(source.name):
         written = dig(source.value, "metadata", "name")
         text = f"is {'missing' if written is None else show(written)}; {names.NAME_RULE}"
         yield error(Code.REQUIRED if written is None else Code.INVALID_VALUE, ROOT / "metadata" / "name", text)

@@ -35,8 +35,8 @@ def _meaning(verdict: Verdict) -> object:
     return verdict.valid, profiles, settings_of(verdict), verdict.spec.workload.replicas
 
 
-def shorten(spec: Object, judge: Callable[[Object], Verdict]) -> Object:
-    spec, verdict = copy.deepcopy(spec), judge(spec)
+def shorten(spec: Object, verdict: Verdict, judge: Callable[[Object], Verdict]) -> Object:
+    spec = copy.deepcopy(spec)
     meaning, warnings = _meaning(verdict), len(verdict.problems)
     attempts = _BUDGET // len(json.dumps(spec))
 
