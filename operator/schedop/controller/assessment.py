@@ -76,6 +76,7 @@ class Assessor:
 
     async def assess(self, seen: Observed) -> Assessment:
         """Nothing is awaited after the claims are checked, so the caller can reserve them."""
+        self._facts.forget(seen.name)  # Only what is asked again below still matters to this profile.
         judged = await self._judge(seen)
         obstacle = None
         try:
@@ -105,8 +106,6 @@ class Assessor:
         basis = metadata["uid"], metadata["generation"], await self._facts.cluster(seen.name)
         judged = self._judged.get(seen.name)
         if judged is None or judged.basis != basis:
-            self.forget(seen.name)
-            await self._facts.cluster(seen.name)
             earlier = seen.history.target.choice if seen.history.target else None
             is_large = not too_deep(spec) and len(json.dumps(spec)) > _LARGE_SPEC
             arguments = seen.name, spec, basis, earlier
