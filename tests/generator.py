@@ -229,12 +229,6 @@ class Generator:
         return config
 
     def damage(self, config):
-        def spots(node):
-            for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-                yield node, key
-                if isinstance(child, dict | list):
-                    yield from spots(child)
-
         parent, key = self.random.choice(list(spots(config)))
         how = self.random.choice(["replace", "replace", "replace", "remove", "recase"])
         if how == "replace":
@@ -243,6 +237,14 @@ class Generator:
             parent[key[0].swapcase() + key[1:]] = parent.pop(key)
         else:
             del parent[key]
+
+
+def spots(node):
+    """Every (parent, key) in a JSON value."""
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from spots(child)
 
 
 def generate(seed, minor):

@@ -13,7 +13,7 @@ from schedop.api.yaml_reader import YamlError, read_documents
 from schedop.api.yaml_writer import to_yaml
 from schedop.resources.revision import Revision, fingerprint
 from schedop.schedulers.judge import judge, scheduler_named
-from tests.generator import Generator, generate
+from tests.generator import Generator, generate, spots
 from tests.support import EXAMPLES, ROOT, load, table, verdict_on
 
 WORDS = st.sampled_from("n yes 1e3 0o7 1_0 ~ << 2026-01-01 1:30 kai scheduler name config spec containers * -".split())
@@ -35,13 +35,6 @@ RICH_SPECS = [load(file.read_text())["spec"] for file in EXAMPLES] + [
         "[{name: scheduler, command: [a, --v, 1], env: [{name: a}], ports: [{containerPort: 1}], volumeMounts: [{mountPath: /a}]}]}}}}"
     ),
 ]
-
-
-def spots(node):
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-        yield node, key
-        if isinstance(child, dict | list):
-            yield from spots(child)
 
 
 def survives(spec):

@@ -45,6 +45,11 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def one_line(text: str) -> str:
+    """With line breaks and terminal escapes spelled out, so that a user's text cannot pose as our output."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
 def show(value: Any) -> str:
     """A user's value, fit for a one-line message."""
     if isinstance(value, dict):

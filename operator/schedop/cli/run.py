@@ -7,7 +7,7 @@ import socket
 import sys
 import uuid
 
-from schedop.api.values import InputError
+from schedop.api.values import InputError, one_line
 
 # The API server accepts JSON 10,000 levels deep. We refuse such a spec, but must first be able to read it.
 _RECURSION_LIMIT = 12_000
@@ -38,7 +38,7 @@ class _OneLine(logging.Formatter):
     """A message can quote a user's text, which must not be able to start a log line of its own."""
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return "".join(each if each.isprintable() else repr(each)[1:-1] for each in super().formatMessage(record))
+        return one_line(super().formatMessage(record))
 
 
 def _set_up_logging(form: str, level: str) -> None:

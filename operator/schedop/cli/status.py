@@ -8,7 +8,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from schedop.api.names import child_name
-from schedop.api.values import InputError, Object, dig, list_at, map_at
+from schedop.api.values import InputError, Object, dig, list_at, map_at, one_line
 from schedop.controller import kinds
 from schedop.controller.client import ApiError, Client, Connection
 from schedop.controller.observed import condition
@@ -51,7 +51,7 @@ def _is_judged(profile: Object) -> bool:
 
 
 def _row(label: str, text: str) -> str:
-    return f"  {label:<10} {''.join(each if each.isprintable() else ' ' for each in text)}"
+    return f"  {label:<10} {one_line(text)}"
 
 
 def _own_lines(profile: Object) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple, NoReturn
 
 from schedop.api.problem import ROOT, FieldPath, Problem
 from schedop.api.sources import Source
-from schedop.api.values import InputError
+from schedop.api.values import InputError, one_line
 
 
 class Origin(NamedTuple):
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        return "".join(each if each.isprintable() else repr(each)[1:-1] for each in ": ".join(filter(None, self)))
+        return one_line(": ".join(filter(None, self)))
 
 
 class Report:
