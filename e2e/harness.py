@@ -52,6 +52,15 @@ def unpullable(number=1, replicas=1):
     return {"workload": {"replicas": replicas, "image": f"registry.invalid/missing-{number}"}}
 
 
+def missing_plugin(replicas=1):
+    """Valid, but the stock binary exits on it."""
+    return {
+        "customPlugins": [{"name": "NotBuiltIn"}],
+        "config": {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "NotBuiltIn"}]}}}]},
+        "workload": {"replicas": replicas},
+    }
+
+
 def profile(name, spec, **metadata):
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name, **metadata}, "spec": spec}
 

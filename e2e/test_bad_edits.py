@@ -2,13 +2,7 @@
 
 import pytest
 
-from e2e.harness import condition, eventually, unpullable, weighted
-
-MISSING_PLUGIN = {
-    "customPlugins": [{"name": "NotBuiltIn"}],
-    "config": {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "NotBuiltIn"}]}}}]},
-    "workload": {"replicas": 1},
-}
+from e2e.harness import condition, eventually, missing_plugin, unpullable, weighted
 
 
 def comes_back(cluster, name, revision):
@@ -49,7 +43,7 @@ def test_three_mistakes_are_named_at_once_and_change_nothing(cluster):
     ("name", "spec", "cause"),
     [
         ("no-image", unpullable(), "registry.invalid/missing-1"),
-        ("no-plugin", MISSING_PLUGIN, r"\"NotBuiltIn\" does not exist"),
+        ("no-plugin", missing_plugin(), r"\"NotBuiltIn\" does not exist"),
     ],
     ids=["a missing image", "a plugin that the binary lacks"],
 )

@@ -1,11 +1,12 @@
 """Seeded random edits, with the four guarantees checked after every step."""
 
 import random
+import time
 
 import pytest
 
-from e2e.harness import NAMESPACE, condition, eventually, unpullable, weighted
-from tests.cluster.state import come_to_rest
+from e2e.harness import NAMESPACE, condition, eventually, missing_plugin, unpullable, weighted
+from tests.cluster.state import come_to_rest, reaches, undisturbed
 
 ACTIONS = ["good", "same", "invalid", "unstartable", "unstartable", "replicas", "suspend", "delete", "unready"]
 
@@ -103,3 +104,31 @@ def test_the_guarantees_hold_after_every_step(cluster, proxy, seed):
         run.step(action)
         # 4. What is not ours is not touched.
         assert cluster.get(*stranger) == theirs
+
+
+@pytest.mark.parametrize("seed", [1])
+def test_edits_that_wait_for_nothing_never_stop_the_scheduler(cluster, proxy, seed):
+    """Each lands in the middle of whatever the last one began, and some of the operator's watches are behind."""
+    dice, name, last = random.Random(seed), f"hasty-{seed}", weighted(100, replicas=2)
+    [wanted] = undisturbed(cluster, proxy, name, [(last, "RolledOut")])
+    cluster.settle(name, weighted(1))
+
+    def has_every_config():
+        pods = cluster.ready_pods(name)
+        stored = {each["metadata"]["name"] for each in cluster.owned("configmaps", name)}
+        bare = {p["metadata"]["uid"] for p in pods if p["spec"]["volumes"][0]["configMap"]["name"] not in stored}
+        assert not bare & {each["metadata"]["uid"] for each in cluster.ready_pods(name)}
+
+    with cluster.always_serving(name), cluster.repeating(has_every_config, 1):
+        for _ in range(20):
+            number, replicas = dice.randint(1, 6), dice.randint(1, 3)
+            good = weighted(number, replicas)
+            bad = unpullable(number, replicas), missing_plugin(replicas), good | {"flags": {"v": "loud"}}
+            behind = dice.choice(["nothing", "nothing", "replicasets", "pods", "deployments"])
+            proxy.withholds = lambda path, behind=behind: path.endswith(behind)
+            cluster.apply(name, dice.choice([good, good, good, *bad, good | {"suspend": True}]))
+            time.sleep(dice.choice([0, 0.5, 1, 2, 4]))
+        proxy.heal()
+        cluster.apply(name, last)
+        reaches(cluster, name, wanted)
+    assert cluster.place(name)
