@@ -106,7 +106,7 @@ def test_the_guarantees_hold_after_every_step(cluster, proxy, seed):
         assert cluster.get(*stranger) == theirs
 
 
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", [5])
 def test_edits_that_wait_for_nothing_never_stop_the_scheduler(cluster, proxy, seed):
     """Each lands in the middle of whatever the last one began, and some of the operator's watches are behind."""
     dice, name, last = random.Random(seed), f"hasty-{seed}", weighted(100, replicas=2)
