@@ -1,4 +1,4 @@
-"""The operator on the sandbox, beside the floor. Name parts to run only those: latency, burst, scale, rest, memory, hand_over."""
+"""The operator on the sandbox, beside the floor. Name parts to run only those: latency, neighbour, burst, scale, rest, memory, hand_over."""
 
 import asyncio
 import contextlib
@@ -10,9 +10,9 @@ import time
 import psutil
 import uvloop
 
-from benchmarks.floor import Floor, watch
+from benchmarks.floor import HUGE, Floor, watch
 from e2e.clusters import sandbox_cluster
-from e2e.harness import NAMESPACE, eventually, pod, profile, weighted
+from e2e.harness import NAMESPACE, eventually, megabyte_of_mistakes, pod, profile, weighted
 from schedop.api.values import dig
 from schedop.controller import kinds
 from schedop.controller.client import Client, Connection
@@ -72,13 +72,14 @@ async def timed_batches(cluster, batches, *, is_floor=False, pause=0.0):
     return times
 
 
-def measure(batches, **options):
+def measure(batches, background=contextlib.nullcontext, **options):
     """On a fresh control plane without nodes, so that no scheduler process starts."""
     with sandbox_cluster(with_nodes=False) as cluster:
         if not options.get("is_floor"):
             cluster.start_operator()
         # The first create after a CRD is established waits two seconds in the API server.
-        times = uvloop.run(timed_batches(cluster, [["warm-up"], *batches], **options))[1:]
+        with background(cluster):
+            times = uvloop.run(timed_batches(cluster, [["warm-up"], *batches], **options))[1:]
         if len(batches[0]) < 1000:
             return times, None
         eventually(lambda: all(dig(each, "status", "replicas") == 2 for each in cluster.items("schedprof")), 600)
@@ -98,13 +99,27 @@ def peak_memory(cluster):
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 
-def latency():
+def latency(label="apply to status", **options):
     batches = [[name] for name in named(100)]
-    ours, floor = (statistics.quantiles(measure(batches, is_floor=each, pause=0.4)[0], n=100) for each in (False, True))
-    for label, index in (("p50", 49), ("p95", 94)):
+    ours, floor = (
+        statistics.quantiles(measure(batches, is_floor=each, pause=0.4, **options)[0], n=100) for each in (False, True)
+    )
+    for share, index in (("p50", 49), ("p95", 94)):
         print(
-            f"apply to status, {label}: {ours[index] * 1000:.0f} ms; floor {floor[index] * 1000:.0f} ms; {ours[index] / floor[index]:.2f} x (target: 2)"
+            f"{label}, {share}: {ours[index] * 1000:.0f} ms; floor {floor[index] * 1000:.0f} ms; {ours[index] / floor[index]:.2f} x (target: 2)"
         )
+
+
+def neighbour():
+    """The API server stores the huge profile in both runs, but only the operator reads and judges it."""
+
+    def replace_huge(cluster):
+        cluster.send("replace", profile(HUGE, megabyte_of_mistakes()), flags=["--force", "--validate=false"])
+
+    latency(
+        "the same beside a megabyte of mistakes",
+        background=lambda cluster: cluster.repeating(lambda: replace_huge(cluster), 2),
+    )
 
 
 def burst():
@@ -234,6 +249,6 @@ def hand_over():
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    for part in (latency, burst, scale, rest, memory, hand_over):
+    for part in (latency, neighbour, burst, scale, rest, memory, hand_over):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

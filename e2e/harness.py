@@ -61,6 +61,10 @@ def missing_plugin(replicas=1):
     }
 
 
+def megabyte_of_mistakes():
+    return {"config": {f"mistake{number:08}": "x" * 10 for number in range(35_000)}}
+
+
 def profile(name, spec, **metadata):
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name, **metadata}, "spec": spec}
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from e2e.clusters import paused
-from e2e.harness import NAMESPACE, condition, eventually, profile, unpullable, weighted
+from e2e.harness import NAMESPACE, condition, eventually, megabyte_of_mistakes, profile, unpullable, weighted
 from tests.cluster.state import come_to_rest
 
 
@@ -158,9 +158,9 @@ def test_an_admission_policy_is_quoted_and_changes_nothing(cluster):
 
 
 def test_a_megabyte_of_mistakes_gets_a_bounded_status_beside_a_working_profile(cluster, proxy):
-    mistakes = {f"mistake{number:08}": "x" * 10 for number in range(35_000)}
+    mistakes = megabyte_of_mistakes()
     assert len(json.dumps(mistakes)) > 2**20
-    cluster.send("create", profile("huge", {"config": mistakes}), profile("small", weighted(2)))
+    cluster.send("create", profile("huge", mistakes), profile("small", weighted(2)))
 
     cluster.wait("small")
     status = cluster.wait("huge", "InvalidSpec")["status"]
