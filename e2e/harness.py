@@ -183,9 +183,10 @@ class Cluster:
 
         def repeat():
             try:
-                while action() or not done.wait(pause):
-                    pass
-            except AssertionError as failure:
+                action()
+                while not done.wait(pause):
+                    action()
+            except Exception as failure:
                 failures.append(failure)
 
         thread = threading.Thread(target=repeat)
