@@ -11,6 +11,8 @@ from schedop.api.values import InputError, one_line
 
 # The API server accepts JSON 10,000 levels deep. We refuse such a spec, but must first be able to read it.
 _RECURSION_LIMIT = 12_000
+# While a thread judges a large spec, the event loop waits this long for the GIL after each read. The default is 5 ms.
+_SWITCH_INTERVAL = 0.0002
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,6 +72,7 @@ def run(options: argparse.Namespace) -> int:
         return await Operator(connection, identity, options.watch_timeout).run(options.listen)
 
     sys.setrecursionlimit(_RECURSION_LIMIT)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     _set_up_logging(options.log_format, options.log_level)
     code = uvloop.new_event_loop().run_until_complete(operate())
     # Nothing is held in memory alone, and kopf's own shutdown can hang.

@@ -23,7 +23,7 @@ from schedop.schedulers.base import Dependency, Rival
 from schedop.schedulers.judge import SERVED_NAMES, Choice, dropped_names, judge
 from schedop.schedulers.release import Release
 
-# A spec above this many characters is judged on a thread, so that it delays no other profile.
+# A spec above this many characters is judged on a thread, so that other profiles do not queue behind it.
 _LARGE_SPEC = 20_000
 
 
