@@ -99,14 +99,14 @@ def peak_memory(cluster):
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 
-def latency(label="apply to status", **options):
+def latency(label="apply to status", target="2", **options):
     batches = [[name] for name in named(100)]
     ours, floor = (
         statistics.quantiles(measure(batches, is_floor=each, pause=0.4, **options)[0], n=100) for each in (False, True)
     )
     for share, index in (("p50", 49), ("p95", 94)):
         print(
-            f"{label}, {share}: {ours[index] * 1000:.0f} ms; floor {floor[index] * 1000:.0f} ms; {ours[index] / floor[index]:.2f} x (target: 2)"
+            f"{label}, {share}: {ours[index] * 1000:.0f} ms; floor {floor[index] * 1000:.0f} ms; {ours[index] / floor[index]:.2f} x (target: {target})"
         )
 
 
@@ -118,14 +118,17 @@ def neighbour():
 
     latency(
         "the same beside a megabyte of mistakes",
+        target="none",
         background=lambda cluster: cluster.repeating(lambda: replace_huge(cluster), 2),
     )
 
 
 def burst():
-    runs = [[measure([named(100)], is_floor=each)[0][0] for each in (False, True)] for _ in range(3)]
+    runs = [[measure([named(100)], is_floor=each)[0][0] for each in (False, True)] for _ in range(9)]
     ours, floor = (statistics.median(times) for times in zip(*runs, strict=True))
     print(f"100 at once: {ours:.1f} s; floor {floor:.1f} s; {ours / floor:.2f} x (target: 1.5)")
+    ratios = sorted(mine / bare for mine, bare in runs)
+    print(f"single pairs: from {ratios[0]:.2f} x to {ratios[-1]:.2f} x")
 
 
 def scale():
