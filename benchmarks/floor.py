@@ -7,6 +7,7 @@ import json
 import aiohttp
 
 from schedop.controller import events, kinds
+from schedop.controller.client import ApiError
 from schedop.controller.history import Record
 from schedop.controller.queue import WORKERS
 from schedop.resources.revision import Revision
@@ -21,18 +22,23 @@ KINDS = {kind.name: kind for kind in kinds.WATCHED}
 
 async def watch(client, kind):
     """Yields the objects of a watch that starts now. The first item, None, says that it has."""
-    listed = await client.find(kind.path(), limit="1")
+    url, listed = client.server + kind.path(), await client.find(kind.path(), limit="1")
     query = {
         "watch": "true",
         "fieldSelector": f"metadata.name!={HUGE}",
         "resourceVersion": listed["metadata"]["resourceVersion"],
     }
-    async with client.session.get(
-        client.server + kind.path(), params=query, timeout=aiohttp.ClientTimeout()
-    ) as response:
-        yield None
-        async for line in response.content:
-            yield json.loads(line)
+    yield None
+    # The API server closes a watch that falls behind, as one can on a busy machine.
+    while True:
+        async with client.session.get(url, params=query, timeout=aiohttp.ClientTimeout()) as response:
+            response.raise_for_status()
+            async for line in response.content:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["code"], event["object"])
+                query["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
+                yield event
 
 
 class Floor:
