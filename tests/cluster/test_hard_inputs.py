@@ -170,7 +170,7 @@ def test_a_megabyte_of_mistakes_gets_a_bounded_status_beside_a_working_profile(c
 
 
 def test_a_spec_as_deep_as_the_server_allows_is_refused_and_harms_nothing(cluster):
-    deep = json.dumps(profile("deep", {"config": {"a": "HERE"}})).replace('"HERE"', "[" * 9000 + "]" * 9000)
+    deep = json.dumps(profile("deep", {"config": {"a": "HERE"}})).replace('"HERE"', "[" * 9990 + "]" * 9990)
     cluster.kubectl("create", "--raw=/apis/schedop.io/v1alpha1/schedulerprofiles", "-f", "-", stdin=deep)
     try:
         eventually(

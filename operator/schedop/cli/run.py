@@ -1,6 +1,7 @@
 """`schedop run`"""
 
 import argparse
+import json.scanner
 import logging
 import os
 import socket
@@ -9,8 +10,6 @@ import uuid
 
 from schedop.api.values import InputError, one_line
 
-# The API server accepts JSON 10,000 levels deep. We refuse such a spec, but must first be able to read it.
-_RECURSION_LIMIT = 12_000
 # While a thread judges a large spec, the event loop waits this long for the GIL after each read. The default is 5 ms.
 _SWITCH_INTERVAL = 0.0002
 
@@ -57,6 +56,15 @@ def _set_up_logging(form: str, level: str) -> None:
     logging.captureWarnings(True)
 
 
+def _allow_deep_json() -> None:
+    """The API server accepts JSON 10,000 levels deep. We refuse such a spec, but kopf must first be able to read it."""
+    sys.setrecursionlimit(22_000)
+    # There the C parser has a fixed, lower limit. The Python one obeys ours, at two frames a level.
+    if sys.version_info[:2] in ((3, 12), (3, 13)):
+        decoder = vars(json)["_default_decoder"]
+        decoder.scan_once = vars(json.scanner)["py_make_scanner"](decoder)
+
+
 def run(options: argparse.Namespace) -> int:
     if options.watch_timeout < 1:
         raise InputError("--watch-timeout must be 1 or more")
@@ -71,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
         identity = options.identity or f"{socket.gethostname()}_{uuid.uuid4()}"
         return await Operator(connection, identity, options.watch_timeout).run(options.listen)
 
-    sys.setrecursionlimit(_RECURSION_LIMIT)
+    _allow_deep_json()
     sys.setswitchinterval(_SWITCH_INTERVAL)
     _set_up_logging(options.log_format, options.log_level)
     code = uvloop.new_event_loop().run_until_complete(operate())
