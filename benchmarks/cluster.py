@@ -112,9 +112,10 @@ def latency(label="apply to status", target="2", **options):
 
 def neighbour():
     """The API server stores the huge profile in both runs, but only the operator reads and judges it."""
+    huge = profile(HUGE, megabyte_of_mistakes())
 
     def replace_huge(cluster):
-        cluster.send("replace", profile(HUGE, megabyte_of_mistakes()), flags=["--force", "--validate=false"])
+        cluster.send("replace", huge, flags=["--force", "--validate=false"])
 
     latency(
         "the same beside a megabyte of mistakes",
