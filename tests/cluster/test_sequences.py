@@ -117,7 +117,8 @@ def test_edits_that_wait_for_nothing_never_stop_the_scheduler(cluster, proxy, se
         pods = cluster.ready_pods(name)
         stored = {each["metadata"]["name"] for each in cluster.owned("configmaps", name)}
         bare = {p["metadata"]["uid"] for p in pods if p["spec"]["volumes"][0]["configMap"]["name"] not in stored}
-        assert not bare & {each["metadata"]["uid"] for each in cluster.ready_pods(name)}
+        if bare:  # A Pod may have left, and its ConfigMap after it, between the two lists.
+            assert not bare & {each["metadata"]["uid"] for each in cluster.ready_pods(name)}
 
     with cluster.always_serving(name), cluster.repeating(has_every_config, 1):
         for _ in range(20):
