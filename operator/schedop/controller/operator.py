@@ -47,9 +47,10 @@ class Operator:
 
     async def run(self, listen: tuple[str | None, int] | None) -> int:
         """Returns the exit code. Kopf's tasks are left running, because stopping them can hang."""
-        # Handled events leave cycles that hold whole objects, so collect often, but never walk what was imported.
+        # Handled events leave cycles that hold whole objects, so old generations must be collected early. The young
+        # one is large, or what is merely in flight would age and cause a walk of the whole cache again and again.
         gc.freeze()
-        gc.set_threshold(1000, 3, 3)
+        gc.set_threshold(10_000, 3, 3)
         self._take_signals()
         if listen:
             await self._serve(*listen)
