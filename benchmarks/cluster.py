@@ -133,7 +133,9 @@ def burst():
 
 
 def scale():
-    ([hundred], _), ([thousand], peak) = (measure([named(count)]) for count in (100, 1000))
+    # One run of 100 varies by a fifth, which would decide the ratio.
+    hundred = statistics.median(measure([named(100)])[0][0] for _ in range(5))
+    [thousand], peak = measure([named(1000)])
     print(f"1,000 at once: {thousand:.1f} s; 100 at once {hundred:.1f} s; {thousand / hundred:.1f} x (target: 12)")
     print(f"peak memory with 1,000 profiles: {peak:.0f} MiB (target: 250)")
 
