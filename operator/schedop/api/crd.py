@@ -13,6 +13,8 @@ _COLUMNS = [
     ("Ready", "string", f"{_READY}.status", 0),
     ("Reason", "string", f"{_READY}.reason", 0),
     ("Replicas", "integer", ".status.readyReplicas", 0),
+    ("Scheduling", "string", '.status.conditions[?(@.type=="Scheduling")].status', 0),
+    ("Serves", "string", ".status.current.schedulerNames", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),
     ("Revision", "string", ".status.target.revision", 1),
     ("Warnings", "integer", ".status.warningCount", 1),

@@ -10,10 +10,17 @@ PLURAL = "schedulerprofiles"
 
 OPERATOR_NAMESPACE = "schedop-system"
 SCHEDULER_NAMESPACE = "schedop-schedulers"
+PROBE_NAMESPACE = "schedop-probes"
 OPERATOR_NAME = "schedop"
 
 PROFILE_LABEL = f"{GROUP}/profile"
 REVISION_LABEL = f"{GROUP}/revision"
+# On a trial's Pod, its ConfigMap and its probes, in place of the profile label: the profile's name.
+TRIAL_LABEL = f"{GROUP}/trial"
+# Both the label that a Service selects probes by, and their scheduling gate.
+PROBE = f"{GROUP}/probe"
+# On a profile: any new value tries a spec again that failed its proof or was rolled back.
+RETRY_ANNOTATION = f"{GROUP}/retry"
 CLAIMS_ANNOTATION = f"{GROUP}/claims"
 # On the Deployment: the generation that our last write gave it. Any other generation is drift.
 GENERATION_ANNOTATION = f"{GROUP}/generation"

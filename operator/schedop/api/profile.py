@@ -33,6 +33,19 @@ class Workload(Model):
     )
 
 
+class Rollout(Model):
+    proof: bool = described(
+        True, "A new revision must place probe Pods on trial before it replaces a working one. Default: true."
+    )
+    auto_rollback: bool = described(
+        True, "Go back when a new revision stops placing Pods within 15 minutes of its rollout. Default: true."
+    )
+    history_limit: Annotated[Int32, Field(json_schema_extra={"minimum": 0})] = described(
+        10,
+        "How many revisions are kept, at most 100. Those in use and the last good one stay in any case. Default: 10.",
+    )
+
+
 class Spec(Model):
     scheduler: Annotated[str, Field(json_schema_extra={"enum": [*SCHEDULERS]})] = described(
         KUBE_SCHEDULER, "Which scheduler to run. Default: kube-scheduler."
@@ -55,3 +68,4 @@ class Spec(Model):
     ignore_warnings: list[str] = described([], "Warning codes that you have read and accept.")
     suspend: bool = described(False, "When true, the operator still validates and reports, but writes no child object.")
     workload: Workload = Field(default_factory=Workload, description="How the scheduler runs.")
+    rollout: Rollout = Field(default_factory=Rollout, description="How an edit reaches the scheduler.")

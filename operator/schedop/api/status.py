@@ -26,6 +26,12 @@ class Reason(StrEnum):
     MISSING_DEPENDENCY = "MissingDependency"
     APPLY_FAILED = "ApplyFailed"
     ROLLOUT_FAILED = "RolloutFailed"
+    PROOF_FAILED = "ProofFailed"
+    ROLLED_BACK = "RolledBack"
+    ANSWERING = "Answering"
+    NO_VERDICT = "NoVerdict"
+    SCHEDULER_ERRORS = "SchedulerErrors"
+    NOT_WATCHED = "NotWatched"
 
 
 class _StatusModel(Model):
@@ -35,8 +41,8 @@ class _StatusModel(Model):
 
 
 class Condition(_StatusModel):
-    type: str = described("", "Valid, Available, Ready, Reconciling or Stalled.")
-    status: str = described("", "True or False.")
+    type: str = described("", "Valid, Available, Scheduling, Ready, Reconciling or Stalled.")
+    status: str = described("", "True or False. Scheduling can also be Unknown.")
     reason: str = described("", "Why, as one CamelCase word.")
     message: str = described("", "Why, for a person.")
     observed_generation: Int64 = described(0, "The generation that this condition speaks of.")

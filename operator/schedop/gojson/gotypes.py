@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -18,6 +19,8 @@ _UNITS = {"ns": 1, "us": 10**3, "\u00b5s": 10**3, "\u03bcs": 10**3, "ms": 10**6,
 _UNITS |= {"m": 60 * SECOND, "h": 3600 * SECOND}
 _TERM = rf"(?=\.?[0-9])([0-9]{{0,30}})(?:\.([0-9]{{0,30}}))?({'|'.join(_UNITS)})"
 _QUANTITY = r"[+-]?[0-9]*+(\.[0-9]*+)?([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,9})?"
+_FACTORS = {suffix: 1000.0**power for power, suffix in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)}
+_FACTORS |= {f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)}
 _LABEL = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _DURATION_FORM = "use a duration with a unit, such as 15s or 1m30s"
@@ -59,8 +62,13 @@ def canonical_duration(value: Any) -> str:
     return duration_text(nanoseconds(value))
 
 
-def timestamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def moment(text: str | None) -> float:
+    """The inverse of `timestamp`. 0 stands for no time."""
+    return datetime.fromisoformat(text).timestamp() if text else 0
 
 
 def _not_null(value: Any) -> Any:
@@ -74,6 +82,12 @@ def canonical_quantity(value: Any) -> str:
     if not text or not re.fullmatch(_QUANTITY, text):
         raise ValueError("use a quantity, such as 500m or 2Gi")
     return text
+
+
+def amount(quantity: str) -> float:
+    """Of a quantity that the API server has written."""
+    number = quantity.rstrip(string.ascii_letters)
+    return float(number) * _FACTORS[quantity[len(number) :]]
 
 
 def _checked_base64(text: str) -> str:

@@ -40,6 +40,12 @@ def _namespace(name: str) -> Object:
     return namespace
 
 
+def _probe_service() -> Object:
+    """Default spread constraints apply only to Pods that a Service or a controller selects."""
+    spec = {"clusterIP": "None", "selector": {names.PROBE: "true"}}
+    return manifest("v1", "Service", "probes", names.PROBE_NAMESPACE, spec=spec)
+
+
 def _operator(image: str, defaults: SchedulerDefaults) -> list[Object]:
     variables: list[Object] = [
         {"name": "POD_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}}
@@ -85,7 +91,11 @@ def base(image: str = DEFAULT_IMAGE, defaults: SchedulerDefaults = NO_DEFAULTS) 
     """The objects by topic, in an order that applies in one go."""
     return {
         "crd": _kept([custom_resource_definition()]),
-        "namespaces": _kept([_namespace(names.OPERATOR_NAMESPACE), _namespace(names.SCHEDULER_NAMESPACE)]),
+        "namespaces": [
+            *_kept([_namespace(names.OPERATOR_NAMESPACE), _namespace(names.SCHEDULER_NAMESPACE)]),
+            _namespace(names.PROBE_NAMESPACE),
+        ],
+        "probes": [_probe_service()],
         "scheduler-rbac": _kept(rbac.kube_scheduler_rbac()),
         "operator-rbac": rbac.operator_rbac(),
         "operator": _operator(image, defaults),

@@ -42,15 +42,20 @@ def operator_rbac() -> list[Object]:
         rule(names.GROUP, names.PLURAL, _READ),
         # Some clusters ask for the right to finalizers before they allow blockOwnerDeletion.
         rule(names.GROUP, f"{names.PLURAL}/status {names.PLURAL}/finalizers", "update"),
+        # To watch the Pods that wait, and to shape probes after those that run.
+        rule("", "pods", _READ),
+        rule("", "nodes", "list"),
+        rule("authorization.k8s.io", "subjectaccessreviews", "create"),
     ]
     children = [
         rule("", "configmaps services", _MANAGE),
-        rule("", "pods", "list watch"),
+        rule("", "pods", "list watch create"),
+        rule("", "configmaps pods", "deletecollection"),
         rule("", "serviceaccounts", "get"),
         rule("apps", "controllerrevisions deployments", _MANAGE),
         rule("apps", "replicasets", f"{_READ} delete"),
         rule("policy", "poddisruptionbudgets", _MANAGE),
-        rule("coordination.k8s.io", "leases", "list watch"),
+        rule("coordination.k8s.io", "leases", f"{_READ} update"),
     ]
     own_lease = [
         rule("coordination.k8s.io", "leases", "create"),
@@ -61,6 +66,7 @@ def operator_rbac() -> list[Object]:
         *_grant("schedop", account, cluster),
         *_grant("schedop", account, children, names.SCHEDULER_NAMESPACE),
         *_grant("schedop", account, own_lease, names.OPERATOR_NAMESPACE),
+        *_grant("schedop", account, [rule("", "pods", "create delete deletecollection")], names.PROBE_NAMESPACE),
         # Events about a cluster-scoped object go to `default`.
         *_grant("schedop-events", account, [rule("", "events", "create")], "default"),
     ]
@@ -109,7 +115,6 @@ def kai_rbac() -> list[Object]:
     for_operator = [
         rule("kai.scheduler", "schedulingshards", "list"),
         rule("kai.scheduler", "configs", "get") | {"resourceNames": ["kai-config"]},
-        rule("authorization.k8s.io", "subjectaccessreviews", "create"),
     ]
     return [
         *own,

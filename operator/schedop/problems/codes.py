@@ -60,6 +60,11 @@ class Code(StrEnum):
         "CannotSchedule",
         "The scheduler would pass its own checks and then place no Pod. Follow the message.",
     )
+    STALLS = (
+        "Stalls",
+        "The scheduler would start, and then stop or stall at the next hand-over, crash or busy minute. Use a value in "
+        "the range that the message gives. Only a warning for a bare config.",
+    )
     UNKNOWN_FLAG = "UnknownFlag", "This release has no such flag. Write flags without dashes."
     RESERVED = "Reserved", "The operator depends on this setting. The message says what to use instead."
     UNKNOWN_FEATURE_GATE = "UnknownFeatureGate", "This release has no such gate. Remove it or fix the name."
@@ -143,6 +148,11 @@ class Code(StrEnum):
         "OutdatedDefaults",
         "The scheduler runs as an earlier schedop rendered it, and its next rollout will change the fields in the "
         "message. To start one now, add an annotation under `workload.podTemplate.metadata`.",
+    )
+    NOT_PROVED = (
+        "NotProved",
+        "The revision was rolled out without a [proof](rollouts.md), because none could be tried. Follow the message, "
+        "or set `rollout.proof: false`.",
     )
     NO_METRICS_SOURCE = "NoMetricsSource", "Give the Trimaran plugin a `watcherAddress` or a complete `metricProvider`."
     INSECURE_TLS = "InsecureTLS", "Certificates are not checked. Follow the message to turn the check on."

@@ -120,14 +120,19 @@ class OtherOperator(NamedTuple):
 
 
 class Right(NamedTuple):
-    """What the scheduler's ServiceAccount must be allowed in all namespaces."""
+    """What the scheduler's ServiceAccount must be allowed, in the words of a SubjectAccessReview."""
 
     verb: str
     group: str
     resource: str
+    subresource: str = ""
+    # Empty for all.
+    namespace: str = ""
+    name: str = ""
 
     def __str__(self) -> str:
-        return f"{self.verb} {self.resource}.{self.group}".removesuffix(".")
+        resource = f"{self.resource}.{self.group}".removesuffix(".")
+        return f"{self.verb} {'/'.join(filter(None, (resource, self.subresource, self.name)))}"
 
 
 class Stage(NamedTuple):
@@ -161,9 +166,11 @@ class Runtime:
     claims: tuple[Claim, ...]
     dependencies: tuple[Dependency, ...] = ()
     other_operator: OtherOperator | None = None
-    # Only for a scheduler that turns ready without them.
+    # It can turn ready without these.
     rights: tuple[Right, ...] = ()
     rights_remedy: str = ""
+    # The roles of its usual account come with another installation, and so may go at any time.
+    borrows_rights: bool = False
 
 
 class Scheduler(Protocol):

@@ -154,6 +154,7 @@ def _of_unknown_release(runtime: Runtime) -> Runtime:
 def _own_fields(spec: Spec) -> Iterator[Problem]:
     yield from one_of(SPEC / "scheduler", spec.scheduler, SCHEDULERS)
     yield from in_range(SPEC / "workload" / "replicas", spec.workload.replicas, 1)
+    yield from in_range(SPEC / "rollout" / "historyLimit", spec.rollout.history_limit, 0, 100)
     custom = [(SPEC / "customPlugins" / i / "name", plugin.name) for i, plugin in enumerate(spec.custom_plugins)]
     yield from (error(Code.REQUIRED, at, "is missing") for at, name in custom if not name)
     yield from (problem._replace(severity="Warning") for problem in repeats(custom))

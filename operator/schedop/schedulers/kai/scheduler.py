@@ -135,6 +135,7 @@ class Kai:
             other_operator=OtherOperator(_SHARDS, *partition, _SHARD_RUNS_IT, _KAI_CONFIG, _SCHEDULER_SWITCH),
             rights=_RIGHTS,
             rights_remedy="install KAI's Helm chart, and bind its ClusterRole kai-scheduler to that account",
+            borrows_rights=True,
         )
         return runtime, problems
 

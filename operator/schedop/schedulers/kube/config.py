@@ -23,7 +23,7 @@ _CONTENT_TYPES = [_PROTOBUF, "application/json", "application/yaml", "applicatio
 _FLOAT32_MAX = 3.4028234e38
 
 
-def _media_type(text: str) -> str:
+def media_type(text: str) -> str:
     return text.partition(";")[0].strip().lower()
 
 
@@ -83,7 +83,7 @@ class ClientConnection(ZeroMeansUnset):
                 f"is {show(self.content_type)}, which the scheduler cannot write; use {_PROTOBUF} or application/json"
             )
             yield error(Code.CANNOT_SCHEDULE, at / "contentType", text)
-        accepted = {_media_type(part) for part in self.accept_content_types.split(",")}
+        accepted = {media_type(part) for part in self.accept_content_types.split(",")}
         if self.accept_content_types and not accepted & {*_CONTENT_TYPES[:3], "*/*", "application/*"}:
             text = f"is {show(self.accept_content_types)}, which the API server never sends; remove it"
             yield error(Code.CANNOT_SCHEDULE, at / "acceptContentTypes", text)

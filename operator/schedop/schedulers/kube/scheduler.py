@@ -21,7 +21,9 @@ from schedop.schedulers.kube.legacy import RETIRED_FIELDS, SEE_MIGRATE
 from schedop.schedulers.kube.plugin import Build, Registry
 from schedop.schedulers.kube.profile import BuiltProfile, queue_sort_problems
 from schedop.schedulers.kube.registry import in_tree
+from schedop.schedulers.kube.rights import REMEDY, rights_for
 from schedop.schedulers.kube.schema import config_schema
+from schedop.schedulers.kube.stalls import stall_problems
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import kubernetes_releases
 
@@ -108,6 +110,8 @@ class KubeScheduler:
         for built in profiles:
             problems += [*built.problems, *advice(built, extenders_score)]
         problems += [*self.problems_across(profiles), *unused_api_problems(build)]
+        stalls = stall_problems(config, profiles, at, minor)
+        problems += [problem._replace(severity="Warning") for problem in stalls] if request.bare else stalls
         needs = [need for built in profiles for need in built.dependencies()]
 
         rendered = [built.render() for built in profiles]
@@ -129,6 +133,8 @@ class KubeScheduler:
             liveness_path="/livez" if minor >= 31 else "/healthz",
             claims=self.claims(request.name, {"config": request.spec.config}),
             dependencies=tuple(dict.fromkeys([*needs, *gated_apis(build)])),
+            rights=rights_for(request.name, profiles),
+            rights_remedy=REMEDY.format(name=self.name),
         )
         return runtime, problems
 
