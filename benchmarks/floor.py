@@ -4,7 +4,7 @@ import asyncio
 import copy
 import time
 
-from schedop.controller.act.reporter import EVENTS_PATH, event_object
+from schedop.controller.act.journal import EVENTS_PATH, event_object
 from schedop.controller.decide.events import Event
 from schedop.controller.reconcile import WORKERS
 from schedop.gojson.gotypes import timestamp
@@ -68,7 +68,7 @@ class Floor:
         stamps = {"observedGeneration": meta.generation, "lastTransitionTime": timestamp(now)}
         conditions = [
             {"type": kind, "status": "False", **why, **stamps}
-            for kind in ("Valid", "Available", "Ready", "Reconciling")
+            for kind in ("Valid", "Available", "Scheduling", "Ready", "Reconciling")
         ]
         status = {"observedGeneration": meta.generation, "conditions": conditions, "target": summary}
         async with self._slots:

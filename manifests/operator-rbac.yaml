@@ -29,6 +29,26 @@ rules:
   - schedulerprofiles/finalizers
   verbs:
   - update
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - list
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -72,6 +92,14 @@ rules:
   verbs:
   - list
   - watch
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - pods
+  verbs:
+  - deletecollection
 - apiGroups:
   - ""
   resources:
@@ -115,8 +143,10 @@ rules:
   resources:
   - leases
   verbs:
+  - get
   - list
   - watch
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -164,6 +194,39 @@ kind: RoleBinding
 metadata:
   name: schedop
   namespace: schedop-system
+  labels:
+    app.kubernetes.io/part-of: schedop
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: schedop
+subjects:
+- kind: ServiceAccount
+  name: schedop
+  namespace: schedop-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: schedop
+  namespace: schedop-probes
+  labels:
+    app.kubernetes.io/part-of: schedop
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - create
+  - delete
+  - deletecollection
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: schedop
+  namespace: schedop-probes
   labels:
     app.kubernetes.io/part-of: schedop
 roleRef:

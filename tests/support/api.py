@@ -9,9 +9,9 @@ from schedop.kube.kind import Kind
 from schedop.resources import kinds
 
 _OFTEN_READ = [
-    *(each for each in vars(kinds).values() if isinstance(each, Kind)),
+    *(each for each in vars(kinds).values() if isinstance(each, Kind) and each.name != "Pod"),
+    kinds.POD,
     Kind("Event", "", "v1", "events", "default"),
-    Kind("Node", "", "v1", "nodes"),
 ]
 KINDS = {name: kind for kind in _OFTEN_READ for name in (kind.plural, kind.name.lower())} | {"schedprof": kinds.PROFILE}
 

@@ -55,10 +55,12 @@ def profile(reason=None, target="a", generation=1, name="p", created=NOW - 100, 
     )
 
 
-def stored(letter, rolled_out=0, replicas=1, record=None, **meta):
-    """Accepted in the order of the alphabet."""
+def stored(letter, rolled_out=0, replicas=1, record=None, course=None, **meta):
+    """Accepted, and admitted unless its `course` says otherwise, in the order of the alphabet."""
     accepted = "abcdef".index(letter) + 1
     record = (record or RECORDS[letter])._replace(accepted=accepted, rolled_out=rolled_out, replicas=replicas)
+    record = record._replace(course=course or record.course)
+    record = record._replace(admitted=0 if record.course.awaits_proof else accepted)
     fields = child(f"schedop-p-{record.id}", **meta)
     return views.StoredRevision(**fields, accepted=accepted, record=record, claims=record.outline.claims)
 

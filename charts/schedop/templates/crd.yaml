@@ -40,6 +40,12 @@ spec:
     - name: Replicas
       type: integer
       jsonPath: .status.readyReplicas
+    - name: Scheduling
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduling")].status
+    - name: Serves
+      type: string
+      jsonPath: .status.current.schedulerNames
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -136,6 +142,24 @@ spec:
                       be replaced.'
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+              rollout:
+                description: How an edit reaches the scheduler.
+                type: object
+                properties:
+                  proof:
+                    description: 'A new revision must place probe Pods on trial before it replaces a working
+                      one. Default: true.'
+                    type: boolean
+                  autoRollback:
+                    description: 'Go back when a new revision stops placing Pods within 15 minutes of
+                      its rollout. Default: true.'
+                    type: boolean
+                  historyLimit:
+                    description: 'How many revisions are kept, at most 100. Those in use and the last
+                      good one stay in any case. Default: 10.'
+                    type: integer
+                    format: int32
+                    minimum: 0
             description: The scheduler to run. Every field is optional.
           status:
             type: object
@@ -152,10 +176,10 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Valid, Available, Ready, Reconciling or Stalled.
+                      description: Valid, Available, Scheduling, Ready, Reconciling or Stalled.
                       type: string
                     status:
-                      description: True or False.
+                      description: True or False. Scheduling can also be Unknown.
                       type: string
                     reason:
                       description: Why, as one CamelCase word.

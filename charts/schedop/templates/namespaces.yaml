@@ -31,3 +31,14 @@ metadata:
     kustomize.toolkit.fluxcd.io/prune: disabled
     helm.sh/resource-policy: keep
 {{- end }}
+{{- if include "schedop.managesNamespace" (dict "root" . "name" "schedop-probes") }}
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: schedop-probes
+  labels:
+    app.kubernetes.io/part-of: schedop
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+{{- end }}

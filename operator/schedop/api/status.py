@@ -81,3 +81,9 @@ class Status(_StatusModel):
 
     def condition(self, kind: str) -> Condition | None:
         return next((each for each in self.conditions if each.type == kind), None)
+
+    @property
+    def served_names(self) -> list[str]:
+        """Of what runs, and of what is about to."""
+        revisions = (each for each in (self.current, self.target) if each)
+        return list(dict.fromkeys(name for each in revisions for name in each.scheduler_names))

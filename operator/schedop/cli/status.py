@@ -14,6 +14,7 @@ from schedop.controller.decide.views import Profile
 from schedop.gojson.values import Object
 from schedop.kube.client import ApiError, Client
 from schedop.kube.connection import Connection
+from schedop.kube.meta import condition
 from schedop.problems.errors import InputError
 from schedop.problems.output import say
 from schedop.resources import kinds
@@ -115,6 +116,6 @@ async def _pending(client: Client, profile: Profile) -> list[str]:
             pods += page["items"]
     lines = ["1 Pod" if len(pods) == 1 else f"{len(pods)} Pods"]
     for pod in pods[:_PENDING_SHOWN]:
-        why = parsing.condition(pod, "PodScheduled").get("message", "not tried yet")
+        why = condition(pod, "PodScheduled").get("message", "not tried yet")
         lines.append(f"{pod['metadata']['namespace']}/{pod['metadata']['name']}: {why}")
     return lines

@@ -11,13 +11,16 @@ from schedop.api.defaults import SchedulerDefaults
 from schedop.controller import endpoints, metrics
 from schedop.controller.act.assessor import Assessor
 from schedop.controller.act.facts import Facts
+from schedop.controller.act.prover import Prover
 from schedop.controller.act.reporter import Reporter
+from schedop.controller.act.watchman import Watchman
+from schedop.controller.act.witnesses import Witnesses
 from schedop.controller.act.writer import Writer
 from schedop.controller.cache import Cache
 from schedop.controller.decide.claims import Claims
 from schedop.controller.process import Exit
-from schedop.controller.reconcile import WORKERS, Reconciler
-from schedop.controller.triggers import Triggers
+from schedop.controller.reconcile import WORKERS, Actors, Reconciler
+from schedop.controller.triggers import BURST_SECONDS, Triggers
 from schedop.kube.client import ApiError, Client
 from schedop.kube.connection import Connection
 from schedop.kube.informer import Informer
@@ -33,18 +36,22 @@ class Operator:
     def __init__(self, connection: Connection, identity: str, watch_timeout: int, defaults: SchedulerDefaults) -> None:
         self._leadership = Leadership(Client(connection), names.OPERATOR_NAMESPACE, names.OPERATOR_NAME, identity)
         self._client = client = Client(connection, may_write=self._leadership.is_held)
-        self._queue, cache = Queue(), Cache()
+        self._queue, self._cache = Queue(), Cache()
+        cache = self._cache
         self._facts, claims = Facts(client, self._queue.add), Claims(self._queue.add)
         Triggers(self._queue, claims).listen_to(cache)
 
         self._profiles = KopfInformer(connection, client, cache.profiles, watch_timeout, identity)
         others = (store for store in cache.stores.values() if store is not cache.profiles)
-        self._informers = [self._profiles, *(Informer(client, s, watch_timeout, self._facts.hurry) for s in others)]
+        self._informers = [self._profiles, *(Informer(client, s, watch_timeout, self._note_outage) for s in others)]
+        self._watchman = Watchman(client, cache, watch_timeout, self._wake_soon)
 
         writer = Writer(client, cache)
         assessor, reporter = Assessor(client, writer, self._facts, defaults), Reporter(client, cache, writer)
-        self._reconciler = Reconciler(cache, self._queue, claims, assessor, writer, reporter)
-        metrics.register(self._leadership.is_held, self._queue.depth, cache.profiles.all)
+        prover = Prover(client, self._queue.add, metrics.count_proof)
+        actors = Actors(assessor, prover, Witnesses(client, cache), writer, reporter)
+        self._reconciler = Reconciler(cache, self._queue, claims, actors)
+        metrics.register(self._leadership.is_held, self._queue.depth, cache)
         self._tasks: list[asyncio.Task[None]] = []
         self._ended: asyncio.Future[Exit] = asyncio.get_running_loop().create_future()
 
@@ -66,7 +73,8 @@ class Operator:
         await self._leadership.acquire()
         log.info("leading")
         self._start(self._leadership.hold(), "lost the Lease", Exit.LOST_LEASE)
-        for informer in self._informers:
+        self._cache.note_outage()  # What happened while nobody led is unknown.
+        for informer in (*self._informers, self._watchman):
             self._start(informer.run(), f"the watch of {informer.store.kind.plural} stopped")
         await self._profiles.started.wait()
         self._take_signals()  # Kopf has just taken them.
@@ -74,8 +82,16 @@ class Operator:
         for informer in self._informers:
             await informer.synced.wait()
         self._start(self._facts.poll(), "polling stopped")
+        self._start(self._watchman.go_round(), "the rounds over waiting Pods stopped")
         log.info("watching")
         await self._queue.run(self._reconciler.work_on, WORKERS)
+
+    def _note_outage(self) -> None:
+        self._facts.hurry()
+        self._cache.note_outage()
+
+    def _wake_soon(self, name: str) -> None:
+        self._queue.add(name, BURST_SECONDS)
 
     async def _wait_for_crd(self) -> None:
         """Kopf looks for it only once, and a GitOps sync may start us first."""

@@ -1,38 +1,76 @@
 """The operator's Prometheus metrics."""
 
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections import Counter as Tally
+from collections.abc import Callable, Iterator
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from schedop.controller.cache import Cache
+from schedop.controller.decide.backlog import Wait
+from schedop.controller.decide.scheduling import PATIENCE_SECONDS
 from schedop.controller.decide.views import Profile
+from schedop.resources.course import Outcome
 
 RECONCILES = Counter("schedop_reconciles", "Reconciles, finished or failed.")
 ERRORS = Counter("schedop_reconcile_errors", "Reconciles that failed and will be tried again.")
 DURATION = Histogram("schedop_reconcile_duration_seconds", "How long a reconcile took.")
 QUEUE_DEPTH = Gauge("schedop_queue_depth", "Profiles waiting for a reconcile.")
 LEADER = Gauge("schedop_leader", "1 on the replica that holds the Lease.")
+PROOFS = Counter("schedop_proofs", "Proofs that came to an outcome.", ["outcome"])
+ROLLBACKS = Counter("schedop_rollbacks", "Automatic rollbacks.")
 
 
-def register(is_leader: Callable[[], bool], depth: Callable[[], int], profiles: Callable[[], list[Profile]]) -> None:
+def register(is_leader: Callable[[], bool], depth: Callable[[], int], cache: Cache) -> None:
     LEADER.set_function(is_leader)
     QUEUE_DEPTH.set_function(depth)
-    REGISTRY.register(_Conditions(profiles))
+    for outcome in (Outcome.PROVED, Outcome.FAILED, Outcome.UNTRIED):
+        PROOFS.labels(outcome)  # Prometheus sees no increase in a series that starts at 1.
+    REGISTRY.register(_FromCache(cache))
 
 
-class _Conditions(Collector):
-    """Read from the cache at each scrape, so that a deleted profile leaves no series behind."""
+def count_proof(outcome: Outcome) -> None:
+    PROOFS.labels(outcome).inc()
 
-    def __init__(self, profiles: Callable[[], Iterable[Profile]]) -> None:
-        self._profiles = profiles
+
+class _FromCache(Collector):
+    """Read at each scrape, so that a deleted profile leaves no series behind."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        labels = ["profile", "type", "status", "reason"]
-        family = GaugeMetricFamily(
-            "schedop_profile_condition", "1 for each condition that a profile has.", labels=labels
-        )
-        for profile in self._profiles():
-            for each in profile.status.conditions:
-                family.add_metric([profile.meta.name, each.type, each.status, each.reason], 1)
-        yield family
+        profiles = self._cache.profiles.all()
+        yield from _of_status(profiles)
+        yield from self._of_waiting_pods(profiles)
+
+    def _of_waiting_pods(self, profiles: list[Profile]) -> Iterator[GaugeMetricFamily]:
+        backlog, now, labels = self._cache.waiting.backlog, time.time(), ["profile", "state"]
+        waiting = GaugeMetricFamily("schedop_waiting_pods", "Pods without a node.", labels=labels)
+        oldest = GaugeMetricFamily("schedop_oldest_wait_seconds", "The longest that one has been so.", labels=labels)
+        unserved = GaugeMetricFamily("schedop_unserved_pods", "Pods whose scheduler name nobody answers to.")
+        if backlog.is_listed and not backlog.refusal:
+            for profile in profiles:
+                pods = list(backlog.pods(profile.status.served_names))
+                for state in Wait:
+                    waits = [now - pod.since for pod in pods if pod.state is state]
+                    waiting.add_metric([profile.meta.name, state], len(waits))
+                    oldest.add_metric([profile.meta.name, state], max(waits, default=0))
+            served = {name for profile in profiles for name in profile.status.served_names}
+            strays = backlog.pods([name for name in backlog.lines if name not in served], Wait.UNANSWERED)
+            unserved.add_metric([], sum(pod.since < now - PATIENCE_SECONDS for pod in strays))
+        yield from (waiting, oldest, unserved)
+
+
+def _of_status(profiles: list[Profile]) -> Iterator[GaugeMetricFamily]:
+    labels = ["profile", "type", "status", "reason"]
+    conditions = GaugeMetricFamily("schedop_profile_condition", "1 for each condition of a profile.", labels=labels)
+    warnings = GaugeMetricFamily("schedop_profile_warnings", "Warnings in the status.", labels=["profile", "code"])
+    for profile in profiles:
+        for each in profile.status.conditions:
+            conditions.add_metric([profile.meta.name, each.type, each.status, each.reason], 1)
+        for code, count in Tally(each.code for each in profile.status.problems if each.severity == "Warning").items():
+            warnings.add_metric([profile.meta.name, code], count)
+    yield from (conditions, warnings)

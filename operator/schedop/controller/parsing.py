@@ -1,7 +1,6 @@
 """The cache's door: each object from the API server becomes a view here, once. `before` is its earlier view."""
 
 import time
-from datetime import datetime
 from typing import TypedDict
 
 from schedop.api import names
@@ -21,11 +20,13 @@ from schedop.controller.decide.views import (
     StoredRevision,
 )
 from schedop.gojson.decoding import decode
+from schedop.gojson.gotypes import moment
 from schedop.gojson.values import Object, dig, list_at, map_at
-from schedop.kube.meta import Meta
+from schedop.kube.meta import Meta, condition
 from schedop.problems.problem import ROOT
 from schedop.resources.contents import budget_contents, config_map_contents, service_contents
 from schedop.resources.history import Record, UnreadableRevisionError
+from schedop.resources.objects import content_hash
 from schedop.resources.revision import claims_in
 from schedop.schedulers.base import Claim
 from schedop.schedulers.judge import scheduler_named
@@ -38,16 +39,13 @@ class _ChildFields(TypedDict):
     group: str
     label: str | None
     is_managed: bool
+    is_trial: bool
 
 
 class _TemplateFields(TypedDict):
     revision: str | None
     config_map: str | None
     claims: tuple[Claim, ...]
-
-
-def condition(found: Object, kind: str) -> Object:
-    return next((each for each in list_at(found, "status", "conditions") if each["type"] == kind), {})
 
 
 def profile(found: Object, before: Profile | None = None) -> Profile:
@@ -58,7 +56,15 @@ def profile(found: Object, before: Profile | None = None) -> Profile:
         status=decode(Status, found.get("status"), ROOT)[0],
         is_suspended=bool(spec.get("suspend")),
         claims=scheduler_named(spec.get("scheduler")).claims(meta.name, spec),
+        manager=_last_editor(found),
+        retry=content_hash(retry) if (retry := dig(found, "metadata", "annotations", names.RETRY_ANNOTATION)) else "",
     )
+
+
+def _last_editor(found: Object) -> str:
+    entries = [each for each in list_at(found, "metadata", "managedFields") if "f:spec" in map_at(each, "fieldsV1")]
+    latest: Object = max(reversed(entries), key=lambda entry: entry.get("time") or "", default={})
+    return str(latest.get("manager", ""))
 
 
 def child(found: Object) -> Child:
@@ -95,6 +101,7 @@ def deployment(found: Object, before: Deployment | None = None) -> Deployment:
         **_template(template),
         replicas=found["spec"]["replicas"],
         pods=_counts(found),
+        contents=before.contents if before and before.meta.generation == generation else content_hash(found["spec"]),
         is_observed=dig(found, "status", "observedGeneration") == generation,
         has_drifted=annotations.get(names.GENERATION_ANNOTATION) != str(generation),
         is_making_room=names.MAKING_ROOM_ANNOTATION in annotations,
@@ -116,9 +123,12 @@ def replica_set(found: Object, before: ReplicaSet | None = None) -> ReplicaSet:
 def pod(found: Object, before: Pod | None = None) -> Pod:
     statuses = [*list_at(found, "status", "initContainerStatuses"), *list_at(found, "status", "containerStatuses")]
     pulls = {container.name: container.failed_pulls for container in before.containers} if before else {}
+    fields, template = _child(found, for_updates=False), _template(found)
+    if not fields["group"]:  # Someone has taken it out of its profile.
+        template["claims"] = ()
     return Pod(
-        **_child(found, for_updates=False),
-        **_template(found),
+        **fields,
+        **template,
         is_ready=condition(found, "Ready").get("status") == "True" and "deletionTimestamp" not in found["metadata"],
         has_ended=dig(found, "status", "phase") in ("Failed", "Succeeded"),
         unscheduled=_complaint(found, "PodScheduled", "False"),
@@ -130,17 +140,19 @@ def lease(found: Object, before: Lease | None = None) -> Lease:
     spec = map_at(found, "spec")
     stated = spec.get("renewTime") or ""
     if before is None:
-        renewed = datetime.fromisoformat(stated).timestamp() if stated else 0
+        renewed = moment(stated)
     elif stated == before.renewed_by_holders_clock:
         renewed = before.renewed
     else:
         renewed = time.time()
     return Lease(
-        meta=Meta.of(found),
+        meta=Meta.of(found, for_updates=True),
         holder=spec.get("holderIdentity") or "",
         duration=spec.get("leaseDurationSeconds") or 0,
         renewed=renewed,
         renewed_by_holders_clock=stated,
+        acquired=moment(spec.get("acquireTime")),
+        transitions=spec.get("leaseTransitions") or 0,
     )
 
 
@@ -150,9 +162,10 @@ def _child(found: Object, *, for_updates: bool = True) -> _ChildFields:
     label = labels.get(names.PROFILE_LABEL)
     return {
         "meta": Meta.of(found, for_updates=for_updates),
-        "group": next(owners, label or ""),
+        "group": next(owners, label or labels.get(names.TRIAL_LABEL, "")),
         "label": label,
         "is_managed": labels.get("app.kubernetes.io/managed-by") == "schedop",
+        "is_trial": names.TRIAL_LABEL in labels,
     }
 
 
@@ -189,9 +202,14 @@ def _container(status: Object, earlier: FailedPulls | None) -> Container:
         is_ready=bool(status.get("ready")),
         waiting_reason=reason,
         waiting_message=message,
-        last_exit=Exit(ended.get("exitCode", 0), ended.get("reason", ""), ended.get("message", "")) if ended else None,
+        last_exit=_exit(ended) if ended else None,
         failed_pulls=_failed_pulls(reason, message, earlier),
     )
+
+
+def _exit(ended: Object) -> Exit:
+    at = moment(ended.get("finishedAt"))
+    return Exit(ended.get("exitCode", 0), ended.get("reason", ""), ended.get("message", ""), at)
 
 
 def _failed_pulls(reason: str, message: str, earlier: FailedPulls | None) -> FailedPulls | None:

@@ -4,6 +4,7 @@
   revives; a scheduler name that it waits for changes hands (`decide.claims`).
 - After a moment: its status, any other child, a ReplicaSet or a Pod changes.
 - At the next poll: the cluster's version, APIs, accounts or rights change (`act.facts`).
+- When a trial ends (`act.prover`), and every two seconds while one of its Pods has waited a minute (`act.watchman`).
 - By a timer: a Lease expires, or something has waited too long (`decide.timing`).
 """
 

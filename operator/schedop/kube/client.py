@@ -94,7 +94,7 @@ class Client:
             raise
 
     async def pages(self, kind: Kind, **query: str) -> AsyncIterator[Object]:
-        query |= {"labelSelector": kind.selector, "limit": str(PAGE_SIZE)}
+        query = kind.selection | {"limit": str(PAGE_SIZE)} | query
         while True:
             page = (await self.request("GET", kind.path(), None, 60, **query)).body
             yield page
@@ -102,10 +102,15 @@ class Client:
                 return
             query["continue"] = page["metadata"]["continue"]
 
+    async def items(self, kind: Kind) -> AsyncIterator[Object]:
+        async for page in self.pages(kind):
+            for item in page["items"]:
+                yield item
+
     @asynccontextmanager
     async def watch(self, kind: Kind, seconds: int, **query: str) -> AsyncIterator[AsyncIterator[tuple[str, Object]]]:
         """Gives each event's type and object, until the server ends the watch after `seconds`."""
-        query |= {"watch": "true", "labelSelector": kind.selector, "timeoutSeconds": str(seconds)}
+        query = kind.selection | {"watch": "true", "timeoutSeconds": str(seconds)} | query
         timeout = aiohttp.ClientTimeout(total=seconds * 1.25, sock_connect=5)
         url = self.server + kind.path()
         try:

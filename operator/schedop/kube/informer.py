@@ -5,11 +5,12 @@ import logging
 import random
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Protocol
 
+from schedop.gojson.values import Object
 from schedop.kube.client import ApiError, Client
+from schedop.kube.kind import Kind
 from schedop.kube.meta import version_of
-from schedop.kube.store import Store
 
 # The server no longer has, or does not have yet, the version to watch from.
 _NEEDS_A_LIST = (410, 504)
@@ -17,8 +18,18 @@ _SHORTEST_ROUND = 1.0
 log = logging.getLogger(__name__)
 
 
+class Sink(Protocol):
+    kind: Kind
+
+    def put(self, found: Object) -> None: ...
+
+    def apply(self, event_type: str, found: Object) -> None: ...
+
+    def keep_only(self, uids: set[str], listed_at: int) -> None: ...
+
+
 class Informer:
-    def __init__(self, client: Client, store: Store[Any], timeout: int, on_outage: Callable[[], None]) -> None:
+    def __init__(self, client: Client, store: Sink, timeout: int, on_outage: Callable[[], None]) -> None:
         self._client, self.store, self._timeout, self._on_outage = client, store, timeout, on_outage
         self.synced = asyncio.Event()
         self._watch_started: float | None = None
@@ -37,9 +48,12 @@ class Informer:
             try:
                 await self._follow()
             except ApiError as failure:
-                self._note_failure(failure)
-                await asyncio.sleep(failure.retry_after or 0)
+                await self._recover_from(failure)
             await asyncio.sleep(began + _SHORTEST_ROUND * random.uniform(1, 1.25) - time.monotonic())
+
+    async def _recover_from(self, failure: ApiError) -> None:
+        self._note_failure(failure)
+        await asyncio.sleep(failure.retry_after or 0)
 
     async def _follow(self) -> None:
         if self._version is None:

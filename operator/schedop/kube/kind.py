@@ -10,6 +10,14 @@ class Kind(NamedTuple):
     plural: str
     namespace: str | None = None
     selector: str = ""
+    field_selector: str = ""
+
+    def where(self, fields: str) -> "Kind":
+        return self._replace(field_selector=f"{self.field_selector},{fields}".removeprefix(","))
+
+    @property
+    def selection(self) -> dict[str, str]:
+        return {"labelSelector": self.selector, "fieldSelector": self.field_selector}
 
     @property
     def api_version(self) -> str:

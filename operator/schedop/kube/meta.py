@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from schedop.gojson.values import Object
+from schedop.gojson.values import Object, list_at
 
 # What others may have added, and an update must not take away.
 _CARRIED_OVER = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -55,3 +55,7 @@ class Meta(NamedTuple):
 
 def version_of(found: Object) -> int:
     return int(found["metadata"]["resourceVersion"])
+
+
+def condition(found: Object, kind: str) -> Object:
+    return next((each for each in list_at(found, "status", "conditions") if each["type"] == kind), {})

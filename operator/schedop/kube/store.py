@@ -51,6 +51,9 @@ class Store(Generic[V]):
         """For a kind whose objects are grouped by their own name."""
         return next(iter(self.of(name)), None)
 
+    def get(self, uid: str) -> V | None:
+        return self._views.get(uid)
+
     def all(self) -> list[V]:
         return list(self._views.values())
 

@@ -12,6 +12,16 @@ DEPLOYMENT = Kind("Deployment", "apps", "v1", "deployments", _NAMESPACE, _LABEL)
 SERVICE = Kind("Service", "", "v1", "services", _NAMESPACE, _LABEL)
 BUDGET = Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", _NAMESPACE, _LABEL)
 REPLICA_SET = Kind("ReplicaSet", "apps", "v1", "replicasets", _NAMESPACE, _LABEL)
-POD = Kind("Pod", "", "v1", "pods", _NAMESPACE, _LABEL)
+# A trial's Pod lacks the profile label.
+POD = Kind("Pod", "", "v1", "pods", _NAMESPACE, names.REVISION_LABEL)
+PROBE = Kind("Pod", "", "v1", "pods", names.PROBE_NAMESPACE)
+ANY_POD = Kind("Pod", "", "v1", "pods")
+WAITING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.PROBE_NAMESPACE}")
+NODE = Kind("Node", "", "v1", "nodes")
 # The schedulers create their Leases themselves, without our label.
 LEASE = Kind("Lease", "coordination.k8s.io", "v1", "leases", _NAMESPACE)
+
+
+def served_by(scheduler_name: str) -> str:
+    """A field selector for Pods."""
+    return "spec.schedulerName=" + "".join(f"\\{each}" if each in "\\,=" else each for each in scheduler_name)

@@ -64,7 +64,7 @@ class Assessor:
         self._facts.forget(seen.name)  # Only what is asked again below still matters to this profile.
         memo = await self._memo_for(seen)
         await self._reread_history(seen, memo)
-        decision = accept(seen, memo.candidate, memo.rereads)
+        decision = accept(seen, memo.candidate, memo.rereads)._replace(ignored_warnings=memo.candidate.ignored_warnings)
         try:
             obstacle = await self._ask_cluster(seen, memo, decision)
         except ApiError as failure:
@@ -75,7 +75,7 @@ class Assessor:
             return Decision(memo.candidate.problems.plus(memo.refusal), None, obstacle, is_refused=True)
         if obstacle:
             self._facts.await_change(seen.name)
-            return Decision(decision.problems, None, obstacle)
+            return decision._replace(wanted=None, obstacle=obstacle)
         return decision
 
     async def _memo_for(self, seen: Observed) -> _Memo:
@@ -109,11 +109,14 @@ class Assessor:
 
     async def _ask_cluster(self, seen: Observed, memo: _Memo, decision: Decision) -> Obstacle | None:
         candidate, wanted = memo.candidate, decision.wanted
-        is_stored = wanted is not None and wanted.id in seen.history.records
+        stored = seen.history.records.get(wanted.id) if wanted else None
+        is_stored = stored is not None and not stored.is_retired
+        if is_stored:
+            memo.refusal = []
         is_due = not memo.has_passed_dry_run and time.monotonic() > memo.refusal_expires
         if candidate.is_fit_for_dry_run and is_due and not is_stored:
             memo.refusal = await dry_run(self._client, self._writer, seen, wanted or candidate.record)
             memo.has_passed_dry_run, memo.refusal_expires = not memo.refusal, time.monotonic() + REFUSAL_SECONDS
         if memo.refusal or wanted is None:
             return None
-        return await unmet(self._facts, seen.name, candidate.record.outline.scheduler, candidate.needs)
+        return await unmet(self._facts, seen, candidate.record.outline.scheduler, candidate.needs)

@@ -3,13 +3,16 @@
 from schedop.api import names
 from schedop.api.status import Reason
 from schedop.controller.act.facts import Facts
-from schedop.controller.decide.acceptance import Needs
+from schedop.controller.decide.acceptance import Needs, rights_to_ask
 from schedop.controller.decide.decision import Obstacle
+from schedop.controller.decide.observed import Observed
+from schedop.schedulers.base import POD_TEMPLATE
 
 
-async def unmet(facts: Facts, profile: str, scheduler: str, needs: Needs) -> Obstacle | None:
-    account, missing = needs.account, []
-    subject = f"the ServiceAccount {names.SCHEDULER_NAMESPACE}/{account}"
+async def unmet(facts: Facts, seen: Observed, scheduler: str, needs: Needs) -> Obstacle | None:
+    profile, account, missing = seen.name, needs.account, []
+    at = "" if account == scheduler else f"{POD_TEMPLATE / 'spec' / 'serviceAccountName'}: "
+    subject = f"{at}the ServiceAccount {names.SCHEDULER_NAMESPACE}/{account}"
     if not await facts.has_account(profile, account):
         option = "" if account == "kube-scheduler" else f" --with {account}"
         remedy = f"apply `schedop manifests{option}`" if account == scheduler else "create it"
@@ -20,7 +23,8 @@ async def unmet(facts: Facts, profile: str, scheduler: str, needs: Needs) -> Obs
             missing.append(f"the API {api} is missing: {remedy}")
     if missing:
         return Obstacle(Reason.MISSING_DEPENDENCY, "; ".join(missing))
-    if denied := [str(right) for right in needs.rights if not await facts.allows(profile, account, right)]:
+    rights = rights_to_ask(seen, scheduler, needs)
+    if denied := [str(right) for right in rights if not await facts.allows(profile, account, right)]:
         return Obstacle(Reason.MISSING_DEPENDENCY, f"{subject} may not {', '.join(denied)}: {needs.rights_remedy}")
     other = needs.other_operator
     if other and (holder := await facts.run_by(profile, other)):

@@ -1,15 +1,18 @@
 """Carries out changes, and never on an object that is someone else's."""
 
 import logging
+from datetime import UTC, datetime
 
 from schedop.api import names
 from schedop.api.status import Reason
 from schedop.controller import parsing
+from schedop.controller.act import journal
 from schedop.controller.act.errors import ObstacleError, StaleError
 from schedop.controller.cache import Cache
 from schedop.controller.decide.decision import Obstacle
+from schedop.controller.decide.events import Event, repair_event
 from schedop.controller.decide.plan import Change, Verb
-from schedop.controller.decide.views import Profile
+from schedop.controller.decide.views import Deployment, Lease, PlainChild, Profile
 from schedop.gojson.values import Object
 from schedop.kube.client import ApiError, Client
 from schedop.kube.kind import Kind
@@ -62,21 +65,46 @@ class Writer:
 
     async def _apply(self, profile: Profile, change: Change) -> None:
         try:
-            await self._send(profile, change)
+            written = await self._send(profile, change)
         except ApiError as failure:
             raise await self._explained(failure, profile, change) from failure
         log.info("%sd %s %s", change.verb, change.kind.name, change.name, extra={"profile": profile.meta.name})
+        if change.undoes is not None and change.undoes != self._contents(change.kind, written):
+            await journal.post(self._client, profile.meta, repair_event(change))
 
-    async def _send(self, profile: Profile, change: Change) -> None:
+    def _contents(self, kind: Kind, written: Object) -> str | None:
+        """Only the server's copy shows whether a write changed more than an annotation."""
+        view = self._stores[kind].get(written["metadata"]["uid"])
+        return view.contents if isinstance(view, Deployment | PlainChild) else None
+
+    async def free(self, profile: Profile, lease: Lease) -> None:
+        """As a leader that steps down does. The write fails if the holder has renewed it meanwhile."""
+        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        spec = {"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": lease.transitions}
+        body = {"metadata": lease.meta.for_update(), "spec": spec | {"acquireTime": now, "renewTime": now}}
+        try:
+            written = await self._client.request("PUT", kinds.LEASE.path(lease.meta.name), body)
+        except ApiError as failure:
+            if failure.code not in (403, 404, 409):  # The RBAC of an earlier release leaves it to expire.
+                raise
+            return
+        self._stores[kinds.LEASE].put(written.body)
+        text = f"freed the Lease {lease.meta.name}, whose holder in the Pod {lease.host} has ended"
+        await journal.post(self._client, profile.meta, Event("Normal", "LeaseFreed", text))
+
+    async def _send(self, profile: Profile, change: Change) -> Object:
         kind, live, store = change.kind, change.live, self._stores[change.kind]
         if live is None:
             await self.recheck_conflict(profile, kind, change.name)
-            store.put((await self._client.request("POST", kind.path(), _body(profile.meta, change))).body)
+            written = await self._client.request("POST", kind.path(), _body(profile.meta, change))
         elif change.verb is Verb.UPDATE:
-            store.put((await self._client.request("PUT", kind.path(live.name), _body(profile.meta, change))).body)
+            written = await self._client.request("PUT", kind.path(live.name), _body(profile.meta, change))
         else:
             await self._client.request("DELETE", kind.path(live.name), {"preconditions": live.preconditions})
             store.drop(live.uid, live.version)
+            return {}
+        store.put(written.body)
+        return written.body
 
     async def _explained(self, failure: ApiError, profile: Profile, change: Change) -> Exception:
         try:

@@ -9,6 +9,7 @@ from schedop.controller.decide.reuse import Meaning, Reread, can_stand_for, foll
 from schedop.gojson.values import Object
 from schedop.problems.codes import Code
 from schedop.problems.problem import SPEC, Problem, error, warning
+from schedop.resources.course import Outcome, Phase, Policy
 from schedop.resources.history import Dropped, Record
 from schedop.resources.limits import size_problems
 from schedop.resources.revision import Revision
@@ -25,6 +26,7 @@ class Needs(NamedTuple):
     dependencies: tuple[Dependency, ...]
     rights: tuple[Right, ...]
     rights_remedy: str
+    borrows_rights: bool
     other_operator: OtherOperator | None
 
 
@@ -55,10 +57,15 @@ def candidate_for(
     choice = Choice(verdict.scheduler.name, verdict.spec.version, cluster.minor, str(verdict.release))
     return Candidate(
         problems=ProblemList().plus([*verdict.problems, *too_large]),
-        record=Record.of(revision, workload.replicas, choice),
+        record=Record.of(revision, workload.replicas, choice)._replace(policy=Policy(**dict(verdict.spec.rollout))),
         meaning=Meaning.of(usable),
         needs=Needs(
-            revision.account, runtime.dependencies, runtime.rights, runtime.rights_remedy, runtime.other_operator
+            revision.account,
+            runtime.dependencies,
+            runtime.rights,
+            runtime.rights_remedy,
+            runtime.borrows_rights,
+            runtime.other_operator,
         ),
         is_fit_for_dry_run=is_fit and not too_large,
         ignored_warnings=tuple(verdict.spec.ignore_warnings),
@@ -67,7 +74,23 @@ def candidate_for(
 
 def reusable(seen: Observed) -> list[Record]:
     """The stored revisions that a spec may turn out to mean."""
-    return [record for record in (seen.history.target, seen.history.current) if record]
+    return [record for record in (seen.history.target, seen.history.goal, seen.history.current) if record]
+
+
+def rights_to_ask(seen: Observed, scheduler: str, needs: Needs) -> tuple[Right, ...]:
+    """None for an account that works already, or that the manifests bind. That keeps the operator quiet at rest."""
+    trusted = seen.history.current.revision.account if seen.history.current else scheduler
+    return needs.rights if needs.borrows_rights or needs.account != trusted else ()
+
+
+def proof_warnings(seen: Observed, ignored: tuple[str, ...]) -> list[Problem]:
+    target = seen.history.target
+    if target is None or target.course.proof is not Outcome.UNTRIED or target.course.phase is not Phase.ADMITTED:
+        return []
+    if not target.policy.proof or Code.NOT_PROVED in ignored:
+        return []
+    text = f"revision {target.id} was rolled out without a proof: {target.course.cause}"
+    return [warning(Code.NOT_PROVED, SPEC / "rollout" / "proof", text)]
 
 
 def proven_choice(seen: Observed) -> Choice | None:
@@ -80,7 +103,7 @@ def accept(seen: Observed, candidate: Candidate, rereads: Mapping[str, Reread]) 
     if candidate.problems.errors:
         return Decision(candidate.problems)
     record, notices = _as_stored(seen, candidate, rereads)
-    serving = seen.history.current or (seen.history.target if seen.has_ready_pod else None)
+    serving = seen.history.current or (seen.history.goal if seen.has_ready_pod else None)
     if serving and serving.outline.lease != record.outline.lease:
         return Decision(candidate.problems.plus([_lease_change(serving, record)]))
     dropped = _dropped(seen, serving, record)

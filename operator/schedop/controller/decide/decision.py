@@ -47,3 +47,4 @@ class Decision(NamedTuple):
     obstacle: Obstacle | None = None
     # The API server refused the Pod template. It may relent, as when Pod Security is relaxed.
     is_refused: bool = False
+    ignored_warnings: tuple[str, ...] = ()

@@ -52,6 +52,21 @@ def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> 
     return min(found, key=lambda failure: failure.may_pass, default=None)
 
 
+def trial_failure(seen: Observed, revision: str) -> Failure | None:
+    """No Deployment sets a trial its deadline."""
+    if seen.trials.refusal:
+        return Failure(seen.trials.refusal, lacks_room=True)
+    pod = next((each for each in seen.trial_pods if each.revision == revision and not each.is_ready), None)
+    if pod is None:
+        return None
+    age = seen.now - pod.meta.created
+    found = min(_pod_failures(pod, age, is_patient=False), key=lambda failure: failure.may_pass, default=None)
+    if age <= PROGRESS_DEADLINE_SECONDS:
+        return found
+    never_ready = Failure(f"the Pod {names.SCHEDULER_NAMESPACE}/{pod.meta.name} does not turn ready, so read its log")
+    return (found or never_ready)._replace(may_pass=False)
+
+
 def _pod_failures(pod: Pod, age: float, is_patient: bool) -> Iterator[Failure]:
     where = f"-n {names.SCHEDULER_NAMESPACE} {pod.meta.name}"
     if pod.unscheduled:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from schedop.api import names
+from schedop.controller.decide.backlog import Backlog
+from schedop.controller.decide.proof import Trials
 from schedop.controller.decide.views import Deployment, Lease, PlainChild, Pod, Profile, ReplicaSet, StoredRevision
 from schedop.resources.history import History, Record
 from schedop.resources.revision import lease_of
@@ -27,6 +29,16 @@ class Observed:
     replica_sets: Sequence[ReplicaSet] = ()
     pods: Sequence[Pod] = ()
     leases: Mapping[str, Lease] = field(default_factory=dict)
+    # The last Pod that was deleted while it held the Lease.
+    departed: Pod | None = None
+    # The records that were needed when we last looked, in case someone has deleted one since.
+    remembered: Sequence[Record] = ()
+    trial_pods: Sequence[Pod] = ()
+    trial_config_maps: Sequence[PlainChild] = ()
+    trials: Trials = field(default_factory=Trials)
+    backlog: Backlog = field(default_factory=Backlog)
+    # Since when the operator has been watching without a break.
+    calm_since: float = 0
 
     @property
     def name(self) -> str:
@@ -42,7 +54,12 @@ class Observed:
     @cached_property
     def history(self) -> History:
         readable = [each.record for each in self.revisions if each.record]
-        return History.of([] if self.unreadable else readable)
+        return History.of([] if self.unreadable else [*self.lost, *readable])
+
+    @cached_property
+    def lost(self) -> list[Record]:
+        stored = {each.id for each in self.revisions}
+        return [record for record in self.remembered if record.id not in stored]
 
     @cached_property
     def own_sets(self) -> list[ReplicaSet]:
@@ -83,33 +100,39 @@ class Observed:
     @cached_property
     def lease_name(self) -> str:
         """Without a readable revision, the Deployment still tells whether a scheduler serves."""
-        if self.history.target:
-            return self.history.target.outline.lease
+        if self.history.goal:
+            return self.history.goal.outline.lease
         return lease_of(self.deployment.claims) if self.deployment else ""
 
     @property
-    def _lease(self) -> Lease | None:
+    def lease(self) -> Lease | None:
         return self.leases.get(self.lease_name)
 
     @property
     def lease_expires(self) -> float:
-        return self._lease.expires if self._lease else 0
+        return self.lease.expires if self.lease else 0
+
+    @property
+    def led_since(self) -> float | None:
+        return self.lease.acquired if self.lease and self.lease.holder else None
 
     @property
     def _leader(self) -> Pod | None:
-        host = self._lease.host if self._lease else None
+        host = self.lease.host if self.lease else None
         return next((pod for pod in self.pods if pod.meta.name == host and pod.is_running), None)
 
     @property
     def leaderless_at(self) -> float:
         """When it stops being a hand-over that nobody renews the Lease."""
-        lease = self._lease
+        lease = self.lease
         if lease and lease.host and not self._leader:
             return lease.expires + _HAND_OVER_DURATIONS * lease.duration
+        if lease and not lease.host and self.history.goal:
+            return max(lease.expires, lease.renewed + self.history.goal.outline.traits.hand_over_seconds + 1)
         return self.lease_expires
 
     def is_led_by(self, revision: str) -> bool:
-        lease = self._lease
+        lease = self.lease
         if lease is None or not lease.host or lease.expires <= self.now:
             return False
         if lease.host.startswith(f"{names.child_name(self.name)}-"):

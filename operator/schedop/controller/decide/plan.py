@@ -13,11 +13,13 @@ from schedop.kube.kind import Kind
 from schedop.kube.meta import Meta
 from schedop.resources import kinds
 from schedop.resources.contents import budget_contents
-from schedop.resources.history import Record
+from schedop.resources.course import Phase
+from schedop.resources.history import History, Record
 from schedop.resources.objects import disruption_budget
 
 _SPENT_SETS_KEPT = 2
 _RECENT_REVISIONS_KEPT = 3
+DELETED = ""
 C = TypeVar("C", bound=Child)
 
 
@@ -40,63 +42,61 @@ class Change(NamedTuple):
     needs: str | None = None
     # What to write if the server refuses this.
     otherwise: "Change | None" = None
+    # Where it repairs what someone else did: the contents that they left, or DELETED.
+    undoes: str | None = None
 
 
-def plan_history(seen: Observed, wanted: Record | None) -> Iterator[Change]:
-    """Records a finished rollout and a newly accepted spec."""
+def plan_history(seen: Observed, history: History) -> Iterator[Change]:
+    """Stores `history`. A rollback's cause goes first, since the rest of the rollback follows from it."""
     if seen.unreadable:
         return
-    history = seen.history
-    records = dict(history.records)
-    deployed = records.get(seen.deployed_revision or "")
-    if deployed and deployed is not history.current and seen.is_finished:
-        records[deployed.id] = history.promoting(deployed)
-    if wanted:
-        accepted = history.accepting(wanted)
-        records[wanted.id] = accepted._replace(rolled_out=records.get(wanted.id, accepted).rolled_out)
-    for record in records.values():
+    lost = {record.id for record in seen.lost}
+    for record in sorted(history.records.values(), key=lambda record: record.course.phase is not Phase.ROLLED_BACK):
         name = _revision_name(seen, record)
         live = _named(seen.revisions, name)
         if live and live.record is None:  # Its data cannot be changed.
             yield _deletion(kinds.REVISION, live)
             live = None
         if live is None or live.record != record or not live.is_adopted:
-            yield _write(kinds.REVISION, name, record.as_object(seen.name), live)
+            change = _write(kinds.REVISION, name, record.as_object(seen.name), live)
+            yield change._replace(undoes=DELETED if record.id in lost else None)
 
 
-def plan_children(seen: Observed, target: Record, step: Step) -> Iterator[Change]:
+def plan_children(seen: Observed, goal: Record, step: Step) -> Iterator[Change]:
     records, current = list(seen.history.records.values()), seen.history.current
-    in_use = seen.in_use | {step.record.id, target.id}
+    in_use = seen.in_use | {step.record.id, goal.id}
     needed = [record for record in records if record is current or record.id in in_use]
 
     for record in {record.outline.config_map: record for record in needed}.values():
         yield from _config_map(seen, record)
     deployment = _deployment(seen, step)
-    if deployment and target.id not in (step.record.id, seen.deployed_revision):
+    if deployment and goal.id not in (step.record.id, seen.deployed_revision):
         # If a policy now forbids the old revision, insisting on it would block the edit that complies.
-        deployment = deployment._replace(otherwise=_deployment(seen, Step(Move.REPLACE, target, step.replicas)))
+        deployment = deployment._replace(otherwise=_deployment(seen, Step(Move.REPLACE, goal, step.replicas)))
     if deployment:
         yield deployment
     yield from (_deletion(kinds.REPLICA_SET, each) for each in step.discard)
-    yield from _service(seen, current or target)
+    yield from _service(seen, current or goal)
     yield from _budget(seen, step.replicas)
 
     if deployment or not (seen.deployment and seen.deployment.is_observed):
         # The Deployment controller may yet make a ReplicaSet from a recent template. Waiting for it to catch up
         # would let steady edits pile up without end.
-        needed += records[-_RECENT_REVISIONS_KEPT:]
+        needed += [record for record in records[-_RECENT_REVISIONS_KEPT:] if not record.is_retired]
+    yield from _retiring(seen, needed)
     yield from _pruning(seen, needed)
 
 
 def _config_map(seen: Observed, record: Record) -> Iterator[Change]:
     name = record.outline.config_map
     live = _named(seen.config_maps, name)
+    undoes = live.contents if live else _deleted_if(record is seen.history.current)
     is_right = live is not None and live.contents == record.outline.config_map_contents
     if live and not is_right and live.is_immutable and not live.meta.is_deleting:
         yield _deletion(kinds.CONFIG_MAP, live)
         live = None
     if not (live and is_right and live.is_immutable and live.is_adopted):
-        yield _write(kinds.CONFIG_MAP, name, record.revision.config_map, live)
+        yield _write(kinds.CONFIG_MAP, name, record.revision.config_map, live)._replace(undoes=undoes)
 
 
 def _deployment(seen: Observed, step: Step) -> Change | None:
@@ -113,14 +113,16 @@ def _deployment(seen: Observed, step: Step) -> Change | None:
     }
     body = step.record.revision.scaled(step.replicas, live.restarted_at if live else None)
     change = _write(kinds.DEPLOYMENT, names.child_name(seen.name), body, live)
-    return change._replace(annotations=annotations, needs=step.record.outline.config_map)
+    undoes = (live.contents if live.has_drifted else None) if live else _deleted_if(seen.history.current)
+    return change._replace(annotations=annotations, needs=step.record.outline.config_map, undoes=undoes)
 
 
 def _service(seen: Observed, record: Record) -> Iterator[Change]:
     name = names.child_name(seen.name)
     live = _named(seen.services, name)
     if not _is_in_place(live, record.outline.service_contents):
-        yield _write(kinds.SERVICE, name, record.revision.service, live)
+        undoes = live.contents if live else _deleted_if(seen.history.current)
+        yield _write(kinds.SERVICE, name, record.revision.service, live)._replace(undoes=undoes)
 
 
 def _budget(seen: Observed, replicas: int) -> Iterator[Change]:
@@ -129,12 +131,30 @@ def _budget(seen: Observed, replicas: int) -> Iterator[Change]:
     if replicas <= 1:
         yield from _deletions(seen, kinds.BUDGET, seen.budgets, keep=())
     elif not _is_in_place(live, budget_contents(wanted)):
-        yield _write(kinds.BUDGET, name, wanted, live)
+        had_one = seen.history.current and seen.deployment and seen.deployment.replicas > 1
+        yield _write(kinds.BUDGET, name, wanted, live)._replace(undoes=live.contents if live else _deleted_if(had_one))
+
+
+def _deleted_if(was_there: object) -> str | None:
+    return DELETED if was_there else None
+
+
+def _retiring(seen: Observed, needed: list[Record]) -> Iterator[Change]:
+    """The latest revisions stay as history, up to the limit, and let go of their claims."""
+    history = seen.history
+    active = {record.id for record in (*needed, history.target) if record}
+    kept = active | {record.id for record in history.essential}
+    for record in reversed(history.records.values()):
+        if history.target and len(kept) < history.target.policy.history_limit:
+            kept.add(record.id)
+        live = _named(seen.revisions, _revision_name(seen, record))
+        if live and record.id in kept - active and not record.is_retired:
+            yield _write(kinds.REVISION, live.meta.name, record._replace(is_retired=True).as_object(seen.name), live)
+    names_kept = {_revision_name(seen, history.records[each]) for each in kept}
+    yield from _deletions(seen, kinds.REVISION, seen.revisions, names_kept)
 
 
 def _pruning(seen: Observed, kept: list[Record]) -> Iterator[Change]:
-    yield from _deletions(seen, kinds.REVISION, seen.revisions, {_revision_name(seen, record) for record in kept})
-
     # The Deployment controller trims its history only after a rollout that finished. Failed ones would pile up.
     ids = {record.id for record in kept}
     spent = [each for each in seen.own_sets if not (each.replicas or each.pods.total or each.revision in ids)]

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from schedop.api.status import Reason
 from schedop.controller.decide.decision import Decision, ProblemList
-from schedop.controller.decide.failures import find_failure
+from schedop.controller.decide.failures import Failure, find_failure, trial_failure
 from schedop.controller.decide.observed import Observed
+from schedop.controller.decide.scheduling import stall
+from schedop.resources.course import Outcome, Phase
 from schedop.resources.history import Record
 
 
@@ -22,6 +24,9 @@ class State(StrEnum):
     SUSPENDED = "suspended"
     OBSTRUCTED = "obstructed"
     UNRECORDED = "unrecorded"
+    REFUSED = "refused"
+    PROVING = "proving"
+    STALLED = "stalled"
     ROLLED_OUT = "rolled out"
     FAILED = "failed"
     DOWN = "down"
@@ -64,7 +69,34 @@ def readiness(seen: Observed, decision: Decision) -> Readiness:
         return Readiness(State.OBSTRUCTED, Why(*decision.obstacle))
     if seen.history.target is None:
         return Readiness(State.UNRECORDED, Why(Reason.RETRYING, "the spec is not recorded yet"))
+    if seen.history.target.course.phase is not Phase.ADMITTED:
+        return _held_back(seen, seen.history.target)
     return _progress(seen, seen.history.target)
+
+
+def not_scheduling(seen: Observed) -> Why | None:
+    """It keeps its first words, since another Pod may be the oldest at each look."""
+    found, before = stall(seen), seen.profile.status.condition("Scheduling")
+    if found is None:
+        return None
+    return Why(found.reason, before.message if before and before.reason == found.reason else found.message)
+
+
+def _held_back(seen: Observed, target: Record) -> Readiness:
+    course, goal = target.course, seen.history.goal
+    if course.phase is Phase.ROLLED_BACK:
+        text = f"revision {target.id} stopped placing Pods and was rolled back to {goal.id if goal else 'none'}"
+        return Readiness(State.REFUSED, Why(Reason.ROLLED_BACK, f"{text}: {course.cause}"))
+    if course.phase is Phase.PROOF_FAILED:
+        return Readiness(State.REFUSED, Why(Reason.PROOF_FAILED, course.cause))
+    failure = trial_failure(seen, target.id)
+    if failure and (_earlier_reason(seen, target) == Reason.ROLLOUT_FAILED or not failure.may_pass):
+        return Readiness(State.FAILED, Why(Reason.ROLLOUT_FAILED, failure.message))
+    return Readiness(State.PROVING, Why(Reason.ROLLING_OUT, f"proving revision {target.id}{_aside(failure)}"))
+
+
+def _aside(failure: Failure | None) -> str:
+    return f"; {failure.message}" if failure else ""
 
 
 def _progress(seen: Observed, target: Record) -> Readiness:
@@ -74,9 +106,14 @@ def _progress(seen: Observed, target: Record) -> Readiness:
     is_in_place, is_serving = is_current and is_deployed, available.reason is Reason.SERVING
 
     # Once rolled out, a standby that restarts or is evicted does not take that back.
-    has_taken_over = earlier == Reason.ROLLED_OUT or (seen.is_finished and seen.is_led_by(target.id))
+    had_taken_over = earlier in (Reason.ROLLED_OUT, Reason.NO_VERDICT, Reason.SCHEDULER_ERRORS)
+    has_taken_over = had_taken_over or (seen.is_finished and seen.is_led_by(target.id))
     if is_in_place and is_serving and has_taken_over:
+        if why := not_scheduling(seen):
+            return Readiness(State.STALLED, why)
         text = f"revision {target.id} serves {', '.join(target.outline.scheduler_names)}"
+        if target.course.proof is Outcome.PROVED and target.course.cause:
+            text += f"; its proof left out {target.course.cause}"
         return Readiness(State.ROLLED_OUT, Why(Reason.ROLLED_OUT, text))
 
     # A failure stays one while it lasts, since a restarted operator has not counted the pulls that failed before.
@@ -85,7 +122,7 @@ def _progress(seen: Observed, target: Record) -> Readiness:
     if failure and (had_failed or not failure.may_pass):
         return Readiness(State.FAILED, Why(Reason.ROLLOUT_FAILED, failure.message))
 
-    cause = f"; {failure.message}" if failure else ""
+    cause = _aside(failure)
     had_arrived = seen.is_finished or earlier not in (None, Reason.ROLLING_OUT)
     if is_in_place and had_arrived and not is_serving:
         return Readiness(State.DOWN, Why(available.reason, available.message + cause))

@@ -1,7 +1,7 @@
 """Which revision the Deployment should have now, and with how many replicas.
 
 The Deployment controller does not know which ReplicaSet is the good one: it scales them all in proportion and
-removes unready Pods oldest first. It is safe only between two, the good one and the target. So before a new target
+removes unready Pods oldest first. It is safe only between two, the good one and the goal. So before a new goal
 goes over an unfinished rollout, the good template is restored and the other ReplicaSets are deleted.
 """
 
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from schedop.controller.decide.failures import find_failure
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.views import Deployment, ReplicaSet
+from schedop.resources.course import Phase
 from schedop.resources.history import Record
 
 
@@ -41,22 +42,24 @@ def good_revision(seen: Observed) -> Record | None:
     current = seen.history.current
     if current and seen.available_pods(current.id):
         return current
+    if current and current.course.phase is Phase.ROLLED_BACK and seen.deployment is None:
+        return None
     return next((record for record in seen.history.records.values() if seen.available_pods(record.id)), current)
 
 
-def next_step(seen: Observed, target: Record) -> Step:
+def next_step(seen: Observed, goal: Record) -> Step:
     good, deployment = good_revision(seen), seen.deployment
     if deployment is None:
-        return Step(Move.CREATE, good or target, target.replicas)
-    if deployment.revision == target.id:
-        return _during_rollout(seen, deployment, target, good)
+        return Step(Move.CREATE, good or goal, goal.replicas)
+    if deployment.revision == goal.id:
+        return _during_rollout(seen, deployment, goal, good)
     if good is None:
-        return Step(Move.REPLACE, target, target.replicas)  # Nothing works, so there is nothing to protect.
-    return _before_rollout(seen, deployment, target, good)
+        return Step(Move.REPLACE, goal, goal.replicas)  # Nothing works, so there is nothing to protect.
+    return _before_rollout(seen, deployment, goal, good)
 
 
-def _before_rollout(seen: Observed, deployment: Deployment, target: Record, good: Record) -> Step:
-    replicas, is_making_room = deployment.replicas or target.replicas, deployment.is_making_room
+def _before_rollout(seen: Observed, deployment: Deployment, goal: Record, good: Record) -> Step:
+    replicas, is_making_room = deployment.replicas or goal.replicas, deployment.is_making_room
     if deployment.revision != good.id or deployment.has_drifted or not deployment.is_observed:
         return Step(Move.STEP_BACK, good, replicas, is_making_room)
     if others := [each for each in seen.active_sets if each.revision != good.id]:
@@ -67,21 +70,21 @@ def _before_rollout(seen: Observed, deployment: Deployment, target: Record, good
         return Step(Move.CLEAR, good, replicas, is_making_room, discard)
     if sum(each.replicas for each in seen.active_sets) < replicas:
         return Step(Move.REFILL, good, replicas, is_making_room)
-    return Step(Move.START, target, target.replicas if is_making_room else max(replicas, target.replicas))
+    return Step(Move.START, goal, goal.replicas if is_making_room else max(replicas, goal.replicas))
 
 
-def _during_rollout(seen: Observed, deployment: Deployment, target: Record, good: Record | None) -> Step:
-    fallback = good if good and good.id != target.id else None
+def _during_rollout(seen: Observed, deployment: Deployment, goal: Record, good: Record | None) -> Step:
+    fallback = good if good and good.id != goal.id else None
     if fallback and deployment.is_observed and not seen.sets_of(fallback.id):
         # Someone removed the good Pods, and no new one works yet.
-        return Step(Move.RESTORE, fallback, deployment.replicas or target.replicas)
-    is_mixed = len(seen.active_sets) > 1 or len(seen.sets_of(target.id)) != len(seen.active_sets)
-    if target.replicas >= deployment.replicas or good is None or not is_mixed:
-        return Step(Move.FOLLOW, target, target.replicas)
+        return Step(Move.RESTORE, fallback, deployment.replicas or goal.replicas)
+    is_mixed = len(seen.active_sets) > 1 or len(seen.sets_of(goal.id)) != len(seen.active_sets)
+    if goal.replicas >= deployment.replicas or good is None or not is_mixed:
+        return Step(Move.FOLLOW, goal, goal.replicas)
     # A scale-down waits for the rollout, unless the rollout waits for the room that it would make.
-    failure = find_failure(seen, target.id)
+    failure = find_failure(seen, goal.id)
     if not (failure and failure.lacks_room):
-        return Step(Move.HOLD_SCALE, target, deployment.replicas)
+        return Step(Move.HOLD_SCALE, goal, deployment.replicas)
     if fallback:
         return Step(Move.MAKE_ROOM, fallback, deployment.replicas, is_making_room=True)
-    return Step(Move.FOLLOW, target, target.replicas)
+    return Step(Move.FOLLOW, goal, goal.replicas)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from schedop.api.status import MAX_MESSAGE, Condition, Reason, Status
 from schedop.controller.decide.decision import ProblemList
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.readiness import Readiness, State, Why, availability, validity
+from schedop.controller.decide.readiness import Readiness, State, Why, availability, not_scheduling, validity
+from schedop.controller.decide.scheduling import why_unwatched
 from schedop.controller.decide.views import Counts
 from schedop.gojson.gotypes import timestamp
 from schedop.problems.text import clipped, safe, secrets_in
@@ -17,6 +18,10 @@ _NEEDS_A_PERSON = (
     Reason.MISSING_DEPENDENCY,
     Reason.APPLY_FAILED,
     Reason.ROLLOUT_FAILED,
+    Reason.PROOF_FAILED,
+    Reason.ROLLED_BACK,
+    Reason.NO_VERDICT,
+    Reason.SCHEDULER_ERRORS,
 )
 
 
@@ -47,21 +52,35 @@ def _conditions(seen: Observed, problems: ProblemList, ready: Readiness) -> Iter
         why = Why(why.reason, safe(why.message, secrets_in(seen.profile.spec)))
     yield _condition(seen, "Valid", not problems.errors, validity(problems))
     yield _condition(seen, "Available", is_serving, available)
+    yield _scheduling(seen)
     yield _condition(seen, "Ready", is_ready, why)
     if why.reason in _NEEDS_A_PERSON:
         yield _condition(seen, "Stalled", True, why)
-    elif ready.state is State.ROLLING_OUT:
+    elif ready.state in (State.PROVING, State.ROLLING_OUT):
         yield _condition(seen, "Reconciling", True, why)
     elif ready.state not in (State.ROLLED_OUT, State.SUSPENDED):
         yield _condition(seen, "Reconciling", True, Why(Reason.RETRYING, why.message))
 
 
-def _condition(seen: Observed, kind: str, holds: bool, why: Why) -> Condition:
-    before = seen.profile.status.condition(kind)
-    since = before.last_transition_time if before and before.status == str(holds) else ""
+def _scheduling(seen: Observed) -> Condition:
+    before = seen.profile.status.condition("Scheduling")
+    if cause := why_unwatched(seen):
+        return _condition(seen, "Scheduling", None, Why(Reason.NOT_WATCHED, cause))
+    if before and not seen.backlog.is_listed:
+        return before.model_copy(update={"observed_generation": seen.profile.meta.generation})
+    if why := not_scheduling(seen):
+        return _condition(
+            seen, "Scheduling", False, why._replace(message=safe(why.message, secrets_in(seen.profile.spec)))
+        )
+    return _condition(seen, "Scheduling", True, Why(Reason.ANSWERING, "no Pod has waited too long for a verdict"))
+
+
+def _condition(seen: Observed, kind: str, holds: bool | None, why: Why) -> Condition:
+    before, status = seen.profile.status.condition(kind), "Unknown" if holds is None else str(holds)
+    since = before.last_transition_time if before and before.status == status else ""
     return Condition(
         type=kind,
-        status=str(holds),
+        status=status,
         reason=str(why.reason),
         message=clipped(safe(why.message), MAX_MESSAGE),
         observed_generation=seen.profile.meta.generation,

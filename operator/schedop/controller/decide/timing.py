@@ -2,7 +2,10 @@
 
 from schedop.api.status import Reason
 from schedop.controller.decide.decision import Decision
+from schedop.controller.decide.going_back import way_back
+from schedop.controller.decide.leases import GONE_SECONDS
 from schedop.controller.decide.observed import Observed
+from schedop.controller.decide.readiness import availability
 from schedop.controller.decide.views import Pod
 
 # That a stranger's object is gone, or that a Pod has waited too long.
@@ -17,8 +20,12 @@ def next_look(seen: Observed, decision: Decision) -> float | None:
     moments = seen.lease_expires, seen.leaderless_at
     waits = [moment - seen.now + _JUST_AFTER for moment in moments if moment > seen.now]
     has_conflict = decision.obstacle and decision.obstacle.reason is Reason.RESOURCE_CONFLICT
-    if has_conflict or any(map(_is_waiting, seen.pods)):
+    is_down_on_probation = way_back(seen) and availability(seen).reason is not Reason.SERVING
+    is_trial_starting = any(not pod.is_ready for pod in seen.trial_pods)
+    if has_conflict or is_down_on_probation or is_trial_starting or any(map(_is_waiting, seen.pods)):
         waits.append(RECHECK_SECONDS)
+    if seen.lease and seen.lease.duration > GONE_SECONDS:
+        waits.append(GONE_SECONDS / 4)
     if decision.is_refused:
         waits.append(REFUSAL_SECONDS + _JUST_AFTER)
     return min(waits, default=None)

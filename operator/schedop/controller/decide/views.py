@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from schedop.api import names
 from schedop.api.status import Status
 from schedop.gojson.values import Object
 from schedop.kube.meta import Meta
@@ -22,6 +23,9 @@ class Profile:
     is_suspended: bool = False
     # What the spec asks for, valid or not.
     claims: tuple[Claim, ...] = ()
+    # The field manager that last wrote to the spec.
+    manager: str = ""
+    retry: str = ""
 
     @property
     def group(self) -> str:
@@ -42,6 +46,7 @@ class Child:
     label: str | None = None
     # It has our managed-by label too.
     is_managed: bool = True
+    is_trial: bool = False
 
     def belongs_to(self, profile: Meta) -> bool:
         """By its owner, or as an orphan with the profile's label."""
@@ -96,6 +101,7 @@ class Counts(NamedTuple):
 class Deployment(Runner):
     replicas: int
     pods: Counts
+    contents: str = ""
     # The Deployment controller has acted on the latest spec.
     is_observed: bool = True
     # Someone else wrote the latest spec.
@@ -131,6 +137,8 @@ class Exit(NamedTuple):
     code: int
     reason: str
     log_tail: str
+    # By the node's clock.
+    at: float = 0
 
 
 class Container(NamedTuple):
@@ -155,6 +163,11 @@ class Pod(Runner):
         """Or on its way to."""
         return not self.meta.is_deleting and not self.has_ended
 
+    @property
+    def scheduler_exited_at(self) -> float:
+        exits = (each.last_exit for each in self.containers if each.name == names.CONTAINER)
+        return next((each.at for each in exits if each), 0)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Lease:
@@ -164,6 +177,9 @@ class Lease:
     # By our clock where we saw it happen, since the holder's may differ.
     renewed: float
     renewed_by_holders_clock: str = ""
+    # By the holder's clock.
+    acquired: float = 0
+    transitions: int = 0
 
     @property
     def group(self) -> str:

@@ -152,7 +152,8 @@ class PodRunner:
         code = process.returncode if process.returncode >= 0 else 128 - process.returncode
         shows_log = code and self._container["terminationMessagePolicy"] == "FallbackToLogsOnError"
         message = processes.tail(log) if log and shows_log else ""
-        return {"exitCode": code, "reason": "Error" if code else "Completed", "message": message}
+        reason, now = "Error" if code else "Completed", timestamp(time.time())
+        return {"exitCode": code, "reason": reason, "message": message, "finishedAt": now}
 
     async def _exit(self) -> None:
         while self._process and self._process.poll() is None:

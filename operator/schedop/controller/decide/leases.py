@@ -1,0 +1,22 @@
+"""When a scheduler's Lease is held by a process that is known to be dead."""
+
+from schedop.api import names
+from schedop.controller.decide.observed import Observed
+from schedop.controller.decide.views import Lease
+
+# A Pod that was removed by force has no kubelet's word. But a live holder renews twice in this time, at the least.
+GONE_SECONDS = 120
+
+
+def abandoned_lease(seen: Observed) -> Lease | None:
+    """While the holder's node is out of reach, its Pod stays and reports nothing, and so the Lease is left alone."""
+    lease = seen.lease
+    if lease is None or not lease.host.startswith(f"{names.child_name(seen.name)}-"):
+        return None
+    holder = next((pod for pod in (*seen.pods, seen.departed) if pod and pod.meta.name == lease.host), None)
+    # Each start has an identity of its own, so one that took the Lease before an exit is the one that exited.
+    if holder and lease.acquired < holder.scheduler_exited_at:
+        return lease
+    is_gone = all(pod.meta.name != lease.host for pod in seen.pods)
+    is_overdue = seen.now >= max(lease.renewed, seen.calm_since) + GONE_SECONDS
+    return lease if is_gone and is_overdue and lease.duration > GONE_SECONDS else None

@@ -1,0 +1,108 @@
+"""What a probe copies of a real Pod, and which Pods are worth copying."""
+
+import json
+from collections import Counter
+from typing import NamedTuple, Self
+
+from schedop.gojson.gotypes import amount
+from schedop.gojson.values import Object, dig, list_at, map_at
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+MOST_SHAPES = 40
+# Bounds the memory, however many Pods there are.
+_MOST_COUNTED, _MOST_CONSTRAINT_BYTES = 500, 4000
+_EVERY_POD_HAS = frozenset({"cpu", "memory"})
+
+
+class Shape(NamedTuple):
+    scheduler_name: str
+    # Beside cpu and memory.
+    resources: tuple[str, ...] = ()
+    # The node selector, the node affinity's terms and the tolerations, as JSON.
+    constraints: str = json.dumps({"tolerations": [{"operator": "Exists"}]})
+
+
+class Model(NamedTuple):
+    """A shape, and the Pod that it was taken from, if any."""
+
+    shape: Shape
+    pod: str = ""
+    node: str = ""
+    requests: dict[str, float] = {}
+
+    @classmethod
+    def of(cls, pod: Object) -> Self:
+        spec, requests = pod["spec"], _requests(pod["spec"])
+        # A DaemonSet ties each of its Pods to one node by a field, which would make each a shape of its own.
+        terms = list_at(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+        constraints = {
+            "nodeSelector": map_at(spec, "nodeSelector"),
+            "terms": [term["matchExpressions"] for term in terms if term.get("matchExpressions")],
+            "tolerations": list_at(spec, "tolerations"),
+        }
+        resources = tuple(sorted(requests.keys() - _EVERY_POD_HAS))
+        shape = Shape(spec["schedulerName"], resources, json.dumps(constraints, sort_keys=True))
+        return cls(
+            shape, f"{pod['metadata']['namespace']}/{pod['metadata']['name']}", spec.get("nodeName", ""), requests
+        )
+
+    def __str__(self) -> str:
+        if self.pod:
+            return f"a Pod like {self.pod}"
+        return f"a Pod that asks for {self.shape.resources[0]}" if self.shape.resources else "a plain Pod"
+
+
+class Census:
+    """Counts Pods by shape."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[Shape] = Counter()
+        self._models: dict[Shape, Model] = {}
+
+    def add(self, pod: Object) -> None:
+        model = Model.of(pod)
+        has_room = len(self._counts) < _MOST_COUNTED and len(model.shape.constraints) < _MOST_CONSTRAINT_BYTES
+        if has_room or model.shape in self._counts:
+            self._counts[model.shape] += 1
+            self._models.setdefault(model.shape, model)
+
+    def __len__(self) -> int:
+        return len(self._counts)
+
+    def chosen(self) -> list[Model]:
+        """The commonest shape for each name and set of resources, and then the commonest of the rest."""
+        by_count = [shape for shape, _ in self._counts.most_common()]
+        firsts: dict[tuple[str, tuple[str, ...]], Shape] = {}
+        for shape in by_count:
+            firsts.setdefault((shape.scheduler_name, shape.resources), shape)
+        ordered = dict.fromkeys([*firsts.values(), *by_count])
+        return [self._models[shape] for shape in ordered][:MOST_SHAPES]
+
+
+class Node(NamedTuple):
+    name: str
+    allocatable: dict[str, float]
+
+    @classmethod
+    def of(cls, node: Object) -> Self:
+        offered = map_at(node, "status", "allocatable")
+        return cls(node["metadata"]["name"], {name: amount(quantity) for name, quantity in offered.items()})
+
+
+def could_hold(model: Model, nodes: list[Node]) -> list[str]:
+    """If they were empty. A resource that no node offers is an extender's business."""
+    offered = {name for node in nodes for name in node.allocatable}
+    wanted = {name: size for name, size in model.requests.items() if name in offered}
+    return [node.name for node in nodes if all(node.allocatable.get(name, 0) >= wanted[name] for name in wanted)]
+
+
+def _requests(spec: Object) -> dict[str, float]:
+    """Close enough to tell a node that is too small: the containers' sum, or the largest init container's."""
+    total: dict[str, float] = {}
+    for container in spec["containers"]:
+        for name, quantity in map_at(container, "resources", "requests").items():
+            total[name] = total.get(name, 0) + amount(quantity)
+    for container in list_at(spec, "initContainers"):
+        for name, quantity in (dig(container, "resources", "requests") or {}).items():
+            total[name] = max(total.get(name, 0), amount(quantity))
+    return total

@@ -1,0 +1,58 @@
+"""An extender on loopback. The first part of a path says how it behaves; any other path is not found."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Extender(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.closing = threading.Event()
+        # Each as (behaviour, verb, the Pod's namespace).
+        self.calls = []
+        # For a behaviour: whether it fails a Pod now.
+        self.fails = {"error": lambda pod: True}
+
+    def entry(self, behaviour, **fields):
+        verbs = fields if "bindVerb" in fields else {"filterVerb": "filter", **fields}
+        return {"urlPrefix": f"http://127.0.0.1:{self.server_port}/{behaviour}", **verbs}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        _, behaviour, verb = self.path.split("/")
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        pod = asked.get("Pod")
+        self.server.calls.append((behaviour, verb, pod["metadata"]["namespace"] if pod else asked["PodNamespace"]))
+        if behaviour == "hang":
+            self.server.closing.wait(30)
+        if behaviour not in ("ok", *self.server.fails):
+            self._answer(404, {})
+        elif behaviour != "ok" and self.server.fails[behaviour](pod):
+            self._answer(500, {})
+        else:
+            self._answer(200, {"Nodes": asked.get("Nodes")} if verb == "filter" else {})
+
+    def _answer(self, code, body):
+        with suppress(OSError):  # The scheduler may have given up.
+            self.send_response(code)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def running_extender():
+    with Extender() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.closing.set()
+            server.shutdown()
