@@ -1,13 +1,14 @@
 """The generated part of the Helm chart. The files in BY_HAND take values, and a test holds them to the manifests."""
 
 import json
+import re
 
 from schedop import __version__
 from schedop.api import defaults
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
 from schedop.install.bundle import COMPONENTS, base
-from schedop.install.monitoring import TOKEN_FILE
+from schedop.install.monitoring import RUNBOOK, TOKEN_FILE
 
 BY_HAND = [
     "values.yaml",
@@ -21,6 +22,11 @@ _MONITORING_LABELS = """\
     {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
     {{- merge (dict "app.kubernetes.io/part-of" "schedop") $labels | toYaml | nindent 4 }}
 """
+_RUNBOOK_CHOICE = (
+    r'runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "'
+    + RUNBOOK
+    + r'") "\1" | quote }}'
+)
 _TOKEN_FILE_LINE = f"    bearerTokenFile: {TOKEN_FILE}\n"
 _TOKEN_CHOICE = (
     """\
@@ -97,7 +103,7 @@ def values_schema() -> Object:
             **placement,
         ),
         "with": _closed(**dict.fromkeys(COMPONENTS, switch)),
-        "monitoring": _closed(labels=texts, tokenSecret=text),
+        "monitoring": _closed(labels=texts, tokenSecret=text, runbookUrl=text),
     }
     return {"$schema": "http://json-schema.org/draft-07/schema#", **_closed(**values)}
 
@@ -110,6 +116,7 @@ def chart_files(notice: str) -> dict[str, str]:
     for name, make in COMPONENTS.items():
         files[f"templates/{name}.yaml"] = _only_if(f'index .Values.with "{name}"', _template(make()))
     monitoring = files["templates/monitoring.yaml"].replace(_OUR_LABEL, _MONITORING_LABELS)
+    monitoring = re.sub(rf"runbook_url: {RUNBOOK}(#\w+)", _RUNBOOK_CHOICE, monitoring)
     files["templates/monitoring.yaml"] = monitoring.replace(_TOKEN_FILE_LINE, _TOKEN_CHOICE)
     files["Chart.yaml"] = to_yaml(
         {

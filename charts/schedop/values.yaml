@@ -53,7 +53,9 @@ with:
 
 # For with.monitoring.
 monitoring:
-  # For the ServiceMonitors and the PrometheusRule. kube-prometheus-stack selects by release: <its release's name>.
+  # For each of its objects. kube-prometheus-stack selects by release: <its release's name>.
   labels: {}
   # A Secret in schedop-system whose key `token` may get /metrics. Without it, Prometheus uses its own token file.
   tokenSecret: ""
+  # Where docs/runbook.md can be read. Each alert links to its section there.
+  runbookUrl: ""

@@ -16,6 +16,10 @@ data:
     if ready == nil or status.observedGeneration ~= obj.metadata.generation then
       return { status = "Progressing", message = "Waiting for the operator to see this generation" }
     end
+    local scheduling = conditions.Scheduling
+    if scheduling ~= nil and scheduling.status == "False" then
+      return { status = "Degraded", message = scheduling.reason .. ": " .. scheduling.message }
+    end
     local health = "Progressing"
     if ready.reason == "Suspended" then
       health = "Suspended"

@@ -39,7 +39,7 @@ spec:
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
     - name: Replicas
       type: integer
-      jsonPath: .status.readyReplicas
+      jsonPath: .status.replicas
     - name: Scheduling
       type: string
       jsonPath: .status.conditions[?(@.type=="Scheduling")].status

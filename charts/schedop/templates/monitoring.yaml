@@ -65,6 +65,57 @@ spec:
         severity: critical
       annotations:
         summary: SchedulerProfile {{ "{{" }} $labels.profile }} has no working scheduler, so its Pods stay Pending.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerunavailable" | quote }}
+    - alert: SchedulerNotScheduling
+      expr: max by (profile, reason) (schedop_profile_condition{type="Scheduling",status="False"})
+      for: 2m
+      labels:
+        severity: critical
+      annotations:
+        summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} does not place its Pods: {{ "{{" }} $labels.reason }}.'
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulernotscheduling" | quote }}
+    - alert: SchedulerRolledBack
+      expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="RolledBack"})
+      for: 0m
+      labels:
+        severity: warning
+      annotations:
+        summary: SchedulerProfile {{ "{{" }} $labels.profile }} stopped placing Pods and was rolled back.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerrolledback" | quote }}
+    - alert: SchedulerProofFailed
+      expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="ProofFailed"})
+      for: 2m
+      labels:
+        severity: warning
+      annotations:
+        summary: An edit of SchedulerProfile {{ "{{" }} $labels.profile }} failed its proof. The old scheduler
+          serves on.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerprooffailed" | quote }}
+    - alert: SchedulerPodsWaiting
+      expr: max by (profile, state) (schedop_oldest_wait_seconds{state=~"unanswered|error"}) > 600
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: A Pod of SchedulerProfile {{ "{{" }} $labels.profile }} has been in the state {{ "{{" }} $labels.state
+          }} for 15 minutes.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerpodswaiting" | quote }}
+    - alert: SchedulerNameUnserved
+      expr: max(schedop_unserved_pods) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: Pods name a scheduler that no profile serves, and no scheduler answers them.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulernameunserved" | quote }}
+    - alert: SchedulerProfileWarning
+      expr: max by (profile, code) (schedop_profile_warnings{code=~"NextVersionRefuses|VersionSkew|UnknownVersion|NotProved"})
+      for: 1h
+      labels:
+        severity: info
+      annotations:
+        summary: SchedulerProfile {{ "{{" }} $labels.profile }} has the warning {{ "{{" }} $labels.code }}.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerprofilewarning" | quote }}
     - alert: SchedulerProfileStalled
       expr: max by (profile, reason) (schedop_profile_condition{type="Stalled",status="True"})
       for: 10m
@@ -72,6 +123,7 @@ spec:
         severity: warning
       annotations:
         summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} needs a person: {{ "{{" }} $labels.reason }}.'
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerprofilestalled" | quote }}
     - alert: SchedopReconcileErrors
       expr: sum(rate(schedop_reconcile_errors_total[5m])) > 0
       for: 15m
@@ -79,6 +131,7 @@ spec:
         severity: warning
       annotations:
         summary: The schedop operator keeps failing to reconcile.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedopreconcileerrors" | quote }}
     - alert: SchedopNoLeader
       expr: absent(schedop_leader == 1)
       for: 5m
@@ -86,4 +139,543 @@ spec:
         severity: warning
       annotations:
         summary: No schedop operator leads. The schedulers run on, but edits are not applied.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedopnoleader" | quote }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: schedop-dashboard
+  namespace: schedop-system
+  labels:
+    {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
+    {{- merge (dict "app.kubernetes.io/part-of" "schedop") $labels | toYaml | nindent 4 }}
+    grafana_dashboard: "1"
+data:
+  schedop.json: |
+    {
+     "uid": "schedop",
+     "title": "schedop",
+     "schemaVersion": 39,
+     "time": {
+      "from": "now-6h",
+      "to": "now"
+     },
+     "refresh": "1m",
+     "templating": {
+      "list": [
+       {
+        "name": "datasource",
+        "type": "datasource",
+        "query": "prometheus"
+       },
+       {
+        "name": "profile",
+        "type": "query",
+        "datasource": {
+         "type": "prometheus",
+         "uid": "${datasource}"
+        },
+        "query": "label_values(schedop_profile_condition, profile)",
+        "refresh": 2,
+        "multi": true,
+        "includeAll": true,
+        "allValue": ".*"
+       }
+      ]
+     },
+     "panels": [
+      {
+       "id": 1,
+       "type": "stat",
+       "title": "Not available",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 0,
+        "y": 0,
+        "w": 6,
+        "h": 4
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "count(schedop_profile_condition{profile=~\"$profile\",type=\"Available\",status=\"False\"}) or vector(0)",
+         "legendFormat": ""
+        }
+       ]
+      },
+      {
+       "id": 2,
+       "type": "stat",
+       "title": "Not scheduling",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 6,
+        "y": 0,
+        "w": 6,
+        "h": 4
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "count(schedop_profile_condition{profile=~\"$profile\",type=\"Scheduling\",status=\"False\"}) or vector(0)",
+         "legendFormat": ""
+        }
+       ]
+      },
+      {
+       "id": 3,
+       "type": "stat",
+       "title": "Need a person",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 12,
+        "y": 0,
+        "w": 6,
+        "h": 4
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "count(schedop_profile_condition{profile=~\"$profile\",type=\"Stalled\",status=\"True\"}) or vector(0)",
+         "legendFormat": ""
+        }
+       ]
+      },
+      {
+       "id": 4,
+       "type": "stat",
+       "title": "Pods that nobody serves",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 18,
+        "y": 0,
+        "w": 6,
+        "h": 4
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "max(schedop_unserved_pods)",
+         "legendFormat": ""
+        }
+       ]
+      },
+      {
+       "id": 5,
+       "type": "timeseries",
+       "title": "Waiting Pods",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 0,
+        "y": 4,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "sum by (profile, state) (schedop_waiting_pods{profile=~\"$profile\"}) > 0",
+         "legendFormat": "{{ "{{" }}profile}} {{ "{{" }}state}}"
+        }
+       ]
+      },
+      {
+       "id": 6,
+       "type": "timeseries",
+       "title": "Oldest wait",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 12,
+        "y": 4,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "s",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "max by (profile, state) (schedop_oldest_wait_seconds{profile=~\"$profile\"}) > 0",
+         "legendFormat": "{{ "{{" }}profile}} {{ "{{" }}state}}"
+        }
+       ]
+      },
+      {
+       "id": 7,
+       "type": "timeseries",
+       "title": "Why profiles are not Ready",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 0,
+        "y": 12,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "max by (profile, reason) (schedop_profile_condition{profile=~\"$profile\",type=\"Ready\",status=\"False\"})",
+         "legendFormat": "{{ "{{" }}profile}} {{ "{{" }}reason}}"
+        }
+       ]
+      },
+      {
+       "id": 8,
+       "type": "timeseries",
+       "title": "Warnings",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 12,
+        "y": 12,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "max by (profile, code) (schedop_profile_warnings{profile=~\"$profile\"})",
+         "legendFormat": "{{ "{{" }}profile}} {{ "{{" }}code}}"
+        }
+       ]
+      },
+      {
+       "id": 9,
+       "type": "timeseries",
+       "title": "Proofs in the last hour",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 0,
+        "y": 20,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "sum by (outcome) (increase(schedop_proofs_total[1h]))",
+         "legendFormat": "{{ "{{" }}outcome}}"
+        }
+       ]
+      },
+      {
+       "id": 10,
+       "type": "timeseries",
+       "title": "Rollbacks in the last hour",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 12,
+        "y": 20,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "sum(increase(schedop_rollbacks_total[1h]))",
+         "legendFormat": "rollbacks"
+        }
+       ]
+      },
+      {
+       "id": 11,
+       "type": "timeseries",
+       "title": "Failed reconciles",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 0,
+        "y": 28,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "ops",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "sum(rate(schedop_reconcile_errors_total[5m]))",
+         "legendFormat": "failed"
+        }
+       ]
+      },
+      {
+       "id": 12,
+       "type": "timeseries",
+       "title": "Profiles waiting for a reconcile",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 12,
+        "y": 28,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
+         "expr": "max(schedop_queue_depth)",
+         "legendFormat": "waiting"
+        }
+       ]
+      }
+     ]
+    }
 {{- end }}

@@ -12,7 +12,7 @@ _COLUMNS = [
     ("Version", "string", ".status.target.version", 0),
     ("Ready", "string", f"{_READY}.status", 0),
     ("Reason", "string", f"{_READY}.reason", 0),
-    ("Replicas", "integer", ".status.readyReplicas", 0),
+    ("Replicas", "integer", ".status.replicas", 0),
     ("Scheduling", "string", '.status.conditions[?(@.type=="Scheduling")].status', 0),
     ("Serves", "string", ".status.current.schedulerNames", 0),
     ("Age", "date", ".metadata.creationTimestamp", 0),

@@ -1,121 +1,123 @@
 """`schedop status`"""
 
 import argparse
-import asyncio
-import time
+import json
 from collections.abc import Iterator
-from urllib.parse import quote
 
-from schedop.api.names import child_name
-from schedop.api.status import Reason
-from schedop.cli.cluster_options import add_cluster_options
-from schedop.controller import parsing
-from schedop.controller.decide.views import Profile
+from schedop.api.status import Reason, Status
+from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.gojson.values import Object
-from schedop.kube.client import ApiError, Client
-from schedop.kube.connection import Connection
-from schedop.kube.meta import condition
-from schedop.problems.errors import InputError
-from schedop.problems.output import say
-from schedop.resources import kinds
-from schedop.resources.revision import lease_of
+from schedop.live.overview import overview
+from schedop.live.pending import age
+from schedop.problems.output import emit, say
 
-_PENDING_SHOWN = 5
+_GROUPS_SHOWN = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="NAME", help="(default: every profile)")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a profile or a scheduler name (default: all)")
+    parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
     add_cluster_options(parser)
     parser.epilog = "Exits 0 if every profile shown is Ready, 1 if not, and 2 if the cluster cannot be asked."
 
 
 def run(options: argparse.Namespace) -> int:
-    return asyncio.run(_run(options.name, Connection(options.context, options.kubeconfig)))
+    found = with_cluster(options, lambda client: overview(client, options.name))
+    profiles = found["profiles"]
+    if options.output == "json":
+        emit(json.dumps(found, indent=2) + "\n")
+    else:
+        lines = [line for profile in profiles for line in ("", *_profile_lines(profile))]
+        lines = lines or ([] if options.name else ["", "There are no SchedulerProfiles."])
+        say(*[*lines, *_unserved_lines(found["unserved"])][1:])
+    is_unserved = bool(options.name) and not profiles
+    return int(is_unserved or not all(each["observed"] and each["ready"] for each in profiles))
 
 
-async def _run(name: str | None, connection: Connection) -> int:
-    await connection.load()
-    client = Client(connection)
-    try:
-        if name:
-            found = [(await client.request("GET", kinds.PROFILE.path(quote(name, safe="")))).body]
-        else:
-            found = [item async for page in client.pages(kinds.PROFILE) for item in page["items"]]
-        profiles, lines = [parsing.profile(each) for each in found], []
-        for profile in profiles:
-            lines += ["", *_own_lines(profile), *await _cluster_lines(client, profile)]
-    except ApiError as failure:
-        advice = "; is schedop installed?" if failure.code == 404 and not failure.status.get("details") else ""
-        raise InputError(f"{failure}{advice}") from failure
-    finally:
-        await client.session.close()
-    say(*lines[1:] or ["There are no SchedulerProfiles."])
-    return int(not all(each.is_observed and _is_ready(each) for each in profiles))
+def _rows(label: str, *texts: str) -> Iterator[str]:
+    for number, text in enumerate(texts):
+        yield f"  {'' if number else label:<10} {text}"
 
 
-def _is_ready(profile: Profile) -> bool:
-    ready = profile.status.condition("Ready")
-    return ready is not None and ready.status == "True"
-
-
-def _row(label: str, text: str) -> str:
-    return f"  {label:<10} {text}"
-
-
-def _own_lines(profile: Profile) -> Iterator[str]:
-    status, ready = profile.status, profile.status.condition("Ready")
-    yield f"{profile.meta.name}: {'Ready' if _is_ready(profile) else 'not Ready'} ({ready.reason if ready else 'New'})"
-    if not profile.is_observed:
-        yield _row("Note", "the operator has not seen the latest edit yet; is it running?")
-    if ready and ready.reason != Reason.ROLLED_OUT:
-        yield _row("Why", ready.message)
+def _profile_lines(profile: Object) -> Iterator[str]:
+    status, running = Status.model_validate(profile["status"]), profile["running"]
+    yield f"{profile['name']}: {'Ready' if profile['ready'] else 'not Ready'} ({profile['reason']})"
+    if not profile["observed"]:
+        yield from _rows("Note", "the operator has not seen the latest edit yet; is it running?")
+    yield from _condition_lines(status)
+    yield from _rows("Runs", *_runs(status, running))
     current, target = status.current, status.target
     if target:
-        yield _row("Runs", f"{target.scheduler} {target.version} as {', '.join(target.scheduler_names)}")
         pods = f"{status.updated_replicas} of {status.replicas} Pods updated, {status.ready_replicas} ready"
         origin = f"{current.revision} -> " if current and current.revision != target.revision else ""
-        yield _row("Rollout", f"{origin}{target.revision}; {pods}")
+        yield from _rows("Rollout", f"{origin}{target.revision}; {pods}")
     for problem in status.problems:
-        yield _row(problem.severity, f"{problem.field}: {problem.message} [{problem.code}]")
+        yield from _rows(problem.severity, f"{problem.field}: {problem.message} [{problem.code}]")
     if hidden := status.error_count + status.warning_count - len(status.problems):
-        yield _row("", f"and {hidden} more; `schedop validate` lists them all")
+        yield from _rows("", f"and {hidden} more; `schedop validate` lists them all")
+    yield from _rows("Leader", _leader(running))
+    yield from _rows("Pending", *_pending(profile["pending"]))
 
 
-async def _cluster_lines(client: Client, profile: Profile) -> list[str]:
-    lines = []
-    for label, describe in (("Leader", _leader), ("Pending", _pending)):
-        try:
-            lines += [
-                _row("" if number else label, text) for number, text in enumerate(await describe(client, profile))
-            ]
-        except ApiError as failure:
-            lines.append(_row(label, f"unknown: {failure}"))
-    return lines
+def _condition_lines(status: Status) -> Iterator[str]:
+    ready, scheduling = status.condition("Ready"), status.condition("Scheduling")
+    if ready and ready.reason != Reason.ROLLED_OUT:
+        yield from _rows("Why", ready.message)
+    elif ready and (left_out := ready.message.partition("; ")[2]):
+        yield from _rows("Note", left_out)
+    if scheduling and scheduling.status != "True" and not (ready and ready.reason == scheduling.reason):
+        yield from _rows("Scheduling", f"{scheduling.status}: {scheduling.message}")
 
 
-async def _leader(client: Client, profile: Profile) -> list[str]:
-    deployment = await client.find(kinds.DEPLOYMENT.path(child_name(profile.meta.name)))
-    name = lease_of(parsing.deployment(deployment).claims) if deployment else ""
-    found = await client.find(kinds.LEASE.path(name)) if name else None
-    lease = parsing.lease(found) if found else None
-    if lease is None or not lease.holder or not lease.renewed:
-        return ["none"]
-    age = max(time.time() - lease.renewed, 0)
-    state = "expired, last renewed" if age > lease.duration else "renewed"
-    return [f"{lease.host}, {state} {age:.0f}s ago"]
+def _runs(status: Status, running: Object) -> Iterator[str]:
+    if "error" in running:
+        yield f"unknown: {running['error']}"
+        return
+    known = {each.revision: f"{each.scheduler} {each.version}" for each in (status.current, status.target) if each}
+    for each in running["revisions"]:
+        yield f"{known.get(each['revision'], 'revision ' + each['revision'])} as {', '.join(each['schedulerNames'])}"
+    if not running["revisions"]:
+        yield "nothing: no Pod is ready"
 
 
-async def _pending(client: Client, profile: Profile) -> list[str]:
-    revisions = profile.status.current, profile.status.target
-    served = {name for each in revisions if each for name in each.scheduler_names}
-    pods: list[Object] = []
-    for name in sorted(served or [profile.meta.name]):
-        escaped = "".join(f"\\{each}" if each in "\\,=" else each for each in name)
-        everywhere = kinds.POD._replace(namespace=None, selector="")
-        async for page in client.pages(everywhere, fieldSelector=f"spec.nodeName=,spec.schedulerName={escaped}"):
-            pods += page["items"]
-    lines = ["1 Pod" if len(pods) == 1 else f"{len(pods)} Pods"]
-    for pod in pods[:_PENDING_SHOWN]:
-        why = condition(pod, "PodScheduled").get("message", "not tried yet")
-        lines.append(f"{pod['metadata']['namespace']}/{pod['metadata']['name']}: {why}")
-    return lines
+def _leader(running: Object) -> str:
+    leader = running.get("leader")
+    if leader is None:
+        return "unknown" if "error" in running else "none"
+    state = "expired, last renewed" if leader["expired"] else "renewed"
+    return f"{leader['pod']}, {state} {leader['renewedSecondsAgo']}s ago"
+
+
+def _pending(pending: Object) -> Iterator[str]:
+    if "error" in pending:
+        yield f"unknown: {pending['error']}"
+        return
+    yield _pods(pending["count"])
+    for group in pending["groups"][:_GROUPS_SHOWN]:
+        yield f"{group['count']} {group['reason']}, {_ages(group)}: {group['message']}"
+        yield f"  {_examples(group)}"
+    if rest := pending["groups"][_GROUPS_SHOWN:]:
+        yield f"and {sum(each['count'] for each in rest)} more, for {len(rest)} other reasons; -o json lists them"
+
+
+def _unserved_lines(unserved: list[Object]) -> Iterator[str]:
+    if unserved:
+        yield from ("", "No profile serves these scheduler names, and no scheduler has answered their Pods:")
+    for group in unserved:
+        hint = f"; did you mean {group['likelyName']}?" if group["likelyName"] else ""
+        yield f"  {group['schedulerName']}: {_pods(group['count'])}, {_ages(group)}{hint}"
+        yield f"    {_examples(group)}"
+
+
+def _pods(count: int) -> str:
+    return "1 Pod" if count == 1 else f"{count} Pods"
+
+
+def _ages(group: Object) -> str:
+    newest, oldest = age(group["newestSeconds"]), age(group["oldestSeconds"])
+    return f"{oldest} old" if newest == oldest else f"{newest} to {oldest} old"
+
+
+def _examples(group: Object) -> str:
+    more = group["count"] - len(group["examples"])
+    return ", ".join(group["examples"]) + (f" and {more} more" if more else "")

@@ -88,6 +88,7 @@ def _rows(checked: Checked, with_workload: bool) -> Iterator[tuple[str, Leaf]]:
         yield from ((f"{name} args {key}", value) for key, value in args_of(pipeline).items())
     yield from settings_of(verdict).items()
     if with_workload:
+        yield from leaves({"rollout": verdict.spec.rollout.render()})
         template = pod_template(verdict, "")
         template["spec"]["containers"][0].pop("args")
         yield from leaves(

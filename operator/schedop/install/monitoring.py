@@ -1,12 +1,21 @@
-"""ServiceMonitors and alert rules for the Prometheus operator."""
+"""ServiceMonitors and alert rules for the Prometheus operator, and the dashboard for Grafana's sidecar."""
+
+import json
 
 from schedop.api import names
 from schedop.gojson.values import Object
+from schedop.install.dashboard import dashboard
 from schedop.install.rbac import manifest
+from schedop.problems.codes import Code
+from schedop.resources.merge import merged
 from schedop.resources.objects import SCHEDULER_LABELS
 
 _API = "monitoring.coreos.com/v1"
+# The project has no address of its own yet. The chart's monitoring.runbookUrl gives that of your copy.
+RUNBOOK = "docs/runbook.md"
 TOKEN_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+# These arise with no edit of the profile, or take a safeguard away.
+_PRESSING_WARNINGS = (Code.NEXT_VERSION_REFUSES, Code.VERSION_SKEW, Code.UNKNOWN_VERSION, Code.NOT_PROVED)
 
 
 def _alert(name: str, expression: str, wait: str, severity: str, summary: str) -> Object:
@@ -15,7 +24,7 @@ def _alert(name: str, expression: str, wait: str, severity: str, summary: str) -
         "expr": expression,
         "for": wait,
         "labels": {"severity": severity},
-        "annotations": {"summary": summary},
+        "annotations": {"summary": summary, "runbook_url": f"{RUNBOOK}#{name.lower()}"},
     }
 
 
@@ -24,6 +33,7 @@ def _condition(kind: str, status: str) -> str:
 
 
 def alert_rules() -> Object:
+    pressing = "|".join(_PRESSING_WARNINGS)
     rules = [
         _alert(
             "SchedulerUnavailable",
@@ -31,6 +41,48 @@ def alert_rules() -> Object:
             "2m",
             "critical",
             "SchedulerProfile {{ $labels.profile }} has no working scheduler, so its Pods stay Pending.",
+        ),
+        _alert(
+            "SchedulerNotScheduling",
+            f"max by (profile, reason) ({_condition('Scheduling', 'False')})",
+            "2m",
+            "critical",
+            "SchedulerProfile {{ $labels.profile }} does not place its Pods: {{ $labels.reason }}.",
+        ),
+        _alert(
+            "SchedulerRolledBack",
+            'max by (profile) (schedop_profile_condition{type="Stalled",reason="RolledBack"})',
+            "0m",
+            "warning",
+            "SchedulerProfile {{ $labels.profile }} stopped placing Pods and was rolled back.",
+        ),
+        _alert(
+            "SchedulerProofFailed",
+            'max by (profile) (schedop_profile_condition{type="Stalled",reason="ProofFailed"})',
+            "2m",
+            "warning",
+            "An edit of SchedulerProfile {{ $labels.profile }} failed its proof. The old scheduler serves on.",
+        ),
+        _alert(
+            "SchedulerPodsWaiting",
+            'max by (profile, state) (schedop_oldest_wait_seconds{state=~"unanswered|error"}) > 600',
+            "5m",
+            "warning",
+            "A Pod of SchedulerProfile {{ $labels.profile }} has been in the state {{ $labels.state }} for 15 minutes.",
+        ),
+        _alert(
+            "SchedulerNameUnserved",
+            "max(schedop_unserved_pods) > 0",
+            "10m",
+            "warning",
+            "Pods name a scheduler that no profile serves, and no scheduler answers them.",
+        ),
+        _alert(
+            "SchedulerProfileWarning",
+            f'max by (profile, code) (schedop_profile_warnings{{code=~"{pressing}"}})',
+            "1h",
+            "info",
+            "SchedulerProfile {{ $labels.profile }} has the warning {{ $labels.code }}.",
         ),
         _alert(
             "SchedulerProfileStalled",
@@ -75,8 +127,11 @@ def monitoring() -> list[Object]:
         "targetLabels": [names.PROFILE_LABEL],
         "endpoints": [secure, {"port": "http-metrics"}],
     }
+    data = {"schedop.json": json.dumps(dashboard(), indent=1) + "\n"}
+    board = manifest("v1", "ConfigMap", "schedop-dashboard", names.OPERATOR_NAMESPACE, data=data)
     return [
         manifest(_API, "ServiceMonitor", "schedop", names.OPERATOR_NAMESPACE, spec=operator),
         manifest(_API, "ServiceMonitor", "schedop-schedulers", names.OPERATOR_NAMESPACE, spec=schedulers),
         manifest(_API, "PrometheusRule", "schedop", names.OPERATOR_NAMESPACE, spec=alert_rules()),
+        merged(board, {"metadata": {"labels": {"grafana_dashboard": "1"}}}),
     ]

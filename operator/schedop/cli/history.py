@@ -1,0 +1,35 @@
+"""`schedop history`"""
+
+import argparse
+import json
+
+from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.live.reading import read_profile
+from schedop.live.timeline import entries
+from schedop.problems.output import emit, say, warn
+
+_COLUMNS = ("number", "revision", "time", "manager", "outcome", "change")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="a SchedulerProfile")
+    parser.add_argument(
+        "-o", "--output", choices=["text", "json"], default="text", help="JSON adds each proof's result"
+    )
+    add_cluster_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    live = with_cluster(options, lambda client: read_profile(client, options.name))
+    warn(*(f"schedop: {each.fault}" for each in live.revisions if each.fault))
+    found = list(entries(live.history, live.view.status, {each.id: each.meta.created for each in live.revisions}))
+    if options.output == "json":
+        emit(json.dumps({"name": options.name, "revisions": found}, indent=2) + "\n")
+    elif found:
+        rows = [[column.upper() for column in _COLUMNS]]
+        rows += [[str(entry[column] or "-") for column in _COLUMNS] for entry in found]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        say(*("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    else:
+        say(f"{options.name} has no revision yet; `schedop status {options.name}` says why.")
+    return 0

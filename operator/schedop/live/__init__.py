@@ -1,0 +1,1 @@
+"""What the commands make of the objects in a cluster."""

@@ -1,0 +1,54 @@
+"""The cluster's side of `schedop diff --live`."""
+
+import json
+from typing import NamedTuple
+
+from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
+from schedop.controller.act.facts import served_release
+from schedop.files.sources import Source
+from schedop.gojson.yaml_reader import read_documents
+from schedop.kube.client import ApiError, Client
+from schedop.live import timeline
+from schedop.live.reading import LiveProfile, read_profile
+from schedop.resources.course import Phase
+from schedop.schedulers.release import Release
+
+
+class LiveSide(NamedTuple):
+    sources: list[Source]
+    release: Release | None
+    # As the latest revision stored them.
+    defaults: SchedulerDefaults
+    notes: list[str]
+
+
+async def live_side(client: Client, names: list[str]) -> LiveSide:
+    release, profiles = served_release(await client.find("/version") or {}), []
+    for name in names:
+        try:
+            profiles.append(await read_profile(client, name))
+        except ApiError as failure:
+            if failure.code != 404 or not failure.status.get("details"):
+                raise
+    targets = [each.history.target for each in profiles if each.history.target]
+    latest = max(targets, key=lambda record: record.course.accepted_at, default=None)
+    sources, notes = [], []
+    for live in profiles:
+        source, note = _what_runs(live)
+        sources += [source] if source else []
+        notes += [f"{live.view.meta.name}: {note}"] if note else []
+    return LiveSide(sources, release, latest.revision.defaults if latest else NO_DEFAULTS, notes)
+
+
+def _what_runs(live: LiveProfile) -> tuple[Source | None, str]:
+    name, status, history = live.view.meta.name, live.view.status, live.history
+    spec, note, goal = live.view.spec, "", history.goal
+    is_held_back = history.target is not None and history.target.course.phase is not Phase.ADMITTED
+    if status.error_count and goal is None:
+        return None, "its spec in the cluster is invalid, and nothing runs"
+    if goal and (status.error_count or is_held_back or live.view.is_suspended):
+        spec = timeline.spec_of(goal, history, spec)
+        note = f"compared with revision {goal.accepted}, which runs, and not with the spec in the cluster"
+    document = timeline.document(name, spec) | {"status": status.render()}
+    [parsed] = read_documents(json.dumps(document).encode())
+    return Source(f"the cluster's {name}", parsed.value, parsed, []), note

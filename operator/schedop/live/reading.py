@@ -1,0 +1,34 @@
+"""Reads a profile and its revisions."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from schedop.api import names
+from schedop.controller import parsing
+from schedop.controller.decide.views import Profile, StoredRevision
+from schedop.gojson.values import Object
+from schedop.kube.client import Client
+from schedop.problems.errors import InputError
+from schedop.resources import kinds
+from schedop.resources.history import History
+
+
+class LiveProfile(NamedTuple):
+    found: Object
+    view: Profile
+    revisions: list[StoredRevision]
+    history: History
+
+
+async def get_profile(client: Client, name: str) -> Object:
+    if not name.strip("."):  # As a path, it would mean the list or its parent.
+        raise InputError(names.NAME_RULE)
+    return (await client.request("GET", kinds.PROFILE.path(quote(name, safe="")))).body
+
+
+async def read_profile(client: Client, name: str) -> LiveProfile:
+    found = await get_profile(client, name)
+    view, own = parsing.profile(found), kinds.REVISION._replace(selector=f"{names.PROFILE_LABEL}={name}")
+    revisions = [parsing.revision(each) async for each in client.items(own)]
+    revisions = [each for each in revisions if each.belongs_to(view.meta)]
+    return LiveProfile(found, view, revisions, History.of(each.record for each in revisions if each.record))

@@ -1,0 +1,118 @@
+"""A profile's revisions: what became of each, and how to go back to one."""
+
+import json
+from collections.abc import Iterator
+
+from schedop.api import names
+from schedop.api.profile import Workload
+from schedop.api.status import Reason, Status
+from schedop.gojson.gotypes import timestamp
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.problems.errors import InputError
+from schedop.resources.course import Phase
+from schedop.resources.history import History, Record
+from schedop.resources.merge import merged
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# A label, an annotation or a field manager that each leaves on what it owns.
+_GITOPS_MARKS = {
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "argocd.argoproj.io/instance": "Argo CD",
+    "argocd-controller": "Argo CD",
+    "argocd-application-controller": "Argo CD",
+    "kustomize.toolkit.fluxcd.io/name": "Flux",
+    "helm.toolkit.fluxcd.io/name": "Flux",
+    "kustomize-controller": "Flux",
+    "helm-controller": "Flux",
+}
+_NOT_ACCEPTED = (Reason.INVALID_SPEC, Reason.MISSING_DEPENDENCY, Reason.SCHEDULER_NAME_CONFLICT)
+# These say how to treat revisions, and are no part of one.
+_KEPT_FIELDS = ("rollout", "suspend")
+
+
+def entries(history: History, status: Status, created: dict[str, float]) -> Iterator[Object]:
+    """`created` has the time of each revision's object, for those from before the operator noted one."""
+    for record in history.records.values():
+        course = record.course
+        yield {
+            "number": record.accepted,
+            "revision": record.id,
+            "time": timestamp(course.accepted_at or created[record.id]),
+            "manager": course.manager,
+            "outcome": outcome(history, status, record),
+            "proof": str(course.proof) if course.phase is not Phase.PROVING else "",
+            "change": course.change,
+            "cause": course.cause,
+        }
+
+
+def outcome(history: History, status: Status, record: Record) -> str:
+    phase, ready = record.course.phase, status.condition("Ready")
+    if phase in (Phase.PROOF_FAILED, Phase.ROLLED_BACK):
+        return str(phase)
+    if record is history.current and phase is Phase.ADMITTED:
+        return "Current"
+    if record is history.target and ready and ready.reason == Reason.ROLLOUT_FAILED:
+        return str(Reason.ROLLOUT_FAILED)
+    if record is history.goal or record is history.target:
+        return str(Reason.ROLLING_OUT if phase is Phase.ADMITTED else phase)
+    return "Superseded" if record.rolled_out else "Abandoned"
+
+
+def numbered(history: History, number: int) -> Record:
+    found = next((record for record in history.records.values() if record.accepted == number), None)
+    if found is None:
+        stored = ", ".join(str(record.accepted) for record in history.records.values()) or "none"
+        raise InputError(f"there is no revision {number}; the stored ones are {stored}")
+    return found
+
+
+def last_good(history: History, status: Status) -> Record:
+    """The latest that was rolled out and not found at fault, but not the one that the spec asks for already."""
+    ready = status.condition("Ready")
+    asked = None if ready and ready.reason in _NOT_ACCEPTED else history.target
+    good = [each for each in history.records.values() if each.rolled_out and each.course.phase is Phase.ADMITTED]
+    found = max((each for each in good if each is not asked), key=lambda record: record.rolled_out, default=None)
+    if found is None:
+        raise InputError("no earlier revision that worked is stored; `schedop history` lists those that are")
+    return found
+
+
+def spec_of(record: Record, history: History, live_spec: Object) -> Object:
+    spec = record.revision.spec | {key: live_spec[key] for key in _KEPT_FIELDS if key in live_spec}
+    if record.replicas != (dig(spec, "workload", "replicas") or Workload().replicas):
+        spec = merged(spec, {"workload": {"replicas": record.replicas}})
+    if is_left_behind(record, history):
+        spec["version"] = record.choice.release
+    return spec
+
+
+def is_left_behind(record: Record, history: History) -> bool:
+    """Its spec follows the cluster, which has moved on. Only a `version` brings that revision back."""
+    latest = history.target.choice if history.target else record.choice
+    return not record.choice.wanted and record.choice.cluster_minor != latest.cluster_minor
+
+
+def document(name: str, spec: Object) -> Object:
+    return {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}, "spec": spec}
+
+
+def gitops_owner(profile: Object) -> str | None:
+    metadata = profile["metadata"]
+    managers = (entry.get("manager") for entry in list_at(metadata, "managedFields"))
+    marks = (*map_at(metadata, "labels"), *map_at(metadata, "annotations"), *managers)
+    return next((_GITOPS_MARKS[mark] for mark in marks if mark in _GITOPS_MARKS), None)
+
+
+def replacing_spec(profile: Object, spec: Object) -> list[Object]:
+    """A JSON patch that fails if someone has edited the profile meanwhile."""
+    metadata = profile["metadata"]
+    patch = [{"op": "test", "path": f"/metadata/{key}", "value": metadata[key]} for key in ("uid", "generation")]
+    patch.append({"op": "add", "path": "/spec", "value": spec})
+    try:
+        applied = json.loads(map_at(metadata, "annotations")[_LAST_APPLIED]) | {"spec": spec}
+    except (KeyError, TypeError, ValueError):
+        return patch
+    # Or the next `kubectl apply` would leave the fields that only this spec has.
+    path = f"/metadata/annotations/{_LAST_APPLIED.replace('/', '~1')}"
+    return [*patch, {"op": "add", "path": path, "value": json.dumps(applied, separators=(",", ":"))}]
