@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.harness import condition, eventually, missing_plugin, unpullable, weighted
+from tests.support.harness import condition, eventually, missing_plugin, unproved, unpullable, weighted
 
 
 def comes_back(cluster, name, revision):
@@ -28,7 +28,7 @@ def test_three_mistakes_are_named_at_once_and_change_nothing(cluster):
         ("OutOfRange", f"{at}.minCandidateNodesPercentage"),
     }
     states = {each["type"]: each["status"] for each in found["status"]["conditions"]}
-    assert states == {"Valid": "False", "Available": "True", "Ready": "False", "Stalled": "True"}
+    assert states == {"Valid": "False", "Available": "True", "Scheduling": "True", "Ready": "False", "Stalled": "True"}
     assert cluster.children("mistakes") == before
     assert cluster.place("mistakes")
 
@@ -43,9 +43,10 @@ def test_three_mistakes_are_named_at_once_and_change_nothing(cluster):
     ("name", "spec", "cause"),
     [
         ("no-image", unpullable(), "registry.invalid/missing-1"),
+        ("no-trial", unproved(unpullable()), "registry.invalid/missing-1"),
         ("no-plugin", missing_plugin(), r"\"NotBuiltIn\" does not exist"),
     ],
-    ids=["a missing image", "a plugin that the binary lacks"],
+    ids=["a missing image", "the same without a trial", "a plugin that the binary lacks"],
 )
 def test_a_revision_that_cannot_start_leaves_the_old_pods_serving(cluster, name, spec, cause):
     good = cluster.settle(name, weighted(2))["status"]["current"]["revision"]
@@ -66,7 +67,7 @@ def test_a_good_pod_serves_through_bad_images_and_scaling(cluster):
     good = cluster.settle("scaling", weighted(2))["status"]["current"]["revision"]
     with cluster.always_serving("scaling", good):
         for image, replicas in ((1, 1), (1, 2), (2, 2), (2, 1)):
-            cluster.settle("scaling", unpullable(image, replicas), "RolloutFailed")
+            cluster.settle("scaling", unproved(unpullable(image, replicas)), "RolloutFailed")
             assert cluster.place("scaling")
     assert cluster.deployment("scaling")["spec"]["replicas"] == 2, "the scale-down is held back"
     assert cluster.settle("scaling", weighted(2))["status"]["replicas"] == 1
@@ -75,7 +76,7 @@ def test_a_good_pod_serves_through_bad_images_and_scaling(cluster):
 def test_a_good_pod_that_is_unready_for_a_moment_survives_the_next_bad_image(cluster):
     cluster.settle("unready", weighted(2))
     [good] = cluster.ready_pods("unready")
-    cluster.settle("unready", unpullable(1), "RolloutFailed")
+    cluster.settle("unready", unproved(unpullable(1)), "RolloutFailed")
 
     with cluster.frozen(good):
         eventually(lambda: not cluster.ready_pods("unready"))

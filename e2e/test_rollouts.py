@@ -22,8 +22,11 @@ def test_the_bin_packing_example_packs_pods_that_the_default_scheduler_spreads(c
     kinds = sorted(kind for kind, _, _ in cluster.children("binpack"))
     assert kinds == ["ConfigMap", "ControllerRevision", "Deployment", "PodDisruptionBudget", "Service"]
     header, row = (line.split() for line in cluster.kubectl("get", "schedprof", "-o", "wide").splitlines())
-    assert " ".join(header) == "NAME SCHEDULER VERSION READY REASON REPLICAS AGE REVISION WARNINGS MESSAGE"
-    assert [row[1], *row[3:6], row[8]] == ["kube-scheduler", "True", "RolledOut", "2", "0"]
+    assert (
+        " ".join(header)
+        == "NAME SCHEDULER VERSION READY REASON REPLICAS SCHEDULING SERVES AGE REVISION WARNINGS MESSAGE"
+    )
+    assert [row[1], *row[3:8], row[10]] == ["kube-scheduler", "True", "RolledOut", "2", "True", '["binpack"]', "0"]
     assert "pasted" in cluster.kubectl("explain", "schedulerprofile.spec.config")
     eventually(lambda: "RolledOut" in cluster.kubectl("get", "events", "--field-selector=involvedObject.name=binpack"))
 
@@ -121,8 +124,8 @@ def test_drift_is_repaired_and_what_others_added_to_the_metadata_stays(cluster):
 
 def test_old_revisions_are_pruned_but_never_a_config_map_in_use(cluster):
     for weight in (2, 3, 4):
-        cluster.settle("pruned", weighted(weight))
-    eventually(lambda: len(cluster.owned("controllerrevisions", "pruned")) == 1)
+        cluster.settle("pruned", weighted(weight) | {"rollout": {"historyLimit": 0}})
+    eventually(lambda: len(cluster.owned("controllerrevisions", "pruned")) == 2)  # With the last good one.
     eventually(lambda: len(cluster.owned("configmaps", "pruned")) == 2)
     mounted = {
         dig(each, "spec", "template", "spec", "volumes", 0, "configMap", "name")
@@ -136,7 +139,7 @@ def test_a_suspended_profile_reports_but_writes_no_child(cluster):
     before = cluster.children("paused")
     found = cluster.settle("paused", weighted(3) | {"suspend": True}, "Suspended")
     states = {each["type"]: each["status"] for each in found["status"]["conditions"]}
-    assert states == {"Valid": "True", "Available": "True", "Ready": "True"}
+    assert states == {"Valid": "True", "Available": "True", "Scheduling": "True", "Ready": "True"}
     cluster.settle("paused", {"suspend": True, "config": {"parallelism": 0}}, "InvalidSpec")
     assert cluster.children("paused") == before
     cluster.settle("paused", weighted(3))

@@ -1,6 +1,13 @@
 import pytest
 
+from tests.support.extender import running_extender
 from tests.support.proxy import Proxy
+
+
+@pytest.fixture
+def extender():
+    with running_extender() as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

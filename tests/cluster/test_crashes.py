@@ -1,16 +1,16 @@
-"""The operator is killed before and after every write."""
+"""The operator is killed before and after every write of a rollout. test_proof_crashes.py has those of a proof."""
 
 import itertools
 from collections import defaultdict
 from contextlib import nullcontext
 
-from tests.support.harness import NAMESPACE, condition, eventually, unpullable, weighted
+from tests.support.harness import NAMESPACE, condition, eventually, unproved, unpullable, weighted
 from tests.support.state import reaches, undisturbed
 
 STAGES = [
     (weighted(2, replicas=2), "RolledOut"),
-    (weighted(3, replicas=2), "RolledOut"),
-    (unpullable(1, 2), "RolloutFailed"),
+    (unproved(weighted(3, replicas=2)), "RolledOut"),
+    (unproved(unpullable(1, 2)), "RolloutFailed"),
 ]
 
 
@@ -60,7 +60,7 @@ def test_a_create_an_update_and_a_failed_rollout_survive_a_kill_at_every_write(c
             reaches(cluster, "killed", state, seconds=400, meanwhile=killer.restart_if_dead)
 
     created = ["controllerrevisions", "configmaps", "deployments", "services", "poddisruptionbudgets"]
-    writes = [("POST", kind) for kind in created] + [("DELETE", "controllerrevisions")]
+    writes = [("POST", kind) for kind in created]
     writes += [("PUT", kind) for kind in ("deployments", "controllerrevisions", "status")]
     assert {(moment, *write) for moment in ("before", "after") for write in writes} <= set(killer.kills)
     assert cluster.place("killed")
@@ -72,7 +72,7 @@ def test_a_step_back_and_the_deletion_of_a_replica_set_survive_a_kill(cluster, p
         return "missing-2" in condition(cluster.get("schedprof", "back"), "Stalled").get("message", "")
 
     good = cluster.settle("back", weighted(2, replicas=2))["status"]["current"]["revision"]
-    cluster.settle("back", unpullable(1, 2), "RolloutFailed")
+    cluster.settle("back", unproved(unpullable(1, 2)), "RolloutFailed")
     pods = cluster.ready_pods("back")
     leader = cluster.get("lease", "schedop-back", "-n", NAMESPACE)["spec"]["holderIdentity"].partition("_")[0]
     standby = next(each for each in pods if each["metadata"]["name"] != leader)
@@ -81,7 +81,7 @@ def test_a_step_back_and_the_deletion_of_a_replica_set_survive_a_kill(cluster, p
     with cluster.always_serving("back", good), cluster.frozen(standby):
         eventually(lambda: len(cluster.ready_pods("back")) == 1)
         killer = Killer(cluster, proxy, only=["deployments", "replicasets"])
-        cluster.apply("back", unpullable(2, 2))
+        cluster.apply("back", unproved(unpullable(2, 2)))
         eventually(has_failed_anew)
 
     writes = [("PUT", "deployments"), ("DELETE", "replicasets"), ("PUT", "deployments")]

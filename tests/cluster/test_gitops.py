@@ -9,7 +9,7 @@ from schedop.controlplane import binaries
 from schedop.gojson.yaml_reader import read_documents
 from schedop.install.bundle import COMPONENTS, bundle
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import (
+from tests.support.harness import condition, (
     CHILDREN,
     NAMESPACE,
     ROOT,
@@ -60,7 +60,9 @@ def test_the_health_check_on_statuses_of_the_running_operator(cluster, proxy):
     assert invalid == ["Degraded", "InvalidSpec: spec.config.parallelism: is 0; use 1 or more"]
     assert health(cluster.settle("argo", unpullable(), "RolloutFailed"))[0] == "Degraded"
     assert health(cluster.settle("argo", weighted(2) | {"suspend": True}, "Suspended"))[0] == "Suspended"
-    cluster.settle("argo", weighted(2))
+    found = cluster.settle("argo", weighted(2))
+    condition(found, "Scheduling").update(status="False", reason="NoVerdict", message="words")
+    assert health(found) == ["Degraded", "NoVerdict: words"]
 
     proxy.withholds = lambda path: True
     cluster.apply("argo", weighted(3))
@@ -133,7 +135,9 @@ def test_the_operator_has_no_right_over_secrets_rbac_or_other_namespaces(cluster
     for verb, resource, namespace in [
         ("get", "secrets", NAMESPACE),
         ("create", "rolebindings", NAMESPACE),
-        ("create", "pods", NAMESPACE),
+        ("create", "pods", "default"),
+        ("delete", "pods", "default"),
+        ("create", "pods/binding", None),
         ("create", "deployments", "schedop-system"),
         ("list", "configmaps", "default"),
         ("update", "schedulerprofiles", None),

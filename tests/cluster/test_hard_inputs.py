@@ -11,7 +11,16 @@ from schedop.resources.revision import Revision
 from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
 from tests.support.clusters import paused
-from tests.support.harness import NAMESPACE, condition, eventually, megabyte_of_mistakes, profile, unpullable, weighted
+from tests.support.harness import (
+    NAMESPACE,
+    condition,
+    eventually,
+    megabyte_of_mistakes,
+    profile,
+    unproved,
+    unpullable,
+    weighted,
+)
 from tests.support.state import come_to_rest
 
 
@@ -60,13 +69,13 @@ def test_edits_do_not_pile_up_while_the_deployment_controller_lags(cluster, has_
 
     with paused(cluster.sandbox.processes["kube-controller-manager"].pid):
         for weight in range(2, 10):
-            cluster.settle(name, weighted(weight), "RollingOut")
+            cluster.settle(name, unproved(weighted(weight)), "RollingOut")
         # The one that has Pods, and the latest three.
-        assert len(cluster.owned("controllerrevisions", name)) == 4
+        assert len(cluster.active_revisions(name)) == 4
         assert len(cluster.owned("configmaps", name)) == 4
 
     cluster.wait(name)
-    eventually(lambda: len(cluster.owned("controllerrevisions", name)) == 1)
+    eventually(lambda: len(cluster.active_revisions(name)) == 1)
     assert cluster.place(name)
 
 
@@ -127,17 +136,18 @@ def test_a_quota_is_quoted_and_holds_up_no_other_profile(cluster):
     cluster.wait("beyond")
 
 
-def test_a_rollout_without_room_says_so_and_a_scale_down_lets_it_finish(cluster):
+@pytest.mark.parametrize("proof", [True, False])
+def test_a_rollout_without_room_says_so_and_a_scale_down_lets_it_finish(cluster, proof):
+    rollout = {"rollout": {"proof": proof}}
     eventually(lambda: not cluster.items("pods", "-n", NAMESPACE))
     cluster.settle("tight", weighted(2, replicas=2))
     cluster.kubectl("create", "quota", "pods", "-n", NAMESPACE, "--hard=pods=2")
     eventually(lambda: cluster.get("quota", "pods", "-n", NAMESPACE).get("status", {}).get("used") == {"pods": "2"})
     try:
         with cluster.always_serving("tight"):
-            found = cluster.settle("tight", weighted(3, replicas=2), "RolloutFailed")
-            assert "FailedCreate" in condition(found, "Stalled")["message"]
+            found = cluster.settle("tight", weighted(3, replicas=2) | rollout, "RolloutFailed")
             assert "exceeded quota" in condition(found, "Stalled")["message"]
-            cluster.settle("tight", weighted(3, replicas=1))
+            cluster.settle("tight", weighted(3, replicas=1) | rollout)
     finally:
         cluster.kubectl("delete", "quota", "pods", "-n", NAMESPACE)
 

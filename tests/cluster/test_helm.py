@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from schedop.api.names import OPERATOR_NAMESPACE
+from schedop.api.names import OPERATOR_NAMESPACE, PROBE_NAMESPACE
 from schedop.controlplane import binaries
 from tests.support.clusters import sandbox_cluster
 from tests.support.first_release import unpack_first_release
@@ -14,6 +14,7 @@ from tests.support.offline import schedop
 
 CHART = ROOT / "charts/schedop"
 OWN_NAMESPACE = ["-n", OPERATOR_NAMESPACE]
+ALL_NAMESPACES = OPERATOR_NAMESPACE, NAMESPACE, PROBE_NAMESPACE
 HELM_3, HELM_4 = "3.19.0", "4.2.0"
 
 
@@ -42,9 +43,9 @@ def empty(uninstalled):
     uninstalled.kubectl("delete", "secrets", "--selector=owner=helm")
     kinds = "clusterroles,clusterrolebindings,roles,rolebindings"
     uninstalled.kubectl("delete", kinds, "-A", "--selector=app.kubernetes.io/part-of=schedop", "--wait=false")
-    uninstalled.kubectl("delete", "namespace", OPERATOR_NAMESPACE, NAMESPACE, "--ignore-not-found", "--wait=false")
+    uninstalled.kubectl("delete", "namespace", *ALL_NAMESPACES, "--ignore-not-found", "--wait=false")
     uninstalled.kubectl("delete", "crds", "--all")
-    uninstalled.kubectl("wait", "--for=delete", "--timeout=2m", "namespace", OPERATOR_NAMESPACE, NAMESPACE)
+    uninstalled.kubectl("wait", "--for=delete", "--timeout=2m", "namespace", *ALL_NAMESPACES)
 
 
 @pytest.fixture(params=[HELM_3, HELM_4])

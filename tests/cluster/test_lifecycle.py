@@ -178,10 +178,17 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
 
         sandbox.minor = 31
         cluster.restart_api_server(until=lambda: version("follower") == "v1.31.4")
+        upgrade = cluster.courses("follower")[-1]
+        assert (upgrade.manager, upgrade.change) == ("schedop", "the cluster: v1.30.3 -> v1.31.4")
         cluster.wait("outdated", "InvalidSpec")
         assert version("outdated") == "v1.30.3"
         assert cluster.place("follower")
         assert cluster.place("outdated")
+
+        cluster.wait("follower")
+        cluster.settle("pinned", weighted(2) | {"version": "v1.30.3"})
+        cluster.settle("pinned", weighted(2))
+        assert (version("pinned"), cluster.courses("pinned")[-1].proof) == ("v1.31.4", "Proved")
 
 
 def test_a_profile_follows_the_emulated_minor_and_goes_back_with_the_cluster():

@@ -5,16 +5,30 @@ import time
 
 import pytest
 
-from tests.support.harness import NAMESPACE, condition, eventually, missing_plugin, unpullable, weighted
+from tests.support.harness import (
+    NAMESPACE,
+    condition,
+    configured,
+    eventually,
+    missing_plugin,
+    only_on,
+    unpullable,
+    weighted,
+)
 from tests.support.state import come_to_rest, reaches, undisturbed
 
 ACTIONS = ["good", "same", "invalid", "unstartable", "unstartable", "replicas", "suspend", "delete", "unready"]
+# Edits that would stop scheduling, and Ready's reason for each kind of spec.
+STOPS = ["stalling", "misplaced", "unfiltered"]
+OUTCOMES = {"weight": "RolledOut", "image": "RolloutFailed", "misplaced": "ProofFailed", "unfiltered": "ProofFailed"}
+OUTCOMES["unbound"] = "RolledBack"
 
 
 class Run:
     """Plays one sequence, and keeps a model of what the operator should have accepted."""
 
-    def __init__(self, cluster, proxy, seed):
+    def __init__(self, cluster, proxy, extender, seed):
+        self.extender, self.is_stalling = extender, False
         self.cluster, self.proxy, self.dice, self.name = cluster, proxy, random.Random(seed), f"random-{seed}"
         self.meaning, self.replicas, self.is_invalid, self.is_suspended, self.is_spelled_out = (
             ("weight", 2),
@@ -27,21 +41,38 @@ class Run:
 
     def apply(self):
         kind, number = self.meaning
-        spec = weighted(number, self.replicas) if kind == "weight" else unpullable(number, self.replicas)
+        spec = {
+            "weight": weighted(number),
+            "image": unpullable(number),
+            "misplaced": only_on("pool", f"typo-{number}"),
+            "unfiltered": configured(extenders=[self.extender.entry(f"typo-{number}")]),
+            "unbound": configured(extenders=[self.extender.entry("ok", bindVerb="bind")]),
+        }[kind]
+        spec["workload"]["replicas"] = self.replicas
+        if self.is_stalling:
+            spec["config"] = spec.get("config", {}) | {"clientConnection": {"qps": 0.001}}
         spec |= {
             "suspend": self.is_suspended,
-            "flags": {"v": "loud" if self.is_invalid else 0} if self.is_spelled_out or self.is_invalid else {},
+            "flags": {"v": "loud"}
+            if self.is_invalid and not self.is_stalling
+            else {"v": 0}
+            if self.is_spelled_out
+            else {},
         }
         if not self.is_invalid and not self.is_suspended:
             self.accepted = self.meaning
-        outcome = "RolledOut" if kind == "weight" else "RolloutFailed"
         return self.cluster.settle(
-            self.name, spec, "InvalidSpec" if self.is_invalid else "Suspended" if self.is_suspended else outcome
+            self.name,
+            spec,
+            "InvalidSpec" if self.is_invalid else "Suspended" if self.is_suspended else OUTCOMES[kind],
+            180,
         )
 
     def edit(self, action):
         self.steps += 1
-        self.is_invalid = action == "invalid"
+        self.is_invalid, self.is_stalling = action in ("invalid", "stalling"), action == "stalling"
+        if action in OUTCOMES:
+            self.meaning = action, self.steps
         self.is_suspended = action == "suspend"
         if action in ("good", "suspend", "unstartable", "unready"):
             self.meaning = "weight" if action in ("good", "suspend") else "image", self.steps + 2
@@ -68,7 +99,8 @@ class Run:
             found = self.apply()
         else:
             frozen = cluster.ready_pods(name)[0] if action == "unready" else None
-            with cluster.frozen(frozen) if frozen else cluster.always_serving(name):
+            traffic = cluster.flowing(name, pause=2) if action == "unbound" else cluster.always_serving(name)
+            with cluster.frozen(frozen) if frozen else traffic:
                 if frozen:
                     eventually(
                         lambda: (
@@ -81,8 +113,14 @@ class Run:
         eventually(lambda: condition(cluster.get("schedprof", name), "Available")["status"] == "True")
         assert cluster.place(name)
         # 3. The operator comes to rest.
+        eventually(
+            lambda: (
+                self.meaning[0] != "unbound"
+                or len({p["metadata"]["labels"]["schedop.io/revision"] for p in cluster.owned("pods", name)}) == 1
+            )
+        )
         come_to_rest(self.proxy, quiet=1.5)
-        if action in ("invalid", "suspend") or (action == "same" and was_active):
+        if action in ("invalid", "stalling", "suspend") or (action == "same" and was_active):
             assert cluster.children(name) == before
         # 2. The revision changes exactly when the meaning does.
         target = found["status"]["target"]["revision"]
@@ -90,16 +128,17 @@ class Run:
         assert self.revisions.setdefault(self.accepted, target) == target
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_the_guarantees_hold_after_every_step(cluster, proxy, seed):
-    run = Run(cluster, proxy, seed)
+# A rollback takes over a minute, so only one sequence has one.
+@pytest.mark.parametrize(("seed", "actions"), [(1, ACTIONS + STOPS), (2, ACTIONS + STOPS + ["unbound"])])
+def test_the_guarantees_hold_after_every_step(cluster, proxy, extender, seed, actions):
+    run = Run(cluster, proxy, extender, seed)
     stranger = ["configmap", f"schedop-{run.name}-0123456789", "-n", NAMESPACE]
     cluster.kubectl("create", *stranger)
     theirs = cluster.get(*stranger)
     run.revisions[run.meaning] = run.apply()["status"]["target"]["revision"]
     come_to_rest(proxy)
 
-    for action in run.dice.sample(ACTIONS, len(ACTIONS)):
+    for action in run.dice.sample(actions, len(actions)):
         print(action)
         run.step(action)
         # 4. What is not ours is not touched.

@@ -82,7 +82,6 @@ def test_a_changed_default_rolls_the_schedulers_that_it_affects(own_cluster, tmp
         assert (cluster.children("own"), notices(cluster, "own")) == (untouched, [])
 
         restart_with("{registryMirror: mirror.invalid}")
-        eventually(lambda: pod_spec(cluster, "plain")["containers"][0]["image"].startswith("mirror.invalid/"))
         assert (
             cluster.wait("plain", "RolloutFailed")["status"]["target"]["image"]
             == "mirror.invalid/kube-scheduler:v1.34.3"

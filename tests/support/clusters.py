@@ -34,6 +34,10 @@ def paused(pid):
             os.kill(pid, signal.SIGCONT)
 
 
+def process_of(pod):
+    return int(pod["status"]["containerStatuses"][0]["containerID"].removeprefix("sandbox://"))
+
+
 def starts(log):
     """How many times the operator has come as far as reconciling, in its text or JSON log."""
     return len(re.findall(r'(?m)(: watching$|"message": "watching")', log))
@@ -72,7 +76,15 @@ class SandboxCluster(Cluster):
         eventually(has_recovered)
 
     def frozen(self, pod):
-        return paused(int(pod["status"]["containerStatuses"][0]["containerID"].removeprefix("sandbox://")))
+        return paused(process_of(pod))
+
+    def crash(self, pod):
+        with suppress(ProcessLookupError):
+            os.kill(process_of(pod), signal.SIGKILL)
+
+    def schedop(self, *arguments):
+        command = [sys.executable, "-m", "schedop", *map(str, arguments)]
+        return subprocess.run(command, env={"KUBECONFIG": str(self.kubeconfig)}, capture_output=True, text=True)
 
     def clean_up(self):
         super().clean_up()

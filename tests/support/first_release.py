@@ -12,7 +12,7 @@ COMMIT = "ea28cb2"
 
 
 def unpack_first_release(folder):
-    done = subprocess.run(["git", "archive", COMMIT, "operator", "charts"], cwd=ROOT, capture_output=True)
+    done = subprocess.run(["git", "archive", COMMIT, "operator", "charts", "manifests"], cwd=ROOT, capture_output=True)
     if done.returncode:
         pytest.skip(f"needs a clone that has the commit {COMMIT}")
     with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:

@@ -6,12 +6,14 @@ import json
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from schedop.api.names import API_VERSION, KIND, PROFILE_LABEL, REVISION_LABEL
+from schedop.api.names import API_VERSION, KIND, PROBE_NAMESPACE, PROFILE_LABEL, REVISION_LABEL, TRIAL_LABEL
 from schedop.api.names import SCHEDULER_NAMESPACE as NAMESPACE
 from schedop.gojson.values import dig
+from schedop.resources.history import Record
 from tests.support.api import KINDS, Api
 
 ROOT = Path(__file__).parents[2]
@@ -39,6 +41,13 @@ def eventually(check, seconds=PATIENCE):
     return result
 
 
+def together(*jobs):
+    """For scenes that mostly wait."""
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        for future in [threads.submit(job) for job in jobs]:
+            future.result()
+
+
 def steadily(check, seconds):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -58,6 +67,24 @@ def weighted(weight, replicas=1, **workload):
     """A spec that differs from its siblings in one weight."""
     plugins = {"score": {"enabled": [{"name": "ImageLocality", "weight": weight}]}}
     return {"config": {"profiles": [{"plugins": plugins}]}, "workload": {"replicas": replicas, **workload}}
+
+
+def configured(replicas=1, **config):
+    return {"config": config, "workload": {"replicas": replicas}}
+
+
+def with_args(plugin, args):
+    return configured(profiles=[{"pluginConfig": [{"name": plugin, "args": args}]}])
+
+
+def only_on(key, value, operator="In"):
+    terms = [{"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]}]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    return with_args("NodeAffinity", {"addedAffinity": required})
+
+
+def unproved(spec):
+    return spec | {"rollout": {"proof": False}}
 
 
 def unpullable(number=1, replicas=1):
@@ -81,8 +108,9 @@ def profile(name, spec, **metadata):
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name, **metadata}, "spec": spec}
 
 
-def pod(scheduler, cpu="1m", labels=None, **spec):
-    container = {"name": "app", "image": "registry.k8s.io/pause:3.10", "resources": {"requests": {"cpu": cpu}}}
+def pod(scheduler, cpu="1m", labels=None, limits=None, **spec):
+    resources = {"requests": {"cpu": cpu}, "limits": limits or {}}
+    container = {"name": "app", "image": "registry.k8s.io/pause:3.10", "resources": resources}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -151,9 +179,9 @@ class Cluster:
         self._written.pop(name, None)
         self.kubectl("delete", "schedprof", name, f"--timeout={PATIENCE}s", *flags)
 
-    def wait(self, name, reason="RolledOut"):
+    def wait(self, name, reason="RolledOut", seconds=PATIENCE):
         """The profile, once Ready has this reason for its latest generation."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + seconds
         while True:
             found = self.get("schedprof", name)
             ready = condition(found, "Ready")
@@ -162,12 +190,19 @@ class Cluster:
             assert time.monotonic() < deadline, f"wanted {reason}, but the status is {json.dumps(found['status'])}"
             time.sleep(_POLL)
 
-    def settle(self, name, spec, reason="RolledOut"):
+    def settle(self, name, spec, reason="RolledOut", seconds=PATIENCE):
         self.apply(name, spec)
-        return self.wait(name, reason)
+        return self.wait(name, reason, seconds)
+
+    def annotate(self, name, key, value):
+        self.kubectl("annotate", "schedprof", name, f"{key}={value}", "--overwrite")
+        self._written[name]["metadata"].setdefault("annotations", {})[key] = value
 
     def owned(self, kinds, name):
-        return self.items(kinds, "-n", NAMESPACE, "-l", f"{PROFILE_LABEL}={name}")
+        return self.items(kinds, "-n", NAMESPACE, "-l", f"{PROFILE_LABEL}={name},!{TRIAL_LABEL}")
+
+    def active_revisions(self, name):
+        return [each for each in self.owned("controllerrevisions", name) if not Record.read(each).is_retired]
 
     def deployment(self, name):
         return self.get("deployment", f"schedop-{name}", "-n", NAMESPACE)
@@ -192,9 +227,9 @@ class Cluster:
         found = (self.get("pod", each["metadata"]["name"]) for each in pods)
         return [dig(each, "spec", "nodeName") for each in found]
 
-    def place(self, scheduler, count=1, cpu="1m", within=PATIENCE):
+    def place(self, scheduler, count=1, cpu="1m", within=PATIENCE, **fields):
         """Creates Pods, and returns their nodes once all have one."""
-        pods = [pod(scheduler, cpu) for _ in range(count)]
+        pods = [pod(scheduler, cpu, **fields) for _ in range(count)]
         for each in pods:
             self._api.request("POST", _PODS, each)
         return eventually(lambda: all(nodes := self.nodes_of(pods)) and nodes, within)
@@ -235,6 +270,33 @@ class Cluster:
 
         with self.repeating(check, 0.3), self.repeating(lambda: self.place(name, within=LONGEST_WAIT), 1):
             yield
+
+    @contextmanager
+    def flowing(self, scheduler, pause=1, **fields):
+        """New Pods keep coming, whatever becomes of them. In the end each must have a node."""
+        created = []
+
+        def create():
+            created.append(pod(scheduler, **fields))
+            self._api.request("POST", _PODS, created[-1])
+
+        with self.repeating(create, pause):
+            yield
+        eventually(lambda: all(self.nodes_of(created)))
+
+    def courses(self, name):
+        """How each stored revision has fared, the latest last."""
+        stored = sorted(self.owned("controllerrevisions", name), key=lambda each: each["revision"])
+        return [Record.read(each).course for each in stored]
+
+    def events(self, name, reason):
+        found = self.items("events", f"--field-selector=involvedObject.name={name},reason={reason}")
+        return [each["message"] for each in found]
+
+    def trial_objects(self, name=None):
+        selector = f"{TRIAL_LABEL}={name}" if name else TRIAL_LABEL
+        found = self.items("pods,configmaps", "-n", NAMESPACE, "-l", selector)
+        return [each["metadata"]["name"] for each in found + self.items("pods", "-n", PROBE_NAMESPACE, "-l", selector)]
 
     def clean_up(self):
         """After every test: the operator has written nothing but status."""

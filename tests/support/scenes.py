@@ -4,18 +4,22 @@ from dataclasses import replace
 
 from schedop.api.status import Condition, RevisionSummary, Status
 from schedop.controller.decide import views
+from schedop.controller.decide.backlog import Backlog, Line, Wait, WaitingPod
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.views import Container, Counts, FailedPulls
 from schedop.kube.meta import Meta, Owner
 from schedop.resources.contents import budget_contents
+from schedop.resources.course import Course, Phase
 from schedop.resources.history import Record
 from schedop.resources.objects import disruption_budget
 from schedop.resources.revision import Revision
 from schedop.schedulers.judge import judge
+from schedop.schedulers.kube.trial import Traits
 from schedop.schedulers.release import Release
 from schedop.schedulers.version_choice import Choice
 
 NOW = 1_800_000_000.0
+PROVING = Course(Phase.PROVING)
 CLUSTER = Release(1, 34)
 OWNER, BY_DEPLOYMENT = Owner("SchedulerProfile", "p", "p-uid"), Owner("Deployment", "schedop-p", "schedop-p-uid")
 BUDGET_CONTENTS = budget_contents(disruption_budget("p"))
@@ -32,6 +36,19 @@ def record_of(spec):
 SPECS = {letter: {"config": {"parallelism": number}} for number, letter in enumerate("abcdef", 1)}
 RECORDS = {letter: record_of(spec) for letter, spec in SPECS.items()}
 LETTERS = {record.id: letter for letter, record in RECORDS.items()}
+
+
+def with_config(letter, **config):
+    """That revision, as if its config had these fields too."""
+    return RECORDS[letter]._replace(outline=RECORDS[letter].outline._replace(traits=Traits.of(config)))
+
+
+def waiting(seconds, state=Wait.UNANSWERED, workload="web", priority=0):
+    return WaitingPod("team", f"{workload}-{seconds}", workload, priority, NOW - seconds, state, NOW - seconds, "500")
+
+
+def backlog(*pods, name="p", **fields):
+    return Backlog({name: Line({str(each): each for each in pods}, **fields)})
 
 
 def child(name, owner=OWNER, created=NOW - 1, is_deleting=False):
@@ -96,11 +113,10 @@ def plain(contents, **fields):
     return views.PlainChild(**child("schedop-p") | fields, contents=contents)
 
 
-def led_by(letter, renewed_ago=1):
+def led_by(letter, renewed_ago=1, **fields):
     holder = f"schedop-p-pod-{letter}_random" if letter else ""
-    return {
-        "schedop-p": views.Lease(meta=Meta("schedop-p", "l"), holder=holder, duration=15, renewed=NOW - renewed_ago)
-    }
+    usual = {"holder": holder, "duration": 15, "renewed": NOW - renewed_ago, "acquired": NOW - 1000}
+    return {"schedop-p": views.Lease(meta=Meta("schedop-p", "l"), **usual | fields)}
 
 
 def scene(**changes):

@@ -8,7 +8,7 @@ from tests.support.harness import eventually
 
 def state_of(cluster, name):
     status = cluster.get("schedprof", name)["status"]
-    live = cluster.owned("deployments,services,poddisruptionbudgets,configmaps,controllerrevisions,replicasets", name)
+    live = cluster.owned("deployments,services,poddisruptionbudgets,configmaps,replicasets", name)
 
     def of(kind):
         return sorted((each for each in live if each["kind"] == kind), key=lambda each: each["metadata"]["name"])
@@ -28,7 +28,8 @@ def state_of(cluster, name):
         "configs": {
             each["metadata"]["name"]: each["data"] for each in of("ConfigMap") if each["metadata"]["name"] not in spent
         },
-        "revisions": [each["data"] for each in of("ControllerRevision")],
+        "revisions": sorted(each["data"]["json"] for each in cluster.active_revisions(name)),
+        "trials": cluster.trial_objects(name),
         "scales": sorted(each["spec"]["replicas"] for each in of("ReplicaSet") if each["spec"]["replicas"]),
     }
 

@@ -7,6 +7,7 @@ import pytest
 from schedop.api.status import Status
 from schedop.controller.cache import Cache
 from schedop.controller.decide.failures import find_failure
+from schedop.controller.decide.proof import Trials
 from schedop.controller.decide.views import Profile
 from schedop.kube.meta import Meta
 from tests.support.offline import table
@@ -32,7 +33,7 @@ def failure_after(statuses, age):
         }
         cache.pods.put({"metadata": metadata, "spec": {}, "status": status})
     now = datetime.fromisoformat(CREATED).timestamp() + age
-    return find_failure(cache.observe(Profile(meta=Meta("p", "v"), spec={}, status=Status()), now), "r")
+    return find_failure(cache.observe(Profile(meta=Meta("p", "v"), spec={}, status=Status()), now, Trials()), "r")
 
 
 FAILED, BACKING_OFF = waiting("ErrImagePull"), waiting("ImagePullBackOff")

@@ -6,10 +6,13 @@ from dataclasses import replace
 import pytest
 
 from schedop.controller.decide.plan import plan_children, plan_history
+from schedop.controller.decide.progress import advanced
 from schedop.controller.decide.rollout import next_step
+from schedop.resources.course import Course, Policy
 from tests.support.offline import table
 from tests.support.scenes import (
     BUDGET_CONTENTS,
+    PROVING,
     RECORDS,
     child,
     config_map,
@@ -28,6 +31,15 @@ A, B, C = stored("a", 1), stored("b"), stored("c")
 SERVICE = RECORDS["a"].outline.service_contents
 NAMES = {name: letter for letter, r in RECORDS.items() for name in (f"schedop-p-{r.id}", r.outline.config_map)}
 ON_B = {"deployment": deployment("b"), "replica_sets": [replica_set("b")], "pods": [pod("b")]}
+ON_E = {"deployment": deployment("e"), "replica_sets": [replica_set("e")], "pods": [], "config_maps": [config_map("e")]}
+
+
+def retired(letter):
+    return stored(letter, record=RECORDS[letter]._replace(is_retired=True))
+
+
+def limited(letter, limit, course=None):
+    return stored(letter, 1, record=RECORDS[letter]._replace(policy=Policy(history_limit=limit)), course=course)
 
 
 def spelled(change):
@@ -35,7 +47,7 @@ def spelled(change):
 
 
 def children(seen):
-    return list(plan_children(seen, seen.history.target, next_step(seen, seen.history.target)))
+    return list(plan_children(seen, seen.history.goal, next_step(seen, seen.history.goal)))
 
 
 CHILDREN = {
@@ -60,13 +72,23 @@ CHILDREN = {
     ),
     "a mutable one": (scene(config_maps=[config_map("a", is_immutable=False)]), "update ConfigMap a"),
     "one replica has no budget": (scene(budgets=[plain(BUDGET_CONTENTS)]), "delete PodDisruptionBudget"),
-    "a spent revision": (
+    "a spent revision is retired": (
         rolling(revisions=[A, stored("b", 2)], **ON_B),
-        "delete ControllerRevision a; delete ConfigMap a",
+        "update ControllerRevision a; delete ConfigMap a",
     ),
+    "once": (scene(revisions=[retired("a"), stored("b", 2)], **ON_B, config_maps=[config_map("b")]), ""),
+    "the oldest go beyond the limit": (
+        scene(revisions=[*map(retired, "abcd"), limited("e", 3)], **ON_E),
+        "delete ControllerRevision a; delete ControllerRevision b",
+    ),
+    "but never the last good one": (
+        scene(revisions=[*map(retired, "abcd"), limited("e", 0, Course(fallback=RECORDS["b"].id))], **ON_E),
+        "delete ControllerRevision a; delete ControllerRevision c; delete ControllerRevision d",
+    ),
+    "a revision that awaits its proof changes no child": (scene(revisions=[A, stored("b", course=PROVING)]), ""),
     "whose ConfigMap a Pod still mounts": (
         rolling(revisions=[A, stored("b", 2)], **ON_B | {"pods": [pod("a"), pod("b")]}),
-        "delete ControllerRevision a",
+        "update ControllerRevision a",
     ),
     "a spent one that cannot be read": (
         rolling(revisions=[unreadable("a"), stored("b", 2)], **ON_B),
@@ -91,7 +113,7 @@ CHILDREN = {
             config_maps=[config_map("a"), config_map("e")],
             deployment=deployment("a", is_observed=False),
         ),
-        "delete ControllerRevision b",
+        "update ControllerRevision b",
     ),
 }
 
@@ -99,6 +121,19 @@ CHILDREN = {
 @pytest.mark.parametrize(("seen", "expected"), **table(CHILDREN))
 def test_children(seen, expected):
     assert "; ".join(map(spelled, children(seen))) == expected
+
+
+UNDONE = {
+    "a hand edit": (scene(deployment=deployment("a", has_drifted=True, contents="theirs")), ["theirs"]),
+    "a deletion": (scene(services=[], config_maps=[]), ["", ""]),
+    "but no edit of the profile": (scene(revisions=[A, stored("b", replicas=2)]), [None] * 3),
+    "nor a new one": (new(revisions=[stored("a", replicas=2)]), [None] * 4),
+}
+
+
+@pytest.mark.parametrize(("seen", "expected"), **table(UNDONE))
+def test_a_repair_knows_what_it_undoes(seen, expected):
+    assert [change.undoes for change in children(seen)] == expected
 
 
 def test_a_refused_step_back_gives_way_to_the_target():
@@ -128,6 +163,11 @@ HISTORY = {
     "also while the spec is invalid": (rolling(**ON_B), None, ["update b: accepted 2, rolled out 2"]),
     "but not on a hand-edited Deployment": (rolling(deployment=deployment("b", has_drifted=True)), "b", []),
     "an orphan": (scene(revisions=[stored("a", 1, owner=None)]), "a", ["update a: accepted 1, rolled out 1"]),
+    "a deleted one comes back, also while the spec is invalid": (
+        scene(revisions=[], remembered=[A.record]),
+        None,
+        ["create a: accepted 1, rolled out 1"],
+    ),
     "an unreadable target stops all": (scene(revisions=[A, unreadable("b")]), "c", []),
     "so does an unreadable revision with Pods": (rolling(revisions=[unreadable("a"), B]), "c", []),
     "a spent one is replaced": (
@@ -148,4 +188,4 @@ def test_history(seen, wanted, expected):
             f"{change.verb} {NAMES[change.name]}: accepted {change.body['revision']}, rolled out {state['rolledOut']}"
         )
 
-    assert [with_state(each) for each in plan_history(seen, RECORDS.get(wanted))] == expected
+    assert [with_state(each) for each in plan_history(seen, advanced(seen, RECORDS.get(wanted)))] == expected

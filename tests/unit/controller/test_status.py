@@ -7,6 +7,7 @@ import pytest
 from schedop.api.status import Reason, Status
 from schedop.controller.decide.decision import Decision, Obstacle, ProblemList
 from schedop.controller.decide.events import events_between
+from schedop.controller.decide.proof import Trials
 from schedop.controller.decide.readiness import State, readiness
 from schedop.controller.decide.status import status_for
 from schedop.controller.decide.timing import next_look
@@ -14,10 +15,14 @@ from schedop.controller.decide.views import Container, Exit
 from schedop.gojson.decoding import decode
 from schedop.problems.codes import Code
 from schedop.problems.problem import ROOT, SPEC, error, warning
+from schedop.resources.course import Course, Phase
 from tests.support.offline import table
 from tests.support.scenes import (
+    PROVING,
     PULLED_ONCE,
+    RECORDS,
     UNPULLABLE,
+    backlog,
     deployment,
     led_by,
     new,
@@ -29,6 +34,8 @@ from tests.support.scenes import (
     scene,
     stored,
     unreadable,
+    waiting,
+    with_config,
 )
 
 FINE = Decision()
@@ -47,7 +54,12 @@ def starting(reason=None, generation=1, **fields):
     return rolling(profile=profile(reason, "b", generation), pods=[pod("a"), pod("b", False, **fields)])
 
 
-# The state, Ready's reason, and the conditions that are true.
+def on_trial(**fields):
+    return scene(revisions=[stored("a", 1), stored("b", course=PROVING)], trial_pods=[pod("b", False, **fields)])
+
+
+UNHURRIED = with_config("a", leaderElection={"retryPeriod": "26s"})
+# The state, Ready's reason, and the conditions that are true. test_scheduling.py covers Scheduling.
 STATES = {
     "at rest": (scene(), FINE, "rolled out, RolledOut: Valid Available Ready"),
     "an invalid spec": (scene(), INVALID, "invalid, InvalidSpec: Available Stalled"),
@@ -115,6 +127,34 @@ STATES = {
         FINE,
         "rolled out, RolledOut: Valid Available Ready",
     ),
+    "a standby with OpenShift's timings takes its time": (
+        scene(revisions=[stored("a", 1, record=UNHURRIED)], leases=led_by("", 50)),
+        FINE,
+        "rolling out, RollingOut: Valid Available Reconciling",
+    ),
+    "on trial": (on_trial(), FINE, "proving, RollingOut: Valid Available Reconciling"),
+    "whose Pod cannot start": (on_trial(containers=UNPULLABLE), FINE, "failed, RolloutFailed: Valid Available Stalled"),
+    "or never turns ready": (on_trial(age=301), FINE, "failed, RolloutFailed: Valid Available Stalled"),
+    "or is refused": (
+        replace(on_trial(), trials=Trials(refusal="exceeded quota")),
+        FINE,
+        "failed, RolloutFailed: Valid Available Stalled",
+    ),
+    "a failed proof": (
+        scene(revisions=[stored("a", 1), stored("b", course=Course(Phase.PROOF_FAILED))]),
+        FINE,
+        "refused, ProofFailed: Valid Available Stalled",
+    ),
+    "a rollback": (
+        scene(revisions=[stored("a", 1), stored("b", course=Course(Phase.ROLLED_BACK, fallback=RECORDS["a"].id))]),
+        FINE,
+        "refused, RolledBack: Valid Available Stalled",
+    ),
+    "Pods without a verdict": (
+        scene(backlog=backlog(waiting(61))),
+        FINE,
+        "stalled, NoVerdict: Valid Available Stalled",
+    ),
     "that nobody follows": (scene(leases=led_by("f", 40)), FINE, "down, NoLeader: Valid Reconciling"),
 }
 
@@ -122,7 +162,7 @@ STATES = {
 @pytest.mark.parametrize(("seen", "decision", "expected"), **table(STATES))
 def test_states(seen, decision, expected):
     status = status_of(seen, decision)
-    true = " ".join(each.type for each in status.conditions if each.status == "True")
+    true = " ".join(each.type for each in status.conditions if each.status == "True" and each.type != "Scheduling")
     assert f"{readiness(seen, decision).state}, {status.condition('Ready').reason}: {true}" == expected
 
 
@@ -159,7 +199,15 @@ def test_messages_hide_credentials_and_spell_out_escapes():
 
 EVENTS = {
     "the first status": (profile(), scene(), FINE, ["Normal RolledOut"]),
-    "no change": (profile("RolledOut"), scene(), WARNED, []),
+    "no change": (profile("RolledOut"), scene(), FINE, []),
+    "a warning that no edit caused": (profile("RolledOut"), scene(), WARNED, ["Warning Ignored"]),
+    "Pods that wait": (profile("RolledOut"), scene(backlog=backlog(waiting(61))), FINE, ["Warning NoVerdict"]),
+    "also behind an invalid spec": (
+        profile("InvalidSpec"),
+        scene(backlog=backlog(waiting(61))),
+        INVALID,
+        ["Warning NoVerdict"],
+    ),
     "an edit with a warning": (
         profile("RolledOut"),
         scene(profile=profile(generation=2)),

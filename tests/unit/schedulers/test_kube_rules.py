@@ -38,7 +38,11 @@ TOP_LEVEL = {
     ),
     "a lease counts whole seconds": (
         "{leaderElection: {leaseDuration: 900ms, renewDeadline: 800ms, retryPeriod: 1ms}}",
-        ["Error CannotSchedule leaderElection.leaseDuration"],
+        [
+            "Error CannotSchedule leaderElection.leaseDuration",
+            "Error Stalls leaderElection.renewDeadline",
+            "Error Stalls leaderElection.retryPeriod",
+        ],
     ),
     "a content type must be writable": (
         "{clientConnection: {contentType: text/plain}}",

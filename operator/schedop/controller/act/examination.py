@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from schedop.controller.act.running_trial import RefusedError, RunningTrial
+from schedop.controller.act.running_trial import RefusedError, RunningTrial, insisting
 from schedop.controller.decide import proof
 from schedop.controller.decide.proof import Assignment, Finding, Purpose
 from schedop.gojson.values import Object
@@ -50,7 +50,7 @@ class Examination:
 
     async def _examine(self) -> Finding:
         record, created = self._assignment.record, await self._create_ours()
-        census = await self._census()
+        census = await insisting(self._census)
         if not await self._ours.wait_until_ready(created, None if self._is_proof else _START_SECONDS):
             return Finding(Outcome.UNTRIED, "the revision did not start on trial")
         chosen, placed, unplaced = census.chosen(), 0, []
@@ -154,8 +154,11 @@ class Examination:
 
     async def _all_nodes(self) -> list[Node]:
         if self._nodes is None:
-            self._nodes = [Node.of(each) async for each in self._client.items(kinds.NODE)]
+            self._nodes = await insisting(self._list_nodes)
         return self._nodes
+
+    async def _list_nodes(self) -> list[Node]:
+        return [Node.of(each) async for each in self._client.items(kinds.NODE)]
 
 
 def _batches(nodes: Sequence[str]) -> Iterator[Sequence[str]]:

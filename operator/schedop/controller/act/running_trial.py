@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from schedop.api import names
@@ -19,6 +20,7 @@ from schedop.resources.shapes import Shape
 from schedop.resources.trial import Subject, Trial
 
 _WATCH_SECONDS = 90
+_PAUSES = (0.1, 0.1, 0.2, 0.2, 0.5, 0.5, 1, 1)
 T = TypeVar("T")
 
 
@@ -30,25 +32,37 @@ class InterruptedTrialError(Exception):
     """Someone removed the trial's Pod or a probe. That says nothing of the revision."""
 
 
+async def insisting(request: Callable[[], Awaitable[T]]) -> T:
+    """A proof makes many requests, and one that fails for no lasting reason must not start it over."""
+    for pause in _PAUSES:
+        try:
+            return await request()
+        except ApiError as failure:
+            if failure.is_refusal:
+                raise
+        await asyncio.sleep(pause)
+    return await request()
+
+
 class RunningTrial:
     def __init__(self, client: Client, subject: Subject, revision: Revision) -> None:
         self._client, self._subject, self.trial = client, subject, Trial.of(subject, revision)
         self.ready_since: float | None = None
 
     async def check_pod(self) -> None:
-        await self._create(kinds.POD, self.trial.pod, dryRun="All")
+        await insisting(partial(self._create, kinds.POD, self.trial.pod, dryRun="All"))
 
     async def check_probe(self, shape: Shape, nodes: Sequence[str] = ()) -> Object:
         """Asks first, since a policy that removes the gate would let a real probe be bound."""
         body = probe(self._subject, shape, self.trial.aliases[shape.scheduler_name], self.trial.image, nodes)
-        if harm := rewriting(body, await self._create(kinds.PROBE, body, dryRun="All")):
+        if harm := rewriting(body, await insisting(partial(self._create, kinds.PROBE, body, dryRun="All"))):
             raise RefusedError(f"an admission policy rewrote the probe: it {harm}")
         return body
 
     async def create(self) -> Object:
         """It takes over what an earlier attempt has left. The ConfigMap is first here, and last in `sweep`."""
         for kind, body in ((kinds.CONFIG_MAP, self.trial.config_map), (kinds.POD, self.trial.pod)):
-            found = await self._client.find(kind.path(self.trial.name)) or await self._create(kind, body)
+            found = await insisting(partial(self._find_or_create, kind, body))
             owner = parsing.child(found).meta.owner
             if owner is None or owner.uid != self._subject.uid:
                 raise InterruptedTrialError(f"{kind.name} {self.trial.name} is another owner's")
@@ -69,15 +83,19 @@ class RunningTrial:
 
     async def ask(self, shape: Shape, nodes: Sequence[str], patience: float) -> Answer:
         body = await self.check_probe(shape, nodes)
-        created = await self._create(kinds.PROBE, body)
+        created = await insisting(partial(self._create, kinds.PROBE, body))
         harm = rewriting(body, created)
         answer = None if harm else await self._until(kinds.PROBE, created, answer_to, patience)
-        await self._client.request("DELETE", kinds.PROBE.path(created["metadata"]["name"]))
+        with contextlib.suppress(ApiError):  # The sweep will get it.
+            await self._client.request("DELETE", kinds.PROBE.path(created["metadata"]["name"]))
         if harm:
             raise RefusedError(f"an admission policy rewrote the probe: it {harm}")
         if answer is None and await self._client.find(kinds.POD.path(self.trial.name)) is None:
             raise InterruptedTrialError(f"the Pod {self.trial.name} is gone")
         return answer or Answer(Grade.SILENT, f"it gave no verdict in {patience:.0f} seconds")
+
+    async def _find_or_create(self, kind: Kind, body: Object) -> Object:
+        return await self._client.find(kind.path(self.trial.name)) or await self._create(kind, body)
 
     async def _create(self, kind: Kind, body: Object, **query: str) -> Object:
         request = asyncio.create_task(self._client.request("POST", kind.path(), body, REQUEST_TIMEOUT, **query))
@@ -97,7 +115,7 @@ class RunningTrial:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 while (result := read(found)) is None:
-                    found = await self._next_state(only, found)
+                    found = await insisting(partial(self._next_state, only, found))
                 return result
         return None
 
@@ -129,7 +147,9 @@ async def sweep(client: Client, subject: Subject, *, but: str | None = None) -> 
     others = subject.selector + (f",{names.REVISION_LABEL}!={but}" if but else "")
     for kind, selector in ((kinds.PROBE, subject.selector), (kinds.POD, others), (kinds.CONFIG_MAP, others)):
         try:
-            await client.request("DELETE", kind.path(), None, REQUEST_TIMEOUT, labelSelector=selector)
+            await insisting(
+                partial(client.request, "DELETE", kind.path(), None, REQUEST_TIMEOUT, labelSelector=selector)
+            )
         except ApiError as failure:
             if not (kind is kinds.PROBE and failure.is_refusal):  # Its namespace, with our role in it, may be gone.
                 raise

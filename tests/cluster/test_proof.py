@@ -1,0 +1,219 @@
+"""Good edits pass their proof, a trial does no harm, and what keeps one from being tried blocks no edit."""
+
+import json
+import re
+from contextlib import contextmanager
+
+import yaml
+
+from schedop.api.names import PROBE_NAMESPACE
+from schedop.gojson.values import dig
+from tests.support.first_release import unpack_first_release
+from tests.support.harness import NAMESPACE, ROOT, condition, configured, eventually, only_on, pod, weighted
+
+FPGA = "example.com/fpga"
+# The sandbox only pretends to run the fifth's sidecar, but no Pod and no node has the resource that it manages.
+EXAMPLES = ["bin-packing", "gpu-bin-packing", "zone-spreading", "extender-sidecar", "several-profiles"]
+
+
+def is_proved(cluster, name, spec):
+    cluster.settle(name, spec)
+    course = cluster.courses(name)[-1]
+    return (course.proof, course.cause) == ("Proved", "")
+
+
+def notices(found):
+    return [each["message"] for each in found["status"]["problems"] if each["code"] == "NotProved"]
+
+
+@contextmanager
+def existing(cluster, *objects):
+    cluster.send("create", *objects)
+    try:
+        yield
+    finally:
+        cluster.send("delete", *objects, flags=["--wait=false"])
+
+
+def node(name, pool, **room):
+    """Tainted, so that only the Pods of a test land on it."""
+    room = {"cpu": "4", "memory": "8Gi", "pods": "10"} | room
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"pool": pool}},
+        "spec": {"taints": [{"key": "test", "effect": "NoSchedule"}]},
+        "status": {"capacity": room, "allocatable": room},
+    }
+
+
+def quota(namespace, pods):
+    metadata = {"name": "pods", "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": {"pods": pods}}}
+
+
+TOLERANT = {"tolerations": [{"key": "test", "operator": "Exists"}]}
+
+
+def test_each_example_is_proved_on_an_empty_cluster_and_on_a_full_one_with_pods_that_fit_nowhere(cluster):
+    def prove_all():
+        for example in EXAMPLES:
+            spec = yaml.safe_load((ROOT / f"examples/{example}.yaml").read_text())["spec"]
+            spec["config"].setdefault("profiles", [{}])[0]["schedulerName"] = "services"
+            # Without requests, so that the scheduler's own Pods fit a full cluster.
+            workload = spec.get("workload", {}) | {"replicas": 1, "resources": {"requests": {"cpu": "0"}}}
+            assert is_proved(cluster, "examples", spec | {"workload": workload}), example
+
+    first = configured(profiles=[{"schedulerName": "services"}])
+    first["workload"]["resources"] = {"requests": {"cpu": "0"}}
+    cluster.settle("examples", first)
+    prove_all()
+
+    assert len(set(cluster.place("services", 3, cpu="8", limits={"nvidia.com/gpu": 4}))) == 3
+    stuck = [pod("services"), pod("services", nodeSelector={"no": "node"})]
+    cluster.send("create", *stuck)
+    for each in stuck:
+        eventually(lambda name=each["metadata"]["name"]: condition(cluster.get("pod", name), "PodScheduled"))
+    prove_all()
+    assert not any(cluster.nodes_of(stuck))
+
+
+def test_a_move_to_another_pool_and_a_new_name_pass_but_not_the_loss_of_the_only_fitting_nodes(cluster):
+    with existing(
+        cluster, node("old", "old", **{FPGA: "1"}), node("new", "new", **{FPGA: "1"}), node("plain", "plain")
+    ):
+        cluster.settle("moving", only_on("pool", "old"))
+        assert cluster.place("moving", limits={FPGA: 1}, **TOLERANT) == ["old"]
+        assert is_proved(cluster, "moving", only_on("pool", "new"))
+
+        message = condition(cluster.settle("moving", only_on("pool", "plain"), "ProofFailed"), "Stalled")["message"]
+        assert "does not place a Pod like default/pod-" in message
+        assert cluster.place("moving", limits={FPGA: 1}, **TOLERANT) == ["new"]
+
+        assert is_proved(cluster, "moving", configured(profiles=[{"schedulerName": "moved"}]))
+
+
+def test_one_wrong_letter_for_a_resource_that_no_pod_has_now_is_caught_and_heals_alone(cluster, extender):
+    def managing(behaviour):
+        return configured(extenders=[extender.entry(behaviour, managedResources=[{"name": "nvidia.com/gpu"}])])
+
+    cluster.settle("gpus", managing("ok"))
+    message = condition(cluster.settle("gpus", managing("oks"), "ProofFailed"), "Stalled")["message"]
+    assert message.startswith("spec.config.extenders[0].urlPrefix: ")
+    assert message.endswith("/oks/filter, code 404")
+    assert cluster.place("gpus", limits={"nvidia.com/gpu": 1})
+
+    extender.fails["oks"] = lambda pod: False
+    cluster.wait("gpus")
+    assert cluster.courses("gpus")[-1].proof == "Proved"
+
+
+def test_a_pod_that_both_revisions_fail_blocks_no_edit(cluster, extender):
+    extender.fails["picky"] = lambda found: False
+    spec = configured(extenders=[extender.entry("picky")])
+    cluster.settle("picky", spec)
+    cluster.place("picky", limits={"nvidia.com/gpu": 1})
+    extender.fails["picky"] = lambda found: "nvidia.com/gpu" in json.dumps(found["spec"])
+
+    ready = condition(cluster.settle("picky", spec | {"flags": {"v": 1}}), "Ready")
+    assert "its proof left out a Pod like default/pod-" in ready["message"]
+
+
+def test_a_probe_evicts_no_pod_touches_no_claim_and_gets_no_node(cluster):
+    """The only node that the scheduler may use is full of Pods that any probe outranks."""
+    storage = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"}}
+    storage |= {"provisioner": "example.com/none", "volumeBindingMode": "WaitForFirstConsumer"}
+    wanted = {
+        "storageClassName": "late",
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+    }
+    claims = [
+        {
+            "apiVersion": "v1",
+            "kind": "PersistentVolumeClaim",
+            "metadata": {"name": "data", "namespace": each},
+            "spec": wanted,
+        }
+        for each in ("default", PROBE_NAMESPACE)
+    ]
+    rank = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}}
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    victims, seen = [pod("harmless", nodeName="tiny", volumes=volumes, **TOLERANT) for _ in range(2)], {}
+
+    def look():
+        seen.update({each["metadata"]["uid"]: each for each in cluster.items("pods", "-n", PROBE_NAMESPACE)})
+
+    cluster.settle("harmless", only_on("pool", "tiny"))
+    with existing(
+        cluster, node("tiny", "tiny", pods="2"), storage, *claims, *victims, rank | {"value": 9, "globalDefault": True}
+    ):
+        with cluster.repeating(look, 0.01):
+            [notice] = notices(cluster.settle("harmless", only_on("pool", "tiny") | {"flags": {"v": 1}}))
+            assert re.search("places no probe either.*Too many pods", notice)
+            assert is_proved(cluster, "harmless", weighted(2))
+
+        assert seen
+        for probe in seen.values():
+            assert (probe["spec"]["priority"], probe["spec"].get("volumes")) == (9, None)
+            assert (probe["spec"].get("nodeName"), probe["status"].get("nominatedNodeName")) == (None, None)
+        assert not cluster.items("events", "-n", PROBE_NAMESPACE, "--field-selector=reason=Scheduled")
+        for victim in victims:
+            assert "deletionTimestamp" not in cluster.get("pod", victim["metadata"]["name"])["metadata"]
+        assert "selected-node" not in cluster.kubectl("get", "pvc", "-A", "-o", "json")
+
+
+def test_a_policy_that_refuses_or_rewrites_probes_blocks_no_edit(cluster):
+    cluster.settle("policed", weighted(2))
+    with existing(cluster, quota(PROBE_NAMESPACE, 0)):
+        eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", PROBE_NAMESPACE), "status", "hard"))
+        [notice] = notices(cluster.settle("policed", weighted(3)))
+    assert "exceeded quota" in notice
+    assert cluster.events("policed", "NotProved")
+
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": "no-gates"}}
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    patch = {"expression": '[JSONPatch{op: "add", path: "/spec/schedulingGates", value: []}]'}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "reinvocationPolicy": "Never"}
+    policy["mutations"] = [{"patchType": "JSONPatch", "jsonPatch": patch}]
+    gated = pod("nobody", schedulingGates=[{"name": "a"}])
+    with existing(
+        cluster,
+        kind | {"kind": "MutatingAdmissionPolicy", "spec": policy},
+        kind | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": "no-gates"}},
+    ):
+        eventually(lambda: "schedulingGates" not in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
+        [notice] = notices(cluster.settle("policed", weighted(4)))
+    assert notice.endswith("removed its scheduling gate")
+    assert not cluster.items("events", "-n", PROBE_NAMESPACE, "--field-selector=reason=Scheduled")
+    eventually(lambda: "schedulingGates" in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
+
+
+def test_a_trial_that_is_refused_for_its_own_template_or_a_quota_waits_for_its_proof(cluster):
+    cluster.settle("waiting", weighted(2))
+    ranked = weighted(3, podTemplate={"spec": {"priorityClassName": "missing"}})
+    assert "no PriorityClass" in condition(cluster.settle("waiting", ranked, "RolloutFailed"), "Stalled")["message"]
+    with existing(cluster, quota(NAMESPACE, 1)):
+        eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", NAMESPACE), "status", "hard"))
+        assert (
+            "exceeded quota" in condition(cluster.settle("waiting", weighted(3), "RolloutFailed"), "Stalled")["message"]
+        )
+    assert is_proved(cluster, "waiting", weighted(3))
+
+
+def test_the_first_releases_rbac_blocks_no_edit(cluster, proxy, tmp_path):
+    cluster.stop_operator()
+    cluster.kubectl("delete", "-f", str(ROOT / "manifests/operator-rbac.yaml"))
+    cluster.kubectl("apply", "-f", str(unpack_first_release(tmp_path) / "manifests/operator-rbac.yaml"))
+    try:
+        cluster.start_operator(server=proxy.url)
+        cluster.settle("outdated", weighted(2))
+        found = cluster.settle("outdated", weighted(3))
+        assert 'cannot create resource "pods"' in notices(found)[0]
+        scheduling = condition(found, "Scheduling")
+        assert (scheduling["status"], scheduling["reason"]) == ("Unknown", "NotWatched")
+        assert 'cannot list resource "pods"' in scheduling["message"]
+        assert cluster.place("outdated")
+    finally:
+        cluster.kubectl("apply", "-f", str(ROOT / "manifests/operator-rbac.yaml"))
+        cluster.stop_operator()

@@ -1,0 +1,85 @@
+"""The operator is killed at each write of a proof and of a rollback."""
+
+from tests.support.harness import configured, eventually, weighted
+
+
+class Killer:
+    """Kills before each kind of write, and when that comes again, after it. A proof starts over, and so gets on."""
+
+    def __init__(self, cluster, proxy):
+        self._sandbox, self._url, self.kills = cluster.sandbox, proxy.url, []
+        proxy.before, proxy.after = self._before, self._after
+
+    def until(self, check):
+        def is_there():
+            if self._sandbox.processes["operator"].poll() is not None:
+                self._sandbox.start_operator(server=self._url)
+            return check()
+
+        eventually(is_there, 400)
+
+    def _before(self, call):
+        return 500 if self._kills("before", call) else None
+
+    def _after(self, call):
+        self._kills("after", call)
+
+    def _kills(self, moment, call):
+        if not call.is_write or "dryRun" in call.query or "/namespaces/schedop-" not in call.path:
+            return False
+        namespace, kind, *name = call.path.partition("/namespaces/schedop-")[2].split("/")
+        kill = moment, call.method, "probes" if namespace == "probes" else kind, "one" if name else "all"
+        kill += (*name,) if kind == "controllerrevisions" else ()
+        if kill in self.kills:
+            return False
+        self.kills.append(kill)
+        self._sandbox.processes["operator"].kill()
+        self._sandbox.processes["operator"].wait()
+        return True
+
+    def has_hit(self, *writes):
+        return {(moment, *write) for moment in ("before", "after") for write in writes} <= {k[:4] for k in self.kills}
+
+
+def reason(cluster, name):
+    found = cluster.get("schedprof", name)
+    ready = next(each for each in found["status"]["conditions"] if each["type"] == "Ready")
+    return ready["reason"] if ready["observedGeneration"] == found["metadata"]["generation"] else None
+
+
+def test_no_kill_skips_a_proof_leaves_a_trial_or_loses_a_rollback(cluster, proxy, extender):
+    good = cluster.settle("killed", weighted(2))["status"]["current"]
+    killer = Killer(cluster, proxy)
+    with cluster.always_serving("killed", good["revision"]):
+        cluster.apply("killed", configured(extenders=[extender.entry("error")]))
+        killer.until(lambda: reason(cluster, "killed") == "ProofFailed" and not cluster.trial_objects())
+    assert len(cluster.owned("replicasets", "killed")) == 1
+    creates = [("POST", kind, "all") for kind in ("controllerrevisions", "configmaps", "pods", "probes")]
+    sweeps = [("DELETE", kind, "all") for kind in ("probes", "pods", "configmaps")]
+    assert killer.has_hit(*creates, ("DELETE", "probes", "one"), *sweeps, ("PUT", "controllerrevisions", "one"))
+
+    proxy.heal()
+    with cluster.flowing("killed", pause=3):
+        cluster.apply("killed", configured(extenders=[extender.entry("ok", bindVerb="bind")]))
+        killer.until(lambda: reason(cluster, "killed") == "RolledOut")
+        assert cluster.courses("killed")[-1].proof == "Proved"
+        eventually(lambda: len(cluster.owned("pods", "killed")) == 1)
+        killer = Killer(cluster, proxy)
+        killer.until(lambda: cluster.get("schedprof", "killed")["status"]["current"] == good)
+    killer.until(lambda: reason(cluster, "killed") == "RolledBack")
+    assert killer.has_hit(("PUT", "controllerrevisions", "one"), ("PUT", "deployments", "one"))
+    assert not cluster.trial_objects()
+
+
+def test_a_trial_goes_with_its_profile_and_with_a_suspension(cluster, extender):
+    hanging = configured(extenders=[extender.entry("hang", httpTimeout="25s")])
+    cluster.settle("interrupted", weighted(2))
+    for interrupt in (
+        lambda: cluster.apply("interrupted", hanging | {"suspend": True}),
+        lambda: cluster.delete("interrupted", "--cascade=orphan"),
+    ):
+        cluster.apply("interrupted", hanging)
+        eventually(lambda: len(cluster.trial_objects()) == 3)
+        interrupt()
+        eventually(lambda: not cluster.trial_objects(), 20)
+    cluster.settle("interrupted", weighted(2))  # It adopts the orphans, so that they go with it.

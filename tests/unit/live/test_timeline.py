@@ -1,0 +1,94 @@
+"""What `history`, `rollback` and `status` make of what they read."""
+
+import pytest
+
+from schedop.live import timeline
+from schedop.live.pending import Pending
+from schedop.problems.errors import InputError
+from schedop.resources.course import Course, Phase
+from schedop.resources.history import History
+from tests.support.offline import table
+from tests.support.scenes import LETTERS, PROVING, RECORDS, profile, stored
+
+FAILED, ROLLED_BACK = Course(Phase.PROOF_FAILED), Course(Phase.ROLLED_BACK, fallback=RECORDS["a"].id)
+
+
+def history(*revisions):
+    return History.of(each.record for each in revisions)
+
+
+BACK = {
+    "the one before": (history(stored("a", 1), stored("b", 2)), "RolledOut", "a"),
+    "the one that runs, from an invalid spec": (history(stored("a", 1), stored("b", 2)), "InvalidSpec", "b"),
+    "or a failed proof": (history(stored("a", 1), stored("b", 2), stored("c", course=FAILED)), "ProofFailed", "b"),
+    "never one that was rolled back": (
+        history(stored("a", 1), stored("b", 2, course=ROLLED_BACK), stored("c", 3)),
+        "RolledOut",
+        "a",
+    ),
+    "nor one that never ran": (history(stored("a", 1), stored("b"), stored("c", 2)), "RolledOut", "a"),
+}
+
+
+@pytest.mark.parametrize(("found", "reason", "letter"), **table(BACK))
+def test_the_last_good_revision(found, reason, letter):
+    assert LETTERS[timeline.last_good(found, profile(reason).status).id] == letter
+
+
+def test_a_first_revision_has_none():
+    with pytest.raises(InputError, match="no earlier revision"):
+        timeline.last_good(history(stored("a", 1)), profile("RolledOut").status)
+
+
+def test_outcomes():
+    found = history(
+        stored("a", 1),
+        stored("b"),
+        stored("c", 2, course=ROLLED_BACK),
+        stored("d", 3),
+        stored("e", course=FAILED),
+        stored("f", course=PROVING),
+    )
+    outcomes = [timeline.outcome(found, profile().status, each) for each in found.records.values()]
+    assert outcomes == ["Superseded", "Abandoned", "RolledBack", "Current", "ProofFailed", "Proving"]
+
+
+def test_a_restored_spec_has_its_replicas_todays_policy_and_a_version_that_the_cluster_has_left():
+    old = RECORDS["a"]._replace(choice=RECORDS["a"].choice._replace(cluster_minor=33, release="v1.33.4"))
+    found = history(stored("a", 1, replicas=3, record=old), stored("b", 2))
+    assert timeline.spec_of(found.records[old.id], found, {"rollout": {"proof": False}, "flags": {"v": 2}}) == {
+        "config": {"parallelism": 1},
+        "workload": {"replicas": 3},
+        "rollout": {"proof": False},
+        "version": "v1.33.4",
+    }
+    assert RECORDS["a"].revision.spec == {"config": {"parallelism": 1}}
+
+
+def pod(name, scheduler, reason=None, message=""):
+    conditions = [{"type": "PodScheduled", "reason": reason, "message": message}] if reason else []
+    metadata = {"namespace": "team", "name": name, "creationTimestamp": "2026-01-01T00:00:00Z"}
+    return {"metadata": metadata, "spec": {"schedulerName": scheduler}, "status": {"conditions": conditions}}
+
+
+def test_pods_with_one_cause_are_one_group():
+    pending = Pending()
+    for number, name in enumerate(["x", "yy", "zzz", "w"]):
+        pending.add(pod(f"job-{name}", "batch", "SchedulerError", f"cannot bind job-{name}: port {number}"))
+    pending.add(pod("big", "batch", "Unschedulable", "0/3 nodes. preemption: 0/3"))
+    groups = [(group.count, group.message, len(group.examples)) for _, group in pending.of(["batch"])]
+    assert groups == [(4, "cannot bind job-x: port 0", 3), (1, "0/3 nodes.", 1)]
+
+
+def test_names_that_nobody_serves():
+    pending = Pending()
+    for name in ("bin-pack", "binpack", "workloads", "zzz", "default-scheduller"):
+        pending.add(pod("a", name))
+    pending.add(pod("a", "volcano", "Unschedulable"))
+    found = pending.unserved({"binpack": ["binpack"], "workloads": ["batch"]})
+    assert {name: likely for name, _, likely in found} == {
+        "bin-pack": "binpack",
+        "workloads": "batch",
+        "default-scheduller": "default-scheduler",
+        "zzz": None,
+    }
