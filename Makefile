@@ -37,6 +37,7 @@ tables: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.offline
 	$(BIN)/python -m benchmarks.cluster
+	$(BIN)/python -m benchmarks.safety
 
 differential: $(READY)
 	$(BIN)/python -m tests.binaries.differential --cases 20000

@@ -17,6 +17,6 @@ spec:
         containers:
           - name: extender
             image: registry.example/fpga-extender:1.0  # yours
-            # With a probe, a broken extender fails the rollout and the old Pods keep serving.
+            # With this, neither a proof nor a rollout goes on before the extender listens.
             readinessProbe:
               tcpSocket: {port: 8888}

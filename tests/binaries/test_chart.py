@@ -68,10 +68,11 @@ def test_the_schedulers_defaults_reach_the_operator_as_from_the_command(tmp_path
 
 
 def test_the_monitors_take_labels_and_a_token():
-    values = "{with: {monitoring: true}, monitoring: {labels: {release: stack}, tokenSecret: scraper}}"
+    values = "{with: {monitoring: true}, monitoring: {labels: {release: stack}, tokenSecret: scraper, runbookUrl: 'https://a/b'}}"
     monitors = templated(values, "ServiceMonitor")
     labelled = [*monitors, *templated(values, "PrometheusRule")]
     assert [each["metadata"]["labels"]["release"] for each in labelled] == ["stack"] * 3
+    assert '"runbook_url": "https://a/b#schedulerunavailable"' in json.dumps(labelled)
     assert "bearerTokenFile" not in json.dumps(monitors)
     assert '{"credentials": {"name": "scraper", "key": "token"}}' in json.dumps(monitors)
 

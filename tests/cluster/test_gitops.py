@@ -9,10 +9,11 @@ from schedop.controlplane import binaries
 from schedop.gojson.yaml_reader import read_documents
 from schedop.install.bundle import COMPONENTS, bundle
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import condition, (
+from tests.support.harness import (
     CHILDREN,
     NAMESPACE,
     ROOT,
+    condition,
     eventually,
     pod,
     profile,

@@ -51,7 +51,7 @@ def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
     )
 
 
-def test_the_last_good_revision_is_restored_and_each_repair_is_told(cluster):
+def test_the_last_good_revision_is_restored_and_each_repair_is_told(cluster, proxy):
     good = cluster.settle("restored", weighted(2))["status"]["current"]
     cluster.settle("restored", {"config": {"parallelism": 0}}, "InvalidSpec")
     [before], ours = cluster.owned("controllerrevisions", "restored"), ["schedop-restored", "-n", NAMESPACE]
@@ -68,6 +68,14 @@ def test_the_last_good_revision_is_restored_and_each_repair_is_told(cluster):
         f"restored ControllerRevision {before['metadata']['name']}, which someone had deleted",
         "restored Deployment schedop-restored, which someone had changed",
     ]
+
+    cluster.stop_operator()
+    cluster.kubectl("delete", "controllerrevision", before["metadata"]["name"], "-n", NAMESPACE)
+    cluster.apply("restored", only_on("pool", "typo"))
+    cluster.start_operator(server=proxy.url)
+    assert cluster.wait("restored", "ProofFailed")["status"]["current"] == good
+    assert before["data"] in [each["data"] for each in cluster.owned("controllerrevisions", "restored")]
+    assert cluster.place("restored")
 
 
 def test_status_groups_pending_pods_and_finds_those_that_nobody_serves(cluster):

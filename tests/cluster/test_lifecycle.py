@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 import urllib.error
@@ -13,11 +14,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from schedop.controlplane import binaries
 from schedop.controlplane.credentials import write_kubeconfig
 from schedop.controlplane.processes import free_port
+from schedop.install.dashboard import dashboard
+from schedop.install.monitoring import alert_rules
 from schedop.kube.client import ApiError, Client
 from schedop.kube.connection import Connection
 from schedop.resources.kinds import CONFIG_MAP
 from tests.support.clusters import sandbox_cluster, starts
-from tests.support.harness import condition, eventually, steadily, weighted
+from tests.support.harness import condition, eventually, only_on, pod, steadily, weighted
 from tests.support.proxy import HANG, Proxy
 
 AS_133 = [
@@ -114,6 +117,15 @@ def test_metrics_and_json_logs(own_cluster, replicas):
         return {
             (each.name, *sorted(each.labels.values())): each.value for family in families for each in family.samples
         }
+
+    own_cluster.settle("watched", weighted(2) | {"ignoreWarnings": ["Nonsense"]})
+    own_cluster.send("create", pod("watched", cpu="99"))
+    own_cluster.settle("watched", only_on("pool", "typo") | {"ignoreWarnings": ["Nonsense"]}, "ProofFailed")
+    found = samples()
+    assert (found["schedop_waiting_pods", "unschedulable", "watched"], found["schedop_rollbacks_total",]) == (1, 0)
+    assert found["schedop_oldest_wait_seconds", "unschedulable", "watched"] > 0
+    assert (found["schedop_proofs_total", "Failed"], found["schedop_profile_warnings", "Ignored", "watched"]) == (1, 1)
+    assert set(re.findall(r"schedop_\w+", json.dumps([alert_rules(), dashboard()]))) <= {key[0] for key in found}
 
     stalled = "schedop_profile_condition", "InvalidSpec", "Stalled", "True", "counted"
     found = eventually(lambda: stalled in (now := samples()) and now)

@@ -24,6 +24,8 @@ RETRY_ANNOTATION = f"{GROUP}/retry"
 CLAIMS_ANNOTATION = f"{GROUP}/claims"
 # On the Deployment: the generation that our last write gave it. Any other generation is drift.
 GENERATION_ANNOTATION = f"{GROUP}/generation"
+# On the Deployment, which hands it down to the ReplicaSet: a spare copy of the revision's spec.
+SPEC_ANNOTATION = f"{GROUP}/spec"
 # On the Deployment while it steps back in order to scale down.
 MAKING_ROOM_ANNOTATION = f"{GROUP}/making-room"
 RESTARTED_ANNOTATION = "kubectl.kubernetes.io/restartedAt"

@@ -77,8 +77,11 @@ class Cache:
             calm_since=self._calm_since,
         )
         if not seen.unreadable:
-            self._remembered[name] = profile.meta.uid, seen.history.essential
+            self.remember(profile, seen.history.essential)
         return seen
+
+    def remember(self, profile: Profile, records: list[Record]) -> None:
+        self._remembered[profile.meta.name] = profile.meta.uid, records
 
     def _note_departure(self, old: Pod | None, new: Pod | None) -> None:
         """A kubelet reports a Pod's end and removes it in one breath, before any reconcile has looked."""

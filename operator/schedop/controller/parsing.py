@@ -117,6 +117,7 @@ def replica_set(found: Object, before: ReplicaSet | None = None) -> ReplicaSet:
         replicas=found["spec"]["replicas"],
         pods=_counts(found),
         refusal=_complaint(found, "ReplicaFailure", "True"),
+        spec=dig(found, "metadata", "annotations", names.SPEC_ANNOTATION) or "",
     )
 
 

@@ -73,6 +73,9 @@ class Reconciler:
         if seen.unreadable:
             decision = Decision(obstacle=Obstacle(Reason.RESOURCE_CONFLICT, seen.unreadable))
         else:
+            if record := await self._assessor.salvage(seen):
+                self._cache.remember(profile, [*seen.history.essential, record])
+                seen = self._observe(profile)
             decision = await self._assessor.assess(seen)
             decision = await self._carry_out(profile, decision)
             seen = self._observe(profile)

@@ -148,7 +148,11 @@ def test_the_service_stays_with_the_revision_that_serves():
 
 def test_an_update_foretells_its_generation_and_keeps_a_restart():
     _, change = children(scene(revisions=[A, B], deployment=deployment("a", restarted_at="noon")))
-    assert change.annotations == {"schedop.io/generation": "2", "schedop.io/making-room": None}
+    assert change.annotations == {
+        "schedop.io/generation": "2",
+        "schedop.io/making-room": None,
+        "schedop.io/spec": '{"config":{"parallelism":2}}',
+    }
     assert change.body["spec"]["template"]["metadata"]["annotations"]["kubectl.kubernetes.io/restartedAt"] == "noon"
 
 

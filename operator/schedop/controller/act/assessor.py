@@ -18,10 +18,12 @@ from schedop.controller.decide.acceptance import Candidate, accept, candidate_fo
 from schedop.controller.decide.decision import Decision, Obstacle
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.reuse import Reread, reread
+from schedop.controller.decide.salvage import lost_spec, salvaged
 from schedop.controller.decide.timing import REFUSAL_SECONDS
 from schedop.gojson.values import Object, is_larger, list_at
 from schedop.kube.client import ApiError, Client
 from schedop.problems.problem import Problem
+from schedop.resources.history import Record
 from schedop.schedulers.base import TELLING_GROUPS, Installation
 from schedop.schedulers.release import Release
 
@@ -78,15 +80,28 @@ class Assessor:
             return decision._replace(wanted=None, obstacle=obstacle)
         return decision
 
+    async def salvage(self, seen: Observed) -> Record | None:
+        spec = lost_spec(seen)
+        if spec is None:
+            return None
+        _, cluster, installation = await self._setting(seen)
+        return salvaged(
+            seen, await self._computed(partial(candidate_for, seen.name, spec, cluster, installation, None), spec)
+        )
+
+    async def _setting(self, seen: Observed) -> _Setting:
+        cluster, groups = await self._facts.cluster(seen.name), await self._facts.api_groups(seen.name)
+        return _Setting(
+            seen.profile.meta.uid, cluster, Installation(self._defaults, groups.intersection(TELLING_GROUPS))
+        )
+
     async def _memo_for(self, seen: Observed) -> _Memo:
         name, meta, spec = seen.name, seen.profile.meta, seen.profile.spec
-        cluster, groups = await self._facts.cluster(name), await self._facts.api_groups(name)
-        setting = _Setting(meta.uid, cluster, Installation(self._defaults, groups.intersection(TELLING_GROUPS)))
-        last = self._memos.get(name)
+        setting, last = await self._setting(seen), self._memos.get(name)
         if last and (last.setting, last.generation) == (setting, meta.generation):
             return last
         self._facts.hurry()  # Whoever edits a profile may just have changed the cluster too.
-        judging = partial(candidate_for, name, spec, cluster, setting.installation, proven_choice(seen))
+        judging = partial(candidate_for, name, spec, setting.cluster, setting.installation, proven_choice(seen))
         memo = self._memos[name] = _Memo(setting, meta.generation, await self._computed(judging, spec), {})
         if last and last.setting == setting and not last.candidate.problems.errors:
             # Today's code rendered that revision, so its input needs no second reading.

@@ -1,5 +1,6 @@
 """The writes that bring a profile's children to where they should be. None at rest."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
@@ -19,6 +20,8 @@ from schedop.resources.objects import disruption_budget
 
 _SPENT_SETS_KEPT = 2
 _RECENT_REVISIONS_KEPT = 3
+# An object's annotations may have 256 KiB in all.
+_LARGEST_SPARE_SPEC = 100_000
 DELETED = ""
 C = TypeVar("C", bound=Child)
 
@@ -107,7 +110,9 @@ def _deployment(seen: Observed, step: Step) -> Change | None:
         if live.meta.is_deleting or (is_as_wanted and live.is_adopted and not live.has_drifted):
             return None
     # Changing an annotation raises a Deployment's generation too, so we know the one that this write will give it.
+    spec = json.dumps(step.record.revision.spec, separators=(",", ":"))
     annotations = {
+        names.SPEC_ANNOTATION: spec if len(spec) <= _LARGEST_SPARE_SPEC else None,
         names.GENERATION_ANNOTATION: str(live.meta.generation + 1 if live else 1),
         names.MAKING_ROOM_ANNOTATION: "true" if step.is_making_room else None,
     }

@@ -123,6 +123,8 @@ class ReplicaSet(Runner):
     pods: Counts
     # The controller's words, while it cannot create a Pod.
     refusal: str = ""
+    # As JSON.
+    spec: str = ""
 
 
 class FailedPulls(NamedTuple):
