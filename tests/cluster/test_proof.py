@@ -69,8 +69,8 @@ def test_each_example_is_proved_on_an_empty_cluster_and_on_a_full_one_with_pods_
     cluster.settle("examples", first)
     prove_all()
 
-    assert len(set(cluster.place("services", 3, cpu="8", limits={"nvidia.com/gpu": 4}))) == 3
-    stuck = [pod("services"), pod("services", nodeSelector={"no": "node"})]
+    assert len(set(cluster.place("services", 3, cpu="7900m", limits={"nvidia.com/gpu": 4}))) == 3
+    stuck = [pod("services", cpu="1"), pod("services", nodeSelector={"no": "node"})]
     cluster.send("create", *stuck)
     for each in stuck:
         eventually(lambda name=each["metadata"]["name"]: condition(cluster.get("pod", name), "PodScheduled"))

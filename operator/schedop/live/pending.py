@@ -9,6 +9,7 @@ from schedop.gojson.values import Object
 from schedop.kube.meta import condition
 from schedop.problems.problem import nearest
 from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
+from schedop.schedulers.kube.verdicts import filter_reasons
 
 NO_VERDICT = "NoVerdict"
 _EXAMPLES = 3
@@ -69,7 +70,7 @@ def _verdict(pod: Object) -> tuple[str, str]:
     stated = condition(pod, "PodScheduled")
     if stated.get("reason") in (None, "SchedulingGated"):  # The second outlasts its gate.
         return NO_VERDICT, "no scheduler has answered"
-    return stated["reason"], stated.get("message", "").partition(" preemption: ")[0].strip()
+    return stated["reason"], filter_reasons(stated.get("message", ""))
 
 
 def age(seconds: float) -> str:

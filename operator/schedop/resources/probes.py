@@ -12,6 +12,7 @@ from schedop.kube.meta import condition
 from schedop.resources.objects import RESTRICTED_CONTAINER, RESTRICTED_POD
 from schedop.resources.shapes import REQUIRED, Shape
 from schedop.resources.trial import Subject
+from schedop.schedulers.kube.verdicts import filter_reasons
 
 _GATE = {"name": names.PROBE}
 _REFUSED_FOR_ITS_GATE = "has non-empty .spec.schedulingGates"
@@ -88,6 +89,5 @@ def answer_to(pod: Object) -> Answer | None:
     if reason == "SchedulerError":
         return Answer(Grade.PLACED) if _REFUSED_FOR_ITS_GATE in words else Answer(Grade.ERROR, words)
     if reason == "Unschedulable":
-        # What follows is about preemption, which a trial has off.
-        return Answer(Grade.NO_FIT, words.partition(" preemption: ")[0].strip())
+        return Answer(Grade.NO_FIT, filter_reasons(words))
     return None

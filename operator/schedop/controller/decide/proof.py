@@ -84,7 +84,8 @@ def failed(assignment: Assignment, model: Model, answer: Answer) -> Finding:
     hints = [hint for words, hint in _SUSPECTS.items() if words in answer.words]
     suspects = [field for field in fields if any(hint in field for hint in hints)] or fields
     at = ", ".join(suspects[:_FIELDS_NAMED]) or "spec.version"
-    text = f"{at}: on trial, revision {record.id} does not place {model} for {model.shape.scheduler_name}"
+    whose = f" for the name {model.shape.scheduler_name}" if record.outline.scheduler_names[1:] else ""
+    text = f"{at}: on trial, revision {record.id} does not place {model}{whose}"
     return Finding(Outcome.FAILED, f"{text}: {answer.words}")
 
 
