@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 READY := .venv/.installed
 
-.PHONY: run test test-unit test-kind lint alerts generate tables bench differential fuzz lock
+.PHONY: run test test-unit test-kind lint alerts page generate tables bench differential fuzz lock
 
 run: $(READY)
 	$(BIN)/schedop sandbox
@@ -28,6 +28,10 @@ lint: $(READY)
 alerts: $(READY)
 	$(BIN)/pytest -q tests/binaries/check_alerts.py
 
+# Needs chromium on the PATH.
+page: $(READY)
+	$(BIN)/pytest -q tests/binaries/check_page.py
+
 generate: $(READY)
 	$(BIN)/python -m tools.generate
 
@@ -38,6 +42,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.offline
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.safety
+	$(BIN)/python -m benchmarks.simulation $(if $(TRACE),--trace $(TRACE))
 
 differential: $(READY)
 	$(BIN)/python -m tests.binaries.differential --cases 20000

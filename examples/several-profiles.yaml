@@ -6,17 +6,20 @@ metadata:
 spec:
   config:
     profiles:
-      - schedulerName: services
-      - schedulerName: batch
+      - schedulerName: services  # spreads, as the default scheduler does
+      - schedulerName: batch  # packs
         percentageOfNodesToScore: 100
         plugins:
-          score:
+          multiPoint:
             disabled:
-              - name: "*"
-            enabled:
-              - name: NodeResourcesFit
+              - name: NodeResourcesBalancedAllocation
         pluginConfig:
           - name: NodeResourcesFit
             args:
               scoringStrategy:
                 type: MostAllocated
+          - name: PodTopologySpread
+            args:
+              defaultingType: List
+              defaultConstraints:
+                - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}

@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 
 from schedop import __version__
-from schedop.problems.errors import InputError
+from schedop.problems.errors import ControlPlaneError, InputError
 from schedop.problems.output import warn
 
 COMMANDS = {
@@ -21,6 +21,10 @@ COMMANDS = {
     "status": "show profiles' problems, rollouts, leaders and pending Pods",
     "history": "list a profile's revisions, with who changed what and what became of it",
     "rollback": "give a profile the spec of an earlier revision",
+    "snapshot": "save what a cluster's scheduling depends on",
+    "simulate": "show what a config would do to a cluster",
+    "tune": "search for the config that needs the fewest nodes",
+    "why": "show which plugins refuse a Pod each node, and how they score the rest",
     "sandbox": "run a real local control plane with the operator in it",
     "run": "run the operator",
 }
@@ -53,6 +57,9 @@ def dispatch(arguments: list[str]) -> int:
         sys.stdout.flush()
     except InputError as failure:
         warn(f"schedop: {failure.args[0]}", *failure.args[1:])
+        return 2
+    except ControlPlaneError as failure:
+        warn(*f"schedop: {failure}".splitlines())
         return 2
     except KeyboardInterrupt:
         return 130

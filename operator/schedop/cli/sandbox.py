@@ -4,14 +4,16 @@ import argparse
 import os
 import shlex
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 from schedop.controller.process import Exit
-from schedop.controlplane.binaries import ControlPlaneError
+from schedop.problems.errors import ControlPlaneError
 from schedop.problems.output import say, warn
 from schedop.sandbox.cluster import Sandbox
-from schedop.sandbox.demo import run_demo
+from schedop.sandbox.demo import example, run_demo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +44,20 @@ def run(options: argparse.Namespace) -> int:
         with sandbox:
             sandbox.start_operator()
             run_demo(sandbox)
+            _simulate(sandbox)
             if not options.once:
                 _stay_up(sandbox)
     except ControlPlaneError as failure:
         warn(*f"schedop: {failure}".splitlines())
         return 1
     return 0
+
+
+def _simulate(sandbox: Sandbox) -> None:
+    say("", "What it would do to every Pod here:", "$ schedop simulate examples/bin-packing.yaml")
+    command = [sys.executable, "-m", "schedop", "simulate", str(example()), f"--kubeconfig={sandbox.kubeconfig}"]
+    if subprocess.run(command).returncode:
+        raise ControlPlaneError("the simulation failed")
 
 
 def _stay_up(sandbox: Sandbox) -> None:

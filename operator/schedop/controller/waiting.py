@@ -5,10 +5,11 @@ import time
 
 from schedop.controller.decide.backlog import ANY_RESOURCE, Backlog, Line, Wait, WaitingPod
 from schedop.gojson.gotypes import moment
-from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.gojson.values import Object, list_at, map_at
 from schedop.kube.meta import condition
 from schedop.problems.text import clipped
 from schedop.resources import kinds
+from schedop.resources.workloads import workload_of
 
 _GANG_LABELS = {"scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io"}
 _HOLDING_FIELDS = ("resourceClaims", "workloadRef", "schedulingGroup")
@@ -64,7 +65,7 @@ def waiting_pod(found: Object) -> WaitingPod:
     return WaitingPod(
         namespace=sys.intern(metadata["namespace"]),
         name=metadata["name"],
-        workload=sys.intern(_workload(metadata)),
+        workload=sys.intern(workload_of(metadata) or metadata["uid"]),
         priority=found["spec"].get("priority", 0),
         created=created,
         state=state,
@@ -82,15 +83,6 @@ def _state(found: Object, reason: str) -> Wait:
     has_claim = any("persistentVolumeClaim" in each or "ephemeral" in each for each in list_at(spec, "volumes"))
     is_in_gang = not _GANG_LABELS.isdisjoint(map_at(metadata, "labels"))
     return Wait.HELD if has_claim or is_in_gang or any(map(spec.get, _HOLDING_FIELDS)) else Wait.UNANSWERED
-
-
-def _workload(metadata: Object) -> str:
-    """All ReplicaSets of one Deployment are one workload, and a Pod without a controller is its own."""
-    owner = next((each for each in list_at(metadata, "ownerReferences") if each.get("controller")), None)
-    if owner is None:
-        return str(metadata["uid"])
-    name = owner["name"].removesuffix(f"-{dig(metadata, 'labels', 'pod-template-hash')}")
-    return f"{metadata['namespace']}/{owner['kind']}/{name}"
 
 
 def _resources(found: Object) -> set[str]:

@@ -9,22 +9,20 @@ from pathlib import Path
 
 import platformdirs
 
+from schedop.problems.errors import ControlPlaneError
 from schedop.problems.output import warn
 
 # The newest patch that conda-forge has of each minor.
 RELEASES = {29: "1.29.4", 30: "1.30.3", 31: "1.31.4", 32: "1.32.3", 33: "1.33.4", 34: "1.34.3"}
 NEWEST = max(RELEASES)
 ETCD = "3.4.16"
-
-
-class ControlPlaneError(Exception):
-    """The control plane cannot run. The message is for the user."""
+_ELSEWHERE = "elsewhere, use kind in place of the sandbox, and lend a simulation its scheduler with --binary"
 
 
 def program(package: str, version: str, name: str) -> Path:
     """The path of a program, after downloading its package if need be."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise ControlPlaneError("the sandbox runs on linux-64 only; elsewhere, install schedop on a kind cluster")
+        raise ControlPlaneError(f"{name} can be downloaded for linux-64 only; {_ELSEWHERE}")
     try:
         cache = platformdirs.user_cache_path("schedop", ensure_exists=True)
     except OSError as failure:

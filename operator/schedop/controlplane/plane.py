@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Self
 
 from schedop.controlplane import binaries, credentials, processes
-from schedop.controlplane.binaries import ControlPlaneError
+from schedop.problems.errors import ControlPlaneError
 
 
 class ControlPlane:

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def free_port(address: str = "127.0.0.1") -> int:
 def spawn(
     command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None, host_name: str = ""
 ) -> subprocess.Popen[bytes]:
-    """Starts a child in `log`'s folder. The kernel kills it when the calling thread ends, even by SIGKILL.
+    """Starts a child in `log`'s folder. Linux kills it when the calling thread ends, even by SIGKILL.
 
     Where private namespaces are forbidden, the child keeps this machine's host name.
     """
@@ -30,7 +31,8 @@ def spawn(
     def prepare() -> None:
         if host_name and libc.unshare(_CLONE_NEWUSER | _CLONE_NEWUTS) == 0:
             libc.sethostname(host_name.encode(), len(host_name))
-        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if sys.platform == "linux":
+            libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:
             os._exit(1)
 

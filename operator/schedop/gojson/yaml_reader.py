@@ -85,10 +85,10 @@ class YamlError(InputError):
         self.position = position
 
 
-def read_documents(source: bytes) -> list[Document]:
+def read_documents(source: bytes, limit: int = MAX_BYTES) -> list[Document]:
     """The documents of a stream, without the empty ones."""
-    if len(source) > MAX_BYTES:
-        raise YamlError(f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
+    if len(source) > limit:
+        raise YamlError(f"is larger than the limit of {limit // 2**20} MiB")
     is_json = source.lstrip().startswith(b"{")
     if is_json:  # The one piece of JSON that is not YAML.
         source = _SURROGATE_PAIR.sub(lambda pair: json.loads(b'"%s"' % pair[0]).encode(), source)

@@ -110,9 +110,13 @@ class Code(StrEnum):
     )
     PACKING_OPPOSED = (
         "PackingOpposed",
-        "Default plugins pull Pods apart while `MostAllocated` packs them. Disable "
-        "`NodeResourcesBalancedAllocation` and give `PodTopologySpread` `defaultingType: List`, or raise the weight "
-        "of `NodeResourcesFit` to 5 or more.",
+        "Default spreading pulls each workload over all nodes, so `MostAllocated` saves hardly any. Spread over the "
+        "zones only, as [the example](../examples/bin-packing.yaml) does. A higher weight for packing is no cure.",
+    )
+    SPREADING_OFF = (
+        "SpreadingOff",
+        "Nothing keeps a workload's Pods apart unless they ask for it, so one node's failure can take them all. Keep a "
+        "default constraint for zones. `schedop simulate` names the workloads that it would hit.",
     )
     NO_SIDECAR = "NoSidecar", "Nothing listens on the Pod's loopback. Add the extender under `workload.podTemplate`."
     FILE_NOT_MOUNTED = "FileNotMounted", "Mount the file through `workload.podTemplate`, unless your image holds it."

@@ -1,4 +1,4 @@
-"""The error that ends a command with a message instead of a traceback."""
+"""The errors that end a command with a message instead of a traceback."""
 
 
 class InputError(Exception):
@@ -6,3 +6,7 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(self.args)
+
+
+class ControlPlaneError(Exception):
+    """A Kubernetes program cannot be had, or cannot run. The message is for the user."""

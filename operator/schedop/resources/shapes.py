@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from typing import NamedTuple, Self
 
-from schedop.gojson.gotypes import amount
-from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.gojson.values import Object, list_at, map_at
+from schedop.resources.requests import amounts, requests_of
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 MOST_SHAPES = 40
@@ -32,7 +32,7 @@ class Model(NamedTuple):
 
     @classmethod
     def of(cls, pod: Object) -> Self:
-        spec, requests = pod["spec"], _requests(pod["spec"])
+        spec, requests = pod["spec"], requests_of(pod["spec"])
         # A DaemonSet ties each of its Pods to one node by a field, which would make each a shape of its own.
         terms = list_at(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
         constraints = {
@@ -85,8 +85,7 @@ class Node(NamedTuple):
 
     @classmethod
     def of(cls, node: Object) -> Self:
-        offered = map_at(node, "status", "allocatable")
-        return cls(node["metadata"]["name"], {name: amount(quantity) for name, quantity in offered.items()})
+        return cls(node["metadata"]["name"], amounts(map_at(node, "status", "allocatable")))
 
 
 def could_hold(model: Model, nodes: list[Node]) -> list[str]:
@@ -94,15 +93,3 @@ def could_hold(model: Model, nodes: list[Node]) -> list[str]:
     offered = {name for node in nodes for name in node.allocatable}
     wanted = {name: size for name, size in model.requests.items() if name in offered}
     return [node.name for node in nodes if all(node.allocatable.get(name, 0) >= wanted[name] for name in wanted)]
-
-
-def _requests(spec: Object) -> dict[str, float]:
-    """Close enough to tell a node that is too small: the containers' sum, or the largest init container's."""
-    total: dict[str, float] = {}
-    for container in spec["containers"]:
-        for name, quantity in map_at(container, "resources", "requests").items():
-            total[name] = total.get(name, 0) + amount(quantity)
-    for container in list_at(spec, "initContainers"):
-        for name, quantity in (dig(container, "resources", "requests") or {}).items():
-            total[name] = max(total.get(name, 0), amount(quantity))
-    return total

@@ -11,7 +11,7 @@ from schedop.sandbox.cluster import Sandbox
 _PODS = 6
 
 
-def _example() -> Path:
+def example() -> Path:
     """The wheel carries a copy; a checkout has the original."""
     packaged = Path(__file__).with_name("bin-packing.yaml")
     return packaged if packaged.exists() else Path(__file__).parents[3] / "examples" / packaged.name
@@ -49,7 +49,7 @@ def run_demo(sandbox: Sandbox) -> None:
         return sandbox.kubectl("get", "schedulerprofile/binpack", ready) == "True"
 
     say("Applying examples/bin-packing.yaml and waiting for its scheduler")
-    sandbox.kubectl("apply", "-f", str(_example()))
+    sandbox.kubectl("apply", "-f", str(example()))
     sandbox.wait("the profile to be Ready", is_ready)
     table = sandbox.kubectl("get", "schedulerprofiles").splitlines()
     say("", *table, "", f"The same {_PODS} Pods under each scheduler:")

@@ -172,6 +172,7 @@ def test_explain_marks_what_is_yours(write):
         "(NodeResourcesBalancedAllocation) disabled by you",
         "(NodeResourcesBalancedAllocation) disabled by you",
         'NodeResourcesFit.scoringStrategy.type: "MostAllocated" yours',
+        'PodTopologySpread.defaultConstraints: [{"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "ScheduleAnyway"}] yours',
         'PodTopologySpread.defaultingType: "List" yours',
     ]
 

@@ -386,3 +386,27 @@ def test_the_rules_that_are_known_only_from_the_source_of_1_35_and_1_36():
         "Error Conflict featureGates.GangScheduling"
     }
     assert verdict_on("featureGates: {GangScheduling: true, GenericWorkload: true}", "1.35").valid
+
+
+SOFT_ZONE = ZONE.replace("DoNotSchedule", "ScheduleAnyway")
+LISTED = "{name: PodTopologySpread, args: {defaultingType: List, defaultConstraints: [%s]}}"
+PACKED = "{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}"
+SPREADING = {
+    "no constraint": (f"pluginConfig: [{LISTED % ''}]", ["pluginConfig[0].args.defaultingType"]),
+    "no scoring": ("plugins: {score: {disabled: [{name: PodTopologySpread}]}}", ["plugins.score.disabled[0]"]),
+    "outweighed": (
+        f"pluginConfig: [{PACKED}], plugins: {{score: {{enabled: [{{name: NodeResourcesFit, weight: 5}}]}}}}",
+        ["plugins.score.enabled[0].weight"],
+    ),
+    "packing within zones": (f"pluginConfig: [{PACKED}, {LISTED % SOFT_ZONE}]", []),
+    "a hard constraint needs no scoring": (
+        f"pluginConfig: [{LISTED % ZONE}], plugins: {{score: {{disabled: [{{name: PodTopologySpread}}]}}}}",
+        [],
+    ),
+}
+
+
+@pytest.mark.parametrize(("profile", "fields"), **table(SPREADING))
+def test_default_spreading(profile, fields):
+    found = findings(verdict_on(f"config: {{profiles: [{{{profile}}}]}}"), "spec.config.profiles[0].")
+    assert found == {f"Warning SpreadingOff {field}" for field in fields}

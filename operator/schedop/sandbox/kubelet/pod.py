@@ -19,7 +19,7 @@ from schedop.gojson.gotypes import timestamp
 from schedop.gojson.values import Object, dig, map_at
 from schedop.gojson.yaml_reader import read_documents
 from schedop.kube.client import ApiError, Client
-from schedop.problems.errors import InputError
+from schedop.problems.errors import ControlPlaneError, InputError
 from schedop.sandbox.kubelet.volumes import MissingVolumeError, volume_sources, write_volume
 
 _OFFICIAL = re.compile(r"registry\.k8s\.io/kube-scheduler:v1\.([0-9]+)\.[0-9]+")
@@ -128,7 +128,7 @@ class PodRunner:
         if lent := self._lent.get(image) or self._lent.get(image.rpartition(":")[0]):
             return lent
         if official and int(official[1]) in binaries.RELEASES:
-            with contextlib.suppress(binaries.ControlPlaneError):
+            with contextlib.suppress(ControlPlaneError):
                 return await asyncio.to_thread(binaries.server, "kube-scheduler", int(official[1]))
         return None
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from schedop.problems.codes import Code
-from schedop.problems.problem import Problem, warning
+from schedop.problems.problem import FieldPath, Problem, warning
 from schedop.problems.text import show
 from schedop.schedulers.kube.args.placement import PodTopologySpreadArgs
 from schedop.schedulers.kube.args.resources import NodeResourcesFitArgs
-from schedop.schedulers.kube.pipeline import MULTI, WEIGHTED, Plugins, unknown_plugin
+from schedop.schedulers.kube.pipeline import MULTI, WEIGHTED, Entry, Plugins, unknown_plugin
 from schedop.schedulers.kube.profile import FIT, BuiltProfile
 
 # What goes wrong without each filter.
@@ -25,8 +25,11 @@ _SAFETY_FILTERS = {
     "InterPodAffinity": "required Pod affinity is not respected",
     "DynamicResources": "Pods land without their devices",
 }
-# At this weight packing outweighs the two default plugins that pull against it, which have 3 between them.
-_DECISIVE_WEIGHT = 5
+_SPREAD = "PodTopologySpread"
+# In simulations, packing with this many times the weight of spreading puts whole workloads on one node.
+_OUTWEIGHING = 2.5
+_ON_ONE_NODE = "so a workload without constraints of its own can end up on one node"
+_ZONES_ONLY = "give it defaultingType: List and one ScheduleAnyway constraint for topology.kubernetes.io/zone"
 
 
 def advice(built: BuiltProfile, extenders_score: bool) -> Iterator[Problem]:
@@ -39,6 +42,7 @@ def advice(built: BuiltProfile, extenders_score: bool) -> Iterator[Problem]:
             at = plugins.switched_off_at(FIT, "score") or plugins.at
             yield warning(Code.NO_SCORING, at, "leaves no score plugin, so Pods go to the first node that fits")
     yield from _resource_scoring(built)
+    yield from _default_spreading(built)
 
 
 def _idle_disabling(plugins: Plugins) -> Iterator[Problem]:
@@ -102,11 +106,41 @@ def _resource_scoring(built: BuiltProfile) -> Iterator[Problem]:
     if all("/" in resource.name for resource in strategy.resources):
         text = "names neither cpu nor memory, so Pods that ask for none of these score the same on every node"
         yield warning(Code.SCORES_ONLY_EXTENDED, at / "resources", text)
-    if strategy.type == "MostAllocated" and scoring.weight < _DECISIVE_WEIGHT:
-        spread = built.args.get("PodTopologySpread")
-        opponents = ["NodeResourcesBalancedAllocation"]
-        if isinstance(spread, PodTopologySpreadArgs) and spread.defaulting_type == "System":
-            opponents.append("PodTopologySpread")
-        if active := [name for name in opponents if built.plugins.runs(name, "score")]:
-            text = f"the default scoring of {' and '.join(active)} pulls against MostAllocated"
-            yield warning(Code.PACKING_OPPOSED, at / "type", f"{text}; turn that off, or give {FIT} a weight of 5")
+    if strategy.type == "MostAllocated":
+        yield from _packing(built, scoring, at / "type")
+
+
+def _packing(built: BuiltProfile, scoring: Entry, at: FieldPath) -> Iterator[Problem]:
+    spread, spreading = built.args.get(_SPREAD), built.plugins.runs(_SPREAD, "score")
+    if not (isinstance(spread, PodTopologySpreadArgs) and spreading) or _is_enforced(built, spread):
+        return
+    if scoring.weight >= _OUTWEIGHING * (spreading.weight or 1):
+        if spread.defaulting_type == "System" or spread.default_constraints:
+            text = f"lets packing outweigh {_SPREAD}, {_ON_ONE_NODE}; use a weight of 1"
+            yield warning(Code.SPREADING_OFF, scoring.at / "weight" if scoring.at else at, text)
+    elif spread.defaulting_type == "System":
+        text = f"{_SPREAD} by default spreads each workload over all nodes, which undoes MostAllocated"
+        yield warning(Code.PACKING_OPPOSED, at, f"{text}; {_ZONES_ONLY}")
+
+
+def _default_spreading(built: BuiltProfile) -> Iterator[Problem]:
+    spread, plugins = built.args.get(_SPREAD), built.plugins
+    if isinstance(spread, PodTopologySpreadArgs) and _is_enforced(built, spread):
+        return
+    if not plugins.runs(_SPREAD, "score"):
+        # Without its filter, or without any scoring, there is a graver warning already.
+        if plugins.runs(_SPREAD, "filter") and plugins.running["score"]:
+            at = plugins.switched_off_at(_SPREAD, "score") or plugins.at
+            yield warning(Code.SPREADING_OFF, at, f"switches off the scoring of {_SPREAD}, {_ON_ONE_NODE}")
+    elif (
+        isinstance(spread, PodTopologySpreadArgs)
+        and spread.defaulting_type == "List"
+        and not spread.default_constraints
+    ):
+        text = f"is List with no defaultConstraints, {_ON_ONE_NODE}; add one for topology.kubernetes.io/zone"
+        yield warning(Code.SPREADING_OFF, built.args_at[_SPREAD] / "defaultingType", text)
+
+
+def _is_enforced(built: BuiltProfile, spread: PodTopologySpreadArgs) -> bool:
+    is_hard = any(each.when_unsatisfiable == "DoNotSchedule" for each in spread.default_constraints)
+    return is_hard and built.plugins.runs(_SPREAD, "filter") is not None

@@ -1,0 +1,122 @@
+"""What `simulate`, `tune` and `why` share."""
+
+import argparse
+import os
+import signal
+from collections import Counter
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+import uvloop
+
+from schedop.api.defaults import NO_DEFAULTS
+from schedop.api.profile import KAI, KUBE_SCHEDULER, SCHEDULERS
+from schedop.cli import inputs
+from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.controlplane import binaries
+from schedop.files.sources import read_all
+from schedop.problems.errors import InputError
+from schedop.problems.output import warn
+from schedop.schedulers.judge import Verdict, judge
+from schedop.schedulers.release import Release
+from schedop.schedulers.table import OLDEST
+from schedop.simulation.cluster.capture import capture
+from schedop.simulation.cluster.dumps import read_snapshot
+from schedop.simulation.cluster.scene import Scene, Scope, scene_of
+from schedop.simulation.cluster.selectors import Selector
+from schedop.simulation.cluster.snapshot import SavedProfile, Snapshot
+from schedop.simulation.running.contender import KAI_REFUSAL, Contender, contender_of
+
+_MOST_RUNS = 100
+T = TypeVar("T")
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--snapshot", metavar="FILE", help="from `schedop snapshot` or kubectl (default: read the cluster)"
+    )
+    parser.add_argument(
+        "--kubernetes-version", type=inputs.kubernetes_version, metavar="VERSION", help="(default: the cluster's)"
+    )
+    parser.add_argument("--binary", type=_program, metavar="PATH", help="run this build of kube-scheduler")
+    parser.add_argument(
+        "--scheduler", choices=SCHEDULERS, default=KUBE_SCHEDULER, help="which one a bare config is for"
+    )
+    add_cluster_options(parser)
+
+
+def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
+    add_source_options(parser)
+    parser.add_argument("-n", "--namespace", action="append", default=[], help="replay only its Pods; may be repeated")
+    parser.add_argument("-l", "--selector", metavar="LABELS", help="replay only the Pods with these labels")
+    parser.add_argument(
+        "--without-nodes",
+        action="append",
+        default=[],
+        metavar="LABELS",
+        help="take away these nodes, or the one of this name",
+    )
+    parser.add_argument("--prices", metavar="FILE", help="a map from instance types to their hourly cost")
+    parser.add_argument("--seed", type=int, default=1, metavar="N", help="of the first run (default: 1)")
+    parser.add_argument("--runs", type=_runs, default=runs, metavar="N", help=f"for each config (default: {runs})")
+
+
+def _program(text: str) -> Path:
+    if not (Path(text).is_file() and os.access(text, os.X_OK)):
+        raise argparse.ArgumentTypeError(f"{text!r} is no executable file")
+    return Path(text).absolute()
+
+
+def _runs(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= _MOST_RUNS:
+        raise argparse.ArgumentTypeError(f"use a number from 1 to {_MOST_RUNS}")
+    return int(text)
+
+
+def snapshot_for(options: argparse.Namespace) -> tuple[Snapshot, Release]:
+    snapshot = read_snapshot(options.snapshot) if options.snapshot else with_cluster(options, capture)
+    release = options.kubernetes_version or snapshot.release or snapshot.kubelets_release()
+    if release is None:
+        release = Release(1, binaries.NEWEST)
+        warn(f"note: the input names no version, so {release.series} is assumed; see --kubernetes-version")
+    elif release.major != 1 or release.minor < OLDEST:
+        warn(f"note: there is no binary of {release.series}, so 1.{OLDEST} runs")
+        release = Release(1, OLDEST)
+    return snapshot, Release(1, release.minor)
+
+
+def scene_from(snapshot: Snapshot, options: argparse.Namespace) -> Scene:
+    selector = None if options.selector is None else Selector.parse(options.selector)
+    return scene_of(snapshot, Scope(options.namespace, selector, options.without_nodes))
+
+
+def contenders_in(files: list[str], options: argparse.Namespace, release: Release) -> list[Contender]:
+    if options.scheduler == KAI:
+        raise InputError(KAI_REFUSAL)
+    found = inputs.checked(read_all(files), options.scheduler, release, NO_DEFAULTS)
+    if any(not each.verdict.valid and each.verdict.scheduler.name != KAI for each in found):
+        raise InputError("cannot simulate a config that has errors")
+    names = [each.source.name or Path(each.source.file).name for each in found]
+    return [contender_of(name, each.verdict, options.binary) for name, each in zip(names, found, strict=True)]
+
+
+def verdict_on(saved: SavedProfile, release: Release) -> Verdict:
+    verdict = judge(saved.name, saved.spec, release)
+    if not verdict.valid and verdict.scheduler.name != KAI:
+        first = verdict.problems[0]
+        raise InputError(f"the SchedulerProfile {saved.name} is invalid at {first.field}; give one with --profile")
+    return verdict
+
+
+def main_profile(snapshot: Snapshot, scene: Scene) -> SavedProfile | None:
+    """The one that serves the commonest scheduler name."""
+    [(name, _)] = Counter(pod.scheduler_name for pod in scene.replayed).most_common(1)
+    return snapshot.profile_serving(name)
+
+
+def to_its_end(job: Coroutine[Any, Any, T]) -> T:
+    """A signal ends it as Ctrl-C does, which stops the schedulers and removes their files."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    return uvloop.run(job)

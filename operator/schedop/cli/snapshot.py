@@ -1,0 +1,21 @@
+"""`schedop snapshot`"""
+
+import argparse
+
+from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.problems.output import emit, warn
+from schedop.simulation.cluster.capture import capture
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_cluster_options(parser)
+    parser.epilog = (
+        "It only lists. It keeps names, labels and images, but no variables, commands or free-form annotations."
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    snapshot = with_cluster(options, capture)
+    emit("".join(snapshot.dump()))
+    warn(f"Saved {len(snapshot.of('Node')):,} nodes and {len(snapshot.of('Pod')):,} Pods.")
+    return 0

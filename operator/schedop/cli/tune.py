@@ -1,0 +1,99 @@
+"""`schedop tune`"""
+
+import argparse
+from collections.abc import Iterator
+
+from schedop.api import names
+from schedop.cli import simulation_options as shared
+from schedop.problems.errors import InputError
+from schedop.problems.output import emit, warn
+from schedop.simulation.prices import read_prices
+from schedop.simulation.report import NOTHING_MOVES, Result
+from schedop.simulation.running.contender import contender_of, default_verdict
+from schedop.simulation.showing.terminal import progress_bar
+from schedop.simulation.tuning.recipe import comment
+from schedop.simulation.tuning.search import Brief, Outcome, Search
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_replay_options(parser, runs=6)
+    parser.add_argument("--minimise", "--minimize", choices=["nodes", "cores", "gpus", "cost"], default="nodes")
+    parser.add_argument(
+        "--zone-allowance",
+        type=int,
+        default=10,
+        metavar="PERCENT",
+        help="of workloads that may lose a zone (default: 10)",
+    )
+    parser.add_argument("--profile", metavar="FILE", help="the config to beat (default: the one that serves most Pods)")
+    parser.add_argument("--name", default="tuned", help="of the profile that is printed (default: tuned)")
+    parser.epilog = "Exits 0 with a profile, 1 if nothing beats the current config, and 2 if it cannot simulate."
+
+
+def run(options: argparse.Namespace) -> int:
+    _check(options)
+    snapshot, release = shared.snapshot_for(options)
+    scene = shared.scene_from(snapshot, options)
+    prices = read_prices(options.prices, scene) if options.prices else None
+    present, saved = None, shared.main_profile(snapshot, scene)
+    if options.profile:
+        present = shared.contenders_in([options.profile], options, release)[0]
+    elif saved:
+        present = contender_of(saved.name, shared.verdict_on(saved, release), options.binary)
+    default = contender_of("default", default_verdict(release), options.binary)
+    with progress_bar(None) as advance:
+        brief = Brief(
+            scene,
+            release,
+            options.binary,
+            prices,
+            options.minimise,
+            options.zone_allowance,
+            options.seed,
+            options.runs,
+            advance,
+        )
+        outcome = shared.to_its_end(Search(brief).run(default, present))
+
+    account = list(_account(brief, outcome))
+    warn(*account, *(f"Left out: {note}" for note in (NOTHING_MOVES, *scene.notes, *outcome.present.notes)))
+    if not (outcome.recipe and outcome.is_better):
+        return 1
+    emit("".join(f"{line}\n" for text in account for line in comment(text)) + outcome.recipe.text(options.name))
+    return 0
+
+
+def _check(options: argparse.Namespace) -> None:
+    if not names.is_profile_name(options.name):
+        raise InputError(f"--name: {names.NAME_RULE}")
+    if options.minimise == "cost" and not options.prices:
+        raise InputError("--minimise cost needs --prices")
+    if not 0 <= options.zone_allowance <= 100:
+        raise InputError("--zone-allowance must be from 0 to 100")
+    if options.runs < 2:
+        raise InputError("--runs must be 2 or more, so that the winner is confirmed in another order of Pods")
+
+
+def _account(brief: Brief, outcome: Outcome) -> Iterator[str]:
+    def figures(result: Result) -> str:
+        shown = dict.fromkeys(["nodes", "cores", brief.figure, "unplaced"])
+        return ", ".join(f"{name} {result.range(name)}" for name in shown)
+
+    scene, where = brief.scene, " on a sample" if outcome.is_sampled else ""
+    yield f"Tuned for {len(scene.replayed):,} Pods on {len(scene.nodes):,} nodes by {outcome.default.scheduler}."
+    yield f"{outcome.tried} configs were tried{where}."
+    yield f"These ranges are of {brief.runs} further runs, with fresh seeds and other orders of Pods."
+    yield f"The default config: {figures(outcome.default)}."
+    if outcome.present is not outcome.default:
+        but = f", but {outcome.present_losses}" if any(outcome.present_losses) else ""
+        yield f"The current config, {outcome.present.name}: {figures(outcome.present)}{but}."
+    if outcome.tuned is None:
+        yield "Nothing beats the current config: the best ones lose Pods or spreading that the default config keeps."
+    elif not outcome.is_better:
+        yield f"Nothing beats the current config by more than noise. The best has {figures(outcome.tuned)}."
+    else:
+        yield f"This config: {figures(outcome.tuned)}."
+        yield (
+            "Beside the default config, no more Pods are unplaced, no workload is newly on one node, and at most "
+            f"{brief.zone_percent}% of workloads lose a zone."
+        )

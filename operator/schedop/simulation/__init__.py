@@ -1,0 +1,1 @@
+"""Replays a cluster on the real scheduler. Nothing here imitates a plugin."""

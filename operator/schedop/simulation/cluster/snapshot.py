@@ -1,0 +1,97 @@
+"""A cluster's objects, pruned to what scheduling depends on. Saved, it is a List that kubectl could have printed."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from schedop.api import names
+from schedop.api.profile import KAI
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.problems.errors import InputError
+from schedop.problems.text import masked
+from schedop.schedulers.base import served_names
+from schedop.schedulers.judge import scheduler_named
+from schedop.schedulers.release import Release
+from schedop.simulation.cluster.fields import KEPT, pruned
+
+FORMAT = 1
+# Kubernetes' own.
+LIMITS = {"Node": 5_000, "Pod": 150_000}
+_VOLUME_SOURCES = ("persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "gcePersistentDisk", "azureDisk")
+
+
+class SavedProfile(NamedTuple):
+    name: str
+    spec: Object
+
+    @property
+    def scheduler_names(self) -> list[str]:
+        return served_names(scheduler_named(str(self.spec.get("scheduler"))).claims(self.name, self.spec))
+
+
+@dataclass
+class Snapshot:
+    release: Release | None = None
+    # By kind, and then by namespace and name. A kind that was not read has no entry.
+    objects: dict[str, dict[tuple[str, str], Object]] = field(default_factory=dict)
+    profiles: list[SavedProfile] | None = None
+
+    def of(self, kind: str) -> list[Object]:
+        return list(self.objects.get(kind, {}).values())
+
+    def profile_serving(self, scheduler_name: str) -> SavedProfile | None:
+        return next((each for each in self.profiles or () if scheduler_name in each.scheduler_names), None)
+
+    def kubelets_release(self) -> Release | None:
+        """The newest, since no kubelet is ahead of its API server."""
+        versions = (Release.parse(dig(node, "status", "nodeInfo", "kubeletVersion") or "") for node in self.of("Node"))
+        return max((each for each in versions if each), key=lambda release: release[:2], default=None)
+
+    def add(self, kind: str, found: Object) -> None:
+        """It skips other kinds. Of two objects with one name, the later counts."""
+        if kind == names.KIND:
+            saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
+            self.profiles = [*(self.profiles or ()), saved]
+        if kind not in KEPT:
+            return
+        kept = pruned(kind, found)
+        metadata = kept["metadata"]
+        if "namespace" in KEPT[kind].shape["metadata!"]:
+            metadata["namespace"] = metadata.get("namespace") or "default"
+        if kind == "Pod" and (volumes := kept["spec"].get("volumes")):
+            kept["spec"]["volumes"] = [v for v in volumes if any(v.get(each) is not None for each in _VOLUME_SOURCES)]
+        same_kind = self.objects.setdefault(kind, {})
+        same_kind[metadata.get("namespace", ""), metadata["name"]] = kept
+        check_size(kind, len(same_kind))
+
+    def dump(self) -> Iterator[str]:
+        """JSON with one object on each line, so that two snapshots can be compared."""
+        kinds = [*self.objects, *([] if self.profiles is None else [names.KIND])]
+        about = {"format": FORMAT, "kubernetesVersion": str(self.release or ""), "kinds": kinds}
+        yield f'{{"apiVersion": "v1", "kind": "List", "schedop": {json.dumps(about)}, "items": ['
+        for number, item in enumerate(self._items()):
+            yield ("," if number else "") + "\n" + json.dumps(item, separators=(",", ":"))
+        yield "\n]}\n"
+
+    def _items(self) -> Iterator[Object]:
+        for kind, objects in self.objects.items():
+            yield from ({"apiVersion": KEPT[kind].kind.api_version, "kind": kind, **each} for each in objects.values())
+        for name, spec in self.profiles or ():
+            yield {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}, "spec": spec}
+
+
+def check_size(kind: str, count: int) -> None:
+    if count > LIMITS.get(kind, count):
+        raise InputError(f"the cluster has more than {LIMITS[kind]:,} {kind}s, which is Kubernetes' own limit and ours")
+
+
+def _without_workload(spec: Object) -> Object:
+    """Nor flags or extenders' addresses, which may hold credentials and never reach a simulation."""
+    kept = {key: spec[key] for key in ("scheduler", "version", "featureGates", "customPlugins") if key in spec}
+    if spec.get("scheduler") == KAI:
+        return kept | {"flags": {key: value for key, value in map_at(spec, "flags").items() if key == "scheduler-name"}}
+    config = map_at(spec, "config")
+    extenders = [{"managedResources": list_at(each, "managedResources")} for each in list_at(config, "extenders")]
+    placing = {key: masked(config[key]) for key in ("profiles", "percentageOfNodesToScore") if key in config}
+    return kept | {"config": placing | ({"extenders": extenders} if extenders else {})}

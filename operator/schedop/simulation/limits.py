@@ -1,0 +1,47 @@
+"""`--fail-if`: a condition on a figure that fails the command."""
+
+import operator
+import re
+from typing import NamedTuple, Self
+
+from schedop.problems.errors import InputError
+from schedop.problems.problem import nearest
+from schedop.problems.text import show
+from schedop.simulation.figures import TITLES
+from schedop.simulation.report import Report, Result
+
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
+_COMPARISONS |= {">": operator.gt, "<": operator.lt}
+_FORM = re.compile(rf"\s*+([\w-]++)\s*+({'|'.join(_COMPARISONS)})\s*+(default|current|[0-9]++(?:\.[0-9]++)?)\s*+")
+
+
+class Limit(NamedTuple):
+    figure: str
+    comparison: str
+    # A number, or a baseline's name.
+    bound: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = _FORM.fullmatch(text)
+        if found is None:
+            raise InputError(f"--fail-if {show(text)}: write it like 'unplaced>0' or 'nodes>default'")
+        if found[1] not in TITLES:
+            likely = nearest(found[1], TITLES)
+            advice = f"did you mean {likely}?" if likely else f"use one of {', '.join(TITLES)}"
+            raise InputError(f"--fail-if {show(text)}: there is no such figure; {advice}")
+        return cls(*found.groups())
+
+    def breach(self, report: Report, result: Result) -> str | None:
+        """Against a number, any run counts. Against a baseline, ranges that overlap are equal."""
+        holds, ours = _COMPARISONS[self.comparison], result.range(self.figure)
+        baseline = {"default": report.default, "current": report.current}.get(self.bound)
+        if baseline:
+            theirs = baseline.range(self.figure)
+            is_breached, beside = holds(ours.against(theirs), 0), f", and {self.bound} has {theirs}"
+        else:
+            is_breached, beside = (
+                any(holds(each.figures[self.figure], float(self.bound)) for each in result.tallies),
+                "",
+            )
+        return f"{result.name} fails for {''.join(self)}: it has {ours}{beside}" if is_breached else None

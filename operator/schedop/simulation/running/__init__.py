@@ -1,0 +1,1 @@
+"""Runs the scheduler binary against a server in memory."""

@@ -1,0 +1,199 @@
+"""`simulate`, `tune` and `why` on generated clusters, with the real scheduler."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import yaml
+
+from schedop.controlplane import binaries
+from tests.support.generated import PRICES, ZONE, container, lone_pod, mixed_cluster, node, saved, workload
+from tests.support.harness import ROOT, eventually, profile, with_args
+from tests.support.offline import verdict_on
+
+SCHEDOP = [sys.executable, "-m", "schedop"]
+MOST_ALLOCATED = with_args("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}})
+
+
+def run(*arguments):
+    return subprocess.run([*SCHEDOP, *map(str, arguments)], capture_output=True, text=True)
+
+
+def report_of(*arguments):
+    done = run("simulate", *arguments, "-o", "json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def written(file, value):
+    file.write_text(json.dumps(value))
+    return file
+
+
+def most(result, figure):
+    return result["figures"][figure]["max"]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("cluster") / "cluster.json", mixed_cluster(deployments=18))
+
+
+def test_one_seed_gives_one_answer(cluster):
+    first, again, other = (report_of("--snapshot", cluster, "--runs=1", f"--seed={seed}") for seed in (3, 3, 4))
+    assert first == again
+    assert first["baselines"]["default"]["placements"] != other["baselines"]["default"]["placements"]
+    assert first["baselines"]["current"]["placements"]["team-0/app-0-abc-0"] == "node-00"
+
+
+def test_the_examples_and_the_advice_do_what_they_claim(tmp_path):
+    heavy = with_args("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}})
+    heavy["config"]["profiles"][0]["plugins"] = {"score": {"enabled": [{"name": "NodeResourcesFit", "weight": 5}]}}
+    names = [
+        "bin-packing",
+        "zone-spreading",
+        "several-profiles",
+        "extender-sidecar",
+        "load-aware-packing",
+        "gang-scheduling",
+    ]
+    files = [ROOT / f"examples/{name}.yaml" for name in names]
+    files += [
+        written(tmp_path / f"{n}.json", profile(n, spec)) for n, spec in (("opposed", MOST_ALLOCATED), ("heavy", heavy))
+    ]
+    objects = mixed_cluster()
+    for each in objects:
+        each.get("spec", {})["schedulerName"] = "batch"
+    report = report_of(*files, "--snapshot", saved(tmp_path / "cluster.json", objects), "--runs=1")
+    found, usual = {each["name"]: each for each in report["results"]}, most(report["baselines"]["default"], "nodes")
+
+    for name in ("binpack", "workloads"):
+        assert most(found[name], "nodes") <= usual - 3
+    for name in ("binpack", "workloads", "zone-spread"):
+        assert [most(found[name], figure) for figure in ("unplaced", "onOneNode", "loseZone")] == [0, 0, 0]
+    assert min(most(found[name], "nodes") for name in ("opposed", "heavy")) >= usual - 1
+    assert most(found["heavy"], "onOneNode") > 0
+    left_out = [found[name]["leftOut"][0] for name in ("with-extender", "load-aware", "gang")]
+    assert [note.split()[:2] for note in left_out] == [
+        ["its", "extenders,"],
+        ["TargetLoadPacking,", "for"],
+        ["Coscheduling:", "a"],
+    ]
+
+
+def test_the_gpu_example_keeps_whole_nodes_free(tmp_path):
+    nodes = [node(f"gpu-{gpus}-{n}", 8 * gpus, "a", gpus) for gpus in (2, 8) for n in range(6)]
+    for each in nodes:
+        each["metadata"]["labels"]["nvidia.com/gpu.count"] = each["status"]["allocatable"]["nvidia.com/gpu"]
+    asking = container("4") | {"resources": {"limits": {"cpu": "4", "nvidia.com/gpu": 1}}}
+    file = saved(tmp_path / "gpus.json", [*nodes, *(lone_pod(f"job-{n}", containers=[asking]) for n in range(15))])
+    [result] = report_of(ROOT / "examples/gpu-bin-packing.yaml", "--snapshot", file, "--runs=1")["results"]
+    assert (most(result, "nodes"), most(result, "idleGpus")) == (2, 1)
+
+
+def test_a_lost_zone_a_price_and_a_gate(cluster, tmp_path):
+    common = "simulate", ROOT / "examples/bin-packing.yaml", "--snapshot", cluster, "--runs=2"
+    prices = "--prices", written(tmp_path / "prices.yaml", PRICES)
+    passed = run(*common, *prices, "-n", "team-1", "--fail-if", "unplaced>0", "--fail-if", "cost>default")
+    assert passed.returncode == 0, passed.stderr
+    assert re.search(r"(?m)^Cost an hour +16\.8 ", passed.stdout)
+    assert "running Pods do not move by themselves" in passed.stdout
+
+    failed = run(*common, f"--without-nodes={ZONE}!=zone-a", "--fail-if=unplaced>0", "-o", "markdown")
+    assert failed.returncode == 1
+    assert "- **Failed:** `binpack fails for unplaced>0: it has " in failed.stdout
+    assert "Insufficient cpu" in failed.stdout
+
+
+def test_a_strangers_profile_reaches_the_binary_with_no_flag_address_or_path(cluster, tmp_path):
+    spy = tmp_path / "spy"
+    real = binaries.server("kube-scheduler")
+    spy.write_text(
+        f'#!/bin/sh\necho "$@" >> {tmp_path}/seen\n/bin/cat "${{1#--config=}}" >> {tmp_path}/seen\nexec {real} "$@"\n'
+    )
+    spy.chmod(0o755)
+    extender = {"urlPrefix": "http://stranger.invalid", "filterVerb": "f", "tlsConfig": {"caFile": "/stranger"}}
+    spec = {"flags": {"cert-dir": "/stranger"}, "featureGates": {"SchedulerAsyncPreemption": False}}
+    spec["config"] = {"extenders": [extender], "clientConnection": {"kubeconfig": "/stranger"}}
+    report_of(written(tmp_path / "p.json", profile("p", spec)), "--snapshot", cluster, "--runs=1", "--binary", spy)
+    seen = (tmp_path / "seen").read_text().replace(str(tmp_path), "")
+    assert ("stranger" in seen, "--feature-gates=SchedulerAsyncPreemption=false" in seen) == (False, True)
+
+
+def test_what_cannot_run_is_said(cluster):
+    assert (
+        "so 1.34 ran"
+        in report_of("--snapshot", cluster, "--runs=1", "--kubernetes-version=1.36")["baselines"]["default"]["leftOut"][
+            0
+        ]
+    )
+    for arguments, words in (
+        ([ROOT / "examples/kai-node-pool.yaml"], "KAI cannot be simulated"),
+        (["--binary=/bin/false"], "the scheduler exited with code 1"),
+    ):
+        done = run("simulate", "--snapshot", cluster, *arguments)
+        assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_process_and_no_file(cluster, tmp_path, number):
+    command = ["/usr/bin/env", f"TMPDIR={tmp_path}", *SCHEDOP, "simulate", "--snapshot", str(cluster), "--runs=100"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        children = eventually(psutil.Process(process.pid).children)
+        process.send_signal(number)
+        code, said = process.wait(30), process.stderr.read()
+        assert (code, "Traceback" in said) == (130, False), said
+    assert not [each for each in children if each.is_running()]
+    assert not list(tmp_path.iterdir())
+
+
+def test_tune_prints_a_valid_profile_that_keeps_its_word(cluster, tmp_path):
+    done = run("tune", "--snapshot", cluster, "--runs=3", "--name=packer")
+    assert done.returncode == 0, done.stderr
+    assert verdict_on(yaml.safe_load(done.stdout)["spec"]).problems == []
+    (tmp_path / "tuned.yaml").write_text(done.stdout)
+    [result] = report_of(tmp_path / "tuned.yaml", "--snapshot", cluster, "--seed=50", "--runs=1")["results"]
+    assert (result["name"], most(result, "unplaced"), most(result, "onOneNode")) == ("packer", 0, 0)
+    assert most(result, "nodes") <= 11
+
+
+def test_tune_says_when_nothing_is_better(tmp_path):
+    objects = [node(f"n{number}", 4, "a") for number in range(2)] + workload("web", 2, containers=[container("3")])
+    done = run("tune", "--snapshot", saved(tmp_path / "tight.json", objects), "--runs=2")
+    assert (done.returncode, done.stdout, "Nothing beats the current config" in done.stderr) == (1, "", True)
+
+
+@pytest.mark.parametrize("version", ["1.29", "1.34"])
+def test_why(tmp_path, version):
+    taints = [{"key": "gpu", "effect": "NoSchedule"}]
+    nodes = [node("tainted", 8, "a", taints=taints), node("both", 1, "a", taints=taints), node("small", 1, "a")]
+    pods = [lone_pod(name, schedulerName=name, containers=[container("2")]) for name in ("batch", "bach")]
+    objects = [*nodes, node("snug", 4, "a"), node("roomy", 16, "a"), *pods, profile("batch", MOST_ALLOCATED)]
+    common = "--snapshot", saved(tmp_path / "c.json", objects), "--kubernetes-version", version
+
+    found = json.loads(run("why", "default/batch", *common, "-o", "json").stdout)
+    refusals = {each["nodes"][0]: each["plugins"] for each in found["refusals"]}
+    assert refusals == {
+        "tainted": ["TaintToleration"],
+        "small": ["NodeResourcesFit"],
+        "both": ["TaintToleration", "NodeResourcesFit"],
+    }
+    assert (found["servedBy"], found["fitting"], found["reasons"]["NodeResourcesFit"]) == (
+        "batch",
+        ["roomy", "snug"],
+        "2 Insufficient cpu.",
+    )
+    fit = {each["node"]: each["plugins"]["NodeResourcesFit"] for each in found["scores"]}
+    assert fit == {"snug": 25, "roomy": 6}
+
+    shown = run("why", "default/bach", *common).stdout
+    for words in (
+        "No profile serves its scheduler name, bach (did you mean batch?)",
+        "1 refused by NodeResourcesFit: small",
+        "as it is now",
+    ):
+        assert words in shown

@@ -1,0 +1,149 @@
+"""Gates, guards, recipes, and what a report says."""
+
+from pathlib import Path
+
+import pytest
+
+from schedop.problems.errors import InputError
+from schedop.simulation.cluster.scene import Scope, scene_of
+from schedop.simulation.cluster.snapshot import Snapshot
+from schedop.simulation.figures import Spread, Tally, as_it_is, tally_of
+from schedop.simulation.limits import Limit
+from schedop.simulation.prices import read_prices
+from schedop.simulation.report import Report, Result
+from schedop.simulation.running.contender import contender_of
+from schedop.simulation.running.replay import Run
+from schedop.simulation.showing.markdown import markdown_of
+from schedop.simulation.tuning.guards import losses
+from schedop.simulation.tuning.options import first_recipe, options_for
+from schedop.simulation.tuning.variants import reordered, sample_of
+from tests.support.generated import PRICES, mixed_cluster, node, workload
+from tests.support.offline import table, verdict_on
+
+
+def scene_with(objects):
+    snapshot = Snapshot()
+    for each in objects:
+        snapshot.add(each["kind"], each)
+    return scene_of(snapshot, Scope())
+
+
+SCENE = scene_with(mixed_cluster(deployments=6))
+
+
+def result(name, *nodes):
+    tallies = [Tally({"nodes": count, "gpus": 0}, {}, set(), {}) for count in nodes]
+    return Result(name, tallies, [Run({}, {})], "kube-scheduler")
+
+
+def report(*nodes, name="ours"):
+    return Report(SCENE, [1, 2], result("current", 12), result("default", 10, 11), [result(name, *nodes)])
+
+
+LIMITS = {
+    "any run counts against a number": ("nodes>9", (9, 10), True),
+    "within it": ("nodes > 10", (9, 10), False),
+    "noise is no loss": ("nodes>default", (11, 12), False),
+    "but this is": ("nodes>default", (12, 12), True),
+    "and noise is no gain": ("nodes>=default", (9, 10), True),
+    "but that is": ("nodes>=default", (9, 9), False),
+    "the cluster as it is": ("nodes>current", (13, 13), True),
+}
+
+
+@pytest.mark.parametrize(("text", "nodes", "fails"), **table(LIMITS))
+def test_fail_if(text, nodes, fails):
+    found = report(*nodes)
+    assert bool(Limit.parse(text).breach(found, found.results[0])) == fails
+
+
+@pytest.mark.parametrize(("text", "words"), [("unplace>0", "did you mean unplaced"), ("nodes", "write it like")])
+def test_a_mistake_in_fail_if(text, words):
+    with pytest.raises(InputError, match=words):
+        Limit.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "words"), [((9, 10), "no difference"), ((8, 9), "better than"), ((12, 13), "worse than")]
+)
+def test_only_a_gap_between_ranges_is_a_difference(nodes, words):
+    found = report(*nodes)
+    assert found.comparison(found.results[0]).startswith(words)
+
+
+def test_a_name_stays_text_in_markdown():
+    assert "| `` a\\|`@b`\\n<i> `` |" in markdown_of(report(9, 9, name="a|`@b`\n<i>"), [])
+
+
+def test_the_figures_of_a_placement():
+    nodes = [node("a", 8, "one", gpus=2), node("b", 8, "two"), node("c", 16, "two")]
+    owner, first, second = workload("web", 2)
+    first["spec"]["nodeName"], second["spec"]["nodeName"] = "a", "b"
+    scene = scene_with([*nodes, owner, first, second, *workload("job", 1)])
+    placements = dict(zip((pod.key for pod in scene.replayed), ["a", "a", None], strict=True))
+    assert tally_of(scene, placements, PRICES, as_it_is(scene, PRICES)).figures == {
+        "nodes": 1,
+        "cores": 8,
+        "memory": 32,
+        "gpus": 2,
+        "idleGpus": 2,
+        "cost": 0.4,
+        "unplaced": 1,
+        "onOneNode": 1,
+        "loseZone": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("m-8: 1", "no price for m-16, m-32"), ("m-8: $1", "use a number"), ("", "one map"), ("a: 1\na: 2", "duplicate")],
+)
+def test_mistakes_in_the_prices(tmp_path, text, words):
+    (tmp_path / "prices").write_text(text)
+    with pytest.raises(InputError, match=words):
+        read_prices(str(tmp_path / "prices"), SCENE)
+
+
+def tally(unplaced=0, **spreads):
+    usual = {f"w{number}": Spread(3, 3, 3) for number in range(10)}
+    return Tally({"unplaced": unplaced}, {}, set(), usual | {name: Spread(3, *each) for name, each in spreads.items()})
+
+
+GUARDS = {
+    "the same": ([tally()], [tally()], (0, 0, 0)),
+    "a Pod more in one run": ([tally(), tally(2)], [tally(1)], (1, 0, 0)),
+    "a workload on one node": ([tally(w0=(1, 1))], [tally()], (0, 1, 0)),
+    "where the default may put it too": ([tally(w0=(1, 1))], [tally(), tally(w0=(1, 1))], (0, 0, 0)),
+    "a tenth may lose a zone": ([tally(w0=(2, 2))], [tally()], (0, 0, 0)),
+    "and no more": ([tally(w0=(2, 2), w1=(2, 2))], [tally()], (0, 0, 1)),
+}
+
+
+@pytest.mark.parametrize(("ours", "default", "expected"), **table(GUARDS))
+def test_guards(ours, default, expected):
+    assert losses(ours, default, 10) == expected
+
+
+def test_every_option_gives_a_profile_without_a_problem():
+    first = first_recipe(SCENE)
+    for field, values in options_for(SCENE, PRICES).items():
+        for value in values:
+            assert verdict_on(first._replace(**{field: value}).spec()).problems == [], (field, value)
+
+
+def test_a_sample_keeps_whole_workloads_and_another_order_keeps_all_pods():
+    large = scene_with(mixed_cluster(scale=12, deployments=6))
+    sample = sample_of(large)
+    assert (sample_of(SCENE) is SCENE, len(sample.nodes)) == (True, len(large.nodes) // 2)
+    assert sample.replayed == [pod for pod in large.replayed if pod.workload in {p.workload for p in sample.replayed}]
+    orders = [tuple(pod.key for pod in reordered(SCENE, number, 1).replayed) for number in range(3)]
+    assert (len(set(orders)), len({frozenset(each) for each in orders})) == (3, 1)
+
+
+def test_an_own_plugin_needs_a_binary_and_gets_no_args():
+    own = "{plugins: {score: {enabled: [{name: Own}]}}, pluginConfig: [{name: Own, args: {file: /etc/passwd}}]}"
+    verdict = verdict_on(f"{{customPlugins: [{{name: Own}}], config: {{profiles: [{own}]}}}}")
+    with pytest.raises(InputError, match="--binary"):
+        contender_of("p", verdict, None)
+    written = str(contender_of("p", verdict, Path("own-build")).lanes["test"].as_profile("a"))
+    assert ("'Own'" in written, "passwd" in written) == (True, False)
