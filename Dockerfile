@@ -2,9 +2,9 @@ FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
 WORKDIR /src
 COPY . .
-# The three packages left out serve only the sandbox.
+# The two packages left out only download programs, for the sandbox and for simulations.
 RUN UV_PROJECT_ENVIRONMENT=/opt/schedop uv sync --locked --no-dev --no-editable --compile-bytecode \
-    --no-install-package py-rattler --no-install-package cryptography --no-install-package platformdirs
+    --no-install-package py-rattler --no-install-package platformdirs
 
 FROM python:3.11-slim
 COPY --from=build /opt/schedop /opt/schedop

@@ -42,6 +42,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.offline
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.safety
+	$(BIN)/python -m benchmarks.webhook
 	$(BIN)/python -m benchmarks.simulation $(if $(TRACE),--trace $(TRACE))
 
 differential: $(READY)

@@ -123,8 +123,8 @@ def memory_now(cluster):
     return psutil.Process(cluster.sandbox.processes["operator"].pid).memory_info().rss / 2**20
 
 
-def peak_memory(cluster):
-    with open(f"/proc/{cluster.sandbox.processes['operator'].pid}/status") as status:
+def peak_memory(cluster, program="operator"):
+    with open(f"/proc/{cluster.sandbox.processes[program].pid}/status") as status:
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 

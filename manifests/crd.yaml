@@ -160,6 +160,72 @@ spec:
                     type: integer
                     format: int32
                     minimum: 0
+              route:
+                description: Sends new Pods that name no scheduler to this one; {} sends all. Needs the
+                  component `routing`.
+                type: object
+                properties:
+                  namespaceSelector:
+                    description: 'By the namespace''s labels. Default: all but the system''s.'
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels that must all be there, with these values.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: A label's key.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              type: string
+                            values:
+                              description: For In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                  podSelector:
+                    description: 'By the Pod''s labels. Default: all.'
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels that must all be there, with these values.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: A label's key.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              type: string
+                            values:
+                              description: For In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                  percent:
+                    description: 'The share of the selected workloads, from 0 to 100. Raising it only
+                      adds workloads. Default: 100.'
+                    type: integer
+                    format: int32
+                    minimum: 0
+                  schedulerName:
+                    description: Where to send them. Needed only if the profile serves several names.
+                    type: string
             description: The scheduler to run. Every field is optional.
           status:
             type: object
@@ -176,10 +242,10 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Valid, Available, Scheduling, Ready, Reconciling or Stalled.
+                      description: Valid, Available, Scheduling, Routing, Ready, Reconciling or Stalled.
                       type: string
                     status:
-                      description: True or False. Scheduling can also be Unknown.
+                      description: True or False. Scheduling and Routing can also be Unknown.
                       type: string
                     reason:
                       description: Why, as one CamelCase word.
@@ -287,6 +353,75 @@ spec:
                     type: array
                     items:
                       type: string
+              route:
+                description: The route of the last valid spec. The webhook follows this one.
+                type: object
+                properties:
+                  namespaceSelector:
+                    description: 'By the namespace''s labels. Default: all but the system''s.'
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels that must all be there, with these values.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: A label's key.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              type: string
+                            values:
+                              description: For In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                  podSelector:
+                    description: 'By the Pod''s labels. Default: all.'
+                    type: object
+                    properties:
+                      matchLabels:
+                        description: Labels that must all be there, with these values.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            key:
+                              description: A label's key.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              type: string
+                            values:
+                              description: For In and NotIn.
+                              type: array
+                              items:
+                                type: string
+                  percent:
+                    description: 'The share of the selected workloads, from 0 to 100. Raising it only
+                      adds workloads. Default: 100.'
+                    type: integer
+                    format: int32
+                    minimum: 0
+                  schedulerName:
+                    description: Where to send them. Needed only if the profile serves several names.
+                    type: string
+                  to:
+                    description: The scheduler name that the Pods get. Empty while the running revision
+                      does not serve it.
+                    type: string
             description: What the operator found.
             default: {}
         x-kubernetes-validations:

@@ -7,16 +7,23 @@ from schedop import __version__
 from schedop.api import defaults
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
-from schedop.install.bundle import COMPONENTS, base
+from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, webhook_topics
 from schedop.install.monitoring import RUNBOOK, TOKEN_FILE
 
 BY_HAND = [
     "values.yaml",
     "templates/_helpers.tpl",
+    "templates/_workload.tpl",
     "templates/NOTES.txt",
     "templates/network-policy.yaml",
     "templates/operator.yaml",
+    "templates/webhook.yaml",
 ]
+_TOO_OLD_FOR_DELEGATION = """\
+{{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
+{{- fail "with.delegation needs Kubernetes 1.30 or later: without its policy, the role schedop-edit is not safe" }}
+{{- end }}
+"""
 _OUR_LABEL = "    app.kubernetes.io/part-of: schedop\n"
 _MONITORING_LABELS = """\
     {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
@@ -114,7 +121,10 @@ def chart_files(notice: str) -> dict[str, str]:
     files = {f"templates/{topic}.yaml": _template(objects) for topic, objects in topics.items()}
     files["templates/namespaces.yaml"] = "".join(map(_namespace, topics["namespaces"]))
     for name, make in COMPONENTS.items():
-        files[f"templates/{name}.yaml"] = _only_if(f'index .Values.with "{name}"', _template(make()))
+        guard = _TOO_OLD_FOR_DELEGATION if name == "delegation" else ""
+        files[f"templates/{name}.yaml"] = _only_if(f'index .Values.with "{name}"', guard + _template(make()))
+    needs_webhook = "or " + " ".join(f".Values.with.{name}" for name in NEEDING_THE_WEBHOOK)
+    files["templates/webhook-rbac.yaml"] = _only_if(needs_webhook, _template(webhook_topics()["webhook-rbac"]))
     monitoring = files["templates/monitoring.yaml"].replace(_OUR_LABEL, _MONITORING_LABELS)
     monitoring = re.sub(rf"runbook_url: {RUNBOOK}(#\w+)", _RUNBOOK_CHOICE, monitoring)
     files["templates/monitoring.yaml"] = monitoring.replace(_TOKEN_FILE_LINE, _TOKEN_CHOICE)

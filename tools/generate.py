@@ -4,7 +4,7 @@ from pathlib import Path
 
 from schedop.api import names
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
-from schedop.install.bundle import COMPONENTS, base
+from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, webhook_topics
 from tools.chart import chart_files
 from tools.doc_tables import with_tables
 
@@ -26,9 +26,24 @@ def kustomize_files() -> dict[str, str]:
     files["manifests/kustomization.yaml"] = to_yaml(listing)
     for name, make in COMPONENTS.items():
         listing = {"apiVersion": f"{_KUSTOMIZE}/v1alpha1", "kind": "Component", "resources": ["resources.yaml"]}
+        if name in NEEDING_THE_WEBHOOK:
+            listing["components"] = ["../../webhook/remove", "../../webhook/add"]
         files[f"manifests/components/{name}/kustomization.yaml"] = to_yaml(listing)
         files[f"manifests/components/{name}/resources.yaml"] = to_yaml_stream(make())
-    return files
+    return files | _webhook_files()
+
+
+def _webhook_files() -> dict[str, str]:
+    """kustomize refuses an object twice, so each component that needs the webhook first removes the other's copy."""
+    component = {"apiVersion": f"{_KUSTOMIZE}/v1alpha1", "kind": "Component"}
+    removal = to_yaml({"$patch": "delete", "apiVersion": "v1", "kind": "Any", "metadata": {"name": "any"}})
+    patches = [{"target": {"name": names.WEBHOOK_NAME}, "patch": removal}]
+    objects = [each for topic in webhook_topics().values() for each in topic]
+    return {
+        "manifests/webhook/remove/kustomization.yaml": to_yaml(component | {"patches": patches}),
+        "manifests/webhook/add/kustomization.yaml": to_yaml(component | {"resources": ["resources.yaml"]}),
+        "manifests/webhook/add/resources.yaml": to_yaml_stream(objects),
+    }
 
 
 def argo_files() -> dict[str, str]:

@@ -8,7 +8,7 @@ image:
   digest: ""
   pullPolicy: ""
 
-# These apply to the operator's Pods. One replica leads and the others stand by.
+# These apply to the operator's Pods, and all but replicaCount to the webhook's. One replica leads.
 imagePullSecrets: []
 replicaCount: 2
 resources:
@@ -50,6 +50,11 @@ with:
   scheduler-plugins: false
   kai: false
   monitoring: false
+  # Each of these two also installs the webhook.
+  routing: false
+  admission: false
+  # Needs Kubernetes 1.30.
+  delegation: false
 
 # For with.monitoring.
 monitoring:

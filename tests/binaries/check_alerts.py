@@ -33,6 +33,9 @@ def test_the_alerts_fire_when_they_should(tmp_path):
         'schedop_oldest_wait_seconds{profile="fine",state="unschedulable"}': "0+60x30",
         'schedop_profile_warnings{profile="fine",code="NextVersionRefuses"}': "1+0x70",
         'schedop_profile_warnings{profile="fine",code="PackingOpposed"}': "1+0x70",
+        'schedop_profile_condition{profile="lost",type="Routing",status="False",reason="NoWebhook"}': "1+0x30",
+        'schedop_route_fallbacks_total{profile="down",reason="LeaseOverdue"}': "0 0 5+0x30",
+        'schedop_route_fallbacks_total{profile="fine",reason="LeaseOverdue"}': "0+0x30",
         "schedop_unserved_pods": "3+0x30",
         "schedop_reconcile_errors_total": "0+1x30",
         "schedop_leader": "1+0x10 0+0x20",
@@ -46,6 +49,9 @@ def test_the_alerts_fire_when_they_should(tmp_path):
         fires("SchedulerPodsWaiting", "17m", profile="mute", state="error"),
         fires("SchedulerNameUnserved", "11m"),
         fires("SchedulerProfileWarning", "61m", profile="fine", code="NextVersionRefuses"),
+        fires("SchedulerRouteFallback", "3m", profile="down", reason="LeaseOverdue"),
+        {"alertname": "SchedulerRouteFallback", "eval_time": "15m", "exp_alerts": []},
+        fires("SchedulerRoutingDown", "6m", profile="lost", reason="NoWebhook"),
         fires("SchedopReconcileErrors", "20m"),
         fires("SchedopNoLeader", "20m"),
         {"alertname": "SchedopNoLeader", "eval_time": "9m", "exp_alerts": []},
@@ -57,7 +63,7 @@ def test_the_alerts_fire_when_they_should(tmp_path):
     }
     (tmp_path / "rules.yaml").write_text(json.dumps(alert_rules()))
     (tmp_path / "test.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": [case]}))
-    assert "10 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
+    assert "12 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
     run("promtool", "test", "rules", "test.yaml", cwd=tmp_path)
 
 

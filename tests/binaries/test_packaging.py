@@ -37,7 +37,7 @@ def test_no_generated_file_is_stale_or_left_over():
     assert shipped <= files.keys() | {f"charts/schedop/{path}" for path in BY_HAND}
 
 
-@pytest.mark.parametrize("components", [[], list(COMPONENTS)], ids=["base", "all components"])
+@pytest.mark.parametrize("components", [[], ["admission"], list(COMPONENTS)], ids=["base", "one", "all components"])
 def test_the_command_kustomize_and_helm_give_the_same_objects(components, tmp_path):
     image = "mine.example/schedop:1"
     printed = objects(schedop("manifests", f"--image={image}", *(f"--with={name}" for name in components)).out)

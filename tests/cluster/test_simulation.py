@@ -91,7 +91,12 @@ def varied_cluster():
         *(each for number, zone in enumerate("cac") for each in zonal_volume(f"db-{number}", f"zone-{zone}")),
         lone_pod("huge", containers=[container("64")]),
         # The first finds its node only after the second.
-        lone_pod("y-follower", "zz", containers=[container("0", "0")], affinity={"podAffinity": {REQUIRED: [beside("last", HOST)]}}),
+        lone_pod(
+            "y-follower",
+            "zz",
+            containers=[container("0", "0")],
+            affinity={"podAffinity": {REQUIRED: [beside("last", HOST)]}},
+        ),
         lone_pod("z-last", "zz", {"app": "last"}),
     ]
 

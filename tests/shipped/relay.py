@@ -1,6 +1,7 @@
 """Carries connections between a port on loopback and a socket file, and so in and out of a private network.
 
 `relay.py FOLDER API_PORT` is the outer end. `relay.py FOLDER API_PORT OWN_PORT COMMAND...` is the inner one.
+`relay.py service FOLDER PORT` leads from a port outside to the inner OWN_PORT.
 """
 
 import asyncio
@@ -34,6 +35,10 @@ async def outside(folder, api_port):
     await (await file_to_port(f"{folder}/api", api_port)).serve_forever()
 
 
+async def service(folder, port):
+    await (await port_to_file(port, f"{folder}/own")).serve_forever()
+
+
 async def inside(folder, api_port, own_port, *command):
     async with await port_to_file(api_port, f"{folder}/api"), await file_to_port(f"{folder}/own", own_port):
         process = await asyncio.create_subprocess_exec(*command)
@@ -41,4 +46,7 @@ async def inside(folder, api_port, own_port, *command):
 
 
 if __name__ == "__main__":
-    asyncio.run(inside(*sys.argv[1:]) if sys.argv[3:] else outside(*sys.argv[1:]))
+    if sys.argv[1] == "service":
+        asyncio.run(service(*sys.argv[2:]))
+    else:
+        asyncio.run(inside(*sys.argv[1:]) if sys.argv[3:] else outside(*sys.argv[1:]))

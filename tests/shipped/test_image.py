@@ -1,4 +1,4 @@
-"""The operator, built as the Dockerfile says and started as its Deployment says."""
+"""The operator and the webhook, built as the Dockerfile says and started as their Deployments say."""
 
 import http.client
 import json
@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from schedop.api.names import OPERATOR_NAMESPACE
+from schedop.gojson.yaml_writer import to_yaml_stream
+from schedop.install.bundle import webhook_topics
 from tests.shipped import image
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import PATIENCE, ROOT, eventually, steadily
+from tests.support.harness import PATIENCE, ROOT, eventually, pod, steadily
 
 RELAY = str(Path(__file__).with_name("relay.py"))
 ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -34,6 +36,7 @@ class Replica:
         jail = [image.bubblewrap(), "--unshare-user", "--unshare-uts", "--die-with-parent", "--hostname", self.name]
         jail += ["--uid", str(security.get("runAsUser", user)), "--gid", str(security.get("runAsGroup", group))]
         jail += [*built.mounts("--ro-bind"), "--ro-bind", self._account_files(pod), ACCOUNT_FOLDER]
+        jail += self._scratch_folders(pod)
         jail += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", built.folder, "--clearenv"]
         variables = self._variables()
         for name, value in variables.items():
@@ -42,14 +45,19 @@ class Replica:
 
         network = [image.bubblewrap(), "--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
         relay = [sys.executable, RELAY, self.folder]
-        [port] = self.container["ports"]
+        port = self.container["ports"][-1]
         cluster.sandbox.start(f"{self.name}-relay", [*relay, cluster.sandbox.server.rpartition(":")[2]])
         eventually((self.folder / "api").exists)
         inner = [*relay, API_PORT, str(port["containerPort"]), *jail, *built.entrypoint, *arguments]
         cluster.sandbox.start(self.name, [*network, *inner])
 
+    def _scratch_folders(self, pod):
+        empty = {each["name"] for each in pod["spec"]["volumes"] if "emptyDir" in each}
+        mounts = [each for each in self.container["volumeMounts"] if each["mountPath"] != ACCOUNT_FOLDER]
+        assert {each["name"] for each in mounts} == empty
+        return [word for each in mounts for word in ("--tmpfs", each["mountPath"])]
+
     def _account_files(self, pod):
-        assert [mount["mountPath"] for mount in self.container["volumeMounts"]] == [ACCOUNT_FOLDER]
         bound = ["--bound-object-kind=Pod", f"--bound-object-name={self.name}", "-n", OPERATOR_NAMESPACE]
         files = self.folder / "account"
         files.mkdir(parents=True)
@@ -60,7 +68,7 @@ class Replica:
 
     def _variables(self):
         variables = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": API_PORT}
-        for each in self.container["env"]:
+        for each in self.container.get("env", []):
             fields = {"metadata.name": self.name}
             variables[each["name"]] = each.get("value") or fields[each["valueFrom"]["fieldRef"]["fieldPath"]]
         return variables
@@ -106,7 +114,7 @@ def test_two_replicas_pass_their_probes_and_the_example_places_pods(built):
             return cluster.get("lease", "schedop", "-n", OPERATOR_NAMESPACE)["spec"]["holderIdentity"]
 
         pods = eventually(lambda: len(found := cluster.items("pods", "-n", OPERATOR_NAMESPACE)) == 2 and found)
-        replicas = {pod["metadata"]["name"]: Replica(cluster, built, pod) for pod in pods}
+        replicas = {each["metadata"]["name"]: Replica(cluster, built, each) for each in pods}
         eventually(lambda: all(each.passes_probes() for each in replicas.values()))
         steadily(lambda: all(each.passes_probes() for each in replicas.values()), 3)
 
@@ -122,3 +130,25 @@ def test_two_replicas_pass_their_probes_and_the_example_places_pods(built):
         cluster.wait("binpack")
         assert (holder(), standby.passes_probes()) == (standby.name, True)
         assert cluster.place("binpack")
+
+        routes_through_a_shipped_webhook(cluster, built)
+
+
+def routes_through_a_shipped_webhook(cluster, built):
+    def is_routed():
+        cluster.sandbox.check()
+        flags = ["--dry-run=server", "-o=jsonpath={.spec.schedulerName}"]
+        return cluster.send("create", pod("default-scheduler"), flags=flags) == "binpack"
+
+    cluster.sandbox.install_webhook("routing")
+    [deployment] = [each for each in webhook_topics()["webhook"] if each["kind"] == "Deployment"]
+    cluster.kubectl("apply", "-f", "-", stdin=to_yaml_stream([deployment]))
+    selector = "app.kubernetes.io/name=schedop-webhook"
+    [first, *_] = eventually(lambda: cluster.items("pods", "-n", OPERATOR_NAMESPACE, "-l", selector))
+    replica = Replica(cluster, built, first)
+    cluster.sandbox.start(
+        "service", [sys.executable, RELAY, "service", replica.folder, str(cluster.sandbox.webhook_port)]
+    )
+    cluster.kubectl("patch", "schedprof", "binpack", "--type=merge", "-p", '{"spec":{"route":{}}}')
+    eventually(is_routed)
+    assert {line["level"] for line in replica.log()} == {"INFO"}

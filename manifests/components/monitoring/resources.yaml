@@ -8,8 +8,12 @@ metadata:
     app.kubernetes.io/part-of: schedop
 spec:
   selector:
-    matchLabels:
-      app.kubernetes.io/name: schedop
+    matchExpressions:
+    - key: app.kubernetes.io/name
+      operator: In
+      values:
+      - schedop
+      - schedop-webhook
   endpoints:
   - port: http
 ---
@@ -99,6 +103,24 @@ spec:
       annotations:
         summary: Pods name a scheduler that no profile serves, and no scheduler answers them.
         runbook_url: docs/runbook.md#schedulernameunserved
+    - alert: SchedulerRouteFallback
+      expr: sum by (profile, reason) (increase(schedop_route_fallbacks_total[10m])) > 0
+      for: 0m
+      labels:
+        severity: warning
+      annotations:
+        summary: 'Pods meant for SchedulerProfile {{ $labels.profile }} kept the default scheduler: {{
+          $labels.reason }}.'
+        runbook_url: docs/runbook.md#schedulerroutefallback
+    - alert: SchedulerRoutingDown
+      expr: max by (profile, reason) (schedop_profile_condition{type="Routing",status="False"})
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: 'The route of SchedulerProfile {{ $labels.profile }} does not work: {{ $labels.reason
+          }}.'
+        runbook_url: docs/runbook.md#schedulerroutingdown
     - alert: SchedulerProfileWarning
       expr: max by (profile, code) (schedop_profile_warnings{code=~"NextVersionRefuses|VersionSkew|UnknownVersion|NotProved"})
       for: 1h

@@ -12,6 +12,9 @@ OPERATOR_NAMESPACE = "schedop-system"
 SCHEDULER_NAMESPACE = "schedop-schedulers"
 PROBE_NAMESPACE = "schedop-probes"
 OPERATOR_NAME = "schedop"
+# Of its Deployment, Service, account and Secret.
+WEBHOOK_NAME = "schedop-webhook"
+ROUTING_CONFIGURATION, ADMISSION_CONFIGURATION = "schedop-routing", "schedop-admission"
 
 PROFILE_LABEL = f"{GROUP}/profile"
 REVISION_LABEL = f"{GROUP}/revision"
@@ -19,6 +22,10 @@ REVISION_LABEL = f"{GROUP}/revision"
 TRIAL_LABEL = f"{GROUP}/trial"
 # Both the label that a Service selects probes by, and their scheduling gate.
 PROBE = f"{GROUP}/probe"
+# With the value "false", on a namespace or a Pod: it is never routed.
+ROUTE_LABEL = f"{GROUP}/route"
+# Both the name of the Pod whose dry run checks the webhook, and the scheduler name that the webhook gives it.
+ROUTE_CHECK = "schedop-route-check"
 # On a profile: any new value tries a spec again that failed its proof or was rolled back.
 RETRY_ANNOTATION = f"{GROUP}/retry"
 CLAIMS_ANNOTATION = f"{GROUP}/claims"

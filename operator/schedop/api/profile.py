@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from schedop.api.route import Route
 from schedop.gojson.decoding import Int32, Model, described
 
 KUBE_SCHEDULER, SCHEDULER_PLUGINS, KAI = SCHEDULERS = ("kube-scheduler", "scheduler-plugins", "kai")
@@ -69,3 +70,10 @@ class Spec(Model):
     suspend: bool = described(False, "When true, the operator still validates and reports, but writes no child object.")
     workload: Workload = Field(default_factory=Workload, description="How the scheduler runs.")
     rollout: Rollout = Field(default_factory=Rollout, description="How an edit reaches the scheduler.")
+    route: Route | None = described(
+        None, "Sends new Pods that name no scheduler to this one; {} sends all. Needs the component `routing`."
+    )
+
+
+# The fields that say how to treat revisions, and are no part of one.
+BESIDE_REVISIONS = frozenset({"rollout", "route", "suspend"})

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
+from schedop.api.route import Route
 from schedop.gojson.decoding import Int32, Int64, Model, described
 
 MAX_PROBLEMS = 50
@@ -32,6 +33,11 @@ class Reason(StrEnum):
     NO_VERDICT = "NoVerdict"
     SCHEDULER_ERRORS = "SchedulerErrors"
     NOT_WATCHED = "NotWatched"
+    ROUTED = "Routed"
+    NOT_SERVED = "NotServed"
+    SCHEDULER_DOWN = "SchedulerDown"
+    NO_WEBHOOK = "NoWebhook"
+    NOT_CHECKED = "NotChecked"
 
 
 class _StatusModel(Model):
@@ -41,8 +47,8 @@ class _StatusModel(Model):
 
 
 class Condition(_StatusModel):
-    type: str = described("", "Valid, Available, Scheduling, Ready, Reconciling or Stalled.")
-    status: str = described("", "True or False. Scheduling can also be Unknown.")
+    type: str = described("", "Valid, Available, Scheduling, Routing, Ready, Reconciling or Stalled.")
+    status: str = described("", "True or False. Scheduling and Routing can also be Unknown.")
     reason: str = described("", "Why, as one CamelCase word.")
     message: str = described("", "Why, for a person.")
     observed_generation: Int64 = described(0, "The generation that this condition speaks of.")
@@ -67,6 +73,10 @@ class RevisionSummary(_StatusModel):
     scheduler_names: list[str] = described([], "The values of a Pod's schedulerName that it serves.")
 
 
+class RouteInForce(Route):
+    to: str = described("", "The scheduler name that the Pods get. Empty while the running revision does not serve it.")
+
+
 class Status(_StatusModel):
     observed_generation: Int64 = described(-1, "The generation that this status speaks of; -1 until the first is seen.")
     conditions: list[Condition] = described([], "Reconciling and Stalled are present only while they are true.")
@@ -78,6 +88,7 @@ class Status(_StatusModel):
     updated_replicas: Int32 = described(0, "Scheduler Pods on the target revision.")
     current: RevisionSummary | None = described(None, "The last revision that was fully rolled out.")
     target: RevisionSummary | None = described(None, "The last revision that was accepted.")
+    route: RouteInForce | None = described(None, "The route of the last valid spec. The webhook follows this one.")
 
     def condition(self, kind: str) -> Condition | None:
         return next((each for each in self.conditions if each.type == kind), None)

@@ -27,6 +27,7 @@ COMMANDS = {
     "why": "show which plugins refuse a Pod each node, and how they score the rest",
     "sandbox": "run a real local control plane with the operator in it",
     "run": "run the operator",
+    "webhook": "run the webhook that routes Pods and refuses invalid profiles",
 }
 
 

@@ -40,9 +40,11 @@ def run(options: argparse.Namespace) -> int:
         signal.signal(number, signal.default_int_handler)
     try:
         sandbox = Sandbox(dict(options.binary))
-        say("Starting etcd, the API server, the controllers, three nodes and the operator")
+        say("Starting etcd, the API server, the controllers, three nodes, the operator and the webhook")
         with sandbox:
             sandbox.start_operator()
+            sandbox.install_webhook("routing")
+            sandbox.start_webhook()
             run_demo(sandbox)
             _simulate(sandbox)
             if not options.once:

@@ -20,11 +20,11 @@ from schedop.problems.errors import InputError
 from schedop.problems.output import warn
 from schedop.schedulers.judge import Verdict, judge
 from schedop.schedulers.release import Release
+from schedop.schedulers.selectors import Selector
 from schedop.schedulers.table import OLDEST
 from schedop.simulation.cluster.capture import capture
 from schedop.simulation.cluster.dumps import read_snapshot
 from schedop.simulation.cluster.scene import Scene, Scope, scene_of
-from schedop.simulation.cluster.selectors import Selector
 from schedop.simulation.cluster.snapshot import SavedProfile, Snapshot
 from schedop.simulation.running.contender import KAI_REFUSAL, Contender, contender_of
 

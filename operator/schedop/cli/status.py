@@ -11,7 +11,7 @@ from schedop.live.overview import overview
 from schedop.live.pending import age
 from schedop.problems.output import emit, say
 
-_GROUPS_SHOWN = 8
+_GROUPS_SHOWN, _WORKLOADS_SHOWN = 8, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +57,23 @@ def _profile_lines(profile: Object) -> Iterator[str]:
         yield from _rows("", f"and {hidden} more; `schedop validate` lists them all")
     yield from _rows("Leader", _leader(running))
     yield from _rows("Pending", *_pending(profile["pending"]))
+    if (routing := status.condition("Routing")) and profile["route"]:
+        yield from _rows("Routing", f"{routing.status}: {routing.message}", *_not_moved(profile["route"]))
+
+
+def _not_moved(route: Object) -> Iterator[str]:
+    if "error" in route:
+        yield f"Which workloads are still on the default scheduler is unknown: {route['error']}"
+        return
+    workloads = route["notMoved"]
+    if workloads:
+        counted = "1 workload is" if len(workloads) == 1 else f"{len(workloads)} workloads are"
+        yield f"{counted} still on the default scheduler:"
+    for each in workloads[:_WORKLOADS_SHOWN]:
+        advice = f"# {each['workload']} moves when its Pods are next created"
+        yield f"  {each['command'] or advice}"
+    if rest := workloads[_WORKLOADS_SHOWN:]:
+        yield f"  and {len(rest)} more; -o json lists them"
 
 
 def _condition_lines(status: Status) -> Iterator[str]:
@@ -107,6 +124,8 @@ def _unserved_lines(unserved: list[Object]) -> Iterator[str]:
         hint = f"; did you mean {group['likelyName']}?" if group["likelyName"] else ""
         yield f"  {group['schedulerName']}: {_pods(group['count'])}, {_ages(group)}{hint}"
         yield f"    {_examples(group)}"
+    if unserved:
+        yield "A Pod's scheduler cannot be changed, so serve the name or delete the Pods; -o json lists them all."
 
 
 def _pods(count: int) -> str:

@@ -10,9 +10,10 @@ from schedop.gojson.values import Object
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, say
 from schedop.problems.problem import nearest
+from schedop.resources.routes import Applicant
 from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
 from schedop.simulation.cluster.parts import Pod
-from schedop.simulation.cluster.scene import scene_for
+from schedop.simulation.cluster.scene import Scene, scene_for
 from schedop.simulation.cluster.snapshot import Snapshot
 from schedop.simulation.running.contender import KAI_REFUSAL, contender_of, default_verdict
 from schedop.simulation.showing.outline import some
@@ -46,6 +47,8 @@ def run(options: argparse.Namespace) -> int:
     else:
         verdict = shared.verdict_on(saved, release) if saved else default_verdict(release)
         contender = contender_of(saved.name if saved else "default", verdict, options.binary)
+    contender = contender._replace(route=None)  # The question is what this config makes of the Pod.
+    routed, routing = _routing(snapshot, scene)
     found, notes = shared.to_its_end(explain(scene, contender)), [*contender.notes, *scene.notes]
     if options.output == "json":
         about = {
@@ -53,10 +56,11 @@ def run(options: argparse.Namespace) -> int:
             "node": pod.node,
             "schedulerName": pod.scheduler_name,
             "servedBy": saved and saved.name,
+            "routedTo": routed,
         }
         emit(json.dumps(about | _as_json(found) | {"note": _AS_IT_IS_NOW, "leftOut": notes}, indent=2) + "\n")
         return 0
-    say(f"{pod.key} {_place(pod)}.", f"{_server(snapshot, pod)}.")
+    say(f"{pod.key} {_place(pod)}.", f"{_server(snapshot, pod)}.", *routing)
     say(
         f"Asked: {contender.scheduler}, with the config {contender.name}.", "", *_refusal_lines(found, len(scene.nodes))
     )
@@ -65,6 +69,22 @@ def run(options: argparse.Namespace) -> int:
         show_table(_score_rows(found, pod))
     say("", _AS_IT_IS_NOW, *(f"Left out: {note}" for note in notes))
     return 0
+
+
+def _routing(snapshot: Snapshot, scene: Scene) -> tuple[str | None, list[str]]:
+    """The profile whose route takes such a Pod, and what to say of that."""
+    [pod], rules = scene.replayed, [rule for each in snapshot.profiles or () if (rule := each.rule)]
+    unnamed = pod._replace(spec=pod.spec | {"schedulerName": DEFAULT_SCHEDULER})
+    rule, saved = scene.route_of(unnamed, rules), snapshot.profile_serving(pod.scheduler_name)
+    if pod.scheduler_name != DEFAULT_SCHEDULER:
+        is_routed = rule is not None and saved is not None and rule.profile == saved.name
+        return (rule.profile, ["That profile's route selects it."]) if rule and is_routed else (None, [])
+    if rule:
+        return rule.profile, [
+            f"The route of {rule.profile} takes new Pods like it; this one came earlier or fell back."
+        ]
+    exemption = Applicant.like(pod.metadata, pod.spec).exemption or "none selects it or its share of the workloads"
+    return None, [f"No route takes it, because {exemption}."] if rules else []
 
 
 def _place(pod: Pod) -> str:

@@ -1,5 +1,6 @@
 """/healthz and /metrics."""
 
+import ssl
 from collections.abc import Sequence
 
 import prometheus_client
@@ -21,9 +22,14 @@ async def serve(host: str | None, port: int, informers: Sequence[Informer]) -> N
 
     application = web.Application()
     application.add_routes([web.get("/healthz", health), web.get("/metrics", scrape)])
-    runner = web.AppRunner(application, access_log=None)
+    await listen(web.AppRunner(application, access_log=None), host, port)
+
+
+async def listen(
+    runner: web.AppRunner | web.ServerRunner, host: str | None, port: int, tls: ssl.SSLContext | None = None
+) -> None:
     await runner.setup()
     try:
-        await web.TCPSite(runner, host, port).start()
+        await web.TCPSite(runner, host, port, ssl_context=tls).start()
     except OSError as failure:
         raise InputError(f"cannot listen on port {port}: {failure.strerror}") from failure

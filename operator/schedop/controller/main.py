@@ -13,6 +13,7 @@ from schedop.controller.act.assessor import Assessor
 from schedop.controller.act.facts import Facts
 from schedop.controller.act.prover import Prover
 from schedop.controller.act.reporter import Reporter
+from schedop.controller.act.route_keeper import RouteKeeper
 from schedop.controller.act.watchman import Watchman
 from schedop.controller.act.witnesses import Witnesses
 from schedop.controller.act.writer import Writer
@@ -49,7 +50,9 @@ class Operator:
         writer = Writer(client, cache)
         assessor, reporter = Assessor(client, writer, self._facts, defaults), Reporter(client, cache, writer)
         prover = Prover(client, self._queue.add, metrics.count_proof)
-        actors = Actors(assessor, prover, Witnesses(client, cache), writer, reporter)
+        self._routes = RouteKeeper(client, self._wake_soon)
+        cache.profiles.listeners.append(self._routes.note_profile)
+        actors = Actors(assessor, prover, Witnesses(client, cache), writer, reporter, self._routes)
         self._reconciler = Reconciler(cache, self._queue, claims, actors)
         metrics.register(self._leadership.is_held, self._queue.depth, cache)
         self._tasks: list[asyncio.Task[None]] = []
@@ -83,6 +86,7 @@ class Operator:
             await informer.synced.wait()
         self._start(self._facts.poll(), "polling stopped")
         self._start(self._watchman.go_round(), "the rounds over waiting Pods stopped")
+        self._start(self._routes.keep_checking(), "the checks of the webhook stopped")
         log.info("watching")
         await self._queue.run(self._reconciler.work_on, WORKERS)
 

@@ -10,6 +10,7 @@ from schedop.controller.act.assessor import Assessor
 from schedop.controller.act.errors import ObstacleError, StaleError
 from schedop.controller.act.prover import Prover
 from schedop.controller.act.reporter import Reporter
+from schedop.controller.act.route_keeper import RouteKeeper
 from schedop.controller.act.witnesses import Witnesses
 from schedop.controller.act.writer import Writer
 from schedop.controller.cache import Cache
@@ -23,12 +24,14 @@ from schedop.controller.decide.plan import plan_children, plan_history
 from schedop.controller.decide.progress import advanced
 from schedop.controller.decide.readiness import readiness
 from schedop.controller.decide.rollout import next_step
+from schedop.controller.decide.routing import routing
 from schedop.controller.decide.status import status_for
 from schedop.controller.decide.timing import next_look
 from schedop.controller.decide.views import Profile
 from schedop.kube.client import ApiError
 from schedop.kube.queue import Queue
 from schedop.problems.text import safe, secrets_in
+from schedop.resources.routes import Rule, overlap_warnings
 
 # A reconcile mostly waits for the API server, so many can run at once.
 WORKERS = 48
@@ -49,12 +52,13 @@ class Actors(NamedTuple):
     witnesses: Witnesses
     writer: Writer
     reporter: Reporter
+    routes: RouteKeeper
 
 
 class Reconciler:
     def __init__(self, cache: Cache, queue: Queue, claims: Claims, actors: Actors) -> None:
         self._cache, self._queue, self._claims = cache, queue, claims
-        self._assessor, self._prover, self._witnesses, self._writer, self._reporter = actors
+        self._assessor, self._prover, self._witnesses, self._writer, self._reporter, self._routes = actors
         self._last_edits: dict[str, _Edit] = {}
 
     async def work_on(self, name: str) -> None:
@@ -79,17 +83,24 @@ class Reconciler:
             decision = await self._assessor.assess(seen)
             decision = await self._carry_out(profile, decision)
             seen = self._observe(profile)
-            if not decision.problems.errors:
-                notices = proof_warnings(seen, decision.ignored_warnings)
-                decision = decision._replace(problems=decision.problems.plus(notices))
+            decision = self._with_notices(seen, decision)
 
-        ready = readiness(seen, decision)
+        ready, routed = readiness(seen, decision), routing(seen, decision, self._routes.webhook)
         log.debug("state: %s", ready.state, extra={"profile": name})
-        await self._reporter.report(profile, status_for(seen, decision.problems, ready))
+        await self._reporter.report(profile, status_for(seen, decision.problems, ready, routed))
         if wait := next_look(seen, decision):
             self._queue.add(name, wait)
         if decision.obstacle and decision.obstacle.is_worth_a_retry:
             raise ObstacleError(decision.obstacle)
+
+    def _with_notices(self, seen: Observed, decision: Decision) -> Decision:
+        if decision.problems.errors:
+            return decision
+        notices = proof_warnings(seen, decision.ignored_warnings)
+        if decision.route:
+            rule = Rule.of(seen.name, decision.route)
+            notices += overlap_warnings(rule, self._routes.rules.values(), decision.ignored_warnings)
+        return decision._replace(problems=decision.problems.plus(notices))
 
     async def _carry_out(self, profile: Profile, decision: Decision) -> Decision:
         """A spec that was not accepted changes nothing, but the last accepted one is still kept in repair."""

@@ -9,16 +9,15 @@ from schedop.api.crd import custom_resource_definition
 from schedop.api.defaults import NO_DEFAULTS, VARIABLE, SchedulerDefaults
 from schedop.api.profile import KAI, SCHEDULER_PLUGINS
 from schedop.gojson.values import Object
-from schedop.install import rbac
+from schedop.install import rbac, webhook
+from schedop.install.delegation import delegation
 from schedop.install.monitoring import monitoring
 from schedop.install.rbac import manifest
+from schedop.install.workload import PORT, workload
 from schedop.resources.merge import merged
-from schedop.resources.objects import LINUX_NODES, RESTRICTED_CONTAINER, RESTRICTED_POD, one_at_a_time, soft_spread
 
 # The reserved domain makes sure that nobody else's image can be pulled by mistake.
 DEFAULT_IMAGE = f"registry.invalid/schedop:{__version__}"
-_PORT = 8080
-_LABELS = {"app.kubernetes.io/name": names.OPERATOR_NAME}
 _KEEP = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
     # Or an application that drops a component would stay OutOfSync.
@@ -52,39 +51,8 @@ def _operator(image: str, defaults: SchedulerDefaults) -> list[Object]:
     ]
     if written := defaults.as_written():
         variables.append({"name": VARIABLE, "value": json.dumps(written, separators=(",", ":"), sort_keys=True)})
-    probe = {"httpGet": {"path": "/healthz", "port": "http"}, "timeoutSeconds": 5}
-    container = {
-        "name": "operator",
-        "image": image,
-        "args": ["run", f"--listen=:{_PORT}", "--identity=$(POD_NAME)", "--log-format=json"],
-        "env": variables,
-        "ports": [{"name": "http", "containerPort": _PORT}],
-        "readinessProbe": probe,
-        "livenessProbe": probe | {"initialDelaySeconds": 15},
-        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}},
-        "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    }
-    pod = {
-        "serviceAccountName": names.OPERATOR_NAME,
-        # No user is named: the image has a numeric one, and OpenShift picks its own.
-        "securityContext": RESTRICTED_POD,
-        "nodeSelector": LINUX_NODES,
-        "topologySpreadConstraints": soft_spread(_LABELS),
-        "containers": [container],
-    }
-    spec = {
-        "replicas": 2,
-        "selector": {"matchLabels": _LABELS},
-        "template": {"metadata": {"labels": _LABELS}, "spec": pod},
-    }
-    service = {"selector": _LABELS, "ports": [{"name": "http", "port": _PORT, "targetPort": "http"}]}
-    where = names.OPERATOR_NAME, names.OPERATOR_NAMESPACE
-    return [
-        manifest("apps/v1", "Deployment", *where, spec=spec),
-        merged(manifest("v1", "Service", *where, spec=service), {"metadata": {"labels": _LABELS}}),
-        manifest("policy/v1", "PodDisruptionBudget", *where, spec=one_at_a_time(_LABELS)),
-    ]
+    arguments = ["run", f"--listen=:{PORT}", "--identity=$(POD_NAME)", "--log-format=json"]
+    return workload(names.OPERATOR_NAME, {"name": "operator", "image": image, "args": arguments, "env": variables})
 
 
 def base(image: str = DEFAULT_IMAGE, defaults: SchedulerDefaults = NO_DEFAULTS) -> dict[str, list[Object]]:
@@ -106,11 +74,20 @@ COMPONENTS: dict[str, Callable[[], list[Object]]] = {
     SCHEDULER_PLUGINS: lambda: _kept(rbac.scheduler_plugins_rbac()),
     KAI: lambda: _kept(rbac.kai_rbac()),
     "monitoring": monitoring,
+    "routing": webhook.routing,
+    "admission": webhook.admission,
+    "delegation": delegation,
 }
+NEEDING_THE_WEBHOOK = ("routing", "admission")
+
+
+def webhook_topics(image: str = DEFAULT_IMAGE) -> dict[str, list[Object]]:
+    return {"webhook-rbac": rbac.webhook_rbac(), "webhook": webhook.server(image)}
 
 
 def bundle(
     image: str = DEFAULT_IMAGE, components: tuple[str, ...] = (), defaults: SchedulerDefaults = NO_DEFAULTS
 ) -> list[Object]:
-    groups = [*base(image, defaults).values(), *(make() for name, make in COMPONENTS.items() if name in components)]
+    topics = base(image, defaults) | (webhook_topics(image) if set(components) & set(NEEDING_THE_WEBHOOK) else {})
+    groups = [*topics.values(), *(make() for name, make in COMPONENTS.items() if name in components)]
     return [each for group in groups for each in group]

@@ -78,6 +78,20 @@ def alert_rules() -> Object:
             "Pods name a scheduler that no profile serves, and no scheduler answers them.",
         ),
         _alert(
+            "SchedulerRouteFallback",
+            "sum by (profile, reason) (increase(schedop_route_fallbacks_total[10m])) > 0",
+            "0m",
+            "warning",
+            "Pods meant for SchedulerProfile {{ $labels.profile }} kept the default scheduler: {{ $labels.reason }}.",
+        ),
+        _alert(
+            "SchedulerRoutingDown",
+            f"max by (profile, reason) ({_condition('Routing', 'False')})",
+            "5m",
+            "warning",
+            "The route of SchedulerProfile {{ $labels.profile }} does not work: {{ $labels.reason }}.",
+        ),
+        _alert(
             "SchedulerProfileWarning",
             f'max by (profile, code) (schedop_profile_warnings{{code=~"{pressing}"}})',
             "1h",
@@ -110,10 +124,8 @@ def alert_rules() -> Object:
 
 
 def monitoring() -> list[Object]:
-    operator = {
-        "selector": {"matchLabels": {"app.kubernetes.io/name": names.OPERATOR_NAME}},
-        "endpoints": [{"port": "http"}],
-    }
+    own = {"key": "app.kubernetes.io/name", "operator": "In", "values": [names.OPERATOR_NAME, names.WEBHOOK_NAME]}
+    operator = {"selector": {"matchExpressions": [own]}, "endpoints": [{"port": "http"}]}
     secure = {
         "port": "https-metrics",
         "scheme": "https",

@@ -72,6 +72,34 @@ def operator_rbac() -> list[Object]:
     ]
 
 
+def webhook_rbac() -> list[Object]:
+    """The Secret is shipped empty, because a right to create cannot be limited to one name."""
+    name, keep = names.WEBHOOK_NAME, f"{_READ} update"
+    account, group = (names.OPERATOR_NAMESPACE, name), "admissionregistration.k8s.io"
+    cluster = [
+        rule(names.GROUP, names.PLURAL, "list watch"),
+        rule("", "namespaces", "list watch"),
+        rule(group, "mutatingwebhookconfigurations", keep) | {"resourceNames": [names.ROUTING_CONFIGURATION]},
+        rule(group, "validatingwebhookconfigurations", keep) | {"resourceNames": [names.ADMISSION_CONFIGURATION]},
+    ]
+    schedulers = [rule("coordination.k8s.io", "leases", "list watch"), rule("apps", "controllerrevisions", "list")]
+    return [
+        manifest("v1", "ServiceAccount", name, account[0]),
+        manifest("v1", "Secret", name, account[0]),
+        *_grant(name, account, cluster),
+        *_grant(name, account, schedulers, names.SCHEDULER_NAMESPACE),
+        *_grant(name, account, [rule("", "secrets", keep) | {"resourceNames": [name]}], account[0]),
+    ]
+
+
+def profile_roles() -> list[Object]:
+    roles = {"schedop-view": _READ, "schedop-edit": f"{_READ} update patch"}
+    return [
+        manifest(f"{_RBAC}/v1", "ClusterRole", name, rules=[rule(names.GROUP, names.PLURAL, verbs)])
+        for name, verbs in roles.items()
+    ]
+
+
 def _scheduler(name: str) -> tuple[_Account, list[Object]]:
     account = names.SCHEDULER_NAMESPACE, name
     leases = [rule("coordination.k8s.io", "leases", "get create update")]

@@ -9,9 +9,11 @@ from schedop.gojson.values import Object
 from schedop.kube.client import ApiError, Client
 from schedop.live.pending import Pending
 from schedop.live.reading import get_profile
+from schedop.live.stragglers import stragglers
 from schedop.problems.text import safe, secrets_in
 from schedop.resources import kinds
 from schedop.resources.revision import lease_of
+from schedop.resources.routes import Rule
 from schedop.schedulers.base import served_names
 
 
@@ -24,14 +26,27 @@ async def overview(client: Client, name: str | None) -> Object:
     pending, failure = await _pending(client)
     shown = {scheduler_name for each in chosen for scheduler_name in served[each.meta.name]}
     unserved = [
-        {"schedulerName": asked, "likelyName": likely, **group.as_json(time.time())}
+        {"schedulerName": asked, "likelyName": likely, **group.as_json(time.time()), "pods": group.pods}
         for asked, group, likely in pending.unserved(served)
         if is_complete and (name in (None, asked) or likely in shown)
     ]
     if name and not chosen and not unserved:
         chosen = [parsing.profile(await get_profile(client, name))]  # For the server's own words.
     described = [await _described(client, each, _waiting(each, pending, failure)) for each in chosen]
+    if any(each.rule for each in chosen):
+        await _add_routes(client, described, [rule for each in profiles if (rule := each.rule)])
     return {"profiles": described, "unserved": unserved}
+
+
+async def _add_routes(client: Client, described: list[Object], rules: list[Rule]) -> None:
+    try:
+        routes: dict[str, Object] = {
+            name: {"notMoved": each} for name, each in (await stragglers(client, rules)).items()
+        }
+    except ApiError as failure:
+        routes = {rule.profile: {"error": str(failure)} for rule in rules}
+    for profile in described:
+        profile["route"] = routes.get(profile["name"])
 
 
 async def _profiles(client: Client, name: str | None) -> tuple[list[Profile], bool]:
@@ -81,6 +96,7 @@ async def _described(client: Client, profile: Profile, pending: Object) -> Objec
         "status": profile.status.render(),
         "running": running,
         "pending": pending,
+        "route": None,
     }
 
 

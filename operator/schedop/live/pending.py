@@ -22,11 +22,12 @@ class Group:
     count: int = 0
     oldest: float = float("inf")
     newest: float = 0
-    examples: list[str] = field(default_factory=list)
+    pods: list[str] = field(default_factory=list)
 
     def as_json(self, now: float) -> Object:
+        examples = self.pods[:_EXAMPLES]
         ages = {"oldestSeconds": max(int(now - self.oldest), 0), "newestSeconds": max(int(now - self.newest), 0)}
-        return {"reason": self.reason, "message": self.message, "count": self.count, **ages, "examples": self.examples}
+        return {"reason": self.reason, "message": self.message, "count": self.count, **ages, "examples": examples}
 
 
 class Pending:
@@ -48,8 +49,7 @@ class Pending:
             min(group.oldest, created),
             max(group.newest, created),
         )
-        if len(group.examples) < _EXAMPLES:
-            group.examples.append(f"{metadata['namespace']}/{metadata['name']}")
+        group.pods.append(f"{metadata['namespace']}/{metadata['name']}")
 
     def of(self, scheduler_names: list[str]) -> list[tuple[str, Group]]:
         """The largest first."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from schedop.api import names
-from schedop.api.profile import Workload
+from schedop.api.profile import BESIDE_REVISIONS, Workload
 from schedop.api.status import Reason, Status
 from schedop.gojson.gotypes import timestamp
 from schedop.gojson.values import Object, dig, list_at, map_at
@@ -26,8 +26,6 @@ _GITOPS_MARKS = {
     "helm-controller": "Flux",
 }
 _NOT_ACCEPTED = (Reason.INVALID_SPEC, Reason.MISSING_DEPENDENCY, Reason.SCHEDULER_NAME_CONFLICT)
-# These say how to treat revisions, and are no part of one.
-_KEPT_FIELDS = ("rollout", "suspend")
 
 
 def entries(history: History, status: Status, created: dict[str, float]) -> Iterator[Object]:
@@ -79,7 +77,7 @@ def last_good(history: History, status: Status) -> Record:
 
 
 def spec_of(record: Record, history: History, live_spec: Object) -> Object:
-    spec = record.revision.spec | {key: live_spec[key] for key in _KEPT_FIELDS if key in live_spec}
+    spec = record.revision.spec | {key: value for key, value in live_spec.items() if key in BESIDE_REVISIONS}
     if record.replicas != (dig(spec, "workload", "replicas") or Workload().replicas):
         spec = merged(spec, {"workload": {"replicas": record.replicas}})
     if is_left_behind(record, history):

@@ -158,6 +158,16 @@ class Code(StrEnum):
         "The revision was rolled out without a [proof](rollouts.md), because none could be tried. Follow the message, "
         "or set `rollout.proof: false`.",
     )
+    ROUTE_OVERLAP = (
+        "RouteOverlap",
+        "Two routes could select one Pod. The profile whose name sorts first gets it. Make the selectors exclude each "
+        "other, or accept that.",
+    )
+    EXTENDER_BLOCKS_ITSELF = (
+        "ExtenderBlocksItself",
+        "While the extender is down no Pod is placed, so its own Pods must not wait for this scheduler. Follow the "
+        "message.",
+    )
     NO_METRICS_SOURCE = "NoMetricsSource", "Give the Trimaran plugin a `watcherAddress` or a complete `metricProvider`."
     INSECURE_TLS = "InsecureTLS", "Certificates are not checked. Follow the message to turn the check on."
     SECRET_IN_CONFIG = (

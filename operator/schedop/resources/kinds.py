@@ -18,6 +18,7 @@ PROBE = Kind("Pod", "", "v1", "pods", names.PROBE_NAMESPACE)
 ANY_POD = Kind("Pod", "", "v1", "pods")
 WAITING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.PROBE_NAMESPACE}")
 NODE = Kind("Node", "", "v1", "nodes")
+NAMESPACE = Kind("Namespace", "", "v1", "namespaces")
 # The schedulers create their Leases themselves, without our label.
 LEASE = Kind("Lease", "coordination.k8s.io", "v1", "leases", _NAMESPACE)
 

@@ -67,6 +67,13 @@ def probe(subject: Subject, shape: Shape, alias: str, image: str, nodes: Sequenc
     return {"metadata": subject.metadata({names.PROBE: "true"}) | metadata, "spec": spec}
 
 
+def route_check(image: str) -> Object:
+    """Only ever created as a dry run."""
+    container = {"name": "never-runs", "image": image, "securityContext": RESTRICTED_CONTAINER}
+    spec = {"automountServiceAccountToken": False, "securityContext": RESTRICTED_POD, "containers": [container]}
+    return {"metadata": {"name": names.ROUTE_CHECK}, "spec": spec}
+
+
 def rewriting(sent: Object, admitted: Object) -> str | None:
     """What an admission policy did that makes the probe unsafe or pointless."""
     spec = admitted["spec"]

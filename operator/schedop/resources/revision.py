@@ -33,7 +33,7 @@ class Revision(NamedTuple):
         template = objects.pod_template(verdict, config_map["metadata"]["name"])
         identity = objects.content_hash(template)
         template = merged(template, {"metadata": {"labels": {names.REVISION_LABEL: identity}}})
-        spec = verdict.spec.model_dump(by_alias=True, exclude_defaults=True, exclude={"rollout"})
+        spec = verdict.spec.model_dump(by_alias=True, exclude_defaults=True, exclude={"rollout", "route"})
         deployment = objects.deployment(verdict.name, template)
         what = verdict.scheduler.name, str(verdict.release), verdict.image
         return cls(

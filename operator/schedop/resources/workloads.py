@@ -2,6 +2,9 @@
 
 from schedop.gojson.values import Object, dig, list_at
 
+# The label whose value ends a ReplicaSet's name, and the kind that made it. A Rollout is Argo's.
+_PARENTS = {"pod-template-hash": "Deployment", "rollouts-pod-template-hash": "Rollout"}
+
 
 def controller_of(metadata: Object) -> Object:
     return next((each for each in list_at(metadata, "ownerReferences") if each.get("controller")), {})
@@ -12,7 +15,9 @@ def workload_of(metadata: Object) -> str | None:
     owner = controller_of(metadata)
     if not owner:
         return None
-    kind, name, suffix = owner["kind"], owner["name"], f"-{dig(metadata, 'labels', 'pod-template-hash')}"
-    if kind == "ReplicaSet" and name.endswith(suffix):
-        kind, name = "Deployment", name.removesuffix(suffix)
+    kind, name = owner["kind"], owner["name"]
+    for label, parent in _PARENTS.items():
+        suffix = f"-{dig(metadata, 'labels', label)}"
+        if kind == "ReplicaSet" and name.endswith(suffix):
+            kind, name = parent, name.removesuffix(suffix)
     return f"{metadata['namespace']}/{kind}/{name}"

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from schedop.api import names
-from schedop.controlplane import binaries, credentials
+from schedop.controlplane import binaries, credentials, processes
 from schedop.controlplane.plane import ControlPlane
+from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml_stream
 from schedop.install.bundle import bundle
 
@@ -16,6 +17,7 @@ _CONTROLLERS = (
     "deployment,replicaset,garbagecollector,disruption,namespace,serviceaccount,resourcequota,"
     "clusterrole-aggregation,persistentvolume-binder,pvc-protection,pv-protection"
 )
+_POD_KINDS = ("Deployment", "PodDisruptionBudget")
 
 
 class Sandbox(ControlPlane):
@@ -29,6 +31,7 @@ class Sandbox(ControlPlane):
     ) -> None:
         super().__init__(minor)
         self._lent, self._with_nodes, self._installed = lent or {}, with_nodes, installed
+        self.webhook_port = processes.free_port()
 
     def __exit__(self, *_: object) -> None:
         if "nodes" in self.processes:
@@ -50,13 +53,33 @@ class Sandbox(ControlPlane):
             self.wait("the nodes", lambda: self.has("/api/v1/nodes/worker-3"))
         self.wait("the controllers", lambda: self.has("/api/v1/namespaces/default/serviceaccounts/default"))
 
-    def operator_token(self) -> str:
-        account = [names.OPERATOR_NAME, "--namespace", names.OPERATOR_NAMESPACE]
-        return self.kubectl("create", "token", *account, "--duration=8760h").strip()
+    def operator_token(self, account: str = names.OPERATOR_NAME) -> str:
+        return self.kubectl("create", "token", account, "-n", names.OPERATOR_NAMESPACE, "--duration=8760h").strip()
 
     def start_operator(self, *flags: str, server: str | None = None) -> None:
-        """With the ServiceAccount of the manifests, and so with exactly its rights."""
-        file = self.folder / "operator.kubeconfig"
-        credentials.write_kubeconfig(file, server or self.server, self.certificate, self.operator_token())
-        command = [sys.executable, "-m", "schedop", "run", "--identity=sandbox", *flags]
-        self.start("operator", command, {"KUBECONFIG": str(file)})
+        self._start_as(names.OPERATOR_NAME, "operator", ["run", "--identity=sandbox", *flags], server)
+
+    def webhook_objects(self, *components: str) -> list[Object]:
+        """What these components add. There is no Pod network, so the Service leads to a port on loopback."""
+        usual = bundle()
+        objects = [
+            each for each in bundle(components=components) if each not in usual and each["kind"] not in _POD_KINDS
+        ]
+        for each in objects:
+            if each["kind"] == "Service":
+                each["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
+            for hook in each.get("webhooks", ()):
+                hook["clientConfig"]["service"]["port"] = self.webhook_port
+        return objects
+
+    def install_webhook(self, *components: str) -> None:
+        self.kubectl("apply", "-f", "-", stdin=to_yaml_stream(self.webhook_objects(*components)))
+
+    def start_webhook(self, *flags: str, name: str = "webhook") -> None:
+        self._start_as(names.WEBHOOK_NAME, name, ["webhook", f"--listen-tls=127.0.0.1:{self.webhook_port}", *flags])
+
+    def _start_as(self, account: str, name: str, arguments: list[str], server: str | None = None) -> None:
+        """With a ServiceAccount of the manifests, and so with exactly its rights."""
+        file = self.folder / f"{name}.kubeconfig"
+        credentials.write_kubeconfig(file, server or self.server, self.certificate, self.operator_token(account))
+        self.start(name, [sys.executable, "-m", "schedop", *arguments], {"KUBECONFIG": str(file)})

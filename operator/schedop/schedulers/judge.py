@@ -22,6 +22,7 @@ from schedop.schedulers.base import (
 )
 from schedop.schedulers.pod_template import self_scheduling, workload_problems
 from schedop.schedulers.release import Release
+from schedop.schedulers.route import route_problems
 from schedop.schedulers.version_choice import VERSION, Choice, choose_release, is_pinned, usual_release
 
 _PACKAGES = {KUBE_SCHEDULER: "kube", SCHEDULER_PLUGINS: "scheduler_plugins", KAI: "kai"}
@@ -100,7 +101,8 @@ def judge(
     request = Request(name, spec, release, lenient=release.minor > max(scheduler.releases), installation=installation)
     runtime, found = _evaluate(scheduler, request)
     problems += [*mistakes, *_own_fields(spec), *version_problems, *workload_problems(request)]
-    problems += self_scheduling(request, served_names(runtime.claims))
+    served = served_names(runtime.claims)
+    problems += [*self_scheduling(request, served), *route_problems(request, served)]
     # Judging a config by the wrong scheduler's rules would bury the one real mistake.
     problems += found if spec.scheduler in SCHEDULERS else []
     kept = [problem for problem in problems if problem.is_error or problem.code not in spec.ignore_warnings]

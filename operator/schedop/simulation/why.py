@@ -42,7 +42,7 @@ class Explanation(NamedTuple):
 
 async def explain(scene: Scene, contender: Contender) -> Explanation:
     [pod], survivors = scene.replayed, defaultdict[str, list[str]](list)
-    whole = contender.lanes[contender.lane_for(pod.scheduler_name)]._replace(share_of_nodes=_ALL_NODES)
+    whole = contender.lanes[contender.lane_for(pod, scene)]._replace(share_of_nodes=_ALL_NODES)
     filters = {f"only-{number}": stage for number, stage in enumerate(whole.stages.get("filter", ()))}
     lanes = {name: _only(stage, whole) for name, stage in filters.items()} | {_WHOLE: whole}
 

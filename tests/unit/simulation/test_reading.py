@@ -7,10 +7,10 @@ import yaml
 
 from schedop.problems.errors import InputError
 from schedop.resources.requests import requests_of
+from schedop.schedulers.selectors import Selector
 from schedop.simulation.cluster import snapshot as snapshots
 from schedop.simulation.cluster.dumps import read_snapshot
 from schedop.simulation.cluster.scene import Scope, scene_of
-from schedop.simulation.cluster.selectors import Selector
 from tests.support.generated import ZONE, container, lone_pod, node, saved, workload
 from tests.support.harness import profile
 from tests.support.offline import table

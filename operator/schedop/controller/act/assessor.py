@@ -66,7 +66,8 @@ class Assessor:
         self._facts.forget(seen.name)  # Only what is asked again below still matters to this profile.
         memo = await self._memo_for(seen)
         await self._reread_history(seen, memo)
-        decision = accept(seen, memo.candidate, memo.rereads)._replace(ignored_warnings=memo.candidate.ignored_warnings)
+        decision = accept(seen, memo.candidate, memo.rereads)
+        decision = decision._replace(ignored_warnings=memo.candidate.ignored_warnings, route=memo.candidate.route)
         try:
             obstacle = await self._ask_cluster(seen, memo, decision)
         except ApiError as failure:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from schedop.api.route import Route
 from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.reuse import Meaning, Reread, can_stand_for, follows_as_before
@@ -40,6 +41,7 @@ class Candidate(NamedTuple):
     # Its Pod template is worth showing to the API server.
     is_fit_for_dry_run: bool
     ignored_warnings: tuple[str, ...]
+    route: Route | None
 
 
 def candidate_for(
@@ -69,6 +71,7 @@ def candidate_for(
         ),
         is_fit_for_dry_run=is_fit and not too_large,
         ignored_warnings=tuple(verdict.spec.ignore_warnings),
+        route=verdict.spec.route,
     )
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+from schedop.api.route import Route
 from schedop.api.status import MAX_MESSAGE, MAX_PROBLEMS, Reason, ReportedProblem
 from schedop.problems.problem import Problem
 from schedop.problems.text import clipped
@@ -48,3 +49,4 @@ class Decision(NamedTuple):
     # The API server refused the Pod template. It may relent, as when Pod Security is relaxed.
     is_refused: bool = False
     ignored_warnings: tuple[str, ...] = ()
+    route: Route | None = None

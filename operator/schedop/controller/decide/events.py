@@ -29,6 +29,9 @@ def events_between(before: Status, after: Status) -> Iterator[Event]:
     was, now = before.condition("Scheduling"), after.condition("Scheduling")
     if now and now.status == "False" and not (was and was.status == "False") and not (new and new.reason == now.reason):
         yield Event("Warning", now.reason, now.message)
+    was, now = before.condition("Routing"), after.condition("Routing")
+    if was and now and now.reason != was.reason and (now.status == "True" or was.status == "True"):
+        yield Event("Normal" if now.status == "True" else "Warning", now.reason, now.message)
     fresh = after.problems if is_new_generation else [each for each in after.problems if each not in before.problems]
     if fresh and not after.error_count:
         yield Event("Warning", fresh[0].code, f"{fresh[0].field}: {fresh[0].message}")

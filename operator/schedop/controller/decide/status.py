@@ -6,6 +6,7 @@ from schedop.api.status import MAX_MESSAGE, Condition, Reason, Status
 from schedop.controller.decide.decision import ProblemList
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.readiness import Readiness, State, Why, availability, not_scheduling, validity
+from schedop.controller.decide.routing import Routing
 from schedop.controller.decide.scheduling import why_unwatched
 from schedop.controller.decide.views import Counts
 from schedop.gojson.gotypes import timestamp
@@ -25,13 +26,14 @@ _NEEDS_A_PERSON = (
 )
 
 
-def status_for(seen: Observed, problems: ProblemList, ready: Readiness) -> Status:
+def status_for(seen: Observed, problems: ProblemList, ready: Readiness, routing: Routing | None = None) -> Status:
     current, target, deployment = seen.history.current, seen.history.target, seen.deployment
     pods = deployment.pods if deployment else Counts()
     is_on_target = target and deployment and deployment.revision == target.id and deployment.is_observed
+    routed = [_condition(seen, "Routing", routing.works, routing.why)] if routing else []
     return Status(
         observed_generation=seen.profile.meta.generation,
-        conditions=list(_conditions(seen, problems, ready)),
+        conditions=[*_conditions(seen, problems, ready), *routed],
         problems=list(problems.first),
         error_count=problems.errors,
         warning_count=problems.warnings,
@@ -40,6 +42,7 @@ def status_for(seen: Observed, problems: ProblemList, ready: Readiness) -> Statu
         updated_replicas=pods.updated if is_on_target else 0,
         current=current.summary() if current else None,
         target=target.summary() if target else None,
+        route=routing.route if routing else None,
     )
 
 

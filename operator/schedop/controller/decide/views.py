@@ -8,6 +8,7 @@ from schedop.api.status import Status
 from schedop.gojson.values import Object
 from schedop.kube.meta import Meta
 from schedop.resources.history import Record
+from schedop.resources.routes import Rule
 from schedop.schedulers.base import Claim
 
 # A leader that steps down frees the Lease, and the next takes it within a few seconds. That is no outage.
@@ -30,6 +31,10 @@ class Profile:
     @property
     def group(self) -> str:
         return self.meta.name
+
+    @property
+    def rule(self) -> Rule | None:
+        return Rule.of(self.meta.name, self.status.route) if self.status.route else None
 
     @property
     def is_observed(self) -> bool:

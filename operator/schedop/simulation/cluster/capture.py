@@ -61,4 +61,5 @@ async def _running_spec(client: Client, found: Object) -> Object:
         history = (await read_profile(client, view.meta.name)).history
     except ApiError:
         return view.spec
-    return timeline.spec_of(history.goal, history, {}) if history.goal else view.spec
+    route = {"route": view.status.route.model_dump(by_alias=True, exclude={"to"})} if view.status.route else {}
+    return timeline.spec_of(history.goal, history, route) if history.goal else view.spec

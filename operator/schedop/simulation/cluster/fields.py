@@ -67,6 +67,7 @@ _NAMESPACED = _NAMED | {"namespace": Annotated[str, BeforeValidator(_namespace)]
 _POD = {
     "metadata!": _NAMESPACED
     | {
+        "generateName": str,
         "creationTimestamp": str,
         "deletionTimestamp": str,
         "annotations": {"kubernetes.io/config.mirror": str},

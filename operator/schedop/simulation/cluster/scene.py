@@ -1,16 +1,17 @@
 """A snapshot made ready for a replay: which nodes take part, which Pods stay, and which are placed anew."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from schedop.gojson.values import Object, dig, list_at
+from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
+from schedop.resources.routes import Applicant, Rule, rules_for, taker
 from schedop.resources.workloads import controller_of
+from schedop.schedulers.selectors import Labels, Selector
 from schedop.simulation.cluster.fields import KEPT
 from schedop.simulation.cluster.parts import Node, Pod
-from schedop.simulation.cluster.selectors import Selector
 from schedop.simulation.cluster.snapshot import Snapshot
 
 _CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
@@ -40,6 +41,12 @@ class Scene(NamedTuple):
     # The other kinds, by their plurals.
     others: dict[str, list[Object]]
     notes: list[str]
+    namespace_labels: dict[str, Labels]
+
+    def route_of(self, pod: Pod, rules: Iterable[Rule]) -> Rule | None:
+        """The one that would take a new Pod like it."""
+        applicant = Applicant.like(pod.metadata, pod.spec)
+        return taker(applicant, rules_for(self.namespace_labels[applicant.namespace], rules))
 
 
 def scene_of(snapshot: Snapshot, scope: Scope) -> Scene:
@@ -79,10 +86,11 @@ def staged(snapshot: Snapshot, nodes: dict[str, Node], pods: list[Pod], is_repla
     staying = [_with_known_volumes(pod, claims) for pod in pods if pod.node in nodes and not is_replayed(pod)]
     others = {KEPT[kind].kind.plural: snapshot.of(kind) for kind in KEPT if kind not in ("Node", "Pod")}
     others |= {"persistentvolumeclaims": list(claims.values()), "namespaces": _namespaces(snapshot, pods)}
+    labels: dict[str, Labels] = {n["metadata"]["name"]: map_at(n, "metadata", "labels") for n in others["namespaces"]}
     notes = list(_gaps(snapshot, chosen))
     if stripped := [old for old, new in zip(chosen, replayed, strict=True) if old is not new]:
         notes.append(f"the volumes of {_count(stripped)} that are ephemeral, not bound yet, or not in the input")
-    return Scene(nodes, list(nodes.values()), staying, replayed, others, notes)
+    return Scene(nodes, list(nodes.values()), staying, replayed, others, notes, labels)
 
 
 def pods_of(snapshot: Snapshot) -> list[Pod]:
@@ -153,7 +161,7 @@ def _gaps(snapshot: Snapshot, pods: list[Pod]) -> Iterator[str]:
     needs_classes = any(pod.spec.get("priorityClassName") and not pod.priority for pod in pods)
     for kind, matters, effect in (
         ("Service", True, "a Pod that only a Service selects is not spread by default"),
-        ("Namespace", True, "an affinity finds namespaces only by their names"),
+        ("Namespace", True, "an affinity or a route finds namespaces only by their names"),
         ("PersistentVolumeClaim", has_claims, "no volume holds a Pod in its zone"),
         ("PersistentVolume", has_claims, "no volume holds a Pod in its zone"),
         ("CSINode", has_claims, "a node takes any number of volumes"),

@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 from schedop.api import names
 from schedop.api.profile import KAI
+from schedop.api.route import Route
+from schedop.gojson.decoding import decode
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.errors import InputError
+from schedop.problems.problem import ROOT
 from schedop.problems.text import masked
+from schedop.resources.routes import Rule
 from schedop.schedulers.base import served_names
 from schedop.schedulers.judge import scheduler_named
 from schedop.schedulers.release import Release
@@ -28,6 +32,11 @@ class SavedProfile(NamedTuple):
     @property
     def scheduler_names(self) -> list[str]:
         return served_names(scheduler_named(str(self.spec.get("scheduler"))).claims(self.name, self.spec))
+
+    @property
+    def rule(self) -> Rule | None:
+        written = self.spec.get("route")
+        return None if written is None else Rule.of(self.name, decode(Route, written, ROOT)[0])
 
 
 @dataclass
@@ -88,7 +97,7 @@ def check_size(kind: str, count: int) -> None:
 
 def _without_workload(spec: Object) -> Object:
     """Nor flags or extenders' addresses, which may hold credentials and never reach a simulation."""
-    kept = {key: spec[key] for key in ("scheduler", "version", "featureGates", "customPlugins") if key in spec}
+    kept = {key: spec[key] for key in ("scheduler", "version", "featureGates", "customPlugins", "route") if key in spec}
     if spec.get("scheduler") == KAI:
         return kept | {"flags": {key: value for key, value in map_at(spec, "flags").items() if key == "scheduler-name"}}
     config = map_at(spec, "config")

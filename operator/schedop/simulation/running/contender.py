@@ -9,13 +9,16 @@ from schedop.controlplane import binaries
 from schedop.gojson.values import Object, list_at
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
+from schedop.resources.routes import Rule
 from schedop.schedulers.base import Pipeline, Stage
 from schedop.schedulers.judge import Verdict, judge, judge_bare, scheduler_named
-from schedop.schedulers.kube.config import API_VERSION, KIND
+from schedop.schedulers.kube.config import API_VERSION, DEFAULT_SCHEDULER, KIND
 from schedop.schedulers.kube.pipeline import MULTI
 from schedop.schedulers.kube.registry import in_tree
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import NEWEST
+from schedop.simulation.cluster.parts import Pod
+from schedop.simulation.cluster.scene import Scene
 
 # The order is the replay's, nothing is evicted, nothing waits, and the stand-in takes the bindings.
 _POINTS = ("preFilter", "filter", "preScore", "score", "reserve", MULTI)
@@ -56,16 +59,23 @@ class Lane(NamedTuple):
 
 class Contender(NamedTuple):
     name: str
-    # By scheduler name. A Pod with any other name gets the first.
+    # By scheduler name. Without a route, a Pod with any other name gets the first.
     lanes: dict[str, Lane]
     binary: Path
     arguments: list[str]
     # What ran, for a person.
     scheduler: str
     notes: list[str]
+    # With a route, and the name that it leads to, only the Pods that it takes get the config.
+    route: tuple[Rule, str] | None = None
 
-    def lane_for(self, scheduler_name: str) -> str:
-        return scheduler_name if scheduler_name in self.lanes else next(iter(self.lanes))
+    def lane_for(self, pod: Pod, scene: Scene) -> str:
+        if self.route and pod.scheduler_name == DEFAULT_SCHEDULER:
+            rule, to = self.route
+            return to if scene.route_of(pod, [rule]) else DEFAULT_SCHEDULER
+        if pod.scheduler_name in self.lanes:
+            return pod.scheduler_name
+        return DEFAULT_SCHEDULER if self.route else next(iter(self.lanes))
 
 
 def default_verdict(release: Release) -> Verdict:
@@ -90,6 +100,11 @@ def contender_of(name: str, verdict: Verdict, lent: Path | None) -> Contender:
         served: _lane(pipeline, left_out, custom, usual if share is None else share)
         for (served, pipeline), share in zip(verdict.runtime.pipelines.items(), shares, strict=True)
     }
+    route = None
+    if written := verdict.spec.route:
+        route = Rule.of(name, written), written.scheduler_name or next(iter(lanes))
+        lanes |= contender_of("default", default_verdict(verdict.release), lent).lanes
+        notes.append("the Pods that its route does not take and that do not name it: they got the default config")
     return Contender(
         name=name,
         lanes=lanes,
@@ -97,6 +112,7 @@ def contender_of(name: str, verdict: Verdict, lent: Path | None) -> Contender:
         arguments=[each for each in verdict.runtime.args if each.startswith("--feature-gates=")],
         scheduler=lent.name if lent else f"kube-scheduler v{binaries.RELEASES[minor]}",
         notes=[*notes, *_left_out(verdict, left_out, custom)],
+        route=route,
     )
 
 

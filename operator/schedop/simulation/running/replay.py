@@ -73,7 +73,7 @@ async def replay(job: Job, advance: Callable[[int], None] = lambda count: None) 
         made = {}
         for index in indexes:
             pod, name = scene.replayed[index], f"pod-{index}-{round_number}"
-            made[name] = index, pod.as_object(name, name, aliases[contender.lane_for(pod.scheduler_name)])
+            made[name] = index, pod.as_object(name, name, aliases[contender.lane_for(pod, scene)])
         return made
 
     run, round_number = Run(dict.fromkeys(pod.key for pod in scene.replayed), {}), 0

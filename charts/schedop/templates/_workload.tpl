@@ -1,0 +1,111 @@
+{{/* The Deployment, Service and budget of the operator or the webhook. */}}
+{{- define "schedop.workload" -}}
+{{- $name := .name }}{{ $container := .container }}{{ $replicas := .replicas }}{{ $values := .root.Values.AsMap -}}
+{{- with .root -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: schedop-system
+  labels:
+    app.kubernetes.io/part-of: schedop
+spec:
+  replicas: {{ $replicas }}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: {{ $name }}
+  template:
+    metadata:
+      labels:
+        {{- merge (dict "app.kubernetes.io/name" $name) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        {{- dig "nodeSelector" (dict "kubernetes.io/os" "linux") $values | toYaml | nindent 8 }}
+      {{- range $field := list "imagePullSecrets" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $values $field }}
+      {{ $field }}:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: {{ $name }}
+      {{- if eq $container "webhook" }}
+      volumes:
+        - name: key
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
+      {{- end }}
+      containers:
+        - name: {{ $container }}
+          image: {{ include "schedop.image" . | quote }}
+          {{- if kindIs "map" .Values.image }}
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
+          {{- end }}
+          {{- include (print "schedop." $container) . | nindent 10 }}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            initialDelaySeconds: 15
+          resources:
+            {{- $usual := dict "requests" (dict "cpu" "50m" "memory" "128Mi") "limits" (dict "memory" "512Mi") }}
+            {{- dig "resources" $usual $values | toYaml | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+            readOnlyRootFilesystem: true
+          terminationMessagePolicy: FallbackToLogsOnError
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}
+  namespace: schedop-system
+  labels:
+    app.kubernetes.io/part-of: schedop
+    app.kubernetes.io/name: {{ $name }}
+spec:
+  selector:
+    app.kubernetes.io/name: {{ $name }}
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http
+    {{- if eq $container "webhook" }}
+    - name: https
+      port: 443
+      targetPort: https
+    {{- end }}
+{{- if dig "podDisruptionBudget" "enabled" true $values }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: schedop-system
+  labels:
+    app.kubernetes.io/part-of: schedop
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: {{ $name }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+{{- end }}
+{{- end }}
+{{- end -}}

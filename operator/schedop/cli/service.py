@@ -1,0 +1,52 @@
+"""What `run` and `webhook` share."""
+
+import argparse
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, NoReturn
+
+from schedop.cli.cluster_options import add_cluster_options
+from schedop.controller.process import Exit
+from schedop.problems.errors import InputError
+
+if TYPE_CHECKING:
+    from schedop.kube.connection import Connection
+
+
+def add_service_options(parser: argparse.ArgumentParser) -> None:
+    add_cluster_options(parser)
+    parser.add_argument("--listen", type=address, metavar="[HOST]:PORT", help="serve /metrics and /healthz here")
+    parser.add_argument("--log-format", choices=["text", "json"], default="text")
+    parser.add_argument("--log-level", choices=["debug", "info", "warning"], default="info")
+
+
+def address(text: str) -> tuple[str | None, int]:
+    host, _, port = text.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise argparse.ArgumentTypeError("use the form :8080 or 127.0.0.1:8080")
+    return host.strip("[]") or None, int(port)
+
+
+def serve(options: argparse.Namespace, job: Callable[["Connection"], Awaitable[Exit]]) -> NoReturn:
+    import uvloop
+
+    from schedop.controller.logs import set_up_logging
+    from schedop.kube.connection import Connection
+
+    async def connected() -> Exit:
+        connection = Connection(options.context, options.kubeconfig)
+        await connection.load()
+        return await job(connection)
+
+    set_up_logging(options.log_format, options.log_level)
+    try:
+        code = uvloop.new_event_loop().run_until_complete(connected())
+    except InputError:
+        raise
+    except Exception:  # Python's own exit code would read as a lost Lease.
+        logging.getLogger(__name__).exception("crashed; exiting")
+        code = Exit.CRASHED
+    # Nothing is held in memory alone, and kopf's own shutdown can hang.
+    logging.shutdown()
+    os._exit(code)

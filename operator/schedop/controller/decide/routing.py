@@ -1,0 +1,58 @@
+"""A profile's route in force, and whether Pods follow it now."""
+
+from typing import NamedTuple
+
+from schedop.api.status import Reason, RouteInForce
+from schedop.controller.decide.decision import Decision
+from schedop.controller.decide.observed import Observed
+from schedop.controller.decide.readiness import Why, availability, not_scheduling
+
+
+class Routing(NamedTuple):
+    route: RouteInForce
+    # None if that is unknown.
+    works: bool | None
+    why: Why
+
+
+def routing(seen: Observed, decision: Decision, webhook: Why | None) -> Routing | None:
+    """`webhook` is what the last dry run showed, if there was one."""
+    route = seen.profile.status.route if decision.problems.errors or seen.unreadable else decision.route
+    if route is None:
+        return None
+    in_force = RouteInForce.model_validate(route.render() | {"to": _destination(seen, route.scheduler_name)})
+    why = _pause(seen, in_force) or webhook or _last_known(seen)
+    if why.reason is Reason.ROUTED:
+        share = "" if route.percent == 100 else f", for {route.percent}% of the workloads"
+        return Routing(in_force, True, Why(Reason.ROUTED, f"the selected new Pods go to {in_force.to}{share}"))
+    return Routing(in_force, None if why.reason is Reason.NOT_CHECKED else False, why)
+
+
+def _destination(seen: Observed, named: str) -> str:
+    """A name that a rollout is about to drop gets no more Pods, and one that it brings gets none yet."""
+    current, goal = seen.history.current, seen.history.goal
+    if current is None or goal is None:
+        return ""
+    served = [name for name in current.outline.scheduler_names if name in goal.outline.scheduler_names]
+    if named:
+        return named if named in served else ""
+    return served[0] if served and len(goal.outline.scheduler_names) == 1 else ""
+
+
+def _pause(seen: Observed, route: RouteInForce) -> Why | None:
+    keeping = "Pods keep the default scheduler"
+    if not route.to:
+        return Why(Reason.NOT_SERVED, f"{keeping} until a revision that serves the name is rolled out")
+    if availability(seen).reason is not Reason.SERVING or seen.lease_expires <= seen.now:
+        return Why(Reason.SCHEDULER_DOWN, f"{keeping} while this one has no leader")
+    if not_scheduling(seen):
+        return Why(Reason.SCHEDULER_DOWN, f"{keeping} while this one does not place its Pods")
+    return None
+
+
+def _last_known(seen: Observed) -> Why:
+    """So that an operator's restart changes no status."""
+    before = seen.profile.status.condition("Routing")
+    if before and before.reason in (Reason.ROUTED, Reason.NO_WEBHOOK, Reason.NOT_CHECKED):
+        return Why(Reason(before.reason), before.message)
+    return Why(Reason.NOT_CHECKED, "the webhook has not been tried yet")

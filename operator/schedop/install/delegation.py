@@ -1,0 +1,137 @@
+"""The policy that lets whoever lacks the verb `escalate` on a profile change its scoring, and nothing else."""
+
+import json
+
+from schedop.api import names
+from schedop.gojson.values import Object
+from schedop.install.rbac import manifest, profile_roles
+from schedop.install.webhook import API, profile_writes
+
+_NAME = "schedop-delegation"
+_SCORING_ARGS = {
+    "NodeResourcesFit": ["scoringStrategy"],
+    "NodeResourcesBalancedAllocation": ["resources"],
+    "NodeResourcesAllocatable": ["resources", "mode"],
+    "InterPodAffinity": ["hardPodAffinityWeight", "ignorePreferredTermsOfExistingPods"],
+    "VolumeBinding": ["shape"],
+    # These two also filter, and that part of them is checked on its own.
+    "PodTopologySpread": ["defaultingType", "defaultConstraints"],
+    "NodeAffinity": ["addedAffinity"],
+}
+_ANNOTATIONS = ["kubectl.kubernetes.io/last-applied-configuration", names.RETRY_ANNOTATION]
+_WHO = f"without the verb escalate on {names.PLURAL}.{names.GROUP}, only a profile's scoring may be changed"
+_HARD_CONSTRAINTS = '.?defaultConstraints.orValue([]).filter(c, c.?whenUnsatisfiable.orValue("") != "ScheduleAnyway")'
+_REQUIRED_AFFINITY = ".?addedAffinity.?requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def _changed(new: str, old: str, allowed: list[str] | str) -> str:
+    """CEL for the keys in which two maps differ, less the allowed ones."""
+    listed = allowed if isinstance(allowed, str) else json.dumps(allowed)
+    keys = f"({new}.map(k, k) + {old}.map(k, k))"
+    return f"{keys}.filter(k, !(k in {listed}) && !(k in {new} && k in {old} && {new}[k] == {old}[k]))"
+
+
+def _part(parent: str, field: str, empty: str = "{}") -> str:
+    return f"{parent}.?{field}.orValue({empty})"
+
+
+def _named(entries: str, name: str) -> str:
+    return f"{entries}.filter(e, e.name == {name})"
+
+
+def _variables() -> dict[str, str]:
+    """A profile that is left out or has no name is compared as an empty one."""
+    variables = {"scoringArgs": json.dumps({key: [*each, "apiVersion", "kind"] for key, each in _SCORING_ARGS.items()})}
+    for side, source in (("new", "object"), ("old", "oldObject")):
+        listed = _part(f"variables.{side}Config", "profiles", "[]")
+        variables |= {
+            f"{side}Spec": _part(f"dyn({source})", "spec"),
+            f"{side}Config": _part(f"variables.{side}Spec", "config"),
+            f"{side}Profiles": f"size({listed}) == 0 ? dyn([{{}}]) : dyn({listed})",
+            f"{side}Names": f'variables.{side}Profiles.map(p, p.?schedulerName.orValue(""))',
+        }
+    namesakes = 'variables.oldProfiles.filter(o, o.?schedulerName.orValue("") == n.?schedulerName.orValue(""))'
+    entries = f"({_part('p.new', 'pluginConfig', '[]')} + {_part('p.old', 'pluginConfig', '[]')})"
+    args = ", ".join(f'"{side}": dyn({_args(side)})' for side in ("new", "old"))
+    return variables | {
+        "pairs": f'variables.newProfiles.filter(n, size({namesakes}) > 0).map(n, {{"new": n, "old": {namesakes}[0]}})',
+        "plugins": f'variables.pairs.map(p, {entries}.map(x, {{"name": dyn(x.name), {args}}}))',
+    }
+
+
+def _args(side: str) -> str:
+    """A second entry of one name is an error in the spec, so the first is the only one that can take effect."""
+    entries = _named(_part(f"p.{side}", "pluginConfig", "[]"), "x.name")
+    return f"size({entries}) == 0 ? dyn({{}}) : dyn({_part(f'{entries}[0]', 'args')})"
+
+
+def _refusing(field: str, changed: str) -> Object:
+    """`changed` is CEL for a list of what may not be changed below `field`."""
+    message = f'"{field}" + string({changed}[0]) + " may not be changed; " + {json.dumps(_WHO)}'
+    return {"expression": f"size({changed}) == 0", "messageExpression": message, "reason": "Forbidden"}
+
+
+def _first_of_any(items: str, changed: str) -> str:
+    return f"{items}.map(p, {changed}).filter(found, size(found) > 0).map(found, found[0])"
+
+
+def _requiring(field: str, expression: str) -> Object:
+    return {"expression": expression, "message": f"{field} may not be changed; {_WHO}", "reason": "Forbidden"}
+
+
+def _validations() -> list[Object]:
+    def metadata(field: str, empty: str = "{}") -> tuple[str, str]:
+        return _part("dyn(object).metadata", field, empty), _part("dyn(oldObject).metadata", field, empty)
+
+    def only_shrinks(field: str) -> Object:
+        new, old = metadata(field, "[]")
+        return _requiring(f"metadata.{field}", f"{new}.all(each, each in {old})")
+
+    def every_plugin(check: str) -> str:
+        return f"variables.plugins.all(profile, profile.all(a, {check}))"
+
+    profile = _changed("p.new", "p.old", ["plugins", "pluginConfig"])
+    points = _changed(_part("p.new", "plugins"), _part("p.old", "plugins"), ["preScore", "score"])
+    args = _changed("a.new", "a.old", "variables.scoringArgs[?string(a.name)].orValue([])")
+    named_args = f'p.filter(a, size({args}) > 0).map(a, string(a.name) + "].args." + string({args}[0]))'
+    at = "spec.config.profiles[*]."
+    return [
+        _refusing("spec.", _changed("variables.newSpec", "variables.oldSpec", ["config", "ignoreWarnings"])),
+        _refusing("spec.config.", _changed("variables.newConfig", "variables.oldConfig", ["profiles"])),
+        _requiring(f"{at}schedulerName", "variables.newNames == variables.oldNames"),
+        _refusing(at, _first_of_any("variables.pairs", profile)),
+        _refusing(f"{at}plugins.", _first_of_any("variables.pairs", points)),
+        _refusing(f"{at}pluginConfig[", _first_of_any("variables.plugins", named_args)),
+        _requiring("a DoNotSchedule constraint", every_plugin(f"a.new{_HARD_CONSTRAINTS} == a.old{_HARD_CONSTRAINTS}")),
+        _requiring("a required addedAffinity", every_plugin(f"a.new{_REQUIRED_AFFINITY} == a.old{_REQUIRED_AFFINITY}")),
+        _refusing("the label ", _changed(*metadata("labels"), [])),
+        _refusing("the annotation ", _changed(*metadata("annotations"), _ANNOTATIONS)),
+        # A made-up owner would have the profile deleted. The garbage collector only removes entries.
+        only_shrinks("ownerReferences"),
+        only_shrinks("finalizers"),
+    ]
+
+
+def _policy(name: str, operation: str, **rules: object) -> list[Object]:
+    may_escalate = f'authorizer.group("{names.GROUP}").resource("{names.PLURAL}").name(request.name).check("escalate")'
+    spec = {
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [profile_writes() | {"operations": [operation]}]},
+        "matchConditions": [{"name": "may-not-escalate", "expression": f"!{may_escalate}.allowed()"}],
+        **rules,
+    }
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    return [
+        manifest(API, "ValidatingAdmissionPolicy", name, spec=spec),
+        manifest(API, "ValidatingAdmissionPolicyBinding", name, spec=binding),
+    ]
+
+
+def delegation() -> list[Object]:
+    variables = [{"name": name, "expression": each} for name, each in _variables().items()]
+    never = {"expression": "false", "message": f"a profile may not be created; {_WHO}", "reason": "Forbidden"}
+    return [
+        *_policy(_NAME, "UPDATE", variables=variables, validations=_validations()),
+        *_policy(f"{_NAME}-create", "CREATE", validations=[never]),
+        *profile_roles(),
+    ]

@@ -1,0 +1,72 @@
+"""The webhook's Deployment, and the two configurations that call it. It fills in their caBundle itself."""
+
+import json
+
+from schedop.api import names
+from schedop.gojson.values import Object
+from schedop.install.rbac import manifest
+from schedop.install.workload import PORT, workload
+from schedop.resources.routes import OWN_NAMESPACES, SYSTEM_CLASS_PREFIX, SYSTEM_PREFIXES
+from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
+
+API = "admissionregistration.k8s.io/v1"
+# A private GKE cluster's firewall lets the control plane reach only this port and 443.
+_TLS_PORT = 10250
+
+
+def server(image: str) -> list[Object]:
+    container = {
+        "name": "webhook",
+        "image": image,
+        "args": ["webhook", f"--listen=:{PORT}", f"--listen-tls=:{_TLS_PORT}", "--drain=5", "--log-format=json"],
+        "ports": [{"name": "http", "containerPort": PORT}, {"name": "https", "containerPort": _TLS_PORT}],
+        "readinessProbe": {"tcpSocket": {"port": "https"}, "periodSeconds": 2},
+        "volumeMounts": [{"name": "key", "mountPath": "/tmp"}],
+    }
+    https = {"name": "https", "port": 443, "targetPort": "https"}
+    volumes = [{"name": "key", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}]
+    return workload(names.WEBHOOK_NAME, container, [https], volumes=volumes)
+
+
+def _hook(name: str, seconds: int, rule: Object, conditions: dict[str, str]) -> Object:
+    service = {"name": names.WEBHOOK_NAME, "namespace": names.OPERATOR_NAMESPACE, "path": f"/{name}", "port": 443}
+    return {
+        "name": f"{name}.{names.GROUP}",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": service},
+        "failurePolicy": "Ignore",
+        "sideEffects": "None",
+        "timeoutSeconds": seconds,
+        "rules": [rule],
+        "matchConditions": [{"name": key, "expression": each} for key, each in conditions.items()],
+    }
+
+
+def routing() -> list[Object]:
+    """What is never routed does not reach the webhook, so a hung one cannot delay it."""
+    system = [f'request.namespace.startsWith("{prefix}")' for prefix in SYSTEM_PREFIXES]
+    system.append(f"request.namespace in {json.dumps(OWN_NAMESPACES)}")
+    is_check = f'request.namespace == "{names.PROBE_NAMESPACE}" && request.name == "{names.ROUTE_CHECK}"'
+    conditions = {
+        "names-no-scheduler": f'object.spec.schedulerName == "{DEFAULT_SCHEDULER}"',
+        "names-no-node": "!has(object.spec.nodeName)",
+        "of-no-daemon-set": '!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "DaemonSet")',
+        "of-no-system-class": f'!object.spec.?priorityClassName.orValue("").startsWith("{SYSTEM_CLASS_PREFIX}")',
+        "in-no-system-namespace": f"!({' || '.join(system)}) || {is_check}",
+    }
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    not_opted_out = {"matchExpressions": [{"key": names.ROUTE_LABEL, "operator": "NotIn", "values": ["false"]}]}
+    hook = _hook("route", 1, rule | {"scope": "Namespaced"}, conditions)
+    hook |= {"namespaceSelector": not_opted_out, "objectSelector": not_opted_out}
+    return [manifest(API, "MutatingWebhookConfiguration", names.ROUTING_CONFIGURATION, webhooks=[hook])]
+
+
+def profile_writes() -> Object:
+    what = {"apiGroups": [names.GROUP], "apiVersions": ["*"], "resources": [names.PLURAL], "scope": "Cluster"}
+    return what | {"operations": ["CREATE", "UPDATE"]}
+
+
+def admission() -> list[Object]:
+    changes = {"changes-the-spec": "oldObject == null || object.?spec != oldObject.?spec"}
+    hook = _hook("validate", 5, profile_writes(), changes)
+    return [manifest(API, "ValidatingWebhookConfiguration", names.ADMISSION_CONFIGURATION, webhooks=[hook])]

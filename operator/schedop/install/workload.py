@@ -1,0 +1,41 @@
+"""The Deployment, Service and disruption budget of one of schedop's own programs."""
+
+from schedop.api import names
+from schedop.gojson.values import Object
+from schedop.install.rbac import manifest
+from schedop.resources.merge import merged
+from schedop.resources.objects import LINUX_NODES, RESTRICTED_CONTAINER, RESTRICTED_POD, one_at_a_time, soft_spread
+
+PORT = 8080
+
+
+def workload(name: str, own: Object, ports: list[Object] | None = None, **pod_fields: object) -> list[Object]:
+    """`own` has the container's name, image and arguments. `ports` are further ones of the Service."""
+    labels = {"app.kubernetes.io/name": name}
+    probe = {"httpGet": {"path": "/healthz", "port": "http"}, "timeoutSeconds": 5}
+    usual = {
+        "ports": [{"name": "http", "containerPort": PORT}],
+        "readinessProbe": probe,
+        "livenessProbe": probe | {"initialDelaySeconds": 15},
+        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}},
+        "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    pod = {
+        "serviceAccountName": name,
+        # No user is named: the image has a numeric one, and OpenShift picks its own.
+        "securityContext": RESTRICTED_POD,
+        "nodeSelector": LINUX_NODES,
+        "topologySpreadConstraints": soft_spread(labels),
+        "containers": [own | {key: value for key, value in usual.items() if key not in own}],
+        **pod_fields,
+    }
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
+    service = {"selector": labels, "ports": [{"name": "http", "port": PORT, "targetPort": "http"}, *(ports or ())]}
+    where = name, names.OPERATOR_NAMESPACE
+    return [
+        manifest("apps/v1", "Deployment", *where, spec=spec),
+        merged(manifest("v1", "Service", *where, spec=service), {"metadata": {"labels": labels}}),
+        manifest("policy/v1", "PodDisruptionBudget", *where, spec=one_at_a_time(labels)),
+    ]

@@ -1,0 +1,88 @@
+"""Label selectors, as kubectl and as an object write them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Self
+
+from schedop.api.route import LabelSelector
+from schedop.gojson.gotypes import is_label_key, label_key, label_value
+from schedop.problems.codes import Code
+from schedop.problems.errors import InputError
+from schedop.problems.problem import FieldPath, Problem, error, one_of
+from schedop.problems.text import show
+
+Labels = Mapping[str, str]
+_PARTS = re.compile(r"(?:[^,(]|\([^)]*+\)?)++")
+_REQUIREMENT = re.compile(r"(!?)\s*+([^\s!=()]++)\s*+(?:(==?|!=)\s*+([^\s()=!]*+)|(in|notin)\s*+\(([^()]*+)\))?")
+_WITH_VALUES, _WITHOUT_VALUES = ("In", "NotIn"), ("Exists", "DoesNotExist")
+
+
+class _Requirement(NamedTuple):
+    key: str
+    # None for any.
+    values: frozenset[str] | None
+    is_negated: bool
+
+    def holds(self, labels: Labels) -> bool:
+        return (self.key in labels and (self.values is None or labels[self.key] in self.values)) != self.is_negated
+
+
+class Selector(NamedTuple):
+    requirements: tuple[_Requirement, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(tuple(_requirement(part.strip()) for part in _PARTS.findall(text) or [text]))
+
+    @classmethod
+    def of(cls, written: LabelSelector) -> Self:
+        requirements = [_Requirement(key, frozenset([value]), False) for key, value in written.match_labels.items()]
+        for each in written.match_expressions:
+            values = frozenset(each.values) if each.operator in _WITH_VALUES else None
+            requirements.append(_Requirement(each.key, values, each.operator in ("NotIn", "DoesNotExist")))
+        return cls(tuple(requirements))
+
+    def matches(self, labels: Labels) -> bool:
+        return all(each.holds(labels) for each in self.requirements)
+
+    def meets(self, other: "Selector") -> bool:
+        """Whether any labels would match both."""
+        by_key: dict[str, list[_Requirement]] = {}
+        for each in (*self.requirements, *other.requirements):
+            by_key.setdefault(each.key, []).append(each)
+        return all(map(_can_all_hold, by_key.values()))
+
+
+def _can_all_hold(requirements: list[_Requirement]) -> bool:
+    wanted = [each.values for each in requirements if not each.is_negated]
+    refused = [each.values for each in requirements if each.is_negated]
+    if wanted and None in refused:
+        return False
+    choices = [values for values in wanted if values is not None]
+    return not choices or bool(frozenset.intersection(*choices).difference(*filter(None, refused)))
+
+
+def _requirement(text: str) -> _Requirement:
+    found = _REQUIREMENT.fullmatch(text)
+    if found is None or not is_label_key(found[2]) or (found[1] and (found[3] or found[5])):
+        raise InputError(f"{show(text)} is no label selector; write it like key=value, key!=value or key in (a,b)")
+    absent, key, comparison, value, membership, listed = found.groups()
+    values = [value] if comparison else [each.strip() for each in listed.split(",")] if membership else None
+    return _Requirement(
+        key, None if values is None else frozenset(values), bool(absent) or comparison == "!=" or membership == "notin"
+    )
+
+
+def selector_problems(selector: LabelSelector, at: FieldPath) -> Iterator[Problem]:
+    for key, value in selector.match_labels.items():
+        yield from (*label_key(at / "matchLabels" / key, key), *label_value(at / "matchLabels" / key, value))
+    for index, each in enumerate(selector.match_expressions):
+        here = at / "matchExpressions" / index
+        yield from label_key(here / "key", each.key)
+        yield from one_of(here / "operator", each.operator, _WITH_VALUES + _WITHOUT_VALUES)
+        if each.operator in _WITH_VALUES and not each.values:
+            yield error(Code.REQUIRED, here / "values", f"{each.operator} needs at least one value")
+        if each.operator in _WITHOUT_VALUES and each.values:
+            yield error(Code.CONFLICT, here / "values", f"{each.operator} takes no values")
+        for number, value in enumerate(each.values):
+            yield from label_value(here / "values" / number, value)

@@ -1,0 +1,90 @@
+"""The replicas' shared, self-signed certificates: which to keep, and which to serve. Each is its own authority."""
+
+import base64
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple, Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from schedop.api import names
+
+HOST = f"{names.WEBHOOK_NAME}.{names.OPERATOR_NAMESPACE}.svc"
+# The API server's clock may be behind ours.
+_BACKDATED_SECONDS = 3600
+# For every API server to hear of a new authority.
+_SETTLING_SECONDS = 60
+_PEM = serialization.Encoding.PEM
+
+
+class Pair(NamedTuple):
+    certificate: bytes
+    key: bytes
+    issued: float
+    expires: float
+
+    @classmethod
+    def read(cls, pem: bytes) -> Self:
+        """Raises ValueError unless it is a certificate with its key."""
+        certificate, key = x509.load_pem_x509_certificate(pem), serialization.load_pem_private_key(pem, None)
+        if certificate.public_key() != key.public_key():
+            raise ValueError("the key is not the certificate's")
+        issued = certificate.not_valid_before_utc.timestamp() + _BACKDATED_SECONDS
+        key_pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        return cls(certificate.public_bytes(_PEM), key_pem, issued, certificate.not_valid_after_utc.timestamp())
+
+    @classmethod
+    def issue(cls, now: float, lifetime: float) -> Self:
+        key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
+        # OpenSSL tries only the first authority of a name.
+        name = x509.Name.from_rfc4514_string(f"CN={names.WEBHOOK_NAME}-{serial:x}")
+        start, end = (datetime.fromtimestamp(each, UTC) for each in (now - _BACKDATED_SECONDS, now + lifetime))
+        builder = x509.CertificateBuilder(name, name, key.public_key(), serial, start, end)
+        certificate = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(HOST)]), critical=False)
+        key_pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        return cls.read(certificate.sign(key, hashes.SHA256()).public_bytes(_PEM) + key_pem)
+
+    @property
+    def pem(self) -> bytes:
+        return self.certificate + self.key
+
+    @property
+    def renewal(self) -> float:
+        return self.expires - (self.expires - self.issued) / 3
+
+    @property
+    def settled(self) -> float:
+        return self.issued + min(_SETTLING_SECONDS, (self.expires - self.issued) / 10)
+
+
+def pairs_in(data: dict[str, str]) -> list[Pair]:
+    """The oldest first. What cannot be read is dropped at the next write."""
+    pairs = []
+    for encoded in data.values():
+        try:
+            pairs.append(Pair.read(base64.b64decode(encoded)))
+        except (TypeError, ValueError):
+            continue
+    return sorted(pairs, key=lambda pair: pair.issued)
+
+
+def as_data(pairs: Sequence[Pair]) -> dict[str, str]:
+    return {f"{number}.pem": base64.b64encode(pair.pem).decode() for number, pair in enumerate(pairs)}
+
+
+def as_bundle(pairs: Sequence[Pair]) -> str:
+    return base64.b64encode(b"".join(pair.certificate for pair in pairs)).decode()
+
+
+def renewed(pairs: Sequence[Pair], now: float, lifetime: float) -> list[Pair]:
+    valid = [pair for pair in pairs if pair.issued - _BACKDATED_SECONDS < now < pair.expires]
+    return valid if any(now < pair.renewal for pair in valid) else [*valid, Pair.issue(now, lifetime)]
+
+
+def to_serve(pairs: Sequence[Pair], bundles: Sequence[str], now: float) -> Pair:
+    """The newest that every API server trusts by now, or else the oldest."""
+    trusted = [base64.b64decode(bundle) for bundle in bundles]
+    ready = [pair for pair in pairs if pair.settled <= now and all(pair.certificate in each for each in trusted)]
+    return ready[-1] if ready else pairs[0]

@@ -1,0 +1,126 @@
+"""A steady stream of Pods that name no scheduler, and routing's whole story under it."""
+
+import base64
+import json
+import re
+import signal
+import socket
+import ssl
+import time
+import urllib.request
+from contextlib import contextmanager
+
+from schedop.api import names
+from schedop.controlplane.processes import free_port
+from tests.support.api import Api
+from tests.support.harness import condition, eventually, pod, steadily, weighted
+
+DEFAULT = "default-scheduler"
+_PODS = "/api/v1/namespaces/default/pods"
+
+
+class Stream:
+    """Bound Pods are removed as it goes, since three nodes hold only a few hundred."""
+
+    def __init__(self, cluster):
+        self._api, self._due = Api(cluster.kubeconfig), time.monotonic()
+        self.given, self.bound = {}, set()
+
+    def create(self):
+        self._due += 0.1
+        time.sleep(max(0, self._due - time.monotonic()))
+        created = self._api.request("POST", _PODS, pod(DEFAULT))
+        self.given[created["metadata"]["name"]] = created["spec"]["schedulerName"]
+
+    def sweep(self):
+        gone = self._api.request("DELETE", _PODS, fieldSelector="spec.nodeName!=", gracePeriodSeconds="0")
+        self.bound |= {each["metadata"]["name"] for each in gone["items"] or []}
+
+    def goes_to(self, scheduler):
+        return list(self.given.copy().values())[-5:] == [scheduler] * 5
+
+    def waiting(self):
+        return self.given.copy().keys() - self.bound
+
+
+@contextmanager
+def streaming(cluster):
+    stream = Stream(cluster)
+    with cluster.repeating(stream.create, 0), cluster.repeating(stream.sweep, 2):
+        yield stream
+
+
+def start_webhook(cluster, *flags):
+    """Returns the address of its metrics."""
+    address, log = f"127.0.0.1:{free_port()}", cluster.sandbox.log("webhook")
+    before = log.read_text().count(": serving") if log.exists() else 0
+    cluster.sandbox.start_webhook(f"--listen={address}", *flags)
+    cluster.sandbox.wait("the webhook", lambda: log.read_text().count(": serving") > before)
+    return f"http://{address}/metrics"
+
+
+def counted(metrics, series):
+    with urllib.request.urlopen(metrics) as response:
+        return float(re.search(rf"(?m)^{re.escape(series)} (.*)$", response.read().decode())[1])
+
+
+def routing(cluster, name):
+    return condition(cluster.get("schedprof", name), "Routing").get("reason")
+
+
+def served_certificate(cluster):
+    """As the API server would check it."""
+    [hook] = cluster.get("mutatingwebhookconfiguration", names.ROUTING_CONFIGURATION)["webhooks"]
+    trust = ssl.create_default_context(cadata=base64.b64decode(hook["clientConfig"]["caBundle"]).decode())
+    trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    plain = socket.create_connection(("127.0.0.1", cluster.sandbox.webhook_port))
+    with trust.wrap_socket(plain, server_hostname="schedop-webhook.schedop-system.svc") as connection:
+        return connection.getpeercert()["serialNumber"]
+
+
+def routing_survives_everything(cluster):
+    cluster.sandbox.install_webhook("routing")
+    metrics = start_webhook(cluster, "--certificate-lifetime=24")
+    cluster.start_operator()
+    cluster.settle("target", weighted(2))
+
+    with streaming(cluster) as stream:
+        eventually(lambda: stream.goes_to(DEFAULT))
+        cluster.settle("target", weighted(2) | {"route": {}})
+        eventually(lambda: stream.goes_to("target") and routing(cluster, "target") == "Routed")
+        assert counted(metrics, 'schedop_routed_pods_total{profile="target"}') >= 5
+
+        cluster.stop_operator()
+        with cluster.repeating(lambda: [cluster.crash(each) for each in cluster.ready_pods("target")], 0.2):
+            eventually(lambda: stream.goes_to(DEFAULT), 30)
+        assert counted(metrics, 'schedop_route_fallbacks_total{profile="target",reason="LeaseOverdue"}') >= 5
+        eventually(lambda: stream.goes_to("target"))
+        cluster.start_operator()
+
+        cluster.sandbox.processes.pop("webhook").send_signal(signal.SIGKILL)
+        eventually(lambda: stream.goes_to(DEFAULT))
+        start_webhook(cluster, "--certificate-lifetime=24")
+        cluster.wait("target")
+        eventually(lambda: stream.goes_to("target"))
+
+        first, since = served_certificate(cluster), len(stream.given)
+        eventually(lambda: served_certificate(cluster) != first)
+        steadily(lambda: served_certificate(cluster) != first, 2)
+        assert set(list(stream.given.copy().values())[since:]) == {"target"}
+
+        before_the_deletion = set(list(stream.given.copy())[:-20])
+        cluster.delete("target")
+        eventually(lambda: stream.goes_to(DEFAULT) and not cluster.owned("pods", "target"))
+
+    def only_routed_ones_wait():
+        stream.sweep()
+        return {stream.given[name] for name in stream.waiting()} <= {"target"}
+
+    eventually(only_routed_ones_wait)
+    assert not stream.waiting() & before_the_deletion
+    # Most runs strand none, so one is added.
+    stranded = pod("target")
+    cluster.send("create", stranded)
+    [group] = json.loads(cluster.schedop("status", "-o", "json").stdout)["unserved"]
+    assert set(group["pods"]) == {f"default/{name}" for name in (*stream.waiting(), stranded["metadata"]["name"])}
+    return stream
