@@ -16,7 +16,7 @@ from schedop.controlplane.processes import free_port
 from schedop.resources import kinds
 from schedop.webhook.certificates import Pair, as_bundle
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import eventually, pod, profile, weighted
+from tests.support.harness import ROOT, eventually, pod, profile, weighted
 from tests.support.routing import DEFAULT, routing, start_webhook
 
 TARGET, MANY, PODS = "zz", 1000, 2000
@@ -41,7 +41,8 @@ def serve_a_constant(port, key_file):
 def install_the_constant(cluster):
     pair, port, key_file = Pair.issue(time.time(), 86_400), free_port(), cluster.sandbox.folder / "constant.pem"
     key_file.write_bytes(pair.pem)
-    cluster.sandbox.start("constant", [sys.executable, "-m", "benchmarks.webhook", "constant", str(port), key_file])
+    command = [sys.executable, "-m", "benchmarks.webhook", "constant", str(port), key_file]
+    cluster.sandbox.start("constant", command, {"PYTHONPATH": str(ROOT)})
     found = cluster.get("mutatingwebhookconfiguration", names.ROUTING_CONFIGURATION)
     [hook] = found["webhooks"]
     hook |= {"objectSelector": {"matchLabels": FOR_THE_CONSTANT}, "namespaceSelector": {}, "matchConditions": []}

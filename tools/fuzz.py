@@ -9,7 +9,7 @@ from pathlib import Path
 
 from schedop.api.defaults import NO_DEFAULTS
 from schedop.controller.decide.failures import last_error
-from schedop.files.check import check
+from schedop.files.check import Survey
 from schedop.files.sources import Source
 from schedop.gojson import gotypes
 from schedop.gojson.values import whole_numbers
@@ -32,7 +32,9 @@ def yaml_file(data: bytes) -> None:
     with suppress(YamlError):
         for document in read_documents(data):
             if isinstance(document.value, dict):
-                for checked in check([Source("f", document.value, document, [])], "kube-scheduler", None, NO_DEFAULTS):
+                for checked in Survey(
+                    [Source("f", document.value, document, [])], "kube-scheduler", None, NO_DEFAULTS
+                ).checked:
                     list(checked.problem_lines())
 
 

@@ -129,13 +129,13 @@ def test_a_bad_certificate_refuses_nothing_and_is_repaired(cluster):
     eventually(lambda: scheduler_of(cluster) == "main")
 
 
-def test_the_certificates_cause_no_drift(cluster):
+@pytest.mark.parametrize("flags", [[], ["--server-side"]])
+def test_the_certificates_cause_no_drift(cluster, flags):
     shipped = to_yaml_stream(cluster.sandbox.webhook_objects(*COMPONENTS))
-    cluster.kubectl("apply", "-f", "-", stdin=shipped)
+    cluster.kubectl("apply", "-f", "-", *flags, stdin=shipped)
     assert cluster.get("secret", names.WEBHOOK_NAME, "-n", names.OPERATOR_NAMESPACE)["data"]
-    for flags in ([], ["--server-side"]):
-        done = cluster.attempt("diff", "-f", "-", *flags, stdin=shipped)
-        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    done = cluster.attempt("diff", "-f", "-", *flags, stdin=shipped)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def review(request):

@@ -63,7 +63,8 @@ spec:
   - name: schedop
     rules:
     - alert: SchedulerUnavailable
-      expr: max by (profile) (schedop_profile_condition{type="Available",status="False"})
+      expr: max by (profile) (schedop_profile_condition{type="Available",status="False"}) unless on (profile)
+        schedop_profile_dormant == 1
       for: 2m
       labels:
         severity: critical

@@ -28,6 +28,12 @@ ROUTE_LABEL = f"{GROUP}/route"
 ROUTE_CHECK = "schedop-route-check"
 # On a profile: any new value tries a spec again that failed its proof or was rolled back.
 RETRY_ANNOTATION = f"{GROUP}/retry"
+# On the objects of the trial that `schedop adopt` runs, which the operator must leave alone.
+ADOPTION_LABEL = f"{GROUP}/adoption"
+# On a hand-written Deployment: how to undo an adoption that is under way, and then the profile that took over.
+ADOPTING_ANNOTATION, ADOPTED_BY_ANNOTATION = f"{GROUP}/adopting", f"{GROUP}/adopted-by"
+# On that profile: the Deployment's uid.
+ADOPTED_FROM_ANNOTATION = f"{GROUP}/adopted-from"
 CLAIMS_ANNOTATION = f"{GROUP}/claims"
 # On the Deployment: the generation that our last write gave it. Any other generation is drift.
 GENERATION_ANNOTATION = f"{GROUP}/generation"

@@ -1,17 +1,24 @@
 """`schedop diff`"""
 
 import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from schedop.api import names
-from schedop.api.defaults import NO_DEFAULTS
+from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.cli import inputs
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
-from schedop.files.check import Checked, check
-from schedop.files.compare import compare
+from schedop.files.check import NOTHING_TO_CHECK, Checked, Survey
+from schedop.files.compare import Comparison, Outcome, compare
 from schedop.files.defaults import defaults_in_file
-from schedop.files.sources import read_all
+from schedop.files.sources import Source, Unreadable, read_each
 from schedop.problems.errors import InputError
-from schedop.problems.output import say, warn
+from schedop.problems.markdown import code_block, code_span
+from schedop.problems.output import emit, say, warn
+from schedop.schedulers.release import Release
+from schedop.schedulers.table import OLDEST
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,50 +29,117 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--to-kubernetes-version",
         type=inputs.kubernetes_version,
         metavar="VERSION",
-        help="the cluster's version for NEW",
+        help="the cluster's version for NEW; OLD is then for the minor before, or for --kubernetes-version",
     )
     parser.add_argument("--to-defaults", type=defaults_in_file, metavar="FILE", help="the defaults for NEW")
     parser.add_argument("--live", action="store_true", help="compare what runs in the cluster with the one file given")
+    parser.add_argument("-o", "--output", choices=["text", "json", "markdown"], default="text")
     add_cluster_options(parser)
     parser.epilog = "Exits 0 without a difference, 1 with one, and 2 if either side is invalid or unusable."
 
 
+class _Side(NamedTuple):
+    checked: list[Checked]
+    unreadable: list[Unreadable]
+
+
 def run(options: argparse.Namespace) -> int:
     old, new = _with_the_cluster(options) if options.live else _with_each_other(options)
-    if not all(each.verdict.valid for each in (*old, *new)):
-        raise InputError("cannot compare: the operator would refuse the invalid side and change nothing")
+    unreadable = list(dict.fromkeys(map(str, (*old.unreadable, *new.unreadable))))
+    invalid = (each for each in (*old.checked, *new.checked) if not each.verdict.valid)
+    warn(*(f"schedop: {each}" for each in unreadable), *(line for each in invalid for line in each.problem_lines()))
+    if not (old.checked or new.checked or unreadable):
+        raise InputError(NOTHING_TO_CHECK)
 
-    comparisons = list(compare(old, new))
-    for comparison in comparisons:
-        say(*comparison.lines)
-    return int(any(comparison.differs for comparison in comparisons))
+    comparisons = compare(old.checked, new.checked, is_whole=not unreadable)
+    if options.output == "json":
+        emit(
+            json.dumps({"results": [each.as_json() for each in comparisons], "unreadable": unreadable}, indent=2) + "\n"
+        )
+    else:
+        say(*(_text(comparisons) if options.output == "text" else _markdown(comparisons, unreadable)))
+    outcomes = {each.outcome for each in comparisons}
+    return 2 if unreadable or Outcome.INVALID in outcomes else int(outcomes != {Outcome.UNCHANGED})
 
 
-def _with_each_other(options: argparse.Namespace) -> tuple[list[Checked], list[Checked]]:
+def _text(comparisons: list[Comparison]) -> Iterator[str]:
+    for each in comparisons:
+        yield f"{each.name}: {each.summary}"
+        lines = [*each.problem_lines(), *(line for change in each.changes for line in change.lines())]
+        if not each.changes and each.outcome in (Outcome.CHANGED, Outcome.UNCHANGED):
+            lines.append("no effective difference")
+        yield from (f"  {line}" for line in (*lines, *(f"note: {note}" for note in each.notes)))
+
+
+def _markdown(comparisons: list[Comparison], unreadable: list[str]) -> Iterator[str]:
+    yield "### What this would do to the schedulers"
+    for failure in unreadable:
+        yield from ("", f"**Unreadable:** {code_span(failure)}")
+    is_quiet = {
+        each.name: each.outcome is Outcome.UNCHANGED and not (each.problems or each.notes) for each in comparisons
+    }
+    for each in (each for each in comparisons if not is_quiet[each.name]):
+        remarks = [f"- :warning: {code_span(line)}" for line in each.problem_lines()]
+        remarks += [f"- Note: {code_span(note)}" for note in each.notes]
+        lines = [line for change in each.changes for line in change.lines()]
+        for block in ([f"{code_span(each.name)}: {each.summary}."], remarks, lines and code_block(lines, "diff")):
+            yield from ("", *block) if block else ()
+    if quiet := [code_span(name) for name, is_same in is_quiet.items() if is_same]:
+        yield from ("", f"No effective difference: {', '.join(quiet)}.")
+
+
+def _side(
+    read: tuple[list[Source], list[Unreadable]],
+    options: argparse.Namespace,
+    release: Release | None,
+    defaults: SchedulerDefaults,
+) -> _Side:
+    survey = Survey(read[0], options.scheduler, release, defaults)
+    return _Side(survey.checked, [*read[1], *survey.unreadable])
+
+
+def _with_each_other(options: argparse.Namespace) -> tuple[_Side, _Side]:
     if not (options.new or options.to_kubernetes_version or options.to_defaults):
         raise InputError("give a second file, --live, --to-kubernetes-version or --to-defaults")
-    sources = read_all([options.old])
-    old = inputs.checked(sources, options.scheduler, options.kubernetes_version, options.defaults)
-    sources = read_all([options.new]) if options.new else sources
-    version = options.to_kubernetes_version or options.kubernetes_version
-    return old, inputs.checked(sources, options.scheduler, version, options.to_defaults or options.defaults)
+    start = options.kubernetes_version or _minor_before(options.to_kubernetes_version)
+    read = read_each([options.old])
+    old = _side(read, options, start, options.defaults)
+    read = read_each([options.new]) if options.new else read
+    new = _side(read, options, options.to_kubernetes_version or start, options.to_defaults or options.defaults)
+    # A folder may have lost its last profile, or have yet to get its first. A file without one is a mistake.
+    for argument, side in ((options.old, old), (options.new or options.old, new)):
+        if not (side.checked or side.unreadable or Path(argument).is_dir()):
+            raise InputError(f"{argument}: {NOTHING_TO_CHECK}")
+    return old, new
 
 
-def _with_the_cluster(options: argparse.Namespace) -> tuple[list[Checked], list[Checked]]:
+def _minor_before(target: Release | None) -> Release | None:
+    if target is None:
+        return None
+    if target.minor == OLDEST:
+        raise InputError(f"no release before {target.series} is known; give the start with --kubernetes-version")
+    start = Release(1, target.minor - 1)
+    warn(f"note: comparing from Kubernetes {start.series}; --kubernetes-version gives another start")
+    return start
+
+
+def _with_the_cluster(options: argparse.Namespace) -> tuple[_Side, _Side]:
     from schedop.live.comparing import live_side
 
     if options.new:
         raise InputError("--live takes one file or folder, since the other side is the cluster")
-    sources = [each for each in read_all([options.old]) if each.kind == names.KIND]
+    sources, unreadable = read_each([options.old])
+    sources = [each for each in sources if each.kind == names.KIND]
     if not sources:
-        raise InputError(f"--live needs a {names.KIND}, and {options.old} holds none")
+        raise InputError(
+            str(unreadable[0]) if unreadable else f"--live needs a {names.KIND}, and {options.old} holds none"
+        )
     wanted = list(dict.fromkeys(each.name for each in sources if names.is_profile_name(each.name)))
     live = with_cluster(options, lambda client: live_side(client, wanted))
     warn(*(f"note: {note}" for note in live.notes))
     release = options.kubernetes_version or live.release
     defaults = live.defaults if options.defaults == NO_DEFAULTS else options.defaults
-    old = list(check(live.sources, options.scheduler, release, defaults))
-    new = inputs.checked(
-        sources, options.scheduler, options.to_kubernetes_version or release, options.to_defaults or defaults
+    old = _side((live.sources, []), options, release, defaults)
+    return old, _side(
+        (sources, unreadable), options, options.to_kubernetes_version or release, options.to_defaults or defaults
     )
-    return old, new

@@ -11,7 +11,20 @@ from schedop.schedulers.base import Pipeline
 from schedop.schedulers.effective import Leaf, args_of, settings_of, spelled
 from schedop.schedulers.judge import Verdict, judge_defaults
 
-add_arguments = inputs.add_files
+_DEFAULT, _OPERATORS = "default", "operator"
+_SET_BY_THE_OPERATOR = (
+    *(f"leaderElection.{field}" for field in ("leaderElect", "resourceName", "resourceNamespace")),
+    "clientConnection.kubeconfig",
+    "--config",
+    "--scheduler-conf",
+)
+# Each row's text and mark.
+_Rows = list[tuple[str, str]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_files(parser)
+    parser.add_argument("--mine", action="store_true", help="show only what differs from the defaults")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -22,36 +35,40 @@ def run(options: argparse.Namespace) -> int:
     for number, each in enumerate(found):
         if number:
             say("")
-        say(*_explained(each.verdict, each.is_profile))
+        say(*_explained(each.verdict, each.is_profile, options.mine))
     return 0
 
 
-def _explained(verdict: Verdict, is_profile: bool) -> Iterator[str]:
+def _explained(verdict: Verdict, is_profile: bool, only_mine: bool) -> Iterator[str]:
     usual = judge_defaults(verdict, bare=not is_profile)
     for name, pipeline in verdict.runtime.pipelines.items():
         yield f"schedulerName {json.dumps(name)} on {verdict.scheduler.name} {verdict.release}"
-        yield from _pipeline(pipeline, next(iter(usual.runtime.pipelines.values())))
-    yield "settings"
-    yield from _rows(settings_of(verdict), settings_of(usual))
+        sections = _sections(pipeline, next(iter(usual.runtime.pipelines.values())))
+        lines = [line for heading, rows in sections for line in _lines(f"  {heading}", rows, only_mine)]
+        yield from lines or ["  all plugins and args are the defaults"]
+    settings = _rows(settings_of(verdict), settings_of(usual), _SET_BY_THE_OPERATOR if is_profile else ())
+    yield from _lines("settings", settings, only_mine)
 
 
-def _pipeline(pipeline: Pipeline, usual: Pipeline) -> Iterator[str]:
+def _sections(pipeline: Pipeline, usual: Pipeline) -> Iterator[tuple[str, _Rows]]:
     for point in {**usual.stages, **pipeline.stages}:
         stages, usual_stages = pipeline.stages.get(point, []), usual.stages.get(point, [])
-        yield f"  {point}"
-        yield from (_marked(spelled(stage), "default" if stage in usual_stages else "yours") for stage in stages)
         running = {stage.plugin for stage in stages}
-        yield from (
-            _marked(f"({stage.plugin})", "disabled by you") for stage in usual_stages if stage.plugin not in running
+        rows = [(spelled(stage), _DEFAULT if stage in usual_stages else "yours") for stage in stages]
+        yield (
+            point,
+            rows + [(f"({each.plugin})", "disabled by you") for each in usual_stages if each.plugin not in running],
         )
-    yield "  args"
-    yield from _rows(args_of(pipeline), args_of(usual._replace(args={**pipeline.usual_args, **usual.args})))
+    yield "args", _rows(args_of(pipeline), args_of(usual._replace(args={**pipeline.usual_args, **usual.args})))
 
 
-def _rows(rows: dict[str, Leaf], usual: dict[str, Leaf]) -> Iterator[str]:
-    for key, leaf in rows.items():
-        yield _marked(f"{key}: {leaf.shown}", "default" if usual.get(key) == leaf else "yours")
+def _rows(rows: dict[str, Leaf], usual: dict[str, Leaf], operators: tuple[str, ...] = ()) -> _Rows:
+    def mark(key: str) -> str:
+        return _OPERATORS if key in operators else _DEFAULT if usual.get(key) == rows[key] else "yours"
+
+    return [(f"{key}: {leaf.shown}", mark(key)) for key, leaf in rows.items()]
 
 
-def _marked(text: str, mark: str) -> str:
-    return f"    {text:<70}  {mark}"
+def _lines(heading: str, rows: _Rows, only_mine: bool) -> list[str]:
+    shown = [f"    {text:<70}  {mark}" for text, mark in rows if not (only_mine and mark in (_DEFAULT, _OPERATORS))]
+    return [heading, *shown] if shown or not only_mine else []

@@ -17,6 +17,7 @@ COMMANDS = {
     "diff": "show the effective difference between two files, two versions, or a file and the cluster",
     "schema": "print a JSON Schema for editors",
     "migrate": "turn an existing scheduler set-up into a SchedulerProfile",
+    "adopt": "take over a running, hand-written scheduler",
     "manifests": "print the objects that install the operator",
     "status": "show profiles' problems, rollouts, leaders and pending Pods",
     "history": "list a profile's revisions, with who changed what and what became of it",

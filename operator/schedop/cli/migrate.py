@@ -32,13 +32,12 @@ def run(options: argparse.Namespace) -> int:
         raise InputError("give a FILE, or the old scheduler's flags after --")
     migration = Migration(read_all(options.files), options.rest, options.name, options.kubernetes_version, _read_local)
     profile, report = migration.run(), migration.report
-    warn(*map(str, sorted(dict.fromkeys(report.remarks), key=lambda remark: remark.kind == "loss")))
+    warn(*report.lines())
     # Nothing is printed, so that a pipe into kubectl applies nothing.
-    is_refused = bool(report.losses) and not options.allow_loss
-    if is_refused:
+    if report.losses and not options.allow_loss:
         warn("schedop: behaviour would be lost; read the losses above, then run again with --allow-loss")
-    else:
-        emit(to_yaml(profile))
+        return 1
+    emit(to_yaml(profile))
     if report.hand_over:
         warn("To hand over:", *(f"  {number}. {step}" for number, step in enumerate(report.hand_over, 1)))
-    return int(is_refused)
+    return 0

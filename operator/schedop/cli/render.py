@@ -1,30 +1,60 @@
 """`schedop render`"""
 
 import argparse
+import textwrap
 
+from schedop.api.defaults import NO_DEFAULTS
 from schedop.cli import inputs
-from schedop.files.sources import read_all
+from schedop.files.check import Checked, check_all
+from schedop.files.own_scheduler import INSTALLERS, cautions, pieces_for
+from schedop.files.sources import Finding, read_all
 from schedop.gojson.values import Object
-from schedop.gojson.yaml_writer import to_yaml_stream
-from schedop.problems.output import emit
+from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
+from schedop.problems.codes import Code
+from schedop.problems.errors import InputError
+from schedop.problems.output import emit, warn
+from schedop.problems.problem import has_errors
 from schedop.resources.revision import Revision
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_files(parser)
-    parser.add_argument("--only", choices=["config"], help="print just the merged config, as for a bare config")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--only", choices=["config"], help="print just the merged config, as for a bare config")
+    what.add_argument(
+        "--for", dest="installer", choices=list(INSTALLERS), help="print what makes it the cluster's default scheduler"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     sources = read_all(options.files)
+    if options.installer:
+        return _for_an_installer(
+            check_all(sources, options.scheduler, options.kubernetes_version, NO_DEFAULTS), options
+        )
     found = inputs.checked(sources, options.scheduler, options.kubernetes_version, options.defaults)
     if not all(each.verdict.valid for each in found):
         return 1
     documents: list[Object] = []
-    for _, verdict, is_profile in found:
+    for _, verdict, is_profile, _ in found:
         if is_profile and not options.only:
             documents += Revision.render(verdict).children(verdict.name, verdict.spec.workload.replicas)
         else:
             documents.append(verdict.runtime.config)
     emit(to_yaml_stream(documents, sort_keys=True))
+    return 0
+
+
+def _for_an_installer(found: list[Checked], options: argparse.Namespace) -> int:
+    if len(found) > 1:
+        raise InputError(f"--for takes one profile or config, and the input has {len(found)}")
+    [checked] = found
+    # The name default-scheduler is refused only beside the cluster's own.
+    problems = [p for p in checked.verdict.problems if (p.code, p.field[-1:]) != (Code.RESERVED, ("schedulerName",))]
+    warn(*(str(Finding(checked.source, each)) for each in problems))
+    if has_errors(problems):
+        return 1
+    pieces = pieces_for(options.installer, checked.verdict)
+    warn(*(f"note: {each}" for each in cautions(checked.verdict)))
+    emit("---\n".join(textwrap.indent(f"{each.what_to_do}\n", "# ") + to_yaml(each.document) for each in pieces))
     return 0

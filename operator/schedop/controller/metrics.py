@@ -68,9 +68,13 @@ def _of_status(profiles: list[Profile]) -> Iterator[GaugeMetricFamily]:
     labels = ["profile", "type", "status", "reason"]
     conditions = GaugeMetricFamily("schedop_profile_condition", "1 for each condition of a profile.", labels=labels)
     warnings = GaugeMetricFamily("schedop_profile_warnings", "Warnings in the status.", labels=["profile", "code"])
+    dormant = GaugeMetricFamily(
+        "schedop_profile_dormant", "1 if it is suspended and has never run.", labels=["profile"]
+    )
     for profile in profiles:
+        dormant.add_metric([profile.meta.name], profile.is_suspended and profile.status.current is None)
         for each in profile.status.conditions:
             conditions.add_metric([profile.meta.name, each.type, each.status, each.reason], 1)
         for code, count in Tally(each.code for each in profile.status.problems if each.severity == "Warning").items():
             warnings.add_metric([profile.meta.name, code], count)
-    yield from (conditions, warnings)
+    yield from (conditions, warnings, dormant)

@@ -67,5 +67,6 @@ async def _install(requirement: str, prefix: Path, downloads: Path) -> None:
         ["conda-forge"], [requirement], gateway, virtual_packages=rattler.VirtualPackage.detect()
     )
     # kubernetes-server depends on the kubelet and its kin, which must never run here.
-    wanted = [record for record in records if record.name.normalized not in ("kubernetes-node", "cni", "cni-plugins")]
+    unwanted = {"kubernetes-node", "cni", "cni-plugins"} - {requirement.partition("==")[0]}
+    wanted = [record for record in records if record.name.normalized not in unwanted]
     await rattler.install(wanted, prefix, cache_dir=downloads, show_progress=sys.stderr.isatty())

@@ -1,22 +1,26 @@
 """Finds the profiles and scheduler configs among a user's objects, and judges them."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from schedop.api import names
 from schedop.api.defaults import SchedulerDefaults
-from schedop.files.sources import Source, located
-from schedop.gojson.values import dig
-from schedop.gojson.yaml_reader import YamlError
+from schedop.api.profile import KAI
+from schedop.files.setup.judging import judge_running
+from schedop.files.setup.reader import KUBE_MARKS, SetUp, is_kai, is_kube_config
+from schedop.files.setup.running import Running
+from schedop.files.sources import Finding, Origin, RefusalError, Source, Unreadable
+from schedop.gojson.values import dig, list_at
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
-from schedop.problems.problem import ROOT, Problem, error, one_of, tidied
+from schedop.problems.problem import ROOT, FieldPath, Problem, error, has_errors, one_of, tidied, warning
 from schedop.problems.text import show
 from schedop.resources.limits import size_problems
 from schedop.resources.revision import Revision
-from schedop.schedulers.base import Installation
-from schedop.schedulers.judge import Verdict, judge, judge_bare, scheduler_named
+from schedop.schedulers.base import Installation, Scheduler
+from schedop.schedulers.judge import SERVED_NAMES, Verdict, judge, judge_bare, scheduler_named
 from schedop.schedulers.release import Release
 
 NOTHING_TO_CHECK = "found no SchedulerProfile and no scheduler config (a bare KAI config needs --scheduler kai)"
@@ -27,32 +31,104 @@ class Checked(NamedTuple):
     source: Source
     verdict: Verdict
     is_profile: bool
+    # What is wrong in the objects around it.
+    around: Sequence[Finding] = ()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*(Finding(self.source, each) for each in self.verdict.problems), *self.around]
+
+    @property
+    def is_valid_with_all_around(self) -> bool:
+        return not has_errors(each.problem for each in self.findings)
 
     def problem_lines(self) -> Iterator[str]:
-        for problem in self.verdict.problems:
-            line, column = self.source.position(problem.field)
-            parts = f"{self.source.file}:{line}:{column}", problem.severity.lower(), str(problem.field), problem.message
-            yield f"{': '.join(filter(None, parts))} [{problem.code}]"
+        return map(str, self.findings)
 
 
-def check(
-    sources: list[Source], scheduler_name: str, cluster: Release | None, defaults: SchedulerDefaults
-) -> Iterator[Checked]:
-    for source in sources:
-        if str(source.value.get("apiVersion")).startswith(f"{names.GROUP}/") or source.kind == names.KIND:
-            verdict = judge(source.name, source.value.get("spec"), cluster, installation=Installation(defaults))
-            too_large = size_problems(Revision.render(verdict)) if verdict.valid else []
-            problems = tidied([*source.duplicates(), *_header_problems(source), *verdict.problems, *too_large])
-            yield Checked(source, replace(verdict, problems=problems), is_profile=True)
-            continue
-        scheduler = scheduler_named(scheduler_name)
-        keys = [key for key, text in source.texts().items() if any(mark in text for mark in scheduler.config_marks)]
-        for each in (source, *(inner for key in keys for inner in source.embedded(key))):
-            if scheduler.is_config(each.value):
-                verdict = judge_bare(each.value, scheduler, cluster)
-                yield Checked(
-                    each, replace(verdict, problems=tidied([*each.duplicates(), *verdict.problems])), is_profile=False
-                )
+class Survey:
+    """Judges everything in one input."""
+
+    def __init__(
+        self, sources: list[Source], scheduler_name: str, cluster: Release | None, defaults: SchedulerDefaults
+    ) -> None:
+        self._set_up, self._asked, self._cluster = SetUp(sources), scheduler_name, cluster
+        # Running schedulers that have no config, or none in the input.
+        self.without_config: list[Checked] = []
+        self.notes: list[str] = []
+        self._by_config: dict[int, list[Checked]] = defaultdict(list)
+        for running in self._set_up.running:
+            self._judge_running(running)
+        self.checked = [each for document in self._set_up.documents for each in self._judge(document, defaults)]
+
+    @property
+    def unreadable(self) -> list[Unreadable]:
+        marks = {*scheduler_named(self._asked).config_marks, *KUBE_MARKS}
+        return [each.unreadable for each in self._set_up.broken if any(mark in each.text for mark in marks)]
+
+    def _judge(self, source: Source, defaults: SchedulerDefaults) -> list[Checked]:
+        if id(source) in self._by_config:
+            return self._by_config[id(source)]
+        is_ours = str(source.value.get("apiVersion")).startswith(f"{names.GROUP}/") or source.kind == names.KIND
+        if is_ours and source.holder is None:
+            return [_profile(source, self._cluster, defaults)]
+        if source.kind == "SchedulingShard":
+            return [_shard(source)]
+        scheduler = scheduler_named(self._asked)
+        if not scheduler.is_config(source.value) or not _is_meant(source, scheduler):
+            return []
+        return [_config(source, judge_bare(source.value, scheduler, self._cluster))]
+
+    def _judge_running(self, running: Running) -> None:
+        config = self._config_of(running)
+        verdict, around = judge_running(self._set_up, running, config, self._asked, self._cluster)
+        if config:
+            self._by_config[id(config)].append(_config(config, verdict)._replace(around=around))
+        elif around:
+            self.without_config.append(Checked(running.source, replace(verdict, problems=[]), False, around))
+
+    def _config_of(self, running: Running) -> Source | None:
+        is_config = scheduler_named(KAI).is_config if is_kai(running) else is_kube_config
+        try:
+            flag = self._set_up.config_flag(running)
+        except RefusalError:
+            return None
+        if flag is None:
+            takes_loose = running.installer and running.installer.takes_loose_config
+            loose = self._set_up.loose(is_config, running.source) if takes_loose else []
+            return running.config or (loose[0] if len(loose) == 1 else None)
+        found, is_sure = self._set_up.files(flag, running, is_config)
+        if len(found) == 1 and (is_sure or len(self._set_up.running) == 1):
+            return found[0]
+        where = "could be several files of" if found[1:] else "is not in"
+        self.notes.append(
+            f"{flag.origin}: {show(flag.value)} {where} the input, so this scheduler's config is not checked"
+        )
+        return None
+
+
+def _is_meant(source: Source, scheduler: Scheduler) -> bool:
+    """Other programs' files in a ConfigMap have `profiles` too."""
+    text = dig(source.holder[0].value, *source.holder[1]) if source.holder else None
+    return text is None or any(mark in text for mark in scheduler.config_marks)
+
+
+def _config(source: Source, verdict: Verdict) -> Checked:
+    return Checked(source, replace(verdict, problems=tidied([*source.duplicates(), *verdict.problems])), False)
+
+
+def _profile(source: Source, cluster: Release | None, defaults: SchedulerDefaults) -> Checked:
+    verdict = judge(source.name, source.value.get("spec"), cluster, installation=Installation(defaults))
+    too_large = size_problems(Revision.render(verdict)) if verdict.valid else []
+    problems = tidied([*source.duplicates(), *_header_problems(source), *verdict.problems, *too_large])
+    return Checked(source, replace(verdict, problems=problems), is_profile=True)
+
+
+def _shard(source: Source) -> Checked:
+    from schedop.files.setup.shard import check_shard  # Like the rest of KAI, only on demand.
+
+    config, verdict, problems = check_shard(source)
+    return Checked(config, verdict, False, [Finding(source, each) for each in problems])
 
 
 def _header_problems(source: Source) -> Iterator[Problem]:
@@ -67,15 +143,44 @@ def _header_problems(source: Source) -> Iterator[Problem]:
         yield error(Code.REQUIRED if written is None else Code.INVALID_VALUE, ROOT / "metadata" / "name", text)
 
 
+def with_rivals(found: list[Checked]) -> list[Checked]:
+    """Two profiles of one name in two files are taken to be for two clusters."""
+    first: dict[tuple[str, str], dict[str | None, Checked]] = defaultdict(dict)
+    marked = []
+    for each in found:
+        problems = []
+        for claim in each.verdict.runtime.claims if each.is_profile else ():
+            holders = first[claim.subject]
+            rival = holders.get(claim.partition) or holders.get(None)
+            rival = rival or (next(iter(holders.values()), None) if claim.partition is None else None)
+            holders.setdefault(claim.partition, each)
+            if rival and rival is not each and _are_for_one_cluster(each, rival):
+                text = f"{Origin(rival.source)}: {rival.source.name} has the {claim.kind} {show(claim.name)} too"
+                problems.append(
+                    warning(Code.NAME_CONFLICT, _where_claimed(each, claim.name), f"{text}; only one can run")
+                )
+        kept = [] if Code.NAME_CONFLICT in each.verdict.spec.ignore_warnings else problems[:1]
+        marked.append(each._replace(around=[*each.around, *(Finding(each.source, problem) for problem in kept)]))
+    return marked
+
+
+def _are_for_one_cluster(one: Checked, other: Checked) -> bool:
+    return one.source.name != other.source.name or one.source.file == other.source.file
+
+
+def _where_claimed(checked: Checked, name: str) -> FieldPath:
+    for index, profile in enumerate(list_at(checked.source.value, *SERVED_NAMES)):
+        if dig(profile, "schedulerName") == name:
+            return SERVED_NAMES / index / "schedulerName"
+    return ROOT / "metadata" / "name"
+
+
 def check_all(
     sources: list[Source], scheduler_name: str, cluster: Release | None, defaults: SchedulerDefaults
 ) -> list[Checked]:
-    found: list[Checked] = []
-    for source in sources:
-        try:
-            found += check([source], scheduler_name, cluster, defaults)
-        except YamlError as failure:
-            raise InputError(located(source.file, failure)) from None
-    if not found:
+    survey = Survey(sources, scheduler_name, cluster, defaults)
+    if survey.unreadable:
+        raise InputError(str(survey.unreadable[0]))
+    if not survey.checked:
         raise InputError(NOTHING_TO_CHECK)
-    return found
+    return survey.checked

@@ -1,33 +1,73 @@
-"""The effective difference between two sets of valid profiles or configs."""
+"""Pairs the profiles or configs of two inputs, and says what would become of each."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
+from schedop.files.changes import Change, changes
 from schedop.files.check import Checked
-from schedop.gojson.values import dig, list_at
+from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
+from schedop.problems.problem import Problem
 from schedop.resources.corrections import Correction, corrections_for
-from schedop.resources.objects import pod_template
 from schedop.resources.revision import fingerprint
-from schedop.schedulers.effective import Leaf, args_of, leaves, settings_of, spelled
-from schedop.schedulers.judge import dropped_name_warnings
+from schedop.schedulers.judge import Verdict, dropped_name_warnings, judge
+
+
+class Outcome(StrEnum):
+    INVALID = "invalid"
+    DELETED = "deleted"
+    RENAMED = "renamed"
+    CREATED = "created"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
 
 
 class Comparison(NamedTuple):
-    lines: list[str]
-    differs: bool
+    name: str
+    outcome: Outcome
+    summary: str
+    rolls: bool = False
+    # The errors of an invalid one, or else the warnings that the change brings.
+    problems: Sequence[Problem] = ()
+    changes: Sequence[Change] = ()
+    notes: Sequence[str] = ()
+
+    def problem_lines(self) -> Iterator[str]:
+        for each in self.problems:
+            yield f"{': '.join(filter(None, (each.severity.lower(), str(each.field), each.message)))} [{each.code}]"
+
+    def as_json(self) -> Object:
+        listed = {"problems": [each.as_json() for each in self.problems], "notes": list(self.notes)}
+        listed["changes"] = [each.as_json() for each in self.changes]
+        return {"name": self.name, "outcome": self.outcome, "summary": self.summary, "rolls": self.rolls, **listed}
 
 
-def compare(old: list[Checked], new: list[Checked]) -> Iterator[Comparison]:
+def compare(old: list[Checked], new: list[Checked], *, is_whole: bool = True) -> list[Comparison]:
+    """What needs a look comes first. Unless the input `is_whole`, what one side lacks may be in an unreadable file."""
     before, after = _by_name(old), _by_name(new)
     if len(old) == len(new) == 1 and not (old[0].is_profile and new[0].is_profile):
         before = dict.fromkeys(after, old[0])
-    for name in {**before, **after}:
-        if name in before and name in after:
-            yield _compare(name, before[name], after[name])
+    served = {name for each in new for name in each.verdict.scheduler_names}
+    gone = {name: each for name, each in before.items() if name not in after}
+    by_spec = {_spec_of(each): name for name, each in gone.items() if each.is_profile and each.verdict.valid}
+    found = []
+    for name, each in after.items():
+        if not each.verdict.valid or (name in before and not before[name].verdict.valid):
+            found.append(_invalid(name, *(("NEW", each) if not each.verdict.valid else ("OLD", before[name]))))
+        elif name in before:
+            found.append(_changed(name, before[name], each, served))
+        elif each.is_profile and (was := by_spec.pop(_spec_of(each), None)):
+            found.append(_renamed(gone.pop(was), name, served))
         else:
-            yield Comparison([f"{name}: would be {'created' if name in after else 'deleted'}"], differs=True)
+            found.append(_created(name, each) if is_whole else _in_doubt(name, "OLD"))
+    found += [_deleted(name, each, served) if is_whole else _in_doubt(name, "NEW") for name, each in gone.items()]
+    return sorted(
+        found,
+        key=lambda each: (each.outcome is not Outcome.INVALID, not each.problems, each.outcome is Outcome.UNCHANGED),
+    )
 
 
 def _by_name(found: list[Checked]) -> dict[str, Checked]:
@@ -38,27 +78,71 @@ def _by_name(found: list[Checked]) -> dict[str, Checked]:
     return named
 
 
-def _compare(name: str, old: Checked, new: Checked) -> Comparison:
+def _spec_of(checked: Checked) -> str:
+    return json.dumps(checked.source.value.get("spec"), sort_keys=True)
+
+
+def _invalid(name: str, side: str, checked: Checked) -> Comparison:
+    outcome = "; the operator would refuse it and change nothing" if side == "NEW" and checked.is_profile else ""
+    errors = [each for each in checked.verdict.problems if each.is_error]
+    return Comparison(name, Outcome.INVALID, f"cannot compare, as {side} is invalid{outcome}", problems=errors)
+
+
+def _in_doubt(name: str, side: str) -> Comparison:
+    return Comparison(name, Outcome.INVALID, f"cannot compare, as it is not in the readable files of {side}")
+
+
+def _dropped(old: Verdict, served: Collection[str]) -> list[Problem]:
+    return dropped_name_warnings([each for each in old.scheduler_names if each not in served], [])
+
+
+def _deleted(name: str, old: Checked, served: Collection[str]) -> Comparison:
+    return Comparison(name, Outcome.DELETED, "would be deleted", problems=_dropped(old.verdict, served))
+
+
+def _renamed(old: Checked, name: str, served: Collection[str]) -> Comparison:
+    summary = f"would be renamed to {name}, which deletes its scheduler and starts another"
+    return Comparison(old.verdict.name, Outcome.RENAMED, summary, True, _dropped(old.verdict, served))
+
+
+def _created(name: str, new: Checked) -> Comparison:
+    """Its changes are those from the defaults."""
+    verdict, found = new.verdict, list[Change]()
+    if new.is_profile:
+        plain = {"scheduler": verdict.scheduler.name, "version": str(verdict.release)}
+        found += changes(judge(name, plain, installation=verdict.installation), verdict, are_profiles=True)
+    return Comparison(name, Outcome.CREATED, "would be created", problems=_new_warnings(None, new), changes=found)
+
+
+def _changed(name: str, old: Checked, new: Checked, served: Collection[str]) -> Comparison:
     are_profiles = old.is_profile and new.is_profile
-    before, after = dict(_rows(old, are_profiles)), dict(_rows(new, are_profiles))
-    changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
-    rolls = fingerprint(old.verdict) != fingerprint(new.verdict)
+    found = list(changes(old.verdict, new.verdict, are_profiles=are_profiles))
+    rolls = fingerprint(old.verdict) != fingerprint(new.verdict) if are_profiles else bool(found)
     if not are_profiles:
-        lines = [f"{name}: the scheduler {'needs a' if changed else 'needs no'} restart"]
+        summary = f"the scheduler {'needs a' if rolls else 'needs no'} restart"
     elif new.verdict.spec.suspend and rolls:
-        lines = [f"{name}: would roll the scheduler once it is no longer suspended"]
+        summary = "would roll the scheduler once it is no longer suspended"
     else:
-        lines = [f"{name}: would {'roll' if rolls else 'not roll'} the scheduler"]
-    for key in changed:
-        lines += [f"  {sign} {key}: {rows[key].shown}" for sign, rows in (("-", before), ("+", after)) if key in rows]
-    if not changed:
-        lines.append("  no effective difference")
-    dropped = [each for each in old.verdict.scheduler_names if each not in new.verdict.scheduler_names]
-    for problem in dropped_name_warnings(dropped, new.verdict.spec.ignore_warnings):
-        lines.append(f"  warning: {problem.message} [{problem.code}]")
-    if are_profiles:
-        lines += [f"  note: {note}" for note in _notes(old, new, rolls)]
-    return Comparison(lines, differs=bool(changed) or (are_profiles and rolls))
+        summary = f"would {'roll' if rolls else 'not roll'} the scheduler"
+    is_accepted = all(Code.DROPS_SCHEDULER_NAME in each.verdict.spec.ignore_warnings for each in (old, new))
+    warnings = [*([] if is_accepted else _dropped(old.verdict, served)), *_new_warnings(old, new)]
+    notes = _notes(old, new, rolls) if are_profiles else []
+    return Comparison(
+        name, Outcome.CHANGED if found or rolls else Outcome.UNCHANGED, summary, rolls, warnings, found, notes
+    )
+
+
+def _new_warnings(old: Checked | None, new: Checked) -> list[Problem]:
+    """With those that the change itself adds to ignoreWarnings."""
+    known = {(each.code, each.text) for each in old.verdict.problems} if old else set()
+    verdict, accepted = new.verdict, old.verdict.spec.ignore_warnings if old else []
+    hidden = set(verdict.spec.ignore_warnings).difference(accepted)
+    problems = [each for each in verdict.problems if (each.code, each.text) not in known]
+    if hidden:
+        spec: Object = map_at(new.source.value, "spec") | {"ignoreWarnings": []}
+        again = judge(verdict.name, spec, verdict.cluster, installation=verdict.installation)
+        problems += [each._replace(text=f"{each.text} (now ignored)") for each in again.problems if each.code in hidden]
+    return problems
 
 
 def _notes(old: Checked, new: Checked, rolls: bool) -> list[str]:
@@ -73,24 +157,3 @@ def _notes(old: Checked, new: Checked, rolls: bool) -> list[str]:
     if set(before) - set(after) and not rolls:
         notes.append("if schedop 0.1.0 started this scheduler, it does roll, as NEW spells out a corrected default")
     return notes
-
-
-def _rows(checked: Checked, with_workload: bool) -> Iterator[tuple[str, Leaf]]:
-    verdict = checked.verdict
-    for name, pipeline in verdict.runtime.pipelines.items():
-        for point, stages in pipeline.stages.items():
-            listed = [spelled(stage._replace(weight=None)) for stage in stages]
-            order = ", ".join(sorted(listed) if point == "score" else listed)
-            yield f"{name} {point}", Leaf(order, order)
-            for stage in stages:
-                if stage.weight is not None:
-                    yield f"{name} {point} weight of {stage.plugin}", Leaf(str(stage.weight), str(stage.weight))
-        yield from ((f"{name} args {key}", value) for key, value in args_of(pipeline).items())
-    yield from settings_of(verdict).items()
-    if with_workload:
-        yield from leaves({"rollout": verdict.spec.rollout.render()})
-        template = pod_template(verdict, "")
-        template["spec"]["containers"][0].pop("args")
-        yield from leaves(
-            {"replicas": verdict.spec.workload.replicas, "suspend": verdict.spec.suspend, "pod": template}
-        )

@@ -1,48 +1,70 @@
-"""The objects in a user's files: at the top, in Lists, and as text inside ConfigMaps."""
+"""The objects in a user's files, at the top and in Lists, and the places in them."""
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from schedop.gojson.values import Object, dig, map_at
 from schedop.gojson.yaml_reader import MAX_BYTES, Document, Node, Position, YamlError, read_documents
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
-from schedop.problems.problem import FieldPath, Problem, error
+from schedop.problems.problem import ROOT, FieldPath, Problem, error
 
 _SUFFIXES = {".yaml", ".yml", ".json"}
 
 
 class Source(NamedTuple):
-    """One map from a file."""
+    """One map from a file, or one that was put together from parts of it."""
 
     file: str
     value: Object
     document: Document
     lines: list[str]
-    # For text inside a ConfigMap: the ConfigMap, and the key.
-    holder: "tuple[Source, str] | None" = None
+    # For text inside an object: the object, and the field.
+    holder: "tuple[Source, FieldPath] | None" = None
+    # For one that was put together: where each part of `value` stands in `document`.
+    places: Mapping[FieldPath, FieldPath] = {}
 
     @property
     def kind(self) -> Any:
         return self.value.get("kind")
 
     @property
+    def outer(self) -> Object:
+        """The object in the file that it is, or is from."""
+        return self.holder[0].value if self.holder else map_at(self.document.root.value)
+
+    @property
     def name(self) -> str:
-        name = dig(self.holder[0].value if self.holder else self.value, "metadata", "name")
+        name = dig(self.outer, "metadata", "name")
         return name if isinstance(name, str) else ""
 
+    @property
+    def namespace(self) -> str:
+        return str(dig(self.outer, "metadata", "namespace") or "")
+
+    @property
+    def title(self) -> str:
+        return f"{self.outer.get('kind') or 'the document'} {self.name}".strip()
+
+    def written(self, path: FieldPath) -> FieldPath:
+        """The field as the user knows it."""
+        for length in range(len(path), -1, -1):
+            if (place := self.places.get(FieldPath(path[:length]))) is not None:
+                return FieldPath((*place, *path[length:]))
+        return path
+
     def position(self, path: tuple[str | int, ...]) -> Position:
-        return self._in_file(self.document.node(path).position)
+        return self._in_file(self.document.node(self.written(FieldPath(path))).position)
 
     def _in_file(self, position: Position) -> Position:
         return self.holder[0].position_in_text(self.holder[1], position) if self.holder else position
 
-    def position_in_text(self, key: str, inner: Position) -> Position:
+    def position_in_text(self, at: FieldPath, inner: Position) -> Position:
         """Only a `|` block keeps its lines as they are in the file. For other text, the key's place must do."""
-        node = self.document.node(("data", key))
+        node = self.document.node(at)
         if not node.is_literal_block:
             return node.position
         line = node.position[0]
@@ -50,31 +72,86 @@ class Source(NamedTuple):
         return line + inner[0], inner[1] + len(first) - len(first.lstrip(" "))
 
     def duplicates(self) -> Iterator[Problem]:
+        """Of one that was put together, those inside a part that it took whole."""
+        parts = {place: part for part, place in self.places.items()} if self.places else {ROOT: ROOT}
         for path, line in self.document.root.duplicates:
-            yield error(
-                Code.DUPLICATE, FieldPath(path), f"duplicate key; it is already on line {self._in_file((line, 1))[0]}"
-            )
+            length = next((n for n in range(len(path), -1, -1) if path[:n] in parts), None)
+            if length is not None:
+                field = FieldPath((*parts[FieldPath(path[:length])], *path[length:]))
+                yield error(
+                    Code.DUPLICATE, field, f"duplicate key; it is already on line {self._in_file((line, 1))[0]}"
+                )
 
-    def texts(self) -> dict[str, str]:
-        entries = map_at(self.value, "data") if self.kind == "ConfigMap" else {}
-        return {key: text for key, text in entries.items() if isinstance(text, str)}
-
-    def embedded(self, key: str) -> list["Source"]:
+    def embedded(self, at: FieldPath) -> list["Source"]:
         try:
-            documents = read_documents(self.texts()[key].encode())
+            documents = read_documents(dig(self.value, *at).encode())
         except YamlError as failure:
-            raise YamlError(f"data.{key} {failure}", self.position_in_text(key, failure.position)) from None
+            raise YamlError(
+                f"{'.'.join(map(str, at))} {failure}", self.position_in_text(at, failure.position)
+            ) from None
         return [
-            Source(self.file, each.value, each, [], (self, key))
+            Source(self.file, each.value, each, [], (self, at))
             for each in documents
             if isinstance(each.root.value, dict)
         ]
 
 
-def files_in(arguments: list[str]) -> Iterator[str]:
+def source_of(label: str, value: Object) -> Source:
+    """For an object that came from a cluster."""
+    [document] = read_documents(json.dumps(value).encode())
+    return Source(label, document.value, document, [])
+
+
+class Origin(NamedTuple):
+    """A place in the input: a field of a file, or a flag."""
+
+    source: Source | None
+    path: FieldPath = ROOT
+    flag: str = ""
+
+    def __truediv__(self, step: str | int) -> "Origin":
+        return self._replace(path=self.path / step)
+
+    def __str__(self) -> str:
+        file = f"{self.source.file}:{self.source.position(self.path)[0]}" if self.source else "command line"
+        field = f"--{self.flag}" if self.flag else str(self.source.written(self.path) if self.source else self.path)
+        return f"{file}: {field}" if field else file
+
+
+class Finding(NamedTuple):
+    """The problem's field is one of `source.value`."""
+
+    source: Source
+    problem: Problem
+
+    @property
+    def field(self) -> str:
+        return str(self.source.written(self.problem.field))
+
+    @property
+    def position(self) -> Position:
+        return self.source.position(self.problem.field)
+
+    def __str__(self) -> str:
+        place, problem = ":".join(map(str, (self.source.file, *self.position))), self.problem
+        parts = place, problem.severity.lower(), self.field, problem.message
+        return f"{': '.join(filter(None, parts))} [{problem.code}]"
+
+
+class RefusalError(InputError):
+    def __init__(self, where: Origin, text: str) -> None:
+        super().__init__(f"{where}: {text}")
+        self.where, self.text = where, text
+
+
+def refuse(where: Origin, text: str) -> NoReturn:
+    raise RefusalError(where, text)
+
+
+def files_in(arguments: list[str], suffixes: Collection[str] = _SUFFIXES) -> Iterator[str]:
     for argument in arguments:
         if argument != "-" and Path(argument).is_dir():
-            found = (file for file in Path(argument).rglob("*") if file.suffix.lower() in _SUFFIXES and file.is_file())
+            found = (file for file in Path(argument).rglob("*") if file.suffix.lower() in suffixes and file.is_file())
             # As in a ConfigMap's volume, whose hidden folders hold every file a second time.
             yield from sorted(
                 str(f) for f in found if not any(p.startswith(".") for p in f.relative_to(argument).parts)
@@ -108,11 +185,26 @@ def located(file: str, failure: YamlError) -> str:
     return f"{file}:{failure.position[0]}:{failure.position[1]}: {failure}"
 
 
-def read_all(arguments: list[str]) -> list[Source]:
-    sources = []
+class Unreadable(NamedTuple):
+    file: str
+    failure: YamlError
+
+    def __str__(self) -> str:
+        return located(*self)
+
+
+def read_each(arguments: list[str]) -> tuple[list[Source], list[Unreadable]]:
+    sources, unreadable = [], []
     for file in files_in(arguments):
         try:
             sources += read_file(file)
         except YamlError as failure:
-            raise InputError(located(file, failure)) from None
+            unreadable.append(Unreadable(file, failure))
+    return sources, unreadable
+
+
+def read_all(arguments: list[str]) -> list[Source]:
+    sources, unreadable = read_each(arguments)
+    if unreadable:
+        raise InputError(str(unreadable[0]))
     return sources

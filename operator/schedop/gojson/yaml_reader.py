@@ -31,6 +31,11 @@ _INTEGER = re.compile(r"[+-]?(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9][
 _FLOAT = re.compile(r"[+-]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][+-]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _SURROGATE_PAIR = re.compile(rb"(?<!\\)\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w")
+_PASTED = {
+    r"(```)": "this line is a Markdown code fence; remove it",
+    r" *+(\t)\s*+[^\s#]": "this line is indented with a tab; use spaces",
+    r"(?: *+-?| *+(?:- )?[-\w./]++:)(\xa0)": "this is a no-break space, as web pages have; use a plain space",
+}
 
 
 def plain_scalar(text: str) -> Any:
@@ -97,11 +102,25 @@ def read_documents(source: bytes, limit: int = MAX_BYTES) -> list[Document]:
     except yaml.MarkedYAMLError as failure:
         if "nesting depth" in str(failure.problem):  # The parser reads ahead, and can meet its own limit first.
             raise YamlError(_TOO_DEEP, _position(failure.problem_mark)) from None
-        cause = " ".join(filter(None, [failure.problem, failure.context]))
-        raise YamlError(f"is not valid YAML or JSON: {cause}", _position(failure.problem_mark)) from None
+        cause, at = _pasted(source, failure) or (
+            " ".join(filter(None, [failure.problem, failure.context])),
+            _position(failure.problem_mark),
+        )
+        raise YamlError(f"is not valid YAML or JSON: {cause}", at) from None
     except yaml.reader.ReaderError as failure:
         raise YamlError(f"is not UTF-8 or UTF-16 text: {failure.reason} at byte {failure.position}") from None
     return [Document(root, is_json) for root in roots if root.value is not None]
+
+
+def _pasted(source: bytes, failure: yaml.MarkedYAMLError) -> tuple[str, Position] | None:
+    """The parser may stumble a line after the cause."""
+    marks = [mark.line for mark in (failure.context_mark, failure.problem_mark) if mark]
+    lines = source.decode(json.detect_encoding(source), errors="replace").split("\n")
+    for number in sorted({line - back for line in marks for back in (0, 1) if 0 <= line - back < len(lines)}):
+        for pattern, cause in _PASTED.items():
+            if found := re.match(pattern, lines[number]):
+                return cause, (number + 1, found.start(1) + 1)
+    return None
 
 
 def _position(mark: Any) -> Position:

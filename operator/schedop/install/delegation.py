@@ -18,6 +18,7 @@ _SCORING_ARGS = {
     "PodTopologySpread": ["defaultingType", "defaultConstraints"],
     "NodeAffinity": ["addedAffinity"],
 }
+_MATCHING: Object = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 _ANNOTATIONS = ["kubectl.kubernetes.io/last-applied-configuration", names.RETRY_ANNOTATION]
 _WHO = f"without the verb escalate on {names.PLURAL}.{names.GROUP}, only a profile's scoring may be changed"
 _HARD_CONSTRAINTS = '.?defaultConstraints.orValue([]).filter(c, c.?whenUnsatisfiable.orValue("") != "ScheduleAnyway")'
@@ -116,7 +117,8 @@ def _policy(name: str, operation: str, **rules: object) -> list[Object]:
     may_escalate = f'authorizer.group("{names.GROUP}").resource("{names.PLURAL}").name(request.name).check("escalate")'
     spec = {
         "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [profile_writes() | {"operations": [operation]}]},
+        # It is replaced as a whole, so a default that is left out would show as drift.
+        "matchConstraints": _MATCHING | {"resourceRules": [profile_writes() | {"operations": [operation]}]},
         "matchConditions": [{"name": "may-not-escalate", "expression": f"!{may_escalate}.allowed()"}],
         **rules,
     }

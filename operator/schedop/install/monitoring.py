@@ -37,7 +37,7 @@ def alert_rules() -> Object:
     rules = [
         _alert(
             "SchedulerUnavailable",
-            f"max by (profile) ({_condition('Available', 'False')})",
+            f"max by (profile) ({_condition('Available', 'False')}) unless on (profile) schedop_profile_dormant == 1",
             "2m",
             "critical",
             "SchedulerProfile {{ $labels.profile }} has no working scheduler, so its Pods stay Pending.",

@@ -1,12 +1,10 @@
 """The cluster's side of `schedop diff --live`."""
 
-import json
 from typing import NamedTuple
 
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.controller.act.facts import served_release
-from schedop.files.sources import Source
-from schedop.gojson.yaml_reader import read_documents
+from schedop.files.sources import Source, source_of
 from schedop.kube.client import ApiError, Client
 from schedop.live import timeline
 from schedop.live.reading import LiveProfile, read_profile
@@ -50,5 +48,4 @@ def _what_runs(live: LiveProfile) -> tuple[Source | None, str]:
         spec = timeline.spec_of(goal, history, spec)
         note = f"compared with revision {goal.accepted}, which runs, and not with the spec in the cluster"
     document = timeline.document(name, spec) | {"status": status.render()}
-    [parsed] = read_documents(json.dumps(document).encode())
-    return Source(f"the cluster's {name}", parsed.value, parsed, []), note
+    return source_of(f"the cluster's {name}", document), note

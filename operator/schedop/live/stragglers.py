@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from schedop.gojson.values import Object, map_at
 from schedop.kube.client import Client
 from schedop.resources import kinds
-from schedop.resources.routes import Applicant, Rule, rules_for, taker
+from schedop.resources.routes import Applicant, Routes, Rule
 from schedop.resources.workloads import workload_of
 from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
 
@@ -17,13 +17,13 @@ _RUNNING = kinds.ANY_POD.where(f"spec.schedulerName={DEFAULT_SCHEDULER},status.p
 async def stragglers(client: Client, rules: Sequence[Rule]) -> dict[str, list[Object]]:
     """By profile."""
     by_namespace = {
-        each["metadata"]["name"]: rules_for(map_at(each, "metadata", "labels"), rules)
-        async for each in client.items(kinds.NAMESPACE)
+        each["metadata"]["name"]: map_at(each, "metadata", "labels") async for each in client.items(kinds.NAMESPACE)
     }
+    routes = Routes(rules)
     counts: Counter[tuple[str, str]] = Counter()
     async for pod in client.items(_RUNNING):
         metadata = pod["metadata"]
-        rule = taker(Applicant.like(metadata, pod["spec"]), by_namespace.get(metadata["namespace"], []))
+        rule = routes.taker(Applicant.like(metadata, pod["spec"]), by_namespace.get(metadata["namespace"], {}))
         if rule and "deletionTimestamp" not in metadata:
             counts[rule.profile, workload_of(metadata) or f"{metadata['namespace']}/Pod/{metadata['name']}"] += 1
     found: dict[str, list[Object]] = {rule.profile: [] for rule in rules}

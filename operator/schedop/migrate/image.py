@@ -1,16 +1,16 @@
 """Which image and release the profile runs."""
 
-import re
 from typing import NamedTuple
 
-from schedop.migrate.read.inventory import Running
-from schedop.migrate.report import Report, refuse
+from schedop.files.setup.image import Reference
+from schedop.files.setup.running import Running
+from schedop.files.sources import Origin, refuse
+from schedop.migrate.report import Report
 from schedop.problems.text import show
 from schedop.schedulers.base import Scheduler
 from schedop.schedulers.release import Release
 from schedop.schedulers.version_choice import usual_release
 
-_STOCK = re.compile(r"(registry\.k8s\.io|k8s\.gcr\.io|gcr\.io/google[-_]containers|ghcr\.io/(nvidia|kai-scheduler))/.*")
 _PROGRAMS = ("kube-scheduler", "/usr/local/bin/kube-scheduler", "/workspace/app")
 
 
@@ -20,29 +20,8 @@ class Image(NamedTuple):
     reference: str = ""
     # For an image of the user's own: how its scheduler is started, if not as ours is.
     command: list[str] | None = None
-
-
-class _Reference(NamedTuple):
-    repository: str
-    tag: str
-    has_digest: bool
-
-    @classmethod
-    def parse(cls, text: str) -> "_Reference":
-        named, at, _ = text.partition("@")
-        repository, colon, tag = named.rpartition(":")
-        if not colon or "/" in tag:  # That colon is before a registry's port.
-            repository, tag = named, ""
-        return cls(repository, tag, bool(at))
-
-    @property
-    def is_stock(self) -> bool:
-        return bool(_STOCK.fullmatch(self.repository))
-
-    def release(self, target: Release) -> Release | None:
-        """None also for a project's own numbering."""
-        release = Release.parse(self.tag)
-        return release if release and release.major == target.major else None
+    # It is the user's own build, and nothing but `release` says what it was built on.
+    is_guessed: bool = False
 
 
 def choose_image(
@@ -55,13 +34,13 @@ def choose_image(
     written, origin = running.container["image"], running.origin / "image"
     if not isinstance(written, str):
         refuse(origin, "must be a string")
-    reference = _Reference.parse(written)
-    release = reference.release(target)
+    reference = running.image
+    release = reference.release(scheduler)
 
     if release and release.patch is not None and release.minor >= min(scheduler.releases):
         fits = cluster is None or not scheduler.tracks_kubernetes or release.minor == target.minor
         if fits and reference.is_stock and not reference.has_digest:
-            return Image(release, str(release))
+            return _stock(release, target, scheduler, origin, report)
         if fits or has_custom_plugins:
             return Image(release, str(release.upstream()), written, _command(running))
     if reference.is_stock or (release and not has_custom_plugins):
@@ -73,10 +52,21 @@ def choose_image(
         return following._replace(reference=mirror)
     report.add("note", origin, f"is taken to be built on {scheduler.name} {target}; correct spec.version if it is not")
     is_pinned = reference.tag or reference.has_digest
-    return Image(target, str(target), written if is_pinned else f"{written}:latest", _command(running))
+    return Image(target, str(target), written if is_pinned else f"{written}:latest", _command(running), is_guessed=True)
 
 
-def _mirror(reference: _Reference, release: Release | None) -> str:
+def _stock(release: Release, target: Release, scheduler: Scheduler, origin: Origin, report: Report) -> Image:
+    if not scheduler.tracks_kubernetes:
+        return Image(release, str(release))
+    if release.minor == target.minor:
+        report.changed(origin, "the profile names no version, so it follows the cluster through its upgrades")
+        return Image(release)
+    text = f"version is pinned to {release}, as no --kubernetes-version was given; remove it to follow the cluster"
+    report.add("note", origin, text)
+    return Image(release, str(release))
+
+
+def _mirror(reference: Reference, release: Release | None) -> str:
     """The repository, if it looks like a copy of upstream's."""
     is_copy = release and not release.suffix and not reference.repository.endswith("hyperkube")
     return reference.repository if is_copy and not reference.is_stock else ""

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from functools import partial
 
 from schedop.api import names
-from schedop.files.sources import Source
-from schedop.gojson.values import Object, map_at
-from schedop.migrate.finish.hand_over import hand_over
+from schedop.files.setup.command_line import value_of
+from schedop.files.setup.faults import lease_of
+from schedop.files.sources import Origin, Source
+from schedop.gojson.values import Object, dig, map_at
+from schedop.migrate.finish.hand_over import hand_over, must_wait
 from schedop.migrate.finish.shorten import shorten
+from schedop.migrate.finish.surroundings import report_surroundings
 from schedop.migrate.finish.workload import Workload
 from schedop.migrate.kai.draft import kai_draft
 from schedop.migrate.kube.draft import kube_draft
 from schedop.migrate.kube.steps import add_missing_steps
-from schedop.migrate.read.command_line import parse
+from schedop.migrate.read.flags import parse
 from schedop.migrate.read.inventory import Inventory
-from schedop.migrate.report import Origin, Report
+from schedop.migrate.report import Report
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
 from schedop.problems.problem import FieldPath
@@ -25,10 +28,8 @@ from schedop.schedulers.kai.flags import KNOWN
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import NEWEST, table
 
-_OLD_SWITCHES = (
-    "use-legacy-policy-config add-dir-header alsologtostderr logtostderr one-output skip-headers skip-log-headers "
-    "experimental-logging-sanitization"
-)
+# What these name, the operator provides or does without.
+_SPENT_FILES = ("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig", "log-file", "log-dir")
 _WITHOUT_EFFECT = {
     Code.UNKNOWN_FIELD,
     Code.UNUSED_ARGS,
@@ -57,14 +58,20 @@ class Migration:
             raise InputError("give the flags either in a manifest or after --, not both")
         self._is_kai = self._inventory.is_kai or any(word.startswith("--scheduler-conf") for word in command_line)
         known = KNOWN | {"leader-elect": table(NEWEST).flags["leader-elect"]} if self._is_kai else table(NEWEST).flags
-        switches = {*_OLD_SWITCHES.split(), *(name for name, flag in known.items() if flag["type"] == "bool")}
-        self._flags = parse(running.words() if running else typed, switches, self.report)
+        self._flags = parse(running.words() if running else typed, known, self.report)
+        # The scheduler names that the old set-up serves.
+        self.served: list[str] = []
+
+    @property
+    def has_scheduler(self) -> bool:
+        return self._inventory.running is not None
 
     def run(self) -> Object:
         inventory, report = self._inventory, self.report
-        convert = kai_draft if self._is_kai else kube_draft
-        name, spec, image, served = convert(inventory, self._flags, self._chosen_name, self._cluster, report)
+        convert, flags = kai_draft if self._is_kai else kube_draft, dict(self._flags)
+        name, spec, image, self.served = convert(inventory, flags, self._chosen_name, self._cluster, report)
         running = inventory.running
+        self._spend_volumes()
         workload = Workload(running, name, inventory.spent_volumes, report).convert(image) if running else {}
         spec["workload"] = merged(
             ({"image": image.reference} if image.reference else {}) | workload, spec.get("workload")
@@ -73,7 +80,6 @@ class Migration:
             report.add(
                 "note", "", "set workload.image to a build that has the custom plugins, and version to its release"
             )
-        inventory.report_unused()
 
         judged = partial(judge, name, cluster=self._cluster)
         spec = add_missing_steps({key: value for key, value in spec.items() if value}, judged, report)
@@ -85,11 +91,21 @@ class Migration:
                 report.lost(str(FieldPath(problem.field[2:])), f"{text}, then set {problem.field} again")
         spec, verdict = self._shortened(spec, judged)
         for problem in verdict.problems:
-            if problem.code is not Code.VERSION_SKEW or self._cluster:
+            if problem.code is not Code.STOCK_IMAGE and (problem.code is not Code.VERSION_SKEW or self._cluster):
                 report.add("warning", f"in the result, {problem.field}", f"{problem.message} [{problem.code}]")
-        report.hand_over = hand_over(inventory, name, served, verdict.scheduler.name)
+        lease = None if self._is_kai else lease_of(inventory.old_config, self._flags)
+        report_surroundings(inventory, lease, verdict, report)
+        report.hand_over = hand_over(inventory, name, self.served, verdict.scheduler.name)
+        spec = ({"suspend": True} if must_wait(inventory, self.served) else {}) | spec
         profile = {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}}
         return profile | ({"spec": spec} if spec else {})
+
+    def _spend_volumes(self) -> None:
+        inventory = self._inventory
+        words = [*inventory.running.written_words, *inventory.running.words()] if inventory.running else []
+        for given in filter(None, (value_of(flag, words) for flag in _SPENT_FILES)):
+            inventory.spend_volume_of(given.value)
+        inventory.spend_volume_of(str(dig(inventory.old_config, "clientConnection", "kubeconfig") or ""))
 
     def _shortened(self, spec: Object, judged: Callable[[Object], Verdict]) -> tuple[Object, Verdict]:
         before = judged(spec)

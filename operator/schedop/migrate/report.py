@@ -1,27 +1,11 @@
 """What a migration changed, dropped or lost, by source field."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
-from schedop.files.sources import Source
+from schedop.files.sources import Origin
 from schedop.problems.errors import InputError
-from schedop.problems.problem import ROOT, FieldPath, Problem
-
-
-class Origin(NamedTuple):
-    """A place in the input: a field of a file, or a flag."""
-
-    source: Source | None
-    path: FieldPath = ROOT
-    flag: str = ""
-
-    def __truediv__(self, step: str | int) -> "Origin":
-        return self._replace(path=self.path / step)
-
-    def __str__(self) -> str:
-        file = f"{self.source.file}:{self.source.position(self.path)[0]}" if self.source else "command line"
-        field = f"--{self.flag}" if self.flag else str(self.path)
-        return f"{file}: {field}" if field else file
+from schedop.problems.problem import Problem
 
 
 class Remark(NamedTuple):
@@ -43,6 +27,10 @@ class Report:
     def losses(self) -> list[Remark]:
         return [remark for remark in self.remarks if remark.kind == "loss"]
 
+    def lines(self) -> list[str]:
+        """Each once, and the losses last."""
+        return [str(each) for each in sorted(dict.fromkeys(self.remarks), key=lambda remark: remark.kind == "loss")]
+
     def add(self, kind: str, where: Origin | str, text: str) -> None:
         self.remarks.append(Remark(kind, str(where), text))
 
@@ -55,10 +43,6 @@ class Report:
 
     def lost(self, where: Origin | str, text: str) -> None:
         self.add("loss", where, text)
-
-
-def refuse(where: Origin | str, text: str) -> NoReturn:
-    raise InputError(str(Remark("", str(where), text)))
 
 
 def refuse_errors(origin: Origin, problems: Iterable[Problem]) -> None:

@@ -111,7 +111,8 @@ class Code(StrEnum):
     PACKING_OPPOSED = (
         "PackingOpposed",
         "Default spreading pulls each workload over all nodes, so `MostAllocated` saves hardly any. Spread over the "
-        "zones only, as [the example](../examples/bin-packing.yaml) does. A higher weight for packing is no cure.",
+        "zones only, as [the example](../examples/bin-packing.yaml) does. A higher weight for packing is no cure. "
+        "For `TargetLoadPacking`, disable the scorers that the message names.",
     )
     SPREADING_OFF = (
         "SpreadingOff",
@@ -119,7 +120,10 @@ class Code(StrEnum):
         "default constraint for zones. `schedop simulate` names the workloads that it would hit.",
     )
     NO_SIDECAR = "NoSidecar", "Nothing listens on the Pod's loopback. Add the extender under `workload.podTemplate`."
-    FILE_NOT_MOUNTED = "FileNotMounted", "Mount the file through `workload.podTemplate`, unless your image holds it."
+    FILE_NOT_MOUNTED = (
+        "FileNotMounted",
+        "Mount the file, in a profile through `workload.podTemplate`, unless your image holds it.",
+    )
     DROPS_SCHEDULER_NAME = (
         "DropsSchedulerName",
         "New Pods with that `schedulerName` will stay Pending. Move them first.",
@@ -167,6 +171,24 @@ class Code(StrEnum):
         "ExtenderBlocksItself",
         "While the extender is down no Pod is placed, so its own Pods must not wait for this scheduler. Follow the "
         "message.",
+    )
+    STOCK_IMAGE = (
+        "StockImage",
+        "Upstream's image lacks your plugins, so the scheduler would not start. Set `workload.image` to your build.",
+    )
+    NAME_CONFLICT = (
+        "SchedulerNameConflict",
+        "From `schedop validate`: two profiles in its input claim one scheduler name or Lease, and in one cluster the "
+        "later would stall. Rename one, or check each cluster's files on their own.",
+    )
+    MISSING_RIGHT = (
+        "MissingRight",
+        "From `schedop validate`: the roles in its input lack what this release needs. Add the rule, or give it the "
+        "file with the other bindings too.",
+    )
+    WRONG_PROBE = (
+        "WrongProbe",
+        "From `schedop validate`: a hand-written Pod's probe cannot pass. Ask `/healthz` over HTTPS on port 10259.",
     )
     NO_METRICS_SOURCE = "NoMetricsSource", "Give the Trimaran plugin a `watcherAddress` or a complete `metricProvider`."
     INSECURE_TLS = "InsecureTLS", "Certificates are not checked. Follow the message to turn the check on."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from schedop.api import names
 from schedop.gojson.gotypes import amount
-from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.gojson.values import Object, list_at, map_at
 from schedop.kube.meta import condition
 from schedop.resources.objects import RESTRICTED_CONTAINER, RESTRICTED_POD
 from schedop.resources.shapes import REQUIRED, Shape
@@ -85,7 +85,8 @@ def rewriting(sent: Object, admitted: Object) -> str | None:
         "changed its schedulerName": spec["schedulerName"] != sent["spec"]["schedulerName"],
         "gave it a claim": has_claim or spec.get("resourceClaims"),
         "gave it requests": any(map(amount, requests)),
-        "removed its label": dig(admitted, "metadata", "labels", names.TRIAL_LABEL) is None,
+        "removed its label": not map_at(admitted, "metadata", "labels").keys()
+        & {names.TRIAL_LABEL, names.ADOPTION_LABEL},
     }
     return next((harm for harm, is_done in harms.items() if is_done), None)
 

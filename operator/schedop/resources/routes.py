@@ -74,22 +74,32 @@ class Rule(NamedTuple):
     def of(cls, profile: str, route: Route) -> Self:
         return cls(profile, Selector.of(route.namespace_selector), Selector.of(route.pod_selector), route.percent)
 
+    def takes(self, pod: Applicant, namespace: Labels) -> bool:
+        return pod.lot < self.percent and self.pods.matches(pod.labels) and self.namespaces.matches(namespace)
+
     def overlaps(self, other: "Rule") -> bool:
         are_in_use = self.profile != other.profile and self.percent > 0 and other.percent > 0
         return are_in_use and self.namespaces.meets(other.namespaces) and self.pods.meets(other.pods)
 
 
-def rules_for(namespace_labels: Labels, rules: Iterable[Rule]) -> list[Rule]:
-    """Those that apply in a namespace. The profile whose name sorts first wins, whenever each was applied."""
-    applying = (rule for rule in rules if rule.namespaces.matches(namespace_labels))
-    return [] if _opts_out(namespace_labels) else sorted(applying, key=lambda rule: rule.profile)
+class Routes:
+    """Each rule is filed under one label that it needs, so that a Pod meets only those that could take it."""
 
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._filed: dict[tuple[str, str] | None, list[Rule]] = {}
+        for rule in rules:
+            needed = rule.pods.needed_labels() or rule.namespaces.needed_labels()
+            for label in needed if needed else (None,):
+                self._filed.setdefault(label, []).append(rule)
 
-def taker(pod: Applicant, rules: Sequence[Rule]) -> Rule | None:
-    """`rules` are those of the Pod's namespace."""
-    if pod.exemption:
-        return None
-    return next((rule for rule in rules if pod.lot < rule.percent and rule.pods.matches(pod.labels)), None)
+    def taker(self, pod: Applicant, namespace: Labels) -> Rule | None:
+        """The profile whose name sorts first wins, whenever each was applied."""
+        if pod.exemption or _opts_out(namespace):
+            return None
+        labels = None, *pod.labels.items(), *namespace.items()
+        candidates = (rule for label in labels for rule in self._filed.get(label, ()))
+        takers = (rule for rule in candidates if rule.takes(pod, namespace))
+        return min(takers, key=lambda rule: rule.profile, default=None)
 
 
 def overlap_warnings(rule: Rule, others: Iterable[Rule], ignored: Sequence[str]) -> list[Problem]:

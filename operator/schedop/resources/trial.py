@@ -17,12 +17,17 @@ class Subject(NamedTuple):
 
     name: str
     uid: str
+    # One that is yet to be created can own nothing, and the operator would sweep up what has its labels.
+    exists: bool = True
 
     @property
     def selector(self) -> str:
-        return f"{names.TRIAL_LABEL}={self.name}"
+        return f"{names.TRIAL_LABEL if self.exists else names.ADOPTION_LABEL}={self.name}"
 
     def metadata(self, labels: Object) -> Object:
+        if not self.exists:
+            kept = {key: each for key, each in labels.items() if key not in (names.PROFILE_LABEL, names.REVISION_LABEL)}
+            return {"labels": kept | {names.ADOPTION_LABEL: self.name}}
         owner = {"apiVersion": names.API_VERSION, "kind": names.KIND, "name": self.name, "uid": self.uid}
         return {"labels": labels | {names.TRIAL_LABEL: self.name}, "ownerReferences": [owner | {"controller": True}]}
 

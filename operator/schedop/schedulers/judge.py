@@ -1,5 +1,6 @@
 """The verdict on a whole spec. The operator and the offline commands both come through here."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -57,6 +58,7 @@ class Verdict:
     runtime: Runtime
     problems: list[Problem]
     installation: Installation = PLAIN_INSTALLATION
+    cluster: Release | None = None
 
     @property
     def is_known(self) -> bool:
@@ -100,19 +102,31 @@ def judge(
     release, version_problems = choose_release(scheduler, spec, cluster, earlier)
     request = Request(name, spec, release, lenient=release.minor > max(scheduler.releases), installation=installation)
     runtime, found = _evaluate(scheduler, request)
-    problems += [*mistakes, *_own_fields(spec), *version_problems, *workload_problems(request)]
+    problems += [
+        *mistakes,
+        *_own_fields(spec),
+        *version_problems,
+        *workload_problems(request),
+        *_stock_image(request, scheduler),
+    ]
     served = served_names(runtime.claims)
     problems += [*self_scheduling(request, served), *route_problems(request, served)]
     # Judging a config by the wrong scheduler's rules would bury the one real mistake.
     problems += found if spec.scheduler in SCHEDULERS else []
     kept = [problem for problem in problems if problem.is_error or problem.code not in spec.ignore_warnings]
-    return Verdict(name, spec, scheduler, release, runtime, tidied(kept), installation)
+    return Verdict(name, spec, scheduler, release, runtime, tidied(kept), installation, cluster)
 
 
 def judge_bare(config: Object, scheduler: Scheduler, cluster: Release | None = None) -> Verdict:
     """A config file on its own, as the scheduler would run it."""
-    spec = Spec.model_construct(scheduler=scheduler.name, config=config)
-    release = usual_release(scheduler, cluster)
+    return judge_as_run(
+        Spec.model_construct(scheduler=scheduler.name, config=config), usual_release(scheduler, cluster)
+    )
+
+
+def judge_as_run(spec: Spec, release: Release) -> Verdict:
+    """The same, for a known release, and with the gates and plugins in `spec`."""
+    scheduler = scheduler_named(spec.scheduler)
     request = Request("", spec, release, bare=True, lenient=release.minor > max(scheduler.releases))
     runtime, problems = _evaluate(scheduler, request)
     return Verdict("", spec, scheduler, release, runtime, tidied(problems))
@@ -151,6 +165,15 @@ def _of_unknown_release(runtime: Runtime) -> Runtime:
     """It may have moved to another version of an API."""
     needs = (need._replace(resource=need.resource._replace(version="")) for need in runtime.dependencies)
     return replace(runtime, dependencies=tuple(needs))
+
+
+def _stock_image(request: Request, scheduler: Scheduler) -> Iterator[Problem]:
+    """A release newer than any known may have plugins that only `customPlugins` can name."""
+    image = request.spec.workload.image
+    is_upstreams = not image or re.split("[:@]", image)[0] == scheduler.repository
+    if request.spec.custom_plugins and is_upstreams and not request.lenient:
+        text = f"is upstream's image, which cannot have the plugin {show(request.spec.custom_plugins[0].name)}"
+        yield warning(Code.STOCK_IMAGE, SPEC / "workload" / "image", f"{text}; set it to your own build")
 
 
 def _own_fields(spec: Spec) -> Iterator[Problem]:

@@ -45,6 +45,11 @@ class Selector(NamedTuple):
     def matches(self, labels: Labels) -> bool:
         return all(each.holds(labels) for each in self.requirements)
 
+    def needed_labels(self) -> list[tuple[str, str]]:
+        """Whatever it matches has one of these. Empty if there are no such."""
+        first = next((each for each in self.requirements if each.values and not each.is_negated), None)
+        return [(first.key, value) for value in first.values or ()] if first else []
+
     def meets(self, other: "Selector") -> bool:
         """Whether any labels would match both."""
         by_key: dict[str, list[_Requirement]] = {}

@@ -45,7 +45,7 @@ def choose_release(
         release = release.upstream()
     if is_patch_open and earlier and (earlier.scheduler, earlier.wanted) == (scheduler.name, spec.version):
         release = _with_earlier_patch(release, earlier)
-    return release, [*_image_problems(scheduler, spec, release), *_skew(scheduler, release, cluster)]
+    return release, [*_image_problems(scheduler, spec, release), *skew(scheduler, release, cluster)]
 
 
 def _asked_for(scheduler: Scheduler, spec: Spec, cluster: Release | None) -> tuple[Release, Problem | None]:
@@ -86,7 +86,7 @@ def _image_problems(scheduler: Scheduler, spec: Spec, release: Release) -> Itera
         yield warning(Code.UNPUBLISHED_VERSION, VERSION, f"no image of {release} is known; upstream published {known}")
 
 
-def _skew(scheduler: Scheduler, release: Release, cluster: Release | None) -> Iterator[Problem]:
+def skew(scheduler: Scheduler, release: Release, cluster: Release | None) -> Iterator[Problem]:
     if cluster and scheduler.tracks_kubernetes and not 0 <= cluster.minor - release.minor <= 1:
         text = f"{release} is built on Kubernetes 1.{release.minor}, but the cluster runs {cluster.series}"
         yield warning(Code.VERSION_SKEW, VERSION, f"{text}; use the cluster's minor or the one before")

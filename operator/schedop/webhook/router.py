@@ -16,7 +16,7 @@ from schedop.gojson.values import Object, map_at
 from schedop.kube.meta import Meta
 from schedop.kube.store import Store
 from schedop.resources import kinds
-from schedop.resources.routes import Applicant, Rule, rules_for, taker
+from schedop.resources.routes import Applicant, Routes, Rule
 from schedop.schedulers.selectors import Labels
 
 
@@ -76,17 +76,16 @@ class Router(Collector):
         self._leases = Store(kinds.LEASE, parsing.lease)
         self.stores: list[Store[Any]] = [self._profiles, self._namespaces, self._leases]
         self._rules: dict[str, Rule] = {}
-        self._by_namespace: dict[str, list[Rule]] = {}
+        self._routes: Routes | None = None
         self._counts: dict[str, Counter[Doubt | None]] = {}
         self._profiles.listeners.append(self._note_profile)
-        self._namespaces.listeners.append(self._note_namespace)
 
     def scheduler_for(self, request: Object) -> str | None:
         """`request` is that of an AdmissionReview."""
         pod, namespace = request["object"], request["namespace"]
         if (namespace, request.get("name"), request.get("dryRun")) == (names.PROBE_NAMESPACE, names.ROUTE_CHECK, True):
             return names.ROUTE_CHECK
-        rule = taker(Applicant.of(pod["metadata"] | {"namespace": namespace}, pod["spec"]), self._rules_in(namespace))
+        rule = self._taker(Applicant.of(pod["metadata"] | {"namespace": namespace}, pod["spec"]))
         found = self._profiles.named(rule.profile) if rule else None
         if found is None:
             return None
@@ -104,10 +103,10 @@ class Router(Collector):
                 fallbacks.add_metric([profile, doubt], counts[doubt])
         yield from (routed, fallbacks)
 
-    def _rules_in(self, name: str) -> list[Rule]:
-        if name not in self._by_namespace and (namespace := self._namespaces.named(name)):
-            self._by_namespace[name] = rules_for(namespace.labels, self._rules.values())
-        return self._by_namespace.get(name, [])
+    def _taker(self, pod: Applicant) -> Rule | None:
+        self._routes = self._routes or Routes(self._rules.values())
+        namespace = self._namespaces.named(pod.namespace)
+        return self._routes.taker(pod, namespace.labels) if namespace else None
 
     def _note_profile(self, old: Destination | None, new: Destination | None) -> None:
         changed = new or old
@@ -117,13 +116,9 @@ class Router(Collector):
         rule = latest.rule if latest else None
         if rule == self._rules.get(name):
             return
-        self._by_namespace.clear()
+        self._routes = None
         if rule:
             self._rules[name] = rule
             self._counts.setdefault(name, Counter())
         else:
             del self._rules[name], self._counts[name]
-
-    def _note_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
-        if changed := new or old:
-            self._by_namespace.pop(changed.group, None)

@@ -76,7 +76,7 @@ def test_pods_with_one_cause_are_one_group():
     for number, name in enumerate(["x", "yy", "zzz", "w"]):
         pending.add(pod(f"job-{name}", "batch", "SchedulerError", f"cannot bind job-{name}: port {number}"))
     pending.add(pod("big", "batch", "Unschedulable", "0/3 nodes. preemption: 0/3"))
-    groups = [(group.count, group.message, len(group.examples)) for _, group in pending.of(["batch"])]
+    groups = [(group.count, group.message, len(group.as_json(0)["examples"])) for _, group in pending.of(["batch"])]
     assert groups == [(4, "cannot bind job-x: port 0", 3), (1, "0/3 nodes.", 1)]
 
 

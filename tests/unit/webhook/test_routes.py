@@ -3,7 +3,7 @@
 import pytest
 
 from schedop.api.route import Route
-from schedop.resources.routes import Applicant, Rule, overlap_warnings, rules_for, taker
+from schedop.resources.routes import Applicant, Routes, Rule, overlap_warnings
 from schedop.webhook.router import Doubt, destination, doubt_about
 from tests.support.harness import profile
 from tests.support.offline import findings, load, table, verdict_on
@@ -28,7 +28,7 @@ def test_a_workload_keeps_its_lot_across_replica_sets_and_scheduled_jobs():
 def test_raising_the_share_only_adds_workloads():
     pods = {number: pod_of("StatefulSet", f"db{number}") for number in range(1000)}
     shares = [
-        {number for number, each in pods.items() if taker(each, [rule(f"percent: {percent}")])}
+        {number for number, each in pods.items() if Routes([rule(f"percent: {percent}")]).taker(each, {})}
         for percent in (0, 10, 50, 100)
     ]
     assert [round(len(each), -2) for each in shares] == [0, 100, 500, 1000]
@@ -37,8 +37,8 @@ def test_raising_the_share_only_adds_workloads():
 
 def test_the_name_that_sorts_first_wins_among_those_that_select():
     rules = [rule(name="c"), rule(name="b"), rule("podSelector: {matchLabels: {gpu: x}}", "a")]
-    assert taker(pod_of("Job", "j"), rules_for({}, rules)).profile == "b"
-    assert taker(pod_of("Job", "j", gpu="x"), rules_for({}, rules)).profile == "a"
+    assert Routes(rules).taker(pod_of("Job", "j"), {}).profile == "b"
+    assert Routes(rules).taker(pod_of("Job", "j", gpu="x"), {}).profile == "a"
 
 
 def requiring(operator, values="[]"):
@@ -88,7 +88,7 @@ def test_the_rules_of_a_route(spec, expected):
 def stored(spec=None, to="p", metadata=None, **conditions):
     listed = [{"type": kind, "status": str(holds)} for kind, holds in ({"Available": True} | conditions).items()]
     found = profile("p", {"route": {}} if spec is None else spec, uid="1", resourceVersion="1", generation=2)
-    found["metadata"] |= metadata or {}
+    found["metadata"] |= {"creationTimestamp": "2026-01-01T00:00:00Z"} | (metadata or {})
     return found | {"status": {"observedGeneration": 1, "route": {"to": to}, "conditions": listed}}
 
 

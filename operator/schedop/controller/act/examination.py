@@ -51,7 +51,8 @@ class Examination:
     async def _examine(self) -> Finding:
         record, created = self._assignment.record, await self._create_ours()
         census = await insisting(self._census)
-        if not await self._ours.wait_until_ready(created, None if self._is_proof else _START_SECONDS):
+        can_wait = self._is_proof and self._assignment.has_control
+        if not await self._ours.wait_until_ready(created, None if can_wait else _START_SECONDS):
             return Finding(Outcome.UNTRIED, "the revision did not start on trial")
         chosen, placed, unplaced = census.chosen(), 0, []
         for model in (*proof.plain_models(record), *await self._managed_models(), *chosen):
@@ -75,7 +76,7 @@ class Examination:
             try:
                 created = await self._ours.create()
             except RefusedError as refusal:
-                if not self._is_proof:
+                if not (self._is_proof and self._assignment.has_control):
                     raise
                 if "exceeded quota" not in str(refusal):
                     await self._control.check_pod()
@@ -105,13 +106,9 @@ class Examination:
 
     async def _compare(self, model: Model, ours: Answer) -> tuple[Answer, bool]:
         """Our best answer, and whether the control's was better."""
-        if not await self._start_control():
+        theirs = await self._controls_answer(model)
+        if theirs is None:
             return ours, self._is_proof
-        served = self._assignment.control.outline.scheduler_names
-        name = model.shape.scheduler_name if model.shape.scheduler_name in served else served[0]
-        theirs = await self._place(
-            self._control, model._replace(shape=model.shape._replace(scheduler_name=name)), _VERDICT_SECONDS
-        )
         if theirs.grade <= ours.grade or not (self._is_proof or theirs.grade is Grade.PLACED):
             return ours, False
         while True:
@@ -124,6 +121,17 @@ class Examination:
             ):
                 return ours, True
             await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _controls_answer(self, model: Model) -> Answer | None:
+        """Without a control, the bar is a place for a Pod that asks for nothing, and a verdict for any other."""
+        if not self._assignment.has_control:
+            return Answer(Grade.NO_FIT if model.pod or model.shape.resources else Grade.PLACED)
+        if not await self._start_control():
+            return None
+        served = self._assignment.control.outline.scheduler_names
+        name = model.shape.scheduler_name if model.shape.scheduler_name in served else served[0]
+        like = model._replace(shape=model.shape._replace(scheduler_name=name))
+        return await self._place(self._control, like, _VERDICT_SECONDS)
 
     async def _start_control(self) -> bool:
         if not self._has_tried_control:

@@ -64,7 +64,7 @@ class RunningTrial:
         for kind, body in ((kinds.CONFIG_MAP, self.trial.config_map), (kinds.POD, self.trial.pod)):
             found = await insisting(partial(self._find_or_create, kind, body))
             owner = parsing.child(found).meta.owner
-            if owner is None or owner.uid != self._subject.uid:
+            if self._subject.exists and (owner is None or owner.uid != self._subject.uid):
                 raise InterruptedTrialError(f"{kind.name} {self.trial.name} is another owner's")
         return found
 

@@ -41,7 +41,12 @@ class Question(NamedTuple):
 class Assignment(NamedTuple):
     question: Question
     record: Record
+    # Where no revision is known to work, the record itself.
     control: Record
+
+    @property
+    def has_control(self) -> bool:
+        return self.control.id != self.record.id
 
 
 class Finding(NamedTuple):
@@ -85,7 +90,8 @@ def failed(assignment: Assignment, model: Model, answer: Answer) -> Finding:
     suspects = [field for field in fields if any(hint in field for hint in hints)] or fields
     at = ", ".join(suspects[:_FIELDS_NAMED]) or "spec.version"
     whose = f" for the name {model.shape.scheduler_name}" if record.outline.scheduler_names[1:] else ""
-    text = f"{at}: on trial, revision {record.id} does not place {model}{whose}"
+    who = f"{at}: on trial, revision {record.id}" if assignment.has_control else "on trial, the profile"
+    text = f"{who} does not place {model}{whose}"
     return Finding(Outcome.FAILED, f"{text}: {answer.words}")
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from schedop.api import names
+from schedop.files.setup.running import Running
+from schedop.files.sources import Origin
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.migrate.image import Image
-from schedop.migrate.read.inventory import Running
-from schedop.migrate.report import Origin, Report
+from schedop.migrate.report import Report
 from schedop.problems.text import show
 from schedop.resources.objects import RESTRICTED_CONTAINER, selector
 
@@ -63,6 +64,8 @@ class Workload:
         replicas = dig(self._running.source.value, "spec", "replicas")
         if replicas == 0:
             self._report.changed(Origin(self._running.source) / "spec" / "replicas", "is 0, but a profile always runs")
+        elif replicas == 1:
+            self._report.changed(Origin(self._running.source) / "spec" / "replicas", "is now 2, so that one stands by")
         elif replicas is not None:
             workload["replicas"] = replicas
         pod = self._pod_fields()
@@ -131,7 +134,9 @@ class Workload:
     def _volumes(self) -> Iterator[tuple[int, Object]]:
         for index, volume in enumerate(list_at(self._pod, "volumes")):
             name = str(dig(volume, "name"))
-            if dig(volume, "hostPath") is not None:
+            if name in self._spent and not self._is_shared(name):
+                self._dropped_volumes.add(name)
+            elif dig(volume, "hostPath") is not None:
                 path = show(dig(volume, "hostPath", "path"))
                 self._report.lost(
                     self._at / "volumes" / index,
@@ -142,6 +147,10 @@ class Workload:
                 self._dropped_volumes.add(name)
             elif isinstance(volume, dict):
                 yield index, volume
+
+    def _is_shared(self, volume: str) -> bool:
+        mounts = (mount for each in self._running.others() for mount in list_at(each.container, "volumeMounts"))
+        return any(dig(mount, "name") == volume for mount in mounts)
 
     def _mounts(self, container: Object, also_dropped: set[str]) -> list[Any]:
         dropped = self._dropped_volumes | also_dropped

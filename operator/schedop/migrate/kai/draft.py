@@ -2,13 +2,15 @@
 
 from schedop.api import names
 from schedop.api.profile import KAI
+from schedop.files.setup.command_line import Given
+from schedop.files.sources import Origin
 from schedop.gojson.values import Object, dig, list_at
 from schedop.migrate.draft import Draft, profile_name
 from schedop.migrate.image import choose_image
 from schedop.migrate.kai import old_scheduler
-from schedop.migrate.read.command_line import Given, feature_gates
+from schedop.migrate.read.flags import feature_gates
 from schedop.migrate.read.inventory import Inventory
-from schedop.migrate.report import Origin, Report, refuse_errors
+from schedop.migrate.report import Report, refuse_errors
 from schedop.problems.text import show
 from schedop.schedulers.judge import scheduler_named
 from schedop.schedulers.kai import plugins as kai_plugins

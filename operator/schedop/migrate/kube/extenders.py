@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from schedop.files.sources import Origin, refuse
 from schedop.gojson.decoding import decode
 from schedop.gojson.gotypes import duration_text
 from schedop.gojson.values import Object
-from schedop.migrate.report import Origin, Report, refuse, refuse_errors
+from schedop.migrate.report import Report, refuse_errors
 from schedop.problems.codes import Code
 from schedop.schedulers.kube.extenders import Extender
 

@@ -3,12 +3,13 @@
 import copy
 from typing import Any, NamedTuple
 
+from schedop.files.sources import Origin, refuse
 from schedop.gojson.decoding import Int32, Int64, decode
 from schedop.gojson.values import Object, map_at
 from schedop.migrate.kube import tables
 from schedop.migrate.kube.extenders import convert_extenders
 from schedop.migrate.kube.old_profile import ERAS, Args, OldProfile, Ref
-from schedop.migrate.report import Origin, Report, refuse, refuse_errors
+from schedop.migrate.report import Report, refuse_errors
 from schedop.problems.codes import Code
 from schedop.problems.problem import ROOT, FieldPath, in_range, one_of, repeats
 from schedop.schedulers.kube.config import GROUP, Configuration, PluginConfig, PluginSet, Profile

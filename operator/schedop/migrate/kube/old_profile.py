@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from schedop.migrate.report import Origin
+from schedop.files.sources import Origin
 
 # The apiVersions in order. A Policy file behaves as the last of them that could stand beside one.
 ERAS = ["v1alpha1", "v1alpha2", "v1beta1", "v1beta2", "v1beta3", "v1"]

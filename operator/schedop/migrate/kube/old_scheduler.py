@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from schedop.files.sources import Source
+from schedop.files.setup.command_line import Given
+from schedop.files.sources import Origin, Source, refuse
 from schedop.gojson.values import Object, dig, map_at
 from schedop.migrate.kube import tables
 from schedop.migrate.kube.old_config import convert_config, era_of
 from schedop.migrate.kube.old_profile import Ref
 from schedop.migrate.kube.policy import apply_policy
-from schedop.migrate.read.command_line import Given
 from schedop.migrate.read.inventory import Inventory
-from schedop.migrate.report import Origin, Report, refuse, refuse_errors
+from schedop.migrate.report import Report, refuse_errors
 from schedop.problems.problem import ROOT, one_of
 from schedop.problems.text import show
 from schedop.schedulers.table import Table

@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic import Field
 
-from schedop.files.sources import Source
+from schedop.files.sources import Origin, Source, refuse
 from schedop.gojson.decoding import Int32, Int64, Model, decode
 from schedop.gojson.values import Object
 from schedop.migrate.kube import tables
 from schedop.migrate.kube.extenders import convert_extenders
 from schedop.migrate.kube.old_profile import Args, OldProfile, Ref
-from schedop.migrate.report import Origin, Report, refuse, refuse_errors
+from schedop.migrate.report import Report, refuse_errors
 from schedop.problems.problem import ROOT, in_range
 from schedop.problems.text import show
 from schedop.schedulers.table import Table

@@ -25,7 +25,7 @@ _SAFETY_FILTERS = {
     "InterPodAffinity": "required Pod affinity is not respected",
     "DynamicResources": "Pods land without their devices",
 }
-_SPREAD = "PodTopologySpread"
+_SPREAD, _BALANCED = "PodTopologySpread", "NodeResourcesBalancedAllocation"
 # In simulations, packing with this many times the weight of spreading puts whole workloads on one node.
 _OUTWEIGHING = 2.5
 _ON_ONE_NODE = "so a workload without constraints of its own can end up on one node"
@@ -43,6 +43,7 @@ def advice(built: BuiltProfile, extenders_score: bool) -> Iterator[Problem]:
             yield warning(Code.NO_SCORING, at, "leaves no score plugin, so Pods go to the first node that fits")
     yield from _resource_scoring(built)
     yield from _default_spreading(built)
+    yield from _load_packing(built)
 
 
 def _idle_disabling(plugins: Plugins) -> Iterator[Problem]:
@@ -121,6 +122,15 @@ def _packing(built: BuiltProfile, scoring: Entry, at: FieldPath) -> Iterator[Pro
     elif spread.defaulting_type == "System":
         text = f"{_SPREAD} by default spreads each workload over all nodes, which undoes MostAllocated"
         yield warning(Code.PACKING_OPPOSED, at, f"{text}; {_ZONES_ONLY}")
+
+
+def _load_packing(built: BuiltProfile) -> Iterator[Problem]:
+    packing, fit = built.plugins.runs("TargetLoadPacking", "score"), built.args.get(FIT)
+    spreads = isinstance(fit, NodeResourcesFitArgs) and fit.scoring_strategy.type == "LeastAllocated"
+    opposed = [name for name in ([FIT] if spreads else []) + [_BALANCED] if built.plugins.runs(name, "score")]
+    if packing and opposed:
+        text = f"the scoring of {' and '.join(opposed)} pulls against TargetLoadPacking; disable it under score"
+        yield warning(Code.PACKING_OPPOSED, packing.at or built.plugins.at, text)
 
 
 def _default_spreading(built: BuiltProfile) -> Iterator[Problem]:

@@ -14,6 +14,7 @@ from schedop.schedulers.flags import unmounted
 
 _URL = re.compile(r"(?i)https?://(?:[^/@]*+@)?([^/\s]++)\S*+")
 _LOOPBACK = re.compile(r"(?i)(localhost|127(\.[0-9]+){3}|\[::1\])(:[0-9]*)?")
+_SERVICE = re.compile(r"(?i)[-\w]++(\.[-\w]++\.svc(\.[-.\w]*+)?)?(:[0-9]*)?")
 
 
 class ExtenderTls(Model):
@@ -71,6 +72,10 @@ class Extender(Model):
     managed_resources: list[ManagedResource] = omit_empty([])
     ignorable: bool = omit_empty(False)
 
+    @property
+    def every_pod_needs_it(self) -> bool:
+        return bool((self.filter_verb and not self.ignorable) or self.bind_verb) and not self.managed_resources
+
     def apply_defaults(self) -> None:
         if self.http_timeout == "0s":
             self.http_timeout = "5s"
@@ -92,9 +97,7 @@ class Extender(Model):
         url = _URL.fullmatch(self.url_prefix)
         if url is None:
             text = f"is {show(self.url_prefix)}, which cannot be called; use http://host:port or https://host:port"
-            every_pod_needs_it = (self.filter_verb and not self.ignorable) or self.bind_verb
-            is_fatal = every_pod_needs_it and not self.managed_resources
-            yield error(Code.CANNOT_SCHEDULE, at, text) if is_fatal else warning(Code.IGNORED, at, text)
+            yield error(Code.CANNOT_SCHEDULE, at, text) if self.every_pod_needs_it else warning(Code.IGNORED, at, text)
         elif _LOOPBACK.fullmatch(url[1]) and not request.bare and not request.has_sidecar:
             yield warning(Code.NO_SIDECAR, at, "points at the scheduler's own Pod, which has no other container")
 
@@ -114,6 +117,16 @@ def extender_problems(extenders: list[Extender], at: FieldPath, request: Request
     for here, name in managed:
         if not is_extended_resource(name):
             yield error(Code.INVALID_VALUE, here, f"is {show(name)}; use an extended resource, such as example.com/gpu")
+
+
+def self_blocking(extenders: list[Extender], at: FieldPath) -> Iterator[Problem]:
+    """For a scheduler that gets every Pod that names no other."""
+    for index, extender in enumerate(extenders):
+        url = _URL.fullmatch(extender.url_prefix)
+        if url and _SERVICE.fullmatch(url[1]) and not _LOOPBACK.fullmatch(url[1]) and extender.every_pod_needs_it:
+            text = "is needed for every Pod, its own too, so it cannot come back once it is down"
+            way_out = "set managedResources" if extender.bind_verb else "set managedResources or ignorable"
+            yield warning(Code.EXTENDER_BLOCKS_ITSELF, at / index, f"{text}; {way_out}")
 
 
 def is_extended_resource(name: str) -> bool:

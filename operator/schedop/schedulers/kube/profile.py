@@ -167,4 +167,5 @@ def queue_sort_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
                 yield error(Code.REQUIRED, other.at / "pluginConfig" / index / "name", "is missing")
         if sorting(other) != first:
             text = f"must sort the queue exactly as {profiles[0].at} does: the same queueSort entries, plugin and args"
-            yield error(Code.QUEUE_SORT, other.at / "plugins", text)
+            has_own = "queueSort" in other.profile.plugins or "multiPoint" not in other.profile.plugins
+            yield error(Code.QUEUE_SORT, other.at / "plugins" / ("queueSort" if has_own else "multiPoint"), text)

@@ -14,7 +14,7 @@ from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim, Request, Run
 from schedop.schedulers.gates import GATES, resolve_gates
 from schedop.schedulers.kube.advice import advice
 from schedop.schedulers.kube.config import API_VERSION, DEFAULT_SCHEDULER, GROUP, KIND, Configuration
-from schedop.schedulers.kube.extenders import extender_problems
+from schedop.schedulers.kube.extenders import extender_problems, self_blocking
 from schedop.schedulers.kube.flags import read_flags
 from schedop.schedulers.kube.gated_apis import gated_apis, unused_api_problems
 from schedop.schedulers.kube.legacy import RETIRED_FIELDS, SEE_MIGRATE
@@ -92,6 +92,8 @@ class KubeScheduler:
         if not request.bare:
             problems += _take_over(config, build)
         problems += [*config.problems(at), *extender_problems(config.extenders, at / "extenders", request)]
+        if request.bare and any(each.scheduler_name == DEFAULT_SCHEDULER for each in config.profiles):
+            problems += self_blocking(config.extenders, at / "extenders")
         for extender in config.extenders:
             extender.apply_defaults()
 
@@ -173,7 +175,10 @@ def _take_over(config: Configuration, build: Build) -> Iterator[Problem]:
             yield warning(Code.REPLACED, request.config_at / section / field, text)
     for index, profile in enumerate(config.profiles):
         if profile.scheduler_name == DEFAULT_SCHEDULER:
-            text = f"{DEFAULT_SCHEDULER} would race the cluster's own scheduler for every Pod; use another name"
+            text = (
+                f"{DEFAULT_SCHEDULER} would race the cluster's own scheduler for every Pod; use another name, with "
+                "`route: {}` to get those Pods, or configure the cluster's own with `schedop render --for`"
+            )
             yield error(Code.RESERVED, request.config_at / "profiles" / index / "schedulerName", text)
     gate = "CoordinatedLeaderElection"
     if gate in build.gates:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
-from schedop.resources.routes import Applicant, Rule, rules_for, taker
+from schedop.resources.routes import Applicant, Routes, Rule
 from schedop.resources.workloads import controller_of
 from schedop.schedulers.selectors import Labels, Selector
 from schedop.simulation.cluster.fields import KEPT
@@ -46,7 +46,7 @@ class Scene(NamedTuple):
     def route_of(self, pod: Pod, rules: Iterable[Rule]) -> Rule | None:
         """The one that would take a new Pod like it."""
         applicant = Applicant.like(pod.metadata, pod.spec)
-        return taker(applicant, rules_for(self.namespace_labels[applicant.namespace], rules))
+        return Routes(rules).taker(applicant, self.namespace_labels[applicant.namespace])
 
 
 def scene_of(snapshot: Snapshot, scope: Scope) -> Scene:

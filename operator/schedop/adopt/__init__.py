@@ -1,0 +1,1 @@
+"""`schedop adopt`: takes over a running, hand-written scheduler."""

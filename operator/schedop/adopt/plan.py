@@ -1,0 +1,79 @@
+"""What an adoption would create, and all that can be known against it before anything is touched."""
+
+import time
+from typing import NamedTuple
+
+from schedop.adopt.old import Old, rival_of, sources_of
+from schedop.api import names
+from schedop.api.defaults import NO_DEFAULTS, VARIABLE, SchedulerDefaults
+from schedop.controller import parsing
+from schedop.controller.act.facts import served_release
+from schedop.files.defaults import defaults_in_variable
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.kube.client import REQUEST_TIMEOUT, Client
+from schedop.migrate.migration import Migration
+from schedop.migrate.report import Report
+from schedop.problems.errors import InputError
+from schedop.resources import kinds
+from schedop.schedulers.base import TELLING_GROUPS, Installation
+from schedop.schedulers.judge import Verdict, judge, scheduler_named
+from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
+
+
+class Plan(NamedTuple):
+    old: Old
+    profile: Object
+    verdict: Verdict
+    report: Report
+
+
+async def plan_for(client: Client, old: Old, name: str | None) -> Plan:
+    if "deletionTimestamp" in old.found["metadata"] or not old.replicas:
+        raise InputError(f"{old} does not run, so there is nothing to hand over; use `schedop migrate`")
+    if rival := await rival_of(client, old):
+        raise InputError(f"cannot adopt {old}: {rival}")
+    release = served_release(await client.find("/version") or {})
+    migration = Migration(await sources_of(client, old), [], name, release)
+    if not migration.has_scheduler:
+        raise InputError(f"{old} runs no scheduler that schedop knows")
+    profile = migration.run()
+    if DEFAULT_SCHEDULER in migration.served:
+        raise InputError(f"{old} serves {DEFAULT_SCHEDULER}, which a profile cannot, so it must go on running")
+    spec = {key: value for key, value in profile["spec"].items() if key != "suspend"}
+    verdict = judge(profile["metadata"]["name"], spec, release, installation=await _installation(client))
+    await _refuse_rivals(client, verdict)
+    await client.request("POST", kinds.PROFILE.path(), profile | {"spec": spec}, REQUEST_TIMEOUT, dryRun="All")
+    return Plan(old, profile | {"spec": spec}, verdict, migration.report)
+
+
+async def require_the_operator(client: Client) -> None:
+    lease = await client.find(kinds.LEASE._replace(namespace=names.OPERATOR_NAMESPACE).path(names.OPERATOR_NAME))
+    # A minute's grace for this machine's clock.
+    if lease is None or not parsing.lease(lease).holder or parsing.lease(lease).expires + 60 < time.time():
+        raise InputError(
+            f"no operator runs in {names.OPERATOR_NAMESPACE}, so nothing would start the profile's scheduler"
+        )
+
+
+async def _installation(client: Client) -> Installation:
+    groups = {each["name"] for each in list_at(await client.find("/apis"), "groups")}
+    return Installation(await _defaults(client), frozenset(groups.intersection(TELLING_GROUPS)))
+
+
+async def _defaults(client: Client) -> SchedulerDefaults:
+    operator = await client.find(
+        kinds.DEPLOYMENT._replace(namespace=names.OPERATOR_NAMESPACE).path(names.OPERATOR_NAME)
+    )
+    variables = list_at(operator, "spec", "template", "spec", "containers", 0, "env")
+    text = next((dig(each, "value") for each in variables if each["name"] == VARIABLE), None)
+    return defaults_in_variable(text) if text else NO_DEFAULTS
+
+
+async def _refuse_rivals(client: Client, verdict: Verdict) -> None:
+    async for each in client.items(kinds.PROFILE):
+        name, spec = each["metadata"]["name"], map_at(each, "spec")
+        if name == verdict.name:
+            raise InputError(f"the {names.KIND} {name} exists; delete it, or choose another name with --name")
+        for theirs in scheduler_named(spec.get("scheduler")).claims(name, spec):
+            if any(theirs.clashes_with(ours) for ours in verdict.runtime.claims):
+                raise InputError(f"the {names.KIND} {name} has the {theirs.kind} {theirs.name} already")

@@ -1,0 +1,157 @@
+"""The steps that change the cluster. After any of them, the Deployment's annotation is enough to go on or go back."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from schedop.adopt.old import Old, Progress
+from schedop.api import names
+from schedop.controller import parsing
+from schedop.controller.act.running_trial import insisting
+from schedop.gojson.values import Object, dig
+from schedop.kube.client import ApiError, Client
+from schedop.kube.meta import condition
+from schedop.resources import kinds
+from schedop.resources.revision import claims_in, lease_of
+from schedop.schedulers.base import served_names
+
+_POLL_SECONDS = 0.25
+_DELETE_IN_ORDER = {"propagationPolicy": "Foreground"}
+
+
+class TakeoverError(Exception):
+    pass
+
+
+class Takeover:
+    def __init__(
+        self, client: Client, old: Old, progress: Progress, patience: float, tell: Callable[[str], None]
+    ) -> None:
+        self._client, self._old, self._progress, self._patience, self._tell = client, old, progress, patience, tell
+        self._path = kinds.PROFILE.path(progress.profile)
+        self._is_interrupted = False
+
+    def interrupt(self) -> None:
+        """It ends the next wait, and cancels nothing: a write that was cancelled could land after the undoing."""
+        self._is_interrupted = True
+
+    async def begin(self, profile: Object) -> None:
+        self._tell(f"Scaling {self._old} to zero; new Pods wait from here on")
+        as_planned = {"op": "test", "path": "/spec", "value": self._old.found["spec"]}
+        await self._patch(0, {names.ADOPTING_ANNOTATION: json.dumps(self._progress._asdict())}, as_planned)
+        await self._until(self._old_is_gone, f"the Pods of {self._old} to go")
+        self._tell(f"Creating the {names.KIND} {self._progress.profile}")
+        metadata = profile["metadata"] | {"annotations": {names.ADOPTED_FROM_ANNOTATION: self._old.uid}}
+        await self._client.request("POST", kinds.PROFILE.path(), profile | {"metadata": metadata})
+
+    async def finish(self) -> None:
+        await self._until(self._leads, "the profile's scheduler to lead")
+        waiting = await insisting(self._unanswered)
+        if waiting:
+            await self._until(partial(self._answers_one_of, waiting), "it to answer the Pods that waited")
+        await self._patch(0, {names.ADOPTING_ANNOTATION: None, names.ADOPTED_BY_ANNOTATION: self._progress.profile})
+
+    async def undo(self) -> None:
+        """A further signal stops this too."""
+        self._is_interrupted = False
+        if (await insisting(self._read_old)).progress is None:
+            return
+        if profile := await insisting(self.profile):
+            self._tell(f"Removing the {names.KIND} {self._progress.profile}")
+            options = _DELETE_IN_ORDER | {"preconditions": {"uid": profile["metadata"]["uid"]}}
+            await self._client.request("DELETE", self._path, options)
+        await self._until(self._new_is_gone, "the profile's Pods to go")
+        self._tell(f"Scaling {self._old} back to {self._progress.replicas}")
+        await self._patch(self._progress.replicas, {names.ADOPTING_ANNOTATION: None})
+        await self._until(self._old_is_ready, f"a Pod of {self._old} to be ready")
+
+    async def profile(self) -> Object | None:
+        """Only the one that this adoption has created."""
+        found = await self._client.find(self._path)
+        return found if dig(found, "metadata", "annotations", names.ADOPTED_FROM_ANNOTATION) == self._old.uid else None
+
+    async def _read_old(self) -> Old:
+        old = await Old.read(self._client, self._old.namespace, self._old.name)
+        if old.uid != self._old.uid:
+            raise TakeoverError(f"someone has replaced {self._old}")
+        return old
+
+    async def _patch(self, replicas: int, annotations: dict[str, str | None], *tests: Object) -> None:
+        """The replicas and the note of how to restore them change in one write."""
+
+        async def write() -> None:
+            old = await self._read_old()
+            kept = {key: value for key, value in (old.annotations | annotations).items() if value is not None}
+            if (old.replicas, old.annotations) != (replicas, kept):  # Or an earlier attempt has landed.
+                changes = {"/metadata/annotations": kept, "/spec/replicas": replicas}
+                patch = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
+                await self._client.request("PATCH", old.path, [*tests, *patch], fieldManager="schedop-adopt")
+
+        try:
+            await insisting(write)
+        except ApiError as failure:
+            if tests and failure.code == 422:
+                raise TakeoverError(f"someone has changed {self._old} since the plan was made") from failure
+            raise
+
+    async def _until(self, holds: Callable[[], Awaitable[bool]], what: str) -> None:
+        deadline = time.monotonic() + self._patience
+        while not self._is_interrupted:
+            if await insisting(holds):
+                return
+            if time.monotonic() > deadline:
+                raise TakeoverError(f"gave up waiting for {what} after {self._patience:.0f} seconds")
+            await asyncio.sleep(_POLL_SECONDS)
+        raise TakeoverError("interrupted")
+
+    async def _require_zero(self) -> Old:
+        old = await self._read_old()
+        if old.replicas:
+            raise TakeoverError(f"something has scaled {self._old} up again")
+        return old
+
+    async def _old_is_gone(self) -> bool:
+        old = await self._require_zero()
+        is_observed = dig(old.found, "status", "observedGeneration") == old.found["metadata"]["generation"]
+        return is_observed and not await old.has_pods(self._client)
+
+    async def _old_is_ready(self) -> bool:
+        return bool(dig((await self._read_old()).found, "status", "readyReplicas"))
+
+    async def _new_is_gone(self) -> bool:
+        """A namesake that someone else has made is none of ours to wait for."""
+        if await self._client.find(self._path):
+            return await self.profile() is None
+        own = kinds.POD._replace(selector=f"{names.PROFILE_LABEL}={self._progress.profile}")
+        return not [each async for each in self._client.items(own)]
+
+    async def _deployment(self) -> Object | None:
+        return await self._client.find(kinds.DEPLOYMENT.path(names.child_name(self._progress.profile)))
+
+    async def _leads(self) -> bool:
+        await self._require_zero()
+        profile = await self.profile()
+        if profile is None or "deletionTimestamp" in profile["metadata"]:
+            raise TakeoverError("the profile was deleted")
+        if (stalled := condition(profile, "Stalled")).get("status") == "True":
+            raise TakeoverError(f"the profile is stalled, with {stalled['reason']}: {stalled['message']}")
+        if condition(profile, "Available").get("status") != "True":
+            return False
+        name = lease_of(claims_in(dig(await self._deployment(), "spec", "template")))
+        lease = await self._client.find(kinds.LEASE.path(name)) if name else None
+        host = parsing.lease(lease).host if lease else ""
+        # An earlier attempt's Lease may still name a Pod that is gone.
+        return bool(host and await self._client.find(kinds.POD.path(host)))
+
+    async def _unanswered(self) -> set[str]:
+        waiting = set()
+        for name in served_names(claims_in(dig(await self._deployment(), "spec", "template"))):
+            async for pod in self._client.items(kinds.WAITING_POD.where(kinds.served_by(name))):
+                if condition(pod, "PodScheduled").get("reason") in (None, "SchedulerError"):
+                    waiting.add(pod["metadata"]["uid"])
+        return waiting
+
+    async def _answers_one_of(self, waiting: set[str]) -> bool:
+        return await self._leads() and not waiting <= await self._unanswered()

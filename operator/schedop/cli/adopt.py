@@ -1,0 +1,152 @@
+"""`schedop adopt`"""
+
+import argparse
+import asyncio
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from schedop.adopt.old import Old, Progress
+from schedop.adopt.plan import Plan, plan_for, require_the_operator
+from schedop.adopt.takeover import Takeover, TakeoverError
+from schedop.adopt.trying import try_out
+from schedop.api import names
+from schedop.api.profile import KAI
+from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.gojson.values import Object
+from schedop.gojson.yaml_writer import to_yaml
+from schedop.kube.client import ApiError, Client
+from schedop.problems.errors import InputError
+from schedop.problems.output import emit, warn
+from schedop.resources.course import Outcome
+
+_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("deployment", type=_deployment, metavar="deployment/NAME", help="the scheduler that runs")
+    parser.add_argument("-n", "--namespace", required=True, help="the Deployment's")
+    parser.add_argument("--name", help="the profile's name (default: the scheduler name)")
+    parser.add_argument("--allow-loss", action="store_true", help="go on even though behaviour is lost")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    parser.add_argument("--dry-run", action="store_true", help="show the plan, and change nothing")
+    parser.add_argument("--timeout", type=int, default=180, metavar="SECONDS", help="for each wait (default: 180)")
+    add_cluster_options(parser)
+    parser.epilog = (
+        "Exits 0 if the profile serves or the plan was shown, 1 if the old scheduler stays, and 2 on an error."
+    )
+
+
+def _deployment(text: str) -> str:
+    kind, _, name = text.partition("/")
+    if kind not in ("deployment", "deployments", "deploy", "deployment.apps") or not name.strip("."):
+        raise argparse.ArgumentTypeError("write it like deployment/my-scheduler")
+    return name
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.timeout < 1:
+        raise InputError("--timeout must be 1 or more")
+    old = with_cluster(options, lambda client: Old.read(client, options.namespace, options.deployment))
+    if progress := old.progress:
+        warn(
+            f"An adoption of {old} as {progress.profile} was interrupted. It is finished if it can be, or else undone."
+        )
+        if options.dry_run or not _is_agreed(options):
+            return int(not options.dry_run)
+        return with_cluster(options, lambda client: _take_over(client, old, progress, None, options.timeout))
+    if not old.replicas and (profile := old.annotations.get(names.ADOPTED_BY_ANNOTATION)):
+        warn(f"The {names.KIND} {profile} has taken over from {old} already.")
+        return 0
+
+    plan = with_cluster(options, lambda client: plan_for(client, old, options.name))
+    warn(*plan.report.lines())
+    if plan.report.losses and not options.allow_loss:
+        warn("schedop: behaviour would be lost; read the losses above, then run again with --allow-loss")
+        return 1
+    emit(to_yaml(plan.profile))
+    warn("The plan:", *(f"  {number}. {step}" for number, step in enumerate(_steps(plan), 1)))
+    if options.dry_run or not _is_agreed(options):
+        return int(not options.dry_run)
+    return with_cluster(options, lambda client: _adopt(client, plan, options.timeout))
+
+
+def _steps(plan: Plan) -> list[str]:
+    can_try = plan.verdict.scheduler.name != KAI
+    return [
+        "Try the profile above while the old scheduler still serves."
+        if can_try
+        else "KAI has no trial, so none is run.",
+        f"Scale {plan.old} from {plan.old.replicas} to 0, and wait until its Pods are gone.",
+        f"Create the {names.KIND} {plan.verdict.name}, and check that it leads. New Pods wait from step 2 until then.",
+        "On a failure or Ctrl-C, remove that profile and scale the Deployment back. Nothing of yours is deleted.",
+    ]
+
+
+def _is_agreed(options: argparse.Namespace) -> bool:
+    if options.yes:
+        return True
+    warn("Go on? [y/N]")
+    is_agreed = sys.stdin.readline().strip().lower() in ("y", "yes")
+    warn(*([] if is_agreed else ["Nothing was changed. --yes goes on without asking."]))
+    return is_agreed
+
+
+def _on_a_signal(action: Callable[[], object]) -> None:
+    for number in _SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, action)
+
+
+async def _adopt(client: Client, plan: Plan, patience: int) -> int:
+    await require_the_operator(client)
+    if plan.verdict.scheduler.name != KAI and not await _passes(client, plan):
+        warn(f"Nothing was changed, and {plan.old} still serves.")
+        return 1
+    return await _take_over(client, plan.old, Progress(plan.verdict.name, plan.old.replicas), plan.profile, patience)
+
+
+async def _passes(client: Client, plan: Plan) -> bool:
+    warn("Trying the profile")
+    trial = asyncio.create_task(try_out(client, plan))
+    _on_a_signal(trial.cancel)
+    await asyncio.wait([trial])
+    if trial.cancelled():
+        warn("schedop: interrupted")
+        return False
+    outcome, message, _ = trial.result()
+    if outcome is Outcome.PROVED:
+        warn(f"It places Pods; the trial left out {message}" if message else "It places Pods")
+    else:
+        warn(f"schedop: {message}")
+    return outcome is Outcome.PROVED
+
+
+async def _take_over(client: Client, old: Old, progress: Progress, profile: Object | None, patience: int) -> int:
+    """Without a `profile`, it resumes."""
+    takeover = Takeover(client, old, progress, patience, _tell)
+    _on_a_signal(takeover.interrupt)
+    try:
+        if profile:
+            await takeover.begin(profile)
+        elif await takeover.profile() is None:
+            raise TakeoverError("the profile was not created")
+        await takeover.finish()
+    except (ApiError, TakeoverError) as failure:
+        _tell(f"schedop: {failure}")
+    else:
+        _tell(
+            f"The {names.KIND} {progress.profile} serves. Commit it, and remove {old} from wherever it is applied from."
+        )
+        return 0
+    try:
+        await takeover.undo()
+    except (ApiError, TakeoverError) as failure:
+        raise InputError(f"could not undo the adoption: {failure}; run this command again") from failure
+    _tell(f"The adoption is undone, and {old} runs.")
+    return 1
+
+
+def _tell(text: str) -> None:
+    with suppress(OSError):  # A terminal that has gone must not stop the undoing.
+        warn(text)

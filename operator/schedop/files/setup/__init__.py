@@ -1,0 +1,1 @@
+"""Reads a whole set-up: what runs a scheduler, its config, and the objects around them."""

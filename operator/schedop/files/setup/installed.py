@@ -1,0 +1,81 @@
+"""The Pod that an installer would make of its settings, so that all else need know only Pods."""
+
+import json
+from typing import Any
+
+from schedop.files.setup.hosts import Host, values_at
+from schedop.files.setup.running import Running
+from schedop.files.sources import Origin, Source
+from schedop.gojson.values import Object, dig, list_at
+from schedop.problems.problem import ROOT, FieldPath
+from schedop.schedulers.judge import scheduler_named
+from schedop.schedulers.release import Release
+
+_TEMPLATE = ROOT / "spec" / "template"
+_POD = _TEMPLATE / "spec"
+_CONTAINER = _POD / "containers" / 0
+_OF_THE_CONTAINER = ("image", "command", "resources", "env")
+_CONFIG_FOLDER = "/etc/kubernetes/config"
+
+
+def installed(host: Host, source: Source, config: Source | None) -> Running | None:
+    """None if it says nothing of the scheduler."""
+    at, settings = next(values_at(source.value, host.settings), (ROOT, None))
+    settings = settings if isinstance(settings, dict) else {}
+    if not host.settings or not (settings or config):
+        return None
+    made = _Made(at)
+    for where, version in values_at(source.value, host.version):
+        if release := Release.parse(str(version)):
+            made.put("image", f"{scheduler_named(host.scheduler).repository}:{release.upstream()}", where)
+    if host.kubeconfig:
+        made.add_flag("kubeconfig", host.kubeconfig, at)
+    said = {key: value for key, value in settings.items() if value not in (None, "", {}, [])}
+    for key, what in host.says.items():
+        if key in said:
+            made.put(what, said[key], at / key)
+    unread = tuple(Origin(source, at / key) for key in said if key not in host.says and key not in host.harmless)
+    stand_in = source._replace(value=made.deployment, places=made.places)
+    pod = made.deployment["spec"]["template"]
+    return Running(stand_in, Origin(stand_in, _TEMPLATE), pod, 0, config, host, unread)
+
+
+class _Made:
+    def __init__(self, settings: FieldPath) -> None:
+        self._container: Object = {"args": [], "volumeMounts": []}
+        self._pod: Object = {"containers": [self._container], "volumes": []}
+        self.deployment: Object = {"spec": {"template": {"spec": self._pod}}}
+        self.places = dict.fromkeys((ROOT / "spec", _TEMPLATE, _POD, _CONTAINER), settings)
+
+    def put(self, what: str, value: Any, at: FieldPath) -> None:
+        if what == "flags":
+            self._add_flags(value, at)
+        elif what == "mounts":
+            for index, each in enumerate(list_at(value)):
+                self._mount(dig(each, "mountPath"), {"hostPath": {"path": dig(each, "hostPath")}}, at / index)
+        elif what == "configMap":
+            self._mount(_CONFIG_FOLDER, {"configMap": {"name": value}}, at)
+            self.add_flag("config", f"{_CONFIG_FOLDER}/config.yaml", at)
+        elif what == "replicas":
+            self.deployment["spec"][what], self.places[ROOT / "spec" / what] = value, at
+        elif what in _OF_THE_CONTAINER:
+            self._container[what], self.places[_CONTAINER / what] = value, at
+        else:
+            self._pod[what], self.places[_POD / what] = value, at
+
+    def add_flag(self, name: object, value: object, at: FieldPath) -> None:
+        self.places[_CONTAINER / "args" / len(self._container["args"])] = at
+        self._container["args"].append(f"--{name}={value if isinstance(value, str) else json.dumps(value)}")
+
+    def _add_flags(self, flags: Any, at: FieldPath) -> None:
+        """A map, or from kubeadm's v1beta4 on a list of names and values."""
+        for index, each in enumerate(list_at(flags)):
+            self.add_flag(dig(each, "name"), dig(each, "value"), at / index)
+        for name, value in flags.items() if isinstance(flags, dict) else ():
+            self.add_flag(name, value, at / name)
+
+    def _mount(self, path: object, volume: Object, at: FieldPath) -> None:
+        number = len(self._pod["volumes"])
+        self.places[_POD / "volumes" / number] = at
+        self._pod["volumes"].append({"name": f"volume-{number}", **volume})
+        self._container["volumeMounts"].append({"name": f"volume-{number}", "mountPath": path})

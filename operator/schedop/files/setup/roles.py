@@ -1,0 +1,84 @@
+"""The rights that the input gives a scheduler's ServiceAccount."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from schedop.files.setup.reader import SetUp
+from schedop.files.setup.running import Running
+from schedop.files.sources import Source
+from schedop.gojson.values import Object, dig, list_at
+from schedop.schedulers.base import Right
+
+
+def rule(groups: str, resources: str, verbs: str, *only: str) -> Object:
+    return {
+        "apiGroups": groups.split(" "),
+        "resources": resources.split(),
+        "verbs": verbs.split(),
+        "resourceNames": [*only],
+    }
+
+
+_READ = "get list watch"
+# What every cluster's own roles allow, on the newest release.
+BUILT_IN = {
+    "system:kube-scheduler": [
+        rule(
+            "", "pods nodes namespaces services replicationcontrollers persistentvolumes persistentvolumeclaims", _READ
+        ),
+        rule("", "bindings pods/binding", "create"),
+        rule("", "pods", "delete"),
+        rule("", "pods/status pods/finalizers", "patch update"),
+        rule(" events.k8s.io", "events", "create patch update"),
+        rule("apps extensions", "replicasets statefulsets", _READ),
+        rule("policy", "poddisruptionbudgets", _READ),
+        rule("storage.k8s.io", "csinodes csidrivers csistoragecapacities volumeattachments", _READ),
+        rule("resource.k8s.io", "*", _READ),
+        rule("resource.k8s.io", "resourceclaims resourceclaims/status", "create delete patch update"),
+        rule("authentication.k8s.io authorization.k8s.io", "tokenreviews subjectaccessreviews", "create"),
+        rule("coordination.k8s.io", "leases", "create"),
+        rule("coordination.k8s.io", "leases", f"{_READ} update", "kube-scheduler"),
+    ],
+    "system:volume-scheduler": [
+        rule("", "persistentvolumes persistentvolumeclaims", f"{_READ} patch update"),
+        rule("storage.k8s.io", "storageclasses", _READ),
+    ],
+    "extension-apiserver-authentication-reader": [rule("", "configmaps", _READ, "extension-apiserver-authentication")],
+    "system:auth-delegator": [
+        rule("authentication.k8s.io authorization.k8s.io", "tokenreviews subjectaccessreviews", "create")
+    ],
+}
+
+
+class Grant(NamedTuple):
+    binding: Source
+    role: str
+    # None if the role is not in the input, or gathers its rules in the cluster.
+    rules: list[Any] | None
+    source: Source | None = None
+
+    def allows(self, right: Right) -> bool:
+        is_in_reach = self.binding.kind != "RoleBinding" or (
+            bool(right.namespace) and self.binding.namespace in ("", right.namespace)
+        )
+        return is_in_reach and allows(self.rules or [], right)
+
+
+def grants(set_up: SetUp, running: Running) -> Iterator[Grant]:
+    for binding in set_up.bindings(running):
+        kind, name = (str(dig(binding.value, "roleRef", key)) for key in ("kind", "name"))
+        roles = set_up.objects(kind, name, binding, binding.namespace if kind == "Role" else "")
+        if roles and "aggregationRule" not in roles[0].value:
+            yield Grant(binding, name, list_at(roles[0].value, "rules"), roles[0])
+        else:
+            yield Grant(binding, name, BUILT_IN.get(name))
+
+
+def allows(rules: list[Any], right: Right) -> bool:
+    resource = f"{right.resource}/{right.subresource}".removesuffix("/")
+    wanted = {"verbs": right.verb, "apiGroups": right.group, "resources": resource}
+    return any(
+        all(word in list_at(each, key) or "*" in list_at(each, key) for key, word in wanted.items())
+        and (not dig(each, "resourceNames") or right.name in list_at(each, "resourceNames"))
+        for each in rules
+    )
