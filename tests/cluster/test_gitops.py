@@ -15,7 +15,6 @@ from tests.support.harness import (
     ROOT,
     condition,
     eventually,
-    pod,
     profile,
     stand_in_crd,
     unpullable,
@@ -98,28 +97,6 @@ def test_foreground_deletion_finishes_even_while_the_deletion_itself_is_unseen(c
     cluster.delete("foreground", "--cascade=foreground")
     assert cluster.owned(f"{CHILDREN},pods", "foreground") == []
     assert not [call for call in proxy.writes if call.method == "POST" and NAMESPACE in call.path and not call.query]
-
-
-def test_the_routing_policy_sends_a_namespaces_pods_to_a_profile(cluster):
-    def scheduler_of(wanted, namespace):
-        flags = ["--dry-run=server", "-n", namespace, "-o=jsonpath={.spec.schedulerName}"]
-        return cluster.send("create", pod(wanted), flags=flags)
-
-    policy = (ROOT / "examples/routing/route-namespace.yaml").read_text()
-    assert policy.count("apiVersion: admissionregistration.k8s.io/v1\n") == 2
-    cluster.kubectl("apply", "-f", "-", stdin=policy.replace("k8s.io/v1\n", "k8s.io/v1beta1\n"))  # As it says for 1.34.
-    cluster.kubectl("create", "namespace", "routed")
-    cluster.kubectl("label", "namespace", "routed", "kube-system", "schedop.io/scheduler-name=target")
-    cluster.settle("target", weighted(2))
-
-    eventually(lambda: scheduler_of("default-scheduler", "routed") == "target")
-    assert scheduler_of("their-own", "routed") == "their-own"
-    assert [scheduler_of("default-scheduler", name) for name in ("default", "kube-system")] == ["default-scheduler"] * 2
-    cluster.kubectl("create", "deployment", "app", "--image=example", "-n", "routed")
-    [placed] = eventually(
-        lambda: [each for each in cluster.items("pods", "-n", "routed") if each["spec"].get("nodeName")]
-    )
-    assert placed["spec"]["schedulerName"] == "target"
 
 
 def can(cluster, account, verb, resource, namespace=None):

@@ -8,14 +8,19 @@ from pathlib import Path
 
 from schedop.sandbox.demo import run_demo
 from tests.support.harness import ROOT
+from tests.support.routing import start_webhook
 
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
 # What differs from run to run.
 VARYING = re.compile(r"worker-\d|schedop-packer-\w+-\w+|\d+s ago")
 
 
-def test_the_tutorial(cluster, tmp_path):
-    run_demo(cluster.sandbox)  # As `make run` does.
+def test_the_tutorial(own_cluster, tmp_path):
+    cluster = own_cluster
+    cluster.start_operator()  # These four are what `make run` does.
+    cluster.sandbox.install_webhook("routing")
+    start_webhook(cluster)
+    run_demo(cluster.sandbox)
     for name, text in re.findall(r"Save this as `(.*?)`.*?```yaml\n(.*?)```", TUTORIAL, re.DOTALL):
         (tmp_path / name).write_text(text)
     path = os.pathsep.join(
@@ -26,9 +31,6 @@ def test_the_tutorial(cluster, tmp_path):
     sessions = "".join(re.findall(r"```console\n(.*?)```", TUTORIAL, re.DOTALL))
     steps = [step.partition("\n") for step in re.split(r"(?m)^\$ ", sessions)[1:]]
     assert len(steps) > 10
-    try:
-        for command, _, expected in steps:
-            done = subprocess.run(command, shell=True, cwd=tmp_path, env=variables, capture_output=True, text=True)
-            assert VARYING.sub("", done.stdout + done.stderr) == VARYING.sub("", expected), command
-    finally:
-        cluster.kubectl("delete", "deployment", "web", "--ignore-not-found")
+    for command, _, expected in steps:
+        done = subprocess.run(command, shell=True, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert VARYING.sub("", done.stdout + done.stderr) == VARYING.sub("", expected), command

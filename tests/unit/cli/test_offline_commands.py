@@ -127,7 +127,7 @@ def test_json_output_points_into_a_config_map(write):
         "file": "in.yaml",
         "name": "holder",
         "valid": False,
-        "problems": [problem | {"line": 8, "column": 7}],
+        "problems": [problem | {"file": "in.yaml", "line": 8, "column": 7}],
     }
     assert (result.code, second["valid"], second["problems"][0]["code"]) == (2, False, "Unreadable")
 
@@ -194,7 +194,11 @@ def test_diff(write):
         "test: would not roll the scheduler\n  - replicas: 2\n  + replicas: 3\n",
     )
     assert "DropsSchedulerName" in against("{config: {profiles: [{schedulerName: other}]}}")[1]
-    assert against("{config: {parallelism: 0}}") == (2, "")
+    assert against("{config: {parallelism: 0}}") == (
+        2,
+        "test: cannot compare, as NEW is invalid; the operator would refuse it and change nothing\n"
+        "  error: spec.config.parallelism: is 0; use 1 or more [OutOfRange]\n",
+    )
     upgrade = schedop("diff", "old.yaml", "--kubernetes-version=1.33", "--to-kubernetes-version=1.34")
     assert '+ test args DynamicResources.filterTimeout: "10s"' in upgrade.out
 

@@ -48,7 +48,7 @@ def test_explain(file):
 
 
 def test_diff(file):
-    assert_safe(schedop("diff", file("a", {}), file("b", spec())), r"a\x1b[2J filter")
+    assert_safe(schedop("diff", file("a", {}), file("b", spec())), r"scheduler name: p -> a\x1b[2J")
 
 
 def test_diff_tells_of_a_changed_secret(file):

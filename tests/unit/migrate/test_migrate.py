@@ -209,6 +209,7 @@ def test_a_hand_written_scheduler_carries_over(migrate):
     result = migrate(manifest())
     assert spec_of(result) == load(
         """
+        suspend: true
         version: v1.31.4
         flags: {v: 4}
         featureGates: {ContextualLogging: false}

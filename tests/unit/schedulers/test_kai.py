@@ -54,7 +54,10 @@ RULES = {
     "an unknown flag": ("flags: {nodepool: x}", ["Error UnknownFlag flags.nodepool"]),
     "an unknown gate": ("featureGates: {Nope: true}", ["Error UnknownFeatureGate featureGates.Nope"]),
     "an unknown action": ("config: {actions: 'allocate, backfill'}", ["Error UnknownAction config.actions"]),
-    "unless it is custom": ("config: {actions: 'allocate, backfill'}, customPlugins: [{name: backfill}]", []),
+    "unless it is custom": (
+        "config: {actions: 'allocate, backfill'}, customPlugins: [{name: backfill}], workload: {image: own/kai}",
+        [],
+    ),
     "nothing is placed without allocate": ("config: {actions: preempt}", ["Error CannotSchedule config.actions"]),
     "nor at depth 0": (
         "config: {queueDepthPerAction: {allocate: 0}}",

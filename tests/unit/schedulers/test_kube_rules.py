@@ -259,8 +259,13 @@ OTHER_FIELDS = {
     "the same through AllBeta": ("featureGates: {AllBeta: true}", ["Error Reserved featureGates.AllBeta"]),
     "a custom plugin's args pass": (
         "{customPlugins: [{name: Mine}], config: {profiles: [{plugins: {bind: {enabled: [{name: Mine}]}}, "
-        "pluginConfig: [{name: Mine, args: {any: 1}}]}]}}",
+        "pluginConfig: [{name: Mine, args: {any: 1}}]}]}, workload: {image: own/scheduler}}",
         [],
+    ),
+    "but upstream's image has none": ("customPlugins: [{name: Mine}]", ["Warning StockImage workload.image"]),
+    "whatever its tag": (
+        "{customPlugins: [{name: Mine}], version: v1.34.1, workload: {image: 'registry.k8s.io/kube-scheduler:v1.34.1'}}",
+        ["Warning StockImage workload.image"],
     ),
     "a warning can be accepted": ("{flags: {profiling: false}, ignoreWarnings: [IgnoredFlag]}", []),
     "an error cannot": ("{flags: {nope: 1}, ignoreWarnings: [UnknownFlag]}", ["Error UnknownFlag flags.nope"]),

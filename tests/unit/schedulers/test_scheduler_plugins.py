@@ -6,6 +6,8 @@ from schedop.schedulers.kube.pipeline import SCHEDULER_PLUGINS
 from schedop.schedulers.scheduler_plugins.scheduler import added_plugins
 from tests.support.offline import args_of, findings, load, table, verdict_on
 
+# TargetLoadPacking beside the default scorers has that warning, which is tested on its own.
+PLUGINS = {"scheduler": "scheduler-plugins", "ignoreWarnings": ["PackingOpposed"]}
 SERVER = "metricProvider: {type: KubernetesMetricsServer}"
 BOTH = "[{name: cpu, weight: 1}, {name: memory, weight: 1}]"
 DEFAULTS = {
@@ -104,10 +106,7 @@ def enabling(plugin, args=None, version="1.34"):
     sorts = plugin in ("Coscheduling", "TopologicalSort", "QOSSort")
     plugins = {"multiPoint": {"enabled": [{"name": plugin}], "disabled": [{"name": "PrioritySort"}] * sorts}}
     configs = [] if args is None else [{"name": plugin, "args": load(f"{{{args}}}") if isinstance(args, str) else args}]
-    return verdict_on(
-        {"scheduler": "scheduler-plugins", "config": {"profiles": [{"plugins": plugins, "pluginConfig": configs}]}},
-        version,
-    )
+    return verdict_on(PLUGINS | {"config": {"profiles": [{"plugins": plugins, "pluginConfig": configs}]}}, version)
 
 
 @pytest.mark.parametrize("plugin", DEFAULTS)
