@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from schedop.sandbox.demo import run_demo
+from tests.support.clusters import sandbox_cluster
 from tests.support.harness import ROOT
 from tests.support.routing import start_webhook
 
@@ -15,12 +18,18 @@ TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
 VARYING = re.compile(r"worker-\d|schedop-packer-\w+-\w+|\d+s ago")
 
 
-def test_the_tutorial(own_cluster, tmp_path):
-    cluster = own_cluster
-    cluster.start_operator()  # These four are what `make run` does.
-    cluster.sandbox.install_webhook("routing")
-    start_webhook(cluster)
-    run_demo(cluster.sandbox)
+@pytest.fixture
+def cluster():
+    """As `make run` leaves it."""
+    with sandbox_cluster() as cluster:
+        cluster.start_operator()
+        cluster.sandbox.install_webhook("routing")
+        start_webhook(cluster)
+        run_demo(cluster.sandbox)
+        yield cluster
+
+
+def test_the_tutorial(cluster, tmp_path):
     for name, text in re.findall(r"Save this as `(.*?)`.*?```yaml\n(.*?)```", TUTORIAL, re.DOTALL):
         (tmp_path / name).write_text(text)
     path = os.pathsep.join(

@@ -95,6 +95,7 @@ def missing_plugin(replicas=1):
     """Valid, but the stock binary exits on it."""
     return {
         "customPlugins": [{"name": "NotBuiltIn"}],
+        "ignoreWarnings": ["StockImage"],
         "config": {"profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": "NotBuiltIn"}]}}}]},
         "workload": {"replicas": replicas},
     }

@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> int:
     else:
         verdict = shared.verdict_on(saved, release) if saved else default_verdict(release)
         contender = contender_of(saved.name if saved else "default", verdict, options.binary)
-    contender = contender._replace(route=None)  # The question is what this config makes of the Pod.
+    contender = contender.without_route()  # The question is what this config makes of the Pod.
     routed, routing = _routing(snapshot, scene)
     found, notes = shared.to_its_end(explain(scene, contender)), [*contender.notes, *scene.notes]
     if options.output == "json":

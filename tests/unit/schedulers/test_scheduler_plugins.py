@@ -212,14 +212,14 @@ OWN_WATCHERS = {
 
 @pytest.mark.parametrize(("profiles", "expected"), **table(OWN_WATCHERS))
 def test_only_one_plugin_may_start_a_load_watcher(profiles, expected):
-    verdict = verdict_on({"scheduler": "scheduler-plugins", "config": {"profiles": profiles}})
+    verdict = verdict_on(PLUGINS | {"config": {"profiles": profiles}})
     assert findings(verdict, "spec.config.") == set(expected)
     assert all("watcherAddress" in problem.message for problem in verdict.problems if problem.is_error)
 
 
 def test_a_sidecar_cannot_have_the_load_watchers_port():
     sidecar = {"name": "side", "image": "x", "ports": [{"containerPort": 2020}]}
-    spec = {"scheduler": "scheduler-plugins", "config": {"profiles": [load_aware("a", PACKING)]}}
+    spec = PLUGINS | {"config": {"profiles": [load_aware("a", PACKING)]}}
     verdict = verdict_on(spec | {"workload": {"podTemplate": {"spec": {"containers": [sidecar]}}}})
     assert findings(verdict) == {"Warning Conflict workload.podTemplate.spec.containers[0].ports[0].containerPort"}
 

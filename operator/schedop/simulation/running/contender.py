@@ -27,6 +27,7 @@ _FIXED = {"queueSort": {"enabled": [{"name": "PrioritySort"}]}, "bind": {"enable
 _SELF_CONTAINED = frozenset({"NodeResourcesAllocatable", "NodeMetadata", "PodState"})
 _READ_LIVE_LOAD = frozenset({"TargetLoadPacking", "LoadVariationRiskBalancing", "LowRiskOverCommitment", "Peaks"})
 _LARGEST_WEIGHT = 2**31 - 1
+_UNROUTED = "the Pods that its route does not take and that do not name it: they got the default config"
 KAI_REFUSAL = (
     "KAI cannot be simulated: it needs its queues, its Pod groups and its binder, and schedop has no binary of it"
 )
@@ -69,6 +70,9 @@ class Contender(NamedTuple):
     # With a route, and the name that it leads to, only the Pods that it takes get the config.
     route: tuple[Rule, str] | None = None
 
+    def without_route(self) -> "Contender":
+        return self._replace(route=None, notes=[each for each in self.notes if each != _UNROUTED])
+
     def lane_for(self, pod: Pod, scene: Scene) -> str:
         if self.route and pod.scheduler_name == DEFAULT_SCHEDULER:
             rule, to = self.route
@@ -104,7 +108,7 @@ def contender_of(name: str, verdict: Verdict, lent: Path | None) -> Contender:
     if written := verdict.spec.route:
         route = Rule.of(name, written), written.scheduler_name or next(iter(lanes))
         lanes |= contender_of("default", default_verdict(verdict.release), lent).lanes
-        notes.append("the Pods that its route does not take and that do not name it: they got the default config")
+        notes.append(_UNROUTED)
     return Contender(
         name=name,
         lanes=lanes,
