@@ -1,4 +1,4 @@
-"""A steady stream of Pods that name no scheduler, and routing's whole story under it."""
+"""A steady stream of Pods, and routing's whole story under it."""
 
 import base64
 import json
@@ -22,14 +22,14 @@ _PODS = "/api/v1/namespaces/default/pods"
 class Stream:
     """Bound Pods are removed as it goes, since three nodes hold only a few hundred."""
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, scheduler):
         self._api, self._due = Api(cluster.kubeconfig), time.monotonic()
-        self.given, self.bound = {}, set()
+        self._scheduler, self.given, self.bound = scheduler, {}, set()
 
     def create(self):
         self._due += 0.1
         time.sleep(max(0, self._due - time.monotonic()))
-        created = self._api.request("POST", _PODS, pod(DEFAULT))
+        created = self._api.request("POST", _PODS, pod(self._scheduler))
         self.given[created["metadata"]["name"]] = created["spec"]["schedulerName"]
 
     def sweep(self):
@@ -44,8 +44,8 @@ class Stream:
 
 
 @contextmanager
-def streaming(cluster):
-    stream = Stream(cluster)
+def streaming(cluster, scheduler=DEFAULT):
+    stream = Stream(cluster, scheduler)
     with cluster.repeating(stream.create, 0), cluster.repeating(stream.sweep, 2):
         yield stream
 

@@ -243,3 +243,14 @@ def test_only_the_chosen_plugins_bring_dependencies():
 
 def test_kube_scheduler_knows_every_name():
     assert set(added_plugins(35)) == SCHEDULER_PLUGINS
+
+
+@pytest.mark.parametrize(
+    ("disabled", "is_opposed"),
+    [([], True), (["NodeResourcesFit"], True), (["NodeResourcesFit", "NodeResourcesBalancedAllocation"], False)],
+)
+def test_load_packing_is_opposed_by_the_default_scorers(disabled, is_opposed):
+    entry = load_aware("a", PACKING)
+    entry["plugins"]["score"]["disabled"] = [{"name": name} for name in disabled]
+    verdict = verdict_on({"scheduler": "scheduler-plugins", "config": {"profiles": [entry]}})
+    assert [each.code for each in verdict.problems] == ["PackingOpposed"] * is_opposed

@@ -1,0 +1,123 @@
+"""What schedop says of whole set-ups, held to the real kubeadm, scheduler and API server."""
+
+import json
+import re
+import subprocess
+import time
+
+import pytest
+
+from schedop.controlplane import binaries, processes
+from schedop.controlplane.plane import ControlPlane
+from schedop.files.setup.hosts import KUBEADM_KUBECONFIG
+from schedop.files.setup.roles import BUILT_IN, allows
+from schedop.gojson.yaml_reader import read_documents
+from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
+from schedop.schedulers.base import Right
+from schedop.schedulers.kube.listed import listed
+from tests.support.generated import node
+from tests.support.harness import LEAN_GO, ROOT, Cluster, eventually
+from tests.support.offline import load, schedop, verdict_on
+
+
+@pytest.fixture(scope="module")
+def plane():
+    found = ControlPlane()
+    found.environment = LEAN_GO
+    with found:
+        yield found
+
+
+def static_pod(cluster_configuration, minor, folder):
+    """A dry run of the one phase that writes this file. It starts nothing."""
+    version = {"apiVersion": cluster_configuration["apiVersion"]}
+    node_settings = {"criSocket": f"unix://{folder}/none.sock", "name": "first"}
+    init = {"kind": "InitConfiguration", "nodeRegistration": node_settings}
+    init["localAPIEndpoint"] = {"advertiseAddress": "192.0.2.1"}
+    release = {"kubernetesVersion": f"v{binaries.RELEASES[minor]}"}
+    (folder / "kubeadm.yaml").write_text(to_yaml_stream([version | init, cluster_configuration | release]))
+    kubeadm = binaries.program("kubernetes-node", binaries.RELEASES[minor], "kubeadm")
+    command = [kubeadm, "init", "phase", "control-plane", "scheduler", "--dry-run", "--config=kubeadm.yaml"]
+    done = subprocess.run(command, cwd=folder, env={"KUBEADM_INIT_DRYRUN_DIR": str(folder)}, capture_output=True)
+    assert (done.returncode, b"unknown field" in done.stderr) == (0, False), done.stderr
+    [file] = folder.rglob("kube-scheduler.yaml")
+    return load(file.read_text())
+
+
+def command_of(pod, minor, host_files, folder):
+    """The Pod sees only the host's files that it mounts, and here they lie below `folder`."""
+    [container], volumes = pod["spec"]["containers"], {each["name"]: each for each in pod["spec"]["volumes"]}
+
+    def moved(text):
+        return text.replace("/etc/kubernetes/", f"{folder}/")
+
+    for mount in container["volumeMounts"]:
+        content = host_files[volumes[mount["name"]]["hostPath"]["path"]]
+        (folder / mount["mountPath"].removeprefix("/etc/kubernetes/")).write_text(moved(content))
+    flags = [*map(moved, container["command"][1:]), f"--secure-port={processes.free_port()}"]
+    return [binaries.server("kube-scheduler", minor), *flags]
+
+
+@pytest.mark.parametrize("minor", [29, 34])
+def test_kubeadm_makes_a_profile_the_default_scheduler(plane, tmp_path, minor):
+    example, cluster = ROOT / "examples/bin-packing.yaml", Cluster(plane.kubectl_path, plane.kubeconfig)
+    printed = schedop("render", example, "--for=kubeadm", f"--kubernetes-version=1.{minor}").out
+    config, patch = (each.value for each in read_documents(printed.encode()))
+    pod, place = static_pod(patch, minor, tmp_path), re.search(r"Save as (\S+)", printed)[1]
+
+    def start_with(config):
+        (tmp_path / "both.yaml").write_text(to_yaml_stream([pod, config]))
+        files = {place: to_yaml(config), KUBEADM_KUBECONFIG: plane.kubeconfig.read_text()}
+        plane.start("own", command_of(pod, minor, files, tmp_path))
+        return schedop("validate", tmp_path / "both.yaml")
+
+    verdict = start_with({key: value for key, value in config.items() if key != "clientConnection"})
+    assert plane.processes.pop("own").wait(60) != 0
+    assert (verdict.code, "clientConnection.kubeconfig" in verdict.out) == (1, True)
+
+    cluster.send("apply", *(node(name, 8, "zone-a") for name in "abc"))
+    cluster.attempt("create", "serviceaccount", "default")
+    assert start_with(config).code == 0
+    try:
+        assert len(set(cluster.place("default-scheduler", 6, "1"))) == 1
+    finally:
+        plane.stop("own", grace=10)
+        cluster.kubectl("delete", "pods", "--all", "--force")
+
+
+@pytest.mark.parametrize("minor", binaries.RELEASES)
+def test_what_each_release_lists(plane, tmp_path, minor):
+    """An account without rights is refused each list, and the scheduler logs that."""
+    kubeconfig = load(plane.kubeconfig.read_text())
+    kubeconfig["users"][0]["user"]["as"] = "nobody"
+    (tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+    flags = [f"--kubeconfig={tmp_path}/kubeconfig", "--secure-port=0", "--leader-elect=false"]
+    name = f"lister-{minor}"
+    plane.start(name, [binaries.server("kube-scheduler", minor), *flags])
+
+    def refused():
+        text = plane.log(name).read_text().replace("\\", "")
+        return [(group, kind) for kind, group in re.findall(r'list resource "(\w+)" in API group "(.*?)"', text)]
+
+    try:
+        eventually(lambda: refused().count(("", "nodes")) > 1)  # By its second try, all have had their first.
+        time.sleep(0.2)
+    finally:
+        plane.stop(name)
+    assert set(refused()) == set(listed(verdict_on({}, f"1.{minor}").runtime, minor))
+
+
+@pytest.mark.parametrize("role", BUILT_IN)
+def test_the_built_in_roles_allow_what_we_take_them_to(plane, role):
+    kind = "clusterrole" if role.startswith("system:") else "role"
+    rules = json.loads(plane.kubectl("get", kind, role, "-n", "kube-system", "-o", "json"))["rules"]
+    rights = [
+        Right(verb, group, resource, name=name)
+        for each in rules
+        for verb in each["verbs"]
+        for group in each["apiGroups"]
+        for resource in each["resources"]
+        for name in each.get("resourceNames", [""])
+    ]
+    # The gate that needs leasecandidates is refused.
+    assert [each for each in rights if not allows(BUILT_IN[role], each) and each.resource != "leasecandidates"] == []

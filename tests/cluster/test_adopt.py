@@ -1,0 +1,180 @@
+"""`schedop adopt`, on a hand-written scheduler that really runs and gets ten Pods a second."""
+
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from schedop.api import names
+from schedop.gojson.values import dig
+from schedop.resources import kinds
+from tests.support.api import Api
+from tests.support.clusters import sandbox_cluster
+from tests.support.handwritten import HandWritten, packing
+from tests.support.harness import condition, eventually
+from tests.support.offline import load
+from tests.support.routing import streaming
+
+ADOPT = "adopt", "deployment/old", "-n", "sched"
+
+
+@pytest.fixture(scope="module")
+def own_cluster():
+    with sandbox_cluster() as cluster:
+        cluster.start_operator()
+        cluster.kubectl("create", "namespace", "sched")
+        yield cluster
+
+
+@pytest.fixture
+def cluster(own_cluster):
+    """The old scheduler serves, at the start of each test."""
+    written = HandWritten().with_usual_rights()
+    written.config |= packing(schedulerName="old")
+    written.container["command"].append("--authentication-skip-lookup")
+    own_cluster.send("apply", *written.objects())
+    own_cluster.place("old")
+    yield own_cluster
+    own_cluster.clean_up()
+    eventually(lambda: not own_cluster.owned("pods", "old"))
+
+
+def old(cluster):
+    return cluster.get("deployment", "old", "-n", "sched")
+
+
+def is_as_before(cluster):
+    found = old(cluster)
+    is_restored = found["spec"]["replicas"] == 2 and names.ADOPTING_ANNOTATION not in found["metadata"]["annotations"]
+    return is_restored and not cluster.items("schedprof") and not trial_objects(cluster) and cluster.place("old")
+
+
+def trial_objects(cluster):
+    return cluster.items("pods,configmaps", "-A", "-l", names.ADOPTION_LABEL)
+
+
+@contextmanager
+def handing_over(cluster):
+    """Every Pod gets bound, and no moment has Pods of both schedulers."""
+    api, sides_seen = Api(cluster.kubeconfig), set()
+
+    def look():
+        pods = api.get(kinds.ANY_POD, "", "", fieldSelector="metadata.namespace!=default")
+        owned = [each for each in pods if dig(each, "metadata", "ownerReferences", 0, "kind") == "ReplicaSet"]
+        sides_seen.add(frozenset(each["metadata"]["namespace"] for each in owned))
+
+    with streaming(cluster, "old") as stream, cluster.repeating(look, 0.05):
+        eventually(lambda: stream.bound)
+        yield
+    eventually(lambda: stream.sweep() or not stream.waiting())
+    assert max(map(len, sides_seen)) == 1
+    assert "already assigned" not in cluster.kubectl("get", "events")
+
+
+@contextmanager
+def adopting_until(cluster, words):
+    command = [sys.executable, "-m", "schedop", *ADOPT, "--yes", f"--kubeconfig={cluster.kubeconfig}"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        assert any(words in line for line in process.stderr)
+        yield process
+
+
+def test_it_takes_over(cluster):
+    before = cluster.items("configmaps,serviceaccounts,roles,rolebindings", "-n", "sched")
+    with handing_over(cluster):
+        done = cluster.schedop(*ADOPT, "--yes")
+        assert done.returncode == 0, done.stderr
+    assert "It places Pods" in done.stderr
+    found = cluster.wait("old")
+    assert found["spec"] == load(done.stdout)["spec"]
+    assert "MostAllocated" in done.stdout
+    assert (old(cluster)["spec"]["replicas"], trial_objects(cluster)) == (0, [])
+    assert cluster.items("configmaps,serviceaccounts,roles,rolebindings", "-n", "sched") == before
+    again = cluster.schedop(*ADOPT)
+    assert (again.returncode, "already" in again.stderr) == (0, True)
+
+
+def test_a_plan_alone_changes_nothing(cluster):
+    before = old(cluster)["metadata"]["generation"]
+    planned = cluster.schedop(*ADOPT, "--dry-run")
+    assert (planned.returncode, load(planned.stdout)["metadata"]) == (0, {"name": "old"})
+    command = [sys.executable, "-m", "schedop", *ADOPT, f"--kubeconfig={cluster.kubeconfig}"]
+    for answer in ("", "n\n"):
+        declined = subprocess.run(command, input=answer, capture_output=True, text=True)
+        assert (declined.returncode, "Nothing was changed" in declined.stderr) == (1, True)
+    assert old(cluster)["metadata"]["generation"] == before
+    assert is_as_before(cluster)
+
+
+@pytest.mark.parametrize(
+    ("mark", "tool"),
+    [
+        (("annotate", "argocd.argoproj.io/tracking-id", "app:apps/Deployment:sched/old"), "Argo CD"),
+        (("label", "kustomize.toolkit.fluxcd.io/name", "infra"), "Flux"),
+    ],
+)
+def test_what_git_owns_is_refused(cluster, mark, tool):
+    verb, key, value = mark
+    cluster.kubectl(verb, "deployment/old", "-n", "sched", f"{key}={value}")
+    done = cluster.schedop(*ADOPT, "--yes")
+    cluster.kubectl(verb, "deployment/old", "-n", "sched", f"{key}-")
+    assert (done.returncode, f"{tool} owns it" in done.stderr, "In git" in done.stderr) == (2, True, True)
+    assert is_as_before(cluster)
+
+
+def test_a_failed_trial_leaves_the_old_one_untouched(cluster, extender):
+    """The old Pods still run the config that they read at their start."""
+    written, before = HandWritten(), old(cluster)["metadata"]["generation"]
+    written.config["extenders"] = [extender.entry("error")]
+    cluster.send("apply", *(each for each in written.objects() if each["kind"] == "ConfigMap"))
+    done = cluster.schedop(*ADOPT, "--yes")
+    assert (done.returncode, "spec.config.extenders[0]" in done.stderr) == (1, True), done.stderr
+    assert old(cluster)["metadata"]["generation"] == before
+    assert is_as_before(cluster)
+
+
+def test_a_profile_that_stalls_is_removed_and_the_old_one_comes_back(cluster):
+    quota = "quota", "none", "-n", names.SCHEDULER_NAMESPACE
+    cluster.kubectl("create", *quota, "--hard=count/deployments.apps=0")
+    eventually(lambda: cluster.get(*quota)["status"])
+    with handing_over(cluster):
+        done = cluster.schedop(*ADOPT, "--yes")
+    cluster.kubectl("delete", *quota)
+    assert (done.returncode, "exceeded quota" in done.stderr, "is undone" in done.stderr) == (1, True, True), (
+        done.stderr
+    )
+    assert is_as_before(cluster)
+
+
+@pytest.mark.parametrize("words", ["Trying the profile", "Creating the"])
+def test_ctrl_c_undoes_it(cluster, words):
+    with handing_over(cluster), adopting_until(cluster, words) as process:
+        eventually(lambda: trial_objects(cluster) or cluster.items("schedprof"))
+        process.send_signal(signal.SIGINT)
+        assert "schedop: interrupted" in process.stderr.read()
+    assert process.returncode == 1
+    assert is_as_before(cluster)
+
+
+def test_a_second_run_undoes_one_that_was_killed_before_the_profile(cluster):
+    with handing_over(cluster):
+        with adopting_until(cluster, "Scaling") as process:
+            while old(cluster)["spec"]["replicas"]:  # With no pause, as the profile follows within a second.
+                assert process.poll() is None
+            process.kill()
+        done = cluster.schedop(*ADOPT, "--yes")
+    assert (done.returncode, "is undone" in done.stderr) == (1, True), done.stderr
+    assert is_as_before(cluster)
+
+
+def test_a_second_run_finishes_one_that_was_killed_after_it(cluster):
+    with handing_over(cluster):
+        with adopting_until(cluster, "Creating the") as process:
+            eventually(lambda: cluster.items("schedprof"))
+            process.kill()
+        done = cluster.schedop(*ADOPT, "--yes")
+    assert (done.returncode, "was interrupted" in done.stderr) == (0, True), done.stderr
+    assert condition(cluster.wait("old"), "Available")["status"] == "True"
+    assert old(cluster)["metadata"]["annotations"][names.ADOPTED_BY_ANNOTATION] == "old"
