@@ -40,6 +40,7 @@ tables: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.offline
+	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.safety
 	$(BIN)/python -m benchmarks.webhook

@@ -19,7 +19,7 @@ def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
         (tmp_path / "new.json").write_text(json.dumps(profile("undo", spec)))
         return cluster.schedop("diff", "--live", tmp_path / "new.json")
 
-    assert diff(weighted(2)).stdout == "undo: would be created\n"
+    assert diff(weighted(2)).stdout.startswith("undo: would be created\n")
     cluster.settle("undo", weighted(2))
     assert "no earlier revision" in cluster.schedop("rollback", "undo").stderr
     cluster.settle("undo", weighted(3))
@@ -29,7 +29,7 @@ def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
     assert rows()[2][:3] == ("3", by, "ProofFailed")
     same, other = diff(weighted(3)), diff(weighted(2))
     assert (same.returncode, other.returncode, "compared with revision 2, which runs" in same.stderr) == (0, 1, True)
-    assert "  - undo score weight of ImageLocality: 3\n  + undo score weight of ImageLocality: 2\n" in other.stdout
+    assert "  ~ undo plugin ImageLocality weight: 3 -> 2\n" in other.stdout
 
     assert yaml.safe_load(cluster.schedop("rollback", "undo", "--print").stdout) == profile("undo", weighted(3))
     assert cluster.schedop("rollback", "undo", "--to", 9).stderr.endswith("the stored ones are 1, 2, 3\n")

@@ -105,7 +105,7 @@ def started(command, scratch):
 
 def test_the_readmes_first_screen(scratch):
     """`make test` is what runs this test, so of that command only the recipe is checked."""
-    commands = re.findall(r"(?m)^(make \w+)", (ROOT / "README.md").read_text().split("```")[1])
+    commands = re.findall(r"(?m)^(make [a-z]+) +#", (ROOT / "README.md").read_text())
     assert commands == ["make run", "make test"]
     assert "pytest" in subprocess.check_output(["make", "--dry-run", "test"], cwd=ROOT, text=True)
 

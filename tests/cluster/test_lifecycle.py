@@ -19,6 +19,7 @@ from schedop.install.monitoring import alert_rules
 from schedop.kube.client import ApiError, Client
 from schedop.kube.connection import Connection
 from schedop.resources.kinds import CONFIG_MAP
+from schedop.webhook.router import Router
 from tests.support.clusters import sandbox_cluster, starts
 from tests.support.harness import condition, eventually, only_on, pod, steadily, weighted
 from tests.support.proxy import HANG, Proxy
@@ -125,7 +126,8 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     assert (found["schedop_waiting_pods", "unschedulable", "watched"], found["schedop_rollbacks_total",]) == (1, 0)
     assert found["schedop_oldest_wait_seconds", "unschedulable", "watched"] > 0
     assert (found["schedop_proofs_total", "Failed"], found["schedop_profile_warnings", "Ignored", "watched"]) == (1, 1)
-    assert set(re.findall(r"schedop_\w+", json.dumps([alert_rules(), dashboard()]))) <= {key[0] for key in found}
+    served = {key[0] for key in found} | {f"{family.name}_total" for family in Router().collect()}
+    assert set(re.findall(r"schedop_\w+", json.dumps([alert_rules(), dashboard()]))) <= served
 
     stalled = "schedop_profile_condition", "InvalidSpec", "Stalled", "True", "counted"
     found = eventually(lambda: stalled in (now := samples()) and now)

@@ -59,7 +59,8 @@ class KopfInformer(Informer):
         """After each of kopf's own lists, and now and then."""
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._needs_list.wait(), _RELIST_SECONDS)
+                async with asyncio.timeout(_RELIST_SECONDS):
+                    await self._needs_list.wait()
             self._needs_list.clear()
             try:
                 await self._list()

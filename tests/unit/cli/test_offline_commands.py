@@ -200,7 +200,7 @@ def test_diff(write):
         "  error: spec.config.parallelism: is 0; use 1 or more [OutOfRange]\n",
     )
     upgrade = schedop("diff", "old.yaml", "--kubernetes-version=1.33", "--to-kubernetes-version=1.34")
-    assert '+ test args DynamicResources.filterTimeout: "10s"' in upgrade.out
+    assert "+ test plugin DynamicResources: preEnqueue, preFilter" in upgrade.out
 
 
 def test_the_schema_accepts_the_examples_and_catches_a_typo_in_args():

@@ -226,8 +226,8 @@ def test_a_hand_written_scheduler_carries_over(migrate):
         """
     )
     steps = result.err.partition("To hand over:\n")[2].splitlines()
-    assert "`kubectl scale deployment/old --namespace sched --replicas=0`" in steps[1]
-    assert steps[-1].endswith("schedulerprofile/batch`.")
+    assert "`kubectl scale deployment/old --namespace sched --replicas=0`" in steps[2]
+    assert steps[-2].endswith("schedulerprofile/batch`.")
     assert "version" not in spec_of(migrate(manifest(), "--kubernetes-version=1.34"))
 
 

@@ -89,7 +89,9 @@ def test_what_is_harmless_is_none(migrate, written):
 
 
 def test_an_own_plugin_may_have_the_name_of_one_in_scheduler_plugins(migrate):
-    spec = load(migrate(with_config(enabling("PodState", "Mine"), image=OWN)).out)["spec"]
+    filters = {"filter": {"enabled": [{"name": "PodState"}, {"name": "Mine"}]}}  # Theirs only scores.
+    config = {"profiles": [{"schedulerName": "old", "plugins": filters}]}
+    spec = load(migrate(with_config(config, image=OWN)).out)["spec"]
     assert ("scheduler" in spec, spec["customPlugins"]) == (False, [{"name": "PodState"}, {"name": "Mine"}])
 
 

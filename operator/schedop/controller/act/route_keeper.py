@@ -61,7 +61,8 @@ class RouteKeeper:
             is_at_rest = found is None or found.reason is Reason.ROUTED
             pause = _AT_REST_SECONDS if is_at_rest else min(2 * pause, _AT_REST_SECONDS)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), pause - 1)
+                async with asyncio.timeout(pause - 1):
+                    await self._changed.wait()
 
     async def _check(self) -> Why | None:
         """One miss may be a replica that is just leaving."""

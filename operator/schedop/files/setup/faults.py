@@ -73,16 +73,11 @@ def probe_problems(running: Running, flags: dict[str, Given], minor: int) -> Ite
             if check := map_at(running.container, probe, kind):
                 port = str(named.get(str(check.get("port")), check.get("port")))
                 field, text = _probe_fault(check if kind == "httpGet" else None, port, secure, minor)
+                at = running.origin.path / probe / kind / field
                 if text and probe == "readinessProbe":
-                    yield warning(
-                        Code.WRONG_PROBE, running.origin.path / probe / kind / field, f"{text}, so it never turns ready"
-                    )
+                    yield warning(Code.WRONG_PROBE, at, f"{text}, so it never turns ready")
                 elif text:
-                    yield error(
-                        Code.WRONG_PROBE,
-                        running.origin.path / probe / kind / field,
-                        f"{text}, so the kubelet keeps restarting it",
-                    )
+                    yield error(Code.WRONG_PROBE, at, f"{text}, so the kubelet keeps restarting it")
 
 
 def _probe_fault(request: Object | None, port: str, secure: str, minor: int) -> tuple[str, str]:

@@ -43,9 +43,8 @@ def report_surroundings(inventory: Inventory, lease: tuple[str, str] | None, ver
             report.lost(setting, "is a setting of the installer, which a profile lacks; carry it over by hand")
     for source in inventory.unused():
         if is_plugins_controller(source):
-            report.add(
-                "note", Origin(source), f"keep {source.title} and its CRDs; it keeps the status of PodGroups and quotas"
-            )
+            text = f"keep {source.title}, its rights and its CRDs; it writes the status of PodGroups and quotas"
+            report.add("note", Origin(source), text)
         elif "Scheduler" in str(source.kind) and map_at(source.value, "spec"):
             report.lost(Origin(source), f"{source.title} may hold an installer's settings; carry them over by hand")
         else:

@@ -57,7 +57,8 @@ class PodRunner:
             if self._process:
                 self._process.terminate()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._exit(), self._pod["spec"]["terminationGracePeriodSeconds"])
+                    async with asyncio.timeout(self._pod["spec"]["terminationGracePeriodSeconds"]):
+                        await self._exit()
         finally:
             if self._process:
                 processes.stop(self._process)

@@ -30,7 +30,8 @@ class Session:
     async def next_verdict(self) -> Verdict:
         for _ in range(_SILENT_SECONDS * 2):
             try:
-                return await asyncio.wait_for(self._stand_in.verdicts.get(), 0.5)
+                async with asyncio.timeout(0.5):
+                    return await self._stand_in.verdicts.get()
             except TimeoutError:
                 if self._process.poll() is not None:
                     raise self._failure(f"exited with code {self._process.returncode}") from None
