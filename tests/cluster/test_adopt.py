@@ -61,7 +61,7 @@ def handing_over(cluster):
     api, sides_seen = Api(cluster.kubeconfig), set()
 
     def look():
-        pods = api.get(kinds.ANY_POD, "", "", fieldSelector="metadata.namespace!=default")
+        pods = api.get(kinds.ANY_POD, "", "", fieldSelector="metadata.namespace!=default,metadata.namespace!=schedop-system")
         owned = [each for each in pods if dig(each, "metadata", "ownerReferences", 0, "kind") == "ReplicaSet"]
         sides_seen.add(frozenset(each["metadata"]["namespace"] for each in owned))
 
@@ -135,13 +135,13 @@ def test_a_failed_trial_leaves_the_old_one_untouched(cluster, extender):
     assert is_as_before(cluster)
 
 
-def test_a_profile_that_stalls_is_removed_and_the_old_one_comes_back(cluster):
+def test_a_profile_that_stalls_is_removed_and_the_old_one_comes_back(cluster, request):
     quota = "quota", "none", "-n", names.SCHEDULER_NAMESPACE
+    request.addfinalizer(lambda: cluster.kubectl("delete", *quota))
     cluster.kubectl("create", *quota, "--hard=count/deployments.apps=0")
     eventually(lambda: cluster.get(*quota)["status"])
     with handing_over(cluster):
         done = cluster.schedop(*ADOPT, "--yes")
-    cluster.kubectl("delete", *quota)
     assert (done.returncode, "exceeded quota" in done.stderr, "is undone" in done.stderr) == (1, True, True), (
         done.stderr
     )
