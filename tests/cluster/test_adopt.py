@@ -61,7 +61,9 @@ def handing_over(cluster):
     api, sides_seen = Api(cluster.kubeconfig), set()
 
     def look():
-        pods = api.get(kinds.ANY_POD, "", "", fieldSelector="metadata.namespace!=default,metadata.namespace!=schedop-system")
+        pods = api.get(
+            kinds.ANY_POD, "", "", fieldSelector="metadata.namespace!=default,metadata.namespace!=schedop-system"
+        )
         owned = [each for each in pods if dig(each, "metadata", "ownerReferences", 0, "kind") == "ReplicaSet"]
         sides_seen.add(frozenset(each["metadata"]["namespace"] for each in owned))
 

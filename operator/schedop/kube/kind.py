@@ -15,6 +15,10 @@ class Kind(NamedTuple):
     def where(self, fields: str) -> "Kind":
         return self._replace(field_selector=f"{self.field_selector},{fields}".removeprefix(","))
 
+    def only(self, name: str) -> "Kind":
+        """The object of that name, whatever labels it has."""
+        return self._replace(selector="").where(f"metadata.name={name}")
+
     @property
     def selection(self) -> dict[str, str]:
         return {"labelSelector": self.selector, "fieldSelector": self.field_selector}

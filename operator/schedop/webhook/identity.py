@@ -32,7 +32,7 @@ def _whole(found: Object, before: _Whole | None) -> _Whole:
 
 def _only(kind: Kind, name: str) -> Store[_Whole]:
     """A right that is limited by resourceNames covers a watch with this selector."""
-    return Store(kind.where(f"metadata.name={name}"), _whole)
+    return Store(kind.only(name), _whole)
 
 
 def _configuration(kind: str, name: str) -> Store[_Whole]:

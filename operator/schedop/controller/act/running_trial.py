@@ -111,7 +111,7 @@ class RunningTrial:
     async def _until(
         self, kind: Kind, found: Object, read: Callable[[Object], T | None], patience: float | None
     ) -> T | None:
-        only = kind.where(f"metadata.name={found['metadata']['name']}")
+        only = kind.only(found["metadata"]["name"])
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 while (result := read(found)) is None:

@@ -14,11 +14,9 @@ class Witnesses:
 
     async def confirm(self, seen: Observed, fault: Fault) -> bool:
         """Whether its Pod still waits as it did. This also brings the cache's Lease up to date."""
-        async for lease in self._client.items(kinds.LEASE.where(f"metadata.name={seen.lease_name}")):
+        async for lease in self._client.items(kinds.LEASE.only(seen.lease_name)):
             self._cache.leases.put(lease)
         if fault.witness is None:
             return True
-        only = kinds.WAITING_POD._replace(namespace=fault.witness.namespace).where(
-            f"metadata.name={fault.witness.name}"
-        )
+        only = kinds.WAITING_POD._replace(namespace=fault.witness.namespace).only(fault.witness.name)
         return fault.witness.state in [waiting_pod(each).state async for each in self._client.items(only)]

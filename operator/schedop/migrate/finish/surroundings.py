@@ -86,7 +86,7 @@ def _rights(inventory: Inventory, running: Running, verdict: Verdict, report: Re
             text = f"the role {grant.role} {extra}; if a sidecar or plugin needs it, bind it to the ServiceAccount"
             report.lost(Origin(grant.binding), f"{text} {account}, or to one of your own")
         else:
-            report.dropped(Origin(grant.binding), f"the ServiceAccount {account} does without the role {grant.role}")
+            report.dropped(Origin(grant.binding), f"the new scheduler runs as {account}, with the shipped rights")
 
 
 def _beyond_the_shipped(grant: Grant, verdict: Verdict) -> str | None:

@@ -94,6 +94,8 @@ class Workload:
     def _pod_fields(self) -> Object:
         kept = {}
         for key, value in _written(self._pod).items():
+            if key == "serviceAccount" and "serviceAccountName" in self._pod:
+                continue  # The API server's copy of it.
             if key in _HOST_ACCESS:
                 self._report.lost(self._at / key, "schedulers run without access to their host")
             elif key in _POD_DROPPED:
