@@ -139,9 +139,11 @@ def test_what_cannot_run_is_said(cluster):
         assert (done.returncode, words in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.parametrize("inherited", ["default", "ignore"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_no_process_and_no_file(cluster, tmp_path, number):
-    command = ["/usr/bin/env", f"TMPDIR={tmp_path}", *SCHEDOP, "simulate", "--snapshot", str(cluster), "--runs=100"]
+def test_an_interruption_leaves_no_process_and_no_file(cluster, tmp_path, number, inherited):
+    command = ["/usr/bin/env", f"--{inherited}-signal=INT", f"TMPDIR={tmp_path}", *SCHEDOP, "simulate"]
+    command += ["--snapshot", str(cluster), "--runs=100"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         children = eventually(psutil.Process(process.pid).children)
         process.send_signal(number)

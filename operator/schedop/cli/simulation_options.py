@@ -117,6 +117,8 @@ def main_profile(snapshot: Snapshot, scene: Scene) -> SavedProfile | None:
 
 def to_its_end(job: Coroutine[Any, Any, T]) -> T:
     """A signal ends it as Ctrl-C does, which stops the schedulers and removes their files."""
+    # A script's background job starts with SIGINT ignored, which would swallow the other two as well.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     return uvloop.run(job)
