@@ -58,7 +58,8 @@ async def replay_all(jobs: Sequence[Job], advance: Callable[[int], None]) -> lis
         return await asyncio.gather(*tasks)
     finally:
         for task in tasks:
-            task.cancel()
+            if not task.cancelling():  # A second cancellation would cut its clean-up short.
+                task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
 

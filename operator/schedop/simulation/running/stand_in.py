@@ -29,6 +29,7 @@ class StandIn:
         self._lists, self._extender = lists, extender
         self._events: asyncio.Queue[bytes] = asyncio.Queue()
         self.verdicts: asyncio.Queue[Verdict] = asyncio.Queue()
+        self._handlers: set[asyncio.Task[object]] = set()
         # It asks for no credentials, so other users of this machine must not find it.
         self._secret = secrets.token_hex()
 
@@ -43,12 +44,18 @@ class StandIn:
             await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
             yield f"http://127.0.0.1:{runner.addresses[0][1]}/{self._secret}"
         finally:
+            # aiohttp logs a traceback for a request that ends just as its shutdown stops waiting, so leave it none.
+            for handler in self._handlers:
+                handler.cancel()
             await runner.cleanup()
 
     def announce(self, event_type: str, pod: Object) -> None:
         self._events.put_nowait(json.dumps({"type": event_type, "object": pod}).encode() + b"\n")
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if handler := asyncio.current_task():
+            self._handlers.add(handler)
+            handler.add_done_callback(self._handlers.discard)
         _, secret, *path = request.path.split("/")
         if secret != self._secret:
             return web.Response(status=404)
