@@ -4,12 +4,14 @@ import json
 import re
 from contextlib import contextmanager
 
+import pytest
 import yaml
 
 from schedop.api.names import PROBE_NAMESPACE
+from schedop.controlplane.processes import free_port
 from schedop.gojson.values import dig
 from tests.support.first_release import unpack_first_release
-from tests.support.harness import NAMESPACE, ROOT, condition, configured, eventually, only_on, pod, weighted
+from tests.support.harness import NAMESPACE, ROOT, condition, configured, eventually, only_on, pod, steadily, weighted
 
 FPGA = "example.com/fpga"
 # The sandbox only pretends to run the fifth's sidecar, but no Pod and no node has the resource that it manages.
@@ -187,6 +189,38 @@ def test_a_policy_that_refuses_or_rewrites_probes_blocks_no_edit(cluster):
     assert notice.endswith("removed its scheduling gate")
     assert not cluster.items("events", "-n", PROBE_NAMESPACE, "--field-selector=reason=Scheduled")
     eventually(lambda: "schedulingGates" in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
+
+
+def dead_webhook():
+    """A policy engine that is down, and that fails every Pod in the namespace of the probes."""
+    hook = {
+        "name": "policy.example.com",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}/"},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": PROBE_NAMESPACE}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+    return kind | {"metadata": {"name": "policy"}, "webhooks": [hook]}
+
+
+@pytest.mark.parametrize(
+    ("name", "obstacle", "logged"),
+    [("webhook-down", dead_webhook(), "failed calling webhook"), ("no-probes", quota(PROBE_NAMESPACE, 0), "Untried")],
+)
+def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster, name, obstacle, logged):
+    def has_tried_again():
+        lines = cluster.sandbox.log("operator").read_text().splitlines()
+        return any(f" {name}: " in line and logged in line for line in lines)
+
+    good = cluster.settle(name, weighted(2))["status"]["current"]
+    cluster.settle(name, only_on("pool", "typo"), "ProofFailed")
+    with existing(cluster, obstacle):
+        eventually(has_tried_again)
+        steadily(lambda: cluster.courses(name)[-1].phase == "ProofFailed", 2)
+    assert cluster.wait(name, "ProofFailed")["status"]["current"] == good
+    assert cluster.place(name)
 
 
 def test_a_trial_that_is_refused_for_its_own_template_or_a_quota_waits_for_its_proof(cluster):

@@ -32,6 +32,7 @@ from tests.support.scenes import (
 A, B, C = (RECORDS[letter] for letter in "abc")
 UNPROVED = B._replace(policy=Policy(proof=False))
 AFTER_A = Course(started_at=int(NOW) - 30, promoted_at=int(NOW) - 20, liable_from=int(NOW) - 30, fallback=A.id)
+FAILED = Course(Phase.PROOF_FAILED, proof=Outcome.FAILED)
 ROLLED_BACK = AFTER_A._replace(phase=Phase.ROLLED_BACK, retry="1")
 
 
@@ -57,6 +58,12 @@ def trying(outcome=None, course=PROVING, **changes):
     return replace(seen, trials=Trials(findings))
 
 
+def failed_earlier(**changes):
+    """The user went back to "a" after "b" had failed its proof."""
+    back = replace(stored("a", 1), record=stored("a", 1).record._replace(accepted=3))
+    return scene(revisions=[stored("b", course=FAILED), back], **changes)
+
+
 def told(history):
     course = history.target.course
     back = f", back to {LETTERS[history.fallback.id]}" if history.fallback else ""
@@ -74,6 +81,14 @@ CASES = {
     "not tried": (trying(Outcome.UNTRIED), B, "b Admitted Untried; runs b, back to a"),
     "failed": (trying(Outcome.FAILED), B, "b ProofFailed Failed; runs a"),
     "and passed later": (trying(Outcome.PROVED, Course(Phase.PROOF_FAILED)), B, "b Admitted Proved; runs b, back to a"),
+    "but a repeat that cannot run lifts no failure": (
+        trying(Outcome.UNTRIED, FAILED),
+        B,
+        "b ProofFailed Failed; runs a",
+    ),
+    "nor does applying the spec again": (failed_earlier(), B, "b ProofFailed Failed; runs a"),
+    "even while the scheduler is down": (failed_earlier(pods=[]), B, "b ProofFailed Failed; runs a"),
+    "unless a retry comes with it": (failed_earlier(profile=profile(retry="1")), B, "b Proving Failed; runs a"),
     "or overruled": (trying(course=Course(Phase.PROOF_FAILED)), UNPROVED, "b Admitted Skipped; runs b, back to a"),
     "a finding is for its own revision": (trying(Outcome.PROVED), C, "c Proving Skipped; runs a"),
     "a revert to what runs needs none": (trying(Outcome.FAILED), A, "a Admitted Skipped; runs a"),

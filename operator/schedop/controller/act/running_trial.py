@@ -102,7 +102,7 @@ class RunningTrial:
         try:
             return (await asyncio.shield(request)).body
         except ApiError as failure:
-            if failure.is_refusal or "failed calling webhook" in str(failure):
+            if failure.is_refusal:
                 raise RefusedError(str(failure)) from failure
             raise
         finally:

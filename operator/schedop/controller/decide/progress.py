@@ -83,6 +83,10 @@ def _accepted(seen: Observed, history: History, wanted: Record) -> History:
     if record.id in running:  # It goes on as it was.
         told = {field: getattr(edit, field) for field in ("accepted_at", "generation", "manager", "change")}
         return history.admitting(record._replace(course=record.course._replace(**told)))
+    if known.course.phase is Phase.PROOF_FAILED:  # Applying a failed spec a second time does not lift the failure.
+        failed = edit._replace(phase=Phase.PROOF_FAILED, proof=Outcome.FAILED, cause=known.course.cause)
+        record = record._replace(course=failed._replace(retry=known.course.retry), admitted=0)
+        return history.having(record._replace(course=_retried(seen, record)))
     record = record._replace(course=edit, admitted=0)
     if good_revision(seen) is None or availability(seen).reason is not Reason.SERVING:
         return _admitted(seen, history, record, Outcome.SKIPPED)  # Nothing works, so there is nothing to protect.
@@ -112,6 +116,8 @@ def _proved(seen: Observed, history: History) -> History:
         if failure and failure.lacks_room and target.replicas < goal.replicas:
             return history.having(goal._replace(replicas=target.replicas))  # The edit makes its own room.
         return history
+    if finding.outcome is Outcome.UNTRIED and target.course.phase is Phase.PROOF_FAILED:
+        return history  # Only a proof that passes lifts a failure.
     if finding.outcome is not Outcome.FAILED:
         return _admitted(seen, history, target, finding.outcome, finding.message)
     course = target.course._replace(phase=Phase.PROOF_FAILED, proof=Outcome.FAILED)
