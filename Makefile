@@ -21,6 +21,7 @@ test-kind: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python -m tools.complexity
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

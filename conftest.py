@@ -19,15 +19,15 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def lent(request):
+def custom_binaries(request):
     pairs = (text.partition("=") for text in request.config.getoption("--binary"))
     return {image: Path(path).resolve() for image, _, path in pairs}
 
 
 @pytest.fixture(scope="session")
-def shared_sandbox(lent):
+def shared_sandbox(custom_binaries):
     """One for each worker. A file that uses it leaves no profile and no running operator behind."""
     from tests.support.clusters import sandbox_cluster
 
-    with sandbox_cluster(lent) as cluster:
+    with sandbox_cluster(custom_binaries) as cluster:
         yield cluster

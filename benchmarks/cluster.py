@@ -14,12 +14,12 @@ from benchmarks.floor import HUGE, SPECS, Floor, watch
 from schedop.api.names import REVISION_LABEL
 from schedop.controlplane.credentials import write_kubeconfig
 from schedop.gojson.values import dig
-from schedop.kube.client import Client
-from schedop.kube.connection import Connection
-from schedop.resources import kinds
+from schedop.kubeclient.client import Client
+from schedop.kubeclient.connection import Connection
 from schedop.resources.revision import Revision
-from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import validate_spec
+from schedop.state import kinds
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import NAMESPACE, eventually, megabyte_of_mistakes, pod, profile, weighted
 from tests.support.proxy import Proxy
@@ -86,7 +86,7 @@ async def timed_edits(client, batches, pause):
     async with contextlib.aclosing(watch(client, kinds.DEPLOYMENT)) as changes:
         await anext(changes)
         for name in names:
-            wanted, begun = Revision.render(judge(name, SPECS[1], Release(1, 34))).id, time.perf_counter()
+            wanted, begun = Revision.render(validate_spec(name, SPECS[1], Release(1, 34))).id, time.perf_counter()
             await client.request("PATCH", kinds.PROFILE.path(name), [{"op": "add", "path": "/spec", "value": SPECS[1]}])
             while dig(await anext(changes), "spec", "template", "metadata", "labels", REVISION_LABEL) != wanted:
                 pass

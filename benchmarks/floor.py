@@ -4,17 +4,17 @@ import asyncio
 import copy
 import time
 
-from schedop.controller.act.journal import EVENTS_PATH, event_object
+from schedop.controller.act.event_recorder import EVENTS_PATH, event_object
 from schedop.controller.decide.events import Event
 from schedop.controller.reconcile import WORKERS
 from schedop.gojson.gotypes import timestamp
-from schedop.kube.meta import Meta
-from schedop.resources import kinds
-from schedop.resources.history import Record
+from schedop.kubeclient.meta import Meta
 from schedop.resources.revision import Revision
-from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
-from schedop.schedulers.version_choice import Choice
+from schedop.schedulers.validation import validate_spec
+from schedop.schedulers.version_choice import ReleaseChoice
+from schedop.state import kinds
+from schedop.state.history import RevisionRecord
 
 # The name of a profile that the benchmark and the floor leave to the operator.
 HUGE = "huge"
@@ -36,8 +36,8 @@ async def watch(client, kind):
 
 
 def _prepared(name, spec):
-    revision = Revision.render(judge(name, spec, Release(1, 34)))
-    record = Record.of(revision, 2, Choice("kube-scheduler", "", 34, "v1.34.3"))
+    revision = Revision.render(validate_spec(name, spec, Release(1, 34)))
+    record = RevisionRecord.of(revision, 2, ReleaseChoice("kube-scheduler", "", 34, "v1.34.3"))
     return copy.deepcopy([record.as_object(name), *revision.children(name, 2)]), record.summary().render()
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from schedop.controlplane import binaries
 from schedop.gojson.yaml_reader import read_documents
 from schedop.resources.revision import Revision
-from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import validate_spec
 from tools.reference import HEADER, workspace
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -40,7 +40,7 @@ def per_config():
 
     def ours():
         for spec in specs * repeats:
-            Revision.render(judge("bench", spec, Release(1, binaries.NEWEST)))
+            Revision.render(validate_spec("bench", spec, Release(1, binaries.NEWEST)))
 
     with workspace() as folder:
         for name, spec in zip(NAMES, specs, strict=True):

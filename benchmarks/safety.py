@@ -72,7 +72,7 @@ def waiting():
         watching = peak_memory(cluster)
         cluster.stop_operator()
         loaded = peak_after_an_edit(3)
-        assert cluster.courses("loaded")[-1].proof == "Proved"
+        assert cluster.rollout_states("loaded")[-1].proof == "Proved"
     print(
         f"peak memory without Pods: {idle:.1f} MiB; while 5,000 waiting and 20,000 bound ones come: {watching:.1f} MiB"
     )

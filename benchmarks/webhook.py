@@ -13,8 +13,8 @@ from aiohttp import web
 from benchmarks.cluster import connected, create_all, peak_memory
 from schedop.api import names
 from schedop.controlplane.processes import free_port
-from schedop.resources import kinds
-from schedop.webhook.certificates import Pair, as_bundle
+from schedop.state import kinds
+from schedop.webhook.certificates import KeyPair, as_bundle
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import ROOT, eventually, pod, profile, weighted
 from tests.support.routing import DEFAULT, routing, start_webhook
@@ -39,7 +39,7 @@ def serve_a_constant(port, key_file):
 
 
 def install_the_constant(cluster):
-    pair, port, key_file = Pair.issue(time.time(), 86_400), free_port(), cluster.sandbox.folder / "constant.pem"
+    pair, port, key_file = KeyPair.issue(time.time(), 86_400), free_port(), cluster.sandbox.folder / "constant.pem"
     key_file.write_bytes(pair.pem)
     command = [sys.executable, "-m", "benchmarks.webhook", "constant", str(port), key_file]
     cluster.sandbox.start("constant", command, {"PYTHONPATH": str(ROOT)})

@@ -155,9 +155,9 @@ def test_kai_shards_share_a_name_but_never_a_partition_or_a_lease(cluster, insta
     deployed(cluster, "pool-c")
 
 
-def test_a_gang_is_placed_whole_or_not_at_all(cluster, install, lent, request):
+def test_a_gang_is_placed_whole_or_not_at_all(cluster, install, custom_binaries, request):
     if request.config.getoption("--cluster") == "sandbox" and not any(
-        image.startswith(PLUGINS_IMAGE) for image in lent
+        image.startswith(PLUGINS_IMAGE) for image in custom_binaries
     ):
         pytest.skip(f"needs kind, or --binary {PLUGINS_IMAGE}=PATH")
 

@@ -47,6 +47,14 @@ _TOKEN_CHOICE = (
 )
 
 
+def replace(text: str, pattern: str, replacement: str) -> str:
+    """Replace every match of `pattern`. Fail if there is none, since the chart would then ignore one of its values."""
+    replaced, count = re.subn(pattern, replacement, text)
+    if not count:
+        raise LookupError(f"the manifests no longer contain {pattern!r}; update tools/chart.py")
+    return replaced
+
+
 def _template(objects: list[Object]) -> str:
     # An alert's own {{ }} must get past Helm.
     return to_yaml_stream(objects).replace("{{", '{{ "{{" }}')
@@ -125,9 +133,9 @@ def chart_files(notice: str) -> dict[str, str]:
         files[f"templates/{name}.yaml"] = _only_if(f'index .Values.with "{name}"', guard + _template(make()))
     needs_webhook = "or " + " ".join(f".Values.with.{name}" for name in NEEDING_THE_WEBHOOK)
     files["templates/webhook-rbac.yaml"] = _only_if(needs_webhook, _template(webhook_topics()["webhook-rbac"]))
-    monitoring = files["templates/monitoring.yaml"].replace(_OUR_LABEL, _MONITORING_LABELS)
-    monitoring = re.sub(rf"runbook_url: {RUNBOOK}(#\w+)", _RUNBOOK_CHOICE, monitoring)
-    files["templates/monitoring.yaml"] = monitoring.replace(_TOKEN_FILE_LINE, _TOKEN_CHOICE)
+    monitoring = replace(files["templates/monitoring.yaml"], re.escape(_OUR_LABEL), _MONITORING_LABELS)
+    monitoring = replace(monitoring, rf"runbook_url: {re.escape(RUNBOOK)}(#\w+)", _RUNBOOK_CHOICE)
+    files["templates/monitoring.yaml"] = replace(monitoring, re.escape(_TOKEN_FILE_LINE), _TOKEN_CHOICE)
     files["Chart.yaml"] = to_yaml(
         {
             "apiVersion": "v2",

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from schedop.gojson.decoding import Model
 from schedop.gojson.json_schema import editor_schema
 from schedop.gojson.values import Object
-from schedop.migrate.kube import tables as old
+from schedop.migrate.from_kube_scheduler import tables as old
 from schedop.problems.codes import Code
 from schedop.schedulers.effective import leaves
-from schedop.schedulers.judge import judge
 from schedop.schedulers.kai import flags as kai_flags
 from schedop.schedulers.kai import plugins as kai_plugins
 from schedop.schedulers.kai.config import Configuration016
 from schedop.schedulers.scheduler_plugins.scheduler import SCHEDULER, added_plugins
+from schedop.schedulers.validation import validate_spec
 
 Row = Iterable[str]
 NEWEST_PLUGINS = added_plugins(max(SCHEDULER.releases))
@@ -35,7 +35,7 @@ def field_rows(model: type[Model], defaults: Object) -> Iterator[Row]:
         else:
             yield at, "map" if kind == "object" else kind
 
-    values = dict(leaves(defaults))
+    values = {path: leaf.shown for path, leaf in leaves(defaults)}
     for path, kind in fields(editor_schema(model), ""):
         inside = [f"{key[len(path) + 1 :]}: {value}" for key, value in values.items() if key.startswith(f"{path}.")]
         if path not in ("apiVersion", "kind"):
@@ -54,7 +54,7 @@ def plugin_args() -> Iterator[Row]:
     yield "Plugin", "Argument", "Type", "Default"
     for name, plugin in sorted(NEWEST_PLUGINS.items()):
         profile = {"plugins": {"multiPoint": {"enabled": [{"name": name}]}}}
-        verdict = judge("docs", {"scheduler": "scheduler-plugins", "config": {"profiles": [profile]}})
+        verdict = validate_spec("docs", {"scheduler": "scheduler-plugins", "config": {"profiles": [profile]}})
         rows = field_rows(plugin.args, verdict.runtime.pipelines["docs"].args[name]) if plugin.args else ()
         yield from (("" if number else name, *row) for number, row in enumerate(rows))
 
@@ -62,7 +62,9 @@ def plugin_args() -> Iterator[Row]:
 def kai_config() -> Iterator[Row]:
     yield "Field", "Type", "Default"
     usage = {"clientType": "", "connectionString": ""}
-    config = judge("docs", {"scheduler": "kai", "version": "0.17", "config": {"usageDBConfig": usage}}).runtime.config
+    config = validate_spec(
+        "docs", {"scheduler": "kai", "version": "0.17", "config": {"usageDBConfig": usage}}
+    ).runtime.config
     yield from field_rows(Configuration016, {key: value for key, value in config.items() if key != "tiers"})
 
 
@@ -87,7 +89,7 @@ def fate(plugin: str) -> str:
     )
 
 
-def grouped(gone: dict[str, old.Gone]) -> Iterator[Row]:
+def grouped(gone: dict[str, old.Removed]) -> Iterator[Row]:
     for why in dict.fromkeys(each.why for each in gone.values()):
         yield code(*(name for name, each in gone.items() if each.why == why)), f"Dropped: {why}"
 

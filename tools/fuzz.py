@@ -8,31 +8,31 @@ from contextlib import suppress
 from pathlib import Path
 
 from schedop.api.defaults import NO_DEFAULTS
-from schedop.controller.decide.failures import last_error
-from schedop.files.check import Survey
+from schedop.files.check import InputCheck
 from schedop.files.sources import Source
 from schedop.gojson import gotypes
 from schedop.gojson.values import whole_numbers
 from schedop.gojson.yaml_reader import YamlError, read_documents
 from schedop.gojson.yaml_writer import to_yaml
-from schedop.kube.proxies import proxy_for
+from schedop.kubeclient.proxies import proxy_for
 from schedop.migrate.migration import Migration
 from schedop.problems.errors import InputError
 from schedop.problems.text import safe, show
 from schedop.resources.refusals import refusal_problems, security_problems
 from schedop.resources.revision import Revision
-from schedop.schedulers.judge import judge
+from schedop.schedulers.crash_logs import last_error
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import validate_spec
 
 ROOT = Path(__file__).parent.parent
-REVISION = Revision.render(judge("p", {"workload": {"podTemplate": {"spec": {"containers": [{"name": "a"}]}}}}))
+REVISION = Revision.render(validate_spec("p", {"workload": {"podTemplate": {"spec": {"containers": [{"name": "a"}]}}}}))
 
 
 def yaml_file(data: bytes) -> None:
     with suppress(YamlError):
         for document in read_documents(data):
             if isinstance(document.value, dict):
-                for checked in Survey(
+                for checked in InputCheck(
                     [Source("f", document.value, document, [])], "kube-scheduler", None, NO_DEFAULTS
                 ).checked:
                     list(checked.problem_lines())

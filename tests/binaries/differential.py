@@ -11,8 +11,8 @@ from schedop.api.profile import Spec
 from schedop.controlplane import binaries
 from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.codes import Code
-from schedop.schedulers.base import Request
-from schedop.schedulers.judge import scheduler_named
+from schedop.schedulers.base import ValidationRequest
+from schedop.schedulers.validation import scheduler_named
 from tests.support.generator import Case, generate
 from tools.reference import ask
 
@@ -37,7 +37,7 @@ def compare(case: Case, binary=None, scheduler="kube-scheduler"):
     binary = binary or binaries.server("kube-scheduler", case.minor)
     ours = scheduler_named(scheduler)
     spec = Spec(config=case.config, featureGates=case.gates, flags=case.flags)
-    runtime, problems = ours.evaluate(Request("", spec, ours.releases[case.minor], bare=True))
+    runtime, problems = ours.evaluate(ValidationRequest("", spec, ours.releases[case.minor], bare=True))
     errors = [problem for problem in problems if problem.is_error and problem.code not in DELIBERATE]
     gates = ",".join(f"{name}={on}" for name, on in case.gates.items())
     theirs = ask(binary, case.config, [f"--feature-gates={gates}", *(f"--{k}={v}" for k, v in case.flags.items())])
@@ -47,9 +47,9 @@ def compare(case: Case, binary=None, scheduler="kube-scheduler"):
     if starts and comparable(runtime.config) != comparable(theirs.config):
         return starts, f"defaults: we have {comparable(runtime.config)}\nit has {comparable(theirs.config)}"
     if starts:
-        reread = ask(binary, runtime.config, runtime.args[1:])
-        if reread.config is None or comparable(reread.config) != comparable(theirs.config):
-            return starts, f"rendering: it reads ours as {reread.config or reread.log[-600:]}"
+        revalidate = ask(binary, runtime.config, runtime.args[1:])
+        if revalidate.config is None or comparable(revalidate.config) != comparable(theirs.config):
+            return starts, f"rendering: it reads ours as {revalidate.config or revalidate.log[-600:]}"
     return starts, None
 
 
@@ -65,11 +65,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
-    options, tally = parser.parse_args(), Counter()
+    options, metrics = parser.parse_args(), Counter()
     for case, starts, disagreement in run(range(options.first_seed, options.first_seed + options.cases)):
-        tally["accepted" if starts else "refused"] += 1
+        metrics["accepted" if starts else "refused"] += 1
         if disagreement:
-            tally["disagreements"] += 1
+            metrics["disagreements"] += 1
             print(f"--- {disagreement}\n{to_yaml(case._asdict())}", flush=True)
-    print(f"{tally['accepted']} accepted, {tally['refused']} refused, {tally['disagreements']} disagreements")
-    sys.exit(bool(tally["disagreements"]))
+    print(f"{metrics['accepted']} accepted, {metrics['refused']} refused, {metrics['disagreements']} disagreements")
+    sys.exit(bool(metrics["disagreements"]))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from schedop.controller.decide.failures import last_error
 from schedop.controlplane import binaries
+from schedop.schedulers.crash_logs import last_error
 from tests.binaries import differential
 from tests.support.generator import Case
 from tests.support.offline import load, table

@@ -9,7 +9,7 @@ import pytest
 
 from schedop.controlplane import binaries
 from schedop.gojson.yaml_reader import read_documents
-from schedop.migrate.kube import tables
+from schedop.migrate.from_kube_scheduler import tables
 from tests.binaries.differential import comparable
 from tests.support.offline import load, schedop
 from tools.reference import HEADER, workspace
@@ -224,9 +224,9 @@ def test_flags_and_what_counts_beside_a_config(minor, files, flags):
     )
 
 
-def random_config(seed, era):
+def random_config(seed, api_version):
     dice = random.Random(seed)
-    fit = ["NodeResourcesLeastAllocated"] if era == "v1beta1" else ["NodeResourcesFit"]
+    fit = ["NodeResourcesLeastAllocated"] if api_version == "v1beta1" else ["NodeResourcesFit"]
     defaults = [
         *fit,
         "TaintToleration",
@@ -235,7 +235,7 @@ def random_config(seed, era):
         "InterPodAffinity",
         "NodeResourcesBalancedAllocation",
     ]
-    enabled = dice.sample(defaults + ["NodeResourcesMostAllocated"] * (era == "v1beta1"), dice.randint(0, 3))
+    enabled = dice.sample(defaults + ["NodeResourcesMostAllocated"] * (api_version == "v1beta1"), dice.randint(0, 3))
     disabled = (
         ["*"] if dice.random() < 0.3 else {*dice.sample(defaults, dice.randint(0, 2)), *(set(enabled) & set(defaults))}
     )
@@ -273,21 +273,22 @@ def random_config(seed, era):
             "defaultConstraints": [{"maxSkew": 2, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}]
         },
     }
-    if era == "v1beta1":
+    if api_version == "v1beta1":
         args |= {name: {"resources": resources} for name in ("NodeResourcesMostAllocated", *fit)}
     else:
         args["PodTopologySpread"]["defaultingType"] = "List"
         args["NodeResourcesFit"] = {"scoringStrategy": {"type": "MostAllocated", "resources": resources}}
     configs = [{"name": name, "args": value} for name, value in args.items() if dice.random() < 0.5]
-    return HEADER | {"apiVersion": f"{GROUP}/{era}", "profiles": [{"plugins": plugins, "pluginConfig": configs}]}, set(
-        enabled
-    )
+    return HEADER | {
+        "apiVersion": f"{GROUP}/{api_version}",
+        "profiles": [{"plugins": plugins, "pluginConfig": configs}],
+    }, set(enabled)
 
 
-@pytest.mark.parametrize(("minor", "era"), [(21, "v1beta1"), (25, "v1beta2"), (25, "v1beta3"), (25, "v1")])
+@pytest.mark.parametrize(("minor", "api_version"), [(21, "v1beta1"), (25, "v1beta2"), (25, "v1beta3"), (25, "v1")])
 @pytest.mark.parametrize("seed", range(12))
-def test_configs(minor, era, seed):
-    config, weighted = random_config(seed, era)
+def test_configs(minor, api_version, seed):
+    config, weighted = random_config(seed, api_version)
     files, flags = {"c.json": config}, ["--config=c.json"]
     assert_same(written_by(old_binary(minor), files, flags), *migrated(files, flags), weighted)
 

@@ -9,15 +9,15 @@ import pytest
 
 from schedop.controlplane import binaries, processes
 from schedop.controlplane.plane import ControlPlane
-from schedop.files.setup.hosts import KUBEADM_KUBECONFIG
+from schedop.files.setup.formats import KUBEADM_KUBECONFIG
 from schedop.files.setup.roles import BUILT_IN, allows
 from schedop.gojson.yaml_reader import read_documents
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
-from schedop.schedulers.base import Right
-from schedop.schedulers.kube.listed import listed
+from schedop.schedulers.base import Permission
+from schedop.schedulers.kube_scheduler.watched_resources import watched_resources
 from tests.support.generated import node
 from tests.support.harness import LEAN_GO, ROOT, Cluster, eventually
-from tests.support.offline import load, schedop, verdict_on
+from tests.support.offline import load, schedop, validate_saved
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_what_each_release_lists(plane, tmp_path, minor):
         time.sleep(0.2)
     finally:
         plane.stop(name)
-    assert set(refused()) == set(listed(verdict_on({}, f"1.{minor}").runtime, minor))
+    assert set(refused()) == set(watched_resources(validate_saved({}, f"1.{minor}").runtime, minor))
 
 
 @pytest.mark.parametrize("role", BUILT_IN)
@@ -112,7 +112,7 @@ def test_the_built_in_roles_allow_what_we_take_them_to(plane, role):
     kind = "clusterrole" if role.startswith("system:") else "role"
     rules = json.loads(plane.kubectl("get", kind, role, "-n", "kube-system", "-o", "json"))["rules"]
     rights = [
-        Right(verb, group, resource, name=name)
+        Permission(verb, group, resource, name=name)
         for each in rules
         for verb in each["verbs"]
         for group in each["apiGroups"]

@@ -13,7 +13,7 @@ import yaml
 from schedop.controlplane import binaries
 from tests.support.generated import PRICES, ZONE, container, lone_pod, mixed_cluster, node, saved, workload
 from tests.support.harness import ROOT, eventually, profile, with_args
-from tests.support.offline import verdict_on
+from tests.support.offline import validate_saved
 
 SCHEDOP = [sys.executable, "-m", "schedop"]
 MOST_ALLOCATED = with_args("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}})
@@ -156,7 +156,7 @@ def test_an_interruption_leaves_no_process_and_no_file(cluster, tmp_path, number
 def test_tune_prints_a_valid_profile_that_keeps_its_word(cluster, tmp_path):
     done = run("tune", "--snapshot", cluster, "--runs=3", "--name=packer")
     assert done.returncode == 0, done.stderr
-    assert verdict_on(yaml.safe_load(done.stdout)["spec"]).problems == []
+    assert validate_saved(yaml.safe_load(done.stdout)["spec"]).problems == []
     (tmp_path / "tuned.yaml").write_text(done.stdout)
     [result] = report_of(tmp_path / "tuned.yaml", "--snapshot", cluster, "--seed=50", "--runs=1")["results"]
     assert (result["name"], most(result, "unplaced"), most(result, "onOneNode")) == ("packer", 0, 0)

@@ -9,7 +9,7 @@ import pytest
 
 from schedop.api import names
 from schedop.gojson.values import dig
-from schedop.resources import kinds
+from schedop.state import kinds
 from tests.support.api import Api
 from tests.support.clusters import sandbox_cluster
 from tests.support.handwritten import HandWritten, packing

@@ -8,8 +8,8 @@ import pytest
 
 from schedop.resources.limits import size_problems
 from schedop.resources.revision import Revision
-from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import validate_spec
 from tests.support.clusters import paused
 from tests.support.harness import (
     NAMESPACE,
@@ -229,7 +229,9 @@ def test_the_largest_spec_that_is_valid_is_stored_and_a_larger_one_is_refused(cl
         return profile(name, spec)
 
     def is_too_large(length):
-        return bool(size_problems(Revision.render(judge("largest", sized("largest", length)["spec"], Release(1, 34)))))
+        return bool(
+            size_problems(Revision.render(validate_spec("largest", sized("largest", length)["spec"], Release(1, 34))))
+        )
 
     limit = bisect.bisect(range(800_000), False, lo=740_000, key=is_too_large)
     assert 740_000 < limit < 800_000

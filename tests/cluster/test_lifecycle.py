@@ -16,9 +16,9 @@ from schedop.controlplane.credentials import write_kubeconfig
 from schedop.controlplane.processes import free_port
 from schedop.install.dashboard import dashboard
 from schedop.install.monitoring import alert_rules
-from schedop.kube.client import ApiError, Client
-from schedop.kube.connection import Connection
-from schedop.resources.kinds import CONFIG_MAP
+from schedop.kubeclient.client import ApiError, Client
+from schedop.kubeclient.connection import Connection
+from schedop.state.kinds import CONFIG_MAP
 from schedop.webhook.router import Router
 from tests.support.clusters import sandbox_cluster, starts
 from tests.support.harness import condition, eventually, only_on, pod, steadily, weighted
@@ -165,7 +165,7 @@ def test_a_replica_without_the_lease_can_read_but_not_write(own_cluster, proxy):
     assert not proxy.writes
 
 
-@pytest.mark.parametrize("broken", ["act.facts.Facts.poll", "main.Operator.run"])
+@pytest.mark.parametrize("broken", ["act.cluster_info.ClusterInfo.poll", "main.Operator.run"])
 def test_a_crash_does_not_exit_as_a_lost_lease_does(own_cluster, broken):
     program = f"import schedop.controller.main, schedop.cli.main as cli\nasync def crash(*_): 1 / 0\nschedop.controller.{broken} = crash\ncli.main()"
     variables = {"KUBECONFIG": str(own_cluster.kubeconfig)}
@@ -192,7 +192,7 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
 
         sandbox.minor = 31
         cluster.restart_api_server(until=lambda: version("follower") == "v1.31.4")
-        upgrade = cluster.courses("follower")[-1]
+        upgrade = cluster.rollout_states("follower")[-1]
         assert (upgrade.manager, upgrade.change) == ("schedop", "the cluster: v1.30.3 -> v1.31.4")
         cluster.wait("outdated", "InvalidSpec")
         assert version("outdated") == "v1.30.3"
@@ -202,7 +202,7 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
         cluster.wait("follower")
         cluster.settle("pinned", weighted(2) | {"version": "v1.30.3"})
         cluster.settle("pinned", weighted(2))
-        assert (version("pinned"), cluster.courses("pinned")[-1].proof) == ("v1.31.4", "Proved")
+        assert (version("pinned"), cluster.rollout_states("pinned")[-1].proof) == ("v1.31.4", "Proved")
 
 
 def test_a_profile_follows_the_emulated_minor_and_goes_back_with_the_cluster():

@@ -7,9 +7,9 @@ import time
 from schedop.controlplane import binaries
 from schedop.gojson.values import dig
 from schedop.problems.codes import Code
-from schedop.schedulers.judge import judge_bare, scheduler_named
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import table
+from schedop.schedulers.validation import scheduler_named, validate_config
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import eventually, pod
 from tools.reference import HEADER
@@ -111,7 +111,7 @@ def profile_for(name, plugin, off):
 
 def is_refused(plugin, off):
     config = HEADER | {"profiles": [profile_for("any", plugin, off)]}
-    verdict = judge_bare(config, scheduler_named("kube-scheduler"), Release(1, binaries.NEWEST))
+    verdict = validate_config(config, scheduler_named("kube-scheduler"), Release(1, binaries.NEWEST))
     return any(problem.code is Code.MISSING_STEP for problem in verdict.problems)
 
 

@@ -20,8 +20,8 @@ EXAMPLES = ["bin-packing", "gpu-bin-packing", "zone-spreading", "extender-sideca
 
 def is_proved(cluster, name, spec):
     cluster.settle(name, spec)
-    course = cluster.courses(name)[-1]
-    return (course.proof, course.cause) == ("Proved", "")
+    state = cluster.rollout_states(name)[-1]
+    return (state.proof, state.cause) == ("Proved", "")
 
 
 def notices(found):
@@ -107,7 +107,7 @@ def test_one_wrong_letter_for_a_resource_that_no_pod_has_now_is_caught_and_heals
 
     extender.fails["oks"] = lambda pod: False
     cluster.wait("gpus")
-    assert cluster.courses("gpus")[-1].proof == "Proved"
+    assert cluster.rollout_states("gpus")[-1].proof == "Proved"
 
 
 def test_a_pod_that_both_revisions_fail_blocks_no_edit(cluster, extender):
@@ -206,19 +206,19 @@ def dead_webhook():
 
 
 @pytest.mark.parametrize(
-    ("name", "obstacle", "logged"),
+    ("name", "blocker", "logged"),
     [("webhook-down", dead_webhook(), "failed calling webhook"), ("no-probes", quota(PROBE_NAMESPACE, 0), "Untried")],
 )
-def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster, name, obstacle, logged):
+def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster, name, blocker, logged):
     def has_tried_again():
         lines = cluster.sandbox.log("operator").read_text().splitlines()
         return any(f" {name}: " in line and logged in line for line in lines)
 
     good = cluster.settle(name, weighted(2))["status"]["current"]
     cluster.settle(name, only_on("pool", "typo"), "ProofFailed")
-    with existing(cluster, obstacle):
+    with existing(cluster, blocker):
         eventually(has_tried_again)
-        steadily(lambda: cluster.courses(name)[-1].phase == "ProofFailed", 2)
+        steadily(lambda: cluster.rollout_states(name)[-1].phase == "ProofFailed", 2)
     assert cluster.wait(name, "ProofFailed")["status"]["current"] == good
     assert cluster.place(name)
 

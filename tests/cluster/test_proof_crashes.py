@@ -62,7 +62,7 @@ def test_no_kill_skips_a_proof_leaves_a_trial_or_loses_a_rollback(cluster, proxy
     with cluster.flowing("killed", pause=3):
         cluster.apply("killed", configured(extenders=[extender.entry("ok", bindVerb="bind")]))
         killer.until(lambda: reason(cluster, "killed") == "RolledOut")
-        assert cluster.courses("killed")[-1].proof == "Proved"
+        assert cluster.rollout_states("killed")[-1].proof == "Proved"
         eventually(lambda: len(cluster.owned("pods", "killed")) == 1)
         killer = Killer(cluster, proxy)
         killer.until(lambda: cluster.get("schedprof", "killed")["status"]["current"] == good)

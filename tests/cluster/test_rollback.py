@@ -18,7 +18,7 @@ def scheduling(cluster, name):
 
 
 def stays(cluster, name, seconds):
-    steadily(lambda: cluster.courses(name)[-1].phase == "Admitted", seconds)
+    steadily(lambda: cluster.rollout_states(name)[-1].phase == "Admitted", seconds)
 
 
 def test_what_is_rolled_back_and_what_is_not(cluster, extender):
@@ -60,7 +60,7 @@ def test_what_is_rolled_back_and_what_is_not(cluster, extender):
         cluster.settle("tenant", spec | {"flags": {"v": 1}})
         cluster.send("create", *(pod("tenant", limits={"nvidia.com/gpu": 1}) for _ in range(2)))
         eventually(lambda: scheduling(cluster, "tenant") == "SchedulerErrors")
-        eventually(lambda: "blame of" in "".join(log_lines(cluster, "tenant")))
+        eventually(lambda: "diagnosis of" in "".join(log_lines(cluster, "tenant")))
         stays(cluster, "tenant", 5)
         assert cluster.place("tenant")
 

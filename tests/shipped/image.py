@@ -63,14 +63,14 @@ class Stage:
         """With this machine's network settings and download cache, as a Docker engine would lend its own."""
         cache = platformdirs.user_cache_path("schedop") / "image-build"
         cache.mkdir(parents=True, exist_ok=True)
-        lent = ["--ro-bind", "/etc", "/etc", "--ro-bind-try", "/run", "/run", "--bind", cache, "/cache"]
+        custom_binaries = ["--ro-bind", "/etc", "/etc", "--ro-bind-try", "/run", "/run", "--bind", cache, "/cache"]
         scratch = ["--tmpfs", "/tmp", "--ro-bind", "/proc", "/proc", "--chdir", self.folder]
         variables = binaries.download_environment() | {
             "PATH": f"{_BASE}/bin:{sys.base_prefix}/bin:/usr/bin:/bin",
             "HOME": "/tmp",
         }
         variables |= {"UV_CACHE_DIR": "/cache", "UV_LINK_MODE": "copy", "XDG_CACHE_HOME": "/tmp"}
-        jail = [bubblewrap(), "--unshare-user", "--die-with-parent", *scratch, *self.mounts("--bind"), *lent]
+        jail = [bubblewrap(), "--unshare-user", "--die-with-parent", *scratch, *self.mounts("--bind"), *custom_binaries]
         done = subprocess.run([*jail, "sh", "-ec", command], env=variables, capture_output=True, text=True)
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
 

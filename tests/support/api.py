@@ -5,8 +5,8 @@ import json
 from kubernetes import client, config
 
 from schedop.gojson.values import list_at
-from schedop.kube.kind import Kind
-from schedop.resources import kinds
+from schedop.kubeclient.kind import Kind
+from schedop.state import kinds
 
 _OFTEN_READ = [
     *(each for each in vars(kinds).values() if isinstance(each, Kind) and each.name != "Pod"),

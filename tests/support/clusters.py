@@ -130,9 +130,9 @@ class KindCluster(Cluster):
 
 
 @contextmanager
-def sandbox_cluster(lent=None, *, is_lean=True, **options):
+def sandbox_cluster(custom_binaries=None, *, is_lean=True, **options):
     """A lean one trades memory for CPU, which is what bounds the suite. A benchmark must not."""
-    sandbox = Sandbox(lent, **options)
+    sandbox = Sandbox(custom_binaries, **options)
     sandbox.environment = LEAN_GO if is_lean else {}
     with sandbox:
         yield SandboxCluster(sandbox)

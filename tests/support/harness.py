@@ -13,7 +13,7 @@ from pathlib import Path
 from schedop.api.names import API_VERSION, KIND, PROBE_NAMESPACE, PROFILE_LABEL, REVISION_LABEL, TRIAL_LABEL
 from schedop.api.names import SCHEDULER_NAMESPACE as NAMESPACE
 from schedop.gojson.values import dig
-from schedop.resources.history import Record
+from schedop.state.history import RevisionRecord
 from tests.support.api import KINDS, Api
 
 ROOT = Path(__file__).parents[2]
@@ -203,7 +203,7 @@ class Cluster:
         return self.items(kinds, "-n", NAMESPACE, "-l", f"{PROFILE_LABEL}={name},!{TRIAL_LABEL}")
 
     def active_revisions(self, name):
-        return [each for each in self.owned("controllerrevisions", name) if not Record.read(each).is_retired]
+        return [each for each in self.owned("controllerrevisions", name) if not RevisionRecord.read(each).is_retired]
 
     def deployment(self, name):
         return self.get("deployment", f"schedop-{name}", "-n", NAMESPACE)
@@ -285,10 +285,10 @@ class Cluster:
             yield
         eventually(lambda: all(self.nodes_of(created)))
 
-    def courses(self, name):
+    def rollout_states(self, name):
         """How each stored revision has fared, the latest last."""
         stored = sorted(self.owned("controllerrevisions", name), key=lambda each: each["revision"])
-        return [Record.read(each).course for each in stored]
+        return [RevisionRecord.read(each).state for each in stored]
 
     def events(self, name, reason):
         found = self.items("events", f"--field-selector=involvedObject.name={name},reason={reason}")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from schedop.cli.main import dispatch
 from schedop.gojson.yaml_reader import read_documents
-from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import validate_spec
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
@@ -19,8 +19,8 @@ def load(text):
     return next((each.value for each in read_documents(text.encode())), None)
 
 
-def verdict_on(spec, version="1.34"):
-    return judge("test", load(spec) if isinstance(spec, str) else spec, Release.parse(version))
+def validate_saved(spec, version="1.34"):
+    return validate_spec("test", load(spec) if isinstance(spec, str) else spec, Release.parse(version))
 
 
 def findings(verdict, below="spec."):

@@ -5,14 +5,14 @@ import json
 
 from schedop.controlplane import binaries
 from schedop.gojson.values import dig
-from schedop.kube.client import Client
-from schedop.kube.connection import Connection
-from schedop.resources import kinds
-from schedop.schedulers.kube.config import API_VERSION, KIND
-from schedop.simulation.cluster.fields import KEPT
-from schedop.simulation.running.replay import RANKING, TieBreak
-from schedop.simulation.running.session import extender_at
-from schedop.simulation.running.stand_in import StandIn
+from schedop.kubeclient.client import Client
+from schedop.kubeclient.connection import Connection
+from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
+from schedop.simulation.cluster.fields import SCHEMAS
+from schedop.simulation.replay.fake_api_server import FakeApiServer
+from schedop.simulation.replay.runs import RANKING, TieBreak
+from schedop.simulation.replay.session import extender_at
+from schedop.state import kinds
 
 USUAL_WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
 USUAL_WEIGHTS |= {"NodeResourcesFit": 1, "NodeResourcesBalancedAllocation": 1, "ImageLocality": 1}
@@ -41,7 +41,7 @@ async def connect(plane):
 async def create(client, objects):
     """One after another, so that the scheduler sees them in this order."""
     for each in objects:
-        kind = KEPT[each["kind"]].kind._replace(namespace=each["metadata"].get("namespace"))
+        kind = SCHEMAS[each["kind"]].kind._replace(namespace=each["metadata"].get("namespace"))
         await client.request("POST", kind.path(), each)
 
 
@@ -60,7 +60,7 @@ async def load(plane, objects):
 async def replay_for_real(plane, args, nodes, pods, seed, placed):
     """Ends once `placed` of the Pods have a node and the rest a verdict. Returns their nodes."""
     ties, client = TieBreak(nodes, seed), await connect(plane)
-    async with client.session, StandIn({}, {"rank": ties}).serving() as url:
+    async with client.session, FakeApiServer({}, {"rank": ties}).serving() as url:
         connection = {"kubeconfig": str(plane.kubeconfig), "qps": -1}
         ours = {
             "clientConnection": connection,

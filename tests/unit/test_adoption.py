@@ -1,6 +1,6 @@
 import pytest
 
-from schedop.adopt.old import rival
+from schedop.adopt.source import replica_owner
 
 
 def autoscaler(kind, name):
@@ -24,7 +24,7 @@ def add_on(mode):
     ],
 )
 def test_what_would_scale_it_up_again_is_named(metadata, autoscalers, words):
-    assert words in rival({"metadata": {"name": "old"} | metadata}, autoscalers)
+    assert words in replica_owner({"metadata": {"name": "old"} | metadata}, autoscalers)
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,4 @@ def test_what_would_scale_it_up_again_is_named(metadata, autoscalers, words):
     ],
 )
 def test_what_leaves_its_replicas_alone_is_no_rival(metadata, autoscalers):
-    assert rival({"metadata": {"name": "old"} | metadata}, autoscalers) is None
+    assert replica_owner({"metadata": {"name": "old"} | metadata}, autoscalers) is None

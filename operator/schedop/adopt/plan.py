@@ -3,34 +3,33 @@
 import time
 from typing import NamedTuple
 
-from schedop.adopt.old import Old, rival_of, sources_of
+from schedop.adopt.source import SourceDeployment, replica_owner_of, sources_of
 from schedop.api import names
 from schedop.api.defaults import NO_DEFAULTS, VARIABLE, SchedulerDefaults
-from schedop.controller import parsing
-from schedop.controller.act.facts import served_release
+from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.files.defaults import defaults_in_variable
 from schedop.gojson.values import Object, dig, list_at, map_at
-from schedop.kube.client import REQUEST_TIMEOUT, Client
+from schedop.kubeclient.client import REQUEST_TIMEOUT, Client
 from schedop.migrate.migration import Migration
-from schedop.migrate.report import Report
+from schedop.migrate.report import MigrationReport
 from schedop.problems.errors import InputError
-from schedop.resources import kinds
-from schedop.schedulers.base import TELLING_GROUPS, Installation
-from schedop.schedulers.judge import Verdict, judge, scheduler_named
-from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
+from schedop.schedulers.base import RELEVANT_API_GROUPS, Installation
+from schedop.schedulers.release import served_release
+from schedop.schedulers.validation import ValidatedSpec, scheduler_named, validate_spec
+from schedop.state import kinds, parsing
 
 
-class Plan(NamedTuple):
-    old: Old
+class AdoptionPlan(NamedTuple):
+    old: SourceDeployment
     profile: Object
-    verdict: Verdict
-    report: Report
+    validated: ValidatedSpec
+    report: MigrationReport
 
 
-async def plan_for(client: Client, old: Old, name: str | None) -> Plan:
+async def plan_for(client: Client, old: SourceDeployment, name: str | None) -> AdoptionPlan:
     if "deletionTimestamp" in old.found["metadata"] or not old.replicas:
         raise InputError(f"{old} does not run, so there is nothing to hand over; use `schedop migrate`")
-    if rival := await rival_of(client, old):
+    if rival := await replica_owner_of(client, old):
         raise InputError(f"cannot adopt {old}: {rival}")
     release = served_release(await client.find("/version") or {})
     migration = Migration(await sources_of(client, old), [], name, release)
@@ -40,10 +39,10 @@ async def plan_for(client: Client, old: Old, name: str | None) -> Plan:
     if DEFAULT_SCHEDULER in migration.served:
         raise InputError(f"{old} serves {DEFAULT_SCHEDULER}, which a profile cannot, so it must go on running")
     spec = {key: value for key, value in profile["spec"].items() if key != "suspend"}
-    verdict = judge(profile["metadata"]["name"], spec, release, installation=await _installation(client))
-    await _refuse_rivals(client, verdict)
+    validated = validate_spec(profile["metadata"]["name"], spec, release, installation=await _installation(client))
+    await _refuse_conflicts(client, validated)
     await client.request("POST", kinds.PROFILE.path(), profile | {"spec": spec}, REQUEST_TIMEOUT, dryRun="All")
-    return Plan(old, profile | {"spec": spec}, verdict, migration.report)
+    return AdoptionPlan(old, profile | {"spec": spec}, validated, migration.report)
 
 
 async def require_the_operator(client: Client) -> None:
@@ -57,7 +56,7 @@ async def require_the_operator(client: Client) -> None:
 
 async def _installation(client: Client) -> Installation:
     groups = {each["name"] for each in list_at(await client.find("/apis"), "groups")}
-    return Installation(await _defaults(client), frozenset(groups.intersection(TELLING_GROUPS)))
+    return Installation(await _defaults(client), frozenset(groups.intersection(RELEVANT_API_GROUPS)))
 
 
 async def _defaults(client: Client) -> SchedulerDefaults:
@@ -69,11 +68,11 @@ async def _defaults(client: Client) -> SchedulerDefaults:
     return defaults_in_variable(text) if text else NO_DEFAULTS
 
 
-async def _refuse_rivals(client: Client, verdict: Verdict) -> None:
+async def _refuse_conflicts(client: Client, validated: ValidatedSpec) -> None:
     async for each in client.items(kinds.PROFILE):
         name, spec = each["metadata"]["name"], map_at(each, "spec")
-        if name == verdict.name:
+        if name == validated.name:
             raise InputError(f"the {names.KIND} {name} exists; delete it, or choose another name with --name")
         for theirs in scheduler_named(spec.get("scheduler")).claims(name, spec):
-            if any(theirs.clashes_with(ours) for ours in verdict.runtime.claims):
+            if any(theirs.clashes_with(ours) for ours in validated.runtime.claims):
                 raise InputError(f"the {names.KIND} {name} has the {theirs.kind} {theirs.name} already")

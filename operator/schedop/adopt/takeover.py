@@ -1,21 +1,20 @@
 """The steps that change the cluster. After any of them, the Deployment's annotation is enough to go on or go back."""
 
 import asyncio
-import json
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from schedop.adopt.old import Old, Progress
+from schedop.adopt.source import AdoptionRecord, SourceDeployment
 from schedop.api import names
-from schedop.controller import parsing
-from schedop.controller.act.running_trial import insisting
 from schedop.gojson.values import Object, dig
-from schedop.kube.client import ApiError, Client
-from schedop.kube.meta import condition
-from schedop.resources import kinds
+from schedop.kubeclient.client import ApiError, Client
+from schedop.kubeclient.clock import loop_time
+from schedop.kubeclient.meta import condition
+from schedop.kubeclient.retries import with_retries
+from schedop.pods.pending import why_pending
 from schedop.resources.revision import claims_in, lease_of
 from schedop.schedulers.base import served_names
+from schedop.state import kinds, parsing
 
 _POLL_SECONDS = 0.25
 _DELETE_IN_ORDER = {"propagationPolicy": "Foreground"}
@@ -27,7 +26,12 @@ class TakeoverError(Exception):
 
 class Takeover:
     def __init__(
-        self, client: Client, old: Old, progress: Progress, patience: float, tell: Callable[[str], None]
+        self,
+        client: Client,
+        old: SourceDeployment,
+        progress: AdoptionRecord,
+        patience: float,
+        tell: Callable[[str], None],
     ) -> None:
         self._client, self._old, self._progress, self._patience, self._tell = client, old, progress, patience, tell
         self._path = kinds.PROFILE.path(progress.profile)
@@ -40,7 +44,7 @@ class Takeover:
     async def begin(self, profile: Object) -> None:
         self._tell(f"Scaling {self._old} to zero; new Pods wait from here on")
         as_planned = {"op": "test", "path": "/spec", "value": self._old.found["spec"]}
-        await self._patch(0, {names.ADOPTING_ANNOTATION: json.dumps(self._progress._asdict())}, as_planned)
+        await self._patch(0, {names.ADOPTING_ANNOTATION: self._progress.model_dump_json()}, as_planned)
         await self._until(self._old_is_gone, f"the Pods of {self._old} to go")
         self._tell(f"Creating the {names.KIND} {self._progress.profile}")
         metadata = profile["metadata"] | {"annotations": {names.ADOPTED_FROM_ANNOTATION: self._old.uid}}
@@ -48,7 +52,7 @@ class Takeover:
 
     async def finish(self) -> None:
         await self._until(self._leads, "the profile's scheduler to lead")
-        waiting = await insisting(self._unanswered)
+        waiting = await with_retries(self._unanswered)
         if waiting:
             await self._until(partial(self._answers_one_of, waiting), "it to answer the Pods that waited")
         await self._patch(0, {names.ADOPTING_ANNOTATION: None, names.ADOPTED_BY_ANNOTATION: self._progress.profile})
@@ -56,9 +60,9 @@ class Takeover:
     async def undo(self) -> None:
         """A further signal stops this too."""
         self._is_interrupted = False
-        if (await insisting(self._read_old)).progress is None:
+        if (await with_retries(self._read_old)).progress is None:
             return
-        if profile := await insisting(self.profile):
+        if profile := await with_retries(self.profile):
             self._tell(f"Removing the {names.KIND} {self._progress.profile}")
             options = _DELETE_IN_ORDER | {"preconditions": {"uid": profile["metadata"]["uid"]}}
             await self._client.request("DELETE", self._path, options)
@@ -72,8 +76,8 @@ class Takeover:
         found = await self._client.find(self._path)
         return found if dig(found, "metadata", "annotations", names.ADOPTED_FROM_ANNOTATION) == self._old.uid else None
 
-    async def _read_old(self) -> Old:
-        old = await Old.read(self._client, self._old.namespace, self._old.name)
+    async def _read_old(self) -> SourceDeployment:
+        old = await SourceDeployment.read(self._client, self._old.namespace, self._old.name)
         if old.uid != self._old.uid:
             raise TakeoverError(f"someone has replaced {self._old}")
         return old
@@ -90,23 +94,23 @@ class Takeover:
                 await self._client.request("PATCH", old.path, [*tests, *patch], fieldManager="schedop-adopt")
 
         try:
-            await insisting(write)
+            await with_retries(write)
         except ApiError as failure:
             if tests and failure.code == 422:
                 raise TakeoverError(f"someone has changed {self._old} since the plan was made") from failure
             raise
 
     async def _until(self, holds: Callable[[], Awaitable[bool]], what: str) -> None:
-        deadline = time.monotonic() + self._patience
+        deadline = loop_time() + self._patience
         while not self._is_interrupted:
-            if await insisting(holds):
+            if await with_retries(holds):
                 return
-            if time.monotonic() > deadline:
+            if loop_time() > deadline:
                 raise TakeoverError(f"gave up waiting for {what} after {self._patience:.0f} seconds")
             await asyncio.sleep(_POLL_SECONDS)
         raise TakeoverError("interrupted")
 
-    async def _require_zero(self) -> Old:
+    async def _require_zero(self) -> SourceDeployment:
         old = await self._read_old()
         if old.replicas:
             raise TakeoverError(f"something has scaled {self._old} up again")
@@ -148,8 +152,8 @@ class Takeover:
     async def _unanswered(self) -> set[str]:
         waiting = set()
         for name in served_names(claims_in(dig(await self._deployment(), "spec", "template"))):
-            async for pod in self._client.items(kinds.WAITING_POD.where(kinds.served_by(name))):
-                if condition(pod, "PodScheduled").get("reason") in (None, "SchedulerError"):
+            async for pod in self._client.items(kinds.PENDING_POD.where(kinds.served_by(name))):
+                if why_pending(pod).state.is_schedulers_turn:
                     waiting.add(pod["metadata"]["uid"])
         return waiting
 

@@ -43,6 +43,7 @@ SPEC_ANNOTATION = f"{GROUP}/spec"
 MAKING_ROOM_ANNOTATION = f"{GROUP}/making-room"
 RESTARTED_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
 
+DEFAULT_SCHEDULER = "default-scheduler"
 OS_LABEL = "kubernetes.io/os"
 
 CONTAINER = "scheduler"

@@ -7,19 +7,19 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from schedop.adopt.old import Old, Progress
-from schedop.adopt.plan import Plan, plan_for, require_the_operator
+from schedop.adopt.plan import AdoptionPlan, plan_for, require_the_operator
+from schedop.adopt.source import AdoptionRecord, SourceDeployment
 from schedop.adopt.takeover import Takeover, TakeoverError
-from schedop.adopt.trying import try_out
+from schedop.adopt.trial import prove
 from schedop.api import names
 from schedop.api.profile import KAI
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml
-from schedop.kube.client import ApiError, Client
+from schedop.kubeclient.client import ApiError, Client
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
-from schedop.resources.course import Outcome
+from schedop.state.rollout_state import ProofOutcome
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
@@ -48,7 +48,7 @@ def _deployment(text: str) -> str:
 def run(options: argparse.Namespace) -> int:
     if options.timeout < 1:
         raise InputError("--timeout must be 1 or more")
-    old = with_cluster(options, lambda client: Old.read(client, options.namespace, options.deployment))
+    old = with_cluster(options, lambda client: SourceDeployment.read(client, options.namespace, options.deployment))
     if progress := old.progress:
         warn(
             f"An adoption of {old} as {progress.profile} was interrupted. It is finished if it can be, or else undone."
@@ -72,14 +72,12 @@ def run(options: argparse.Namespace) -> int:
     return with_cluster(options, lambda client: _adopt(client, plan, options.timeout))
 
 
-def _steps(plan: Plan) -> list[str]:
-    can_try = plan.verdict.scheduler.name != KAI
+def _steps(plan: AdoptionPlan) -> list[str]:
+    trial = "Prove the profile above with a trial scheduler, while the old scheduler still serves."
     return [
-        "Try the profile above while the old scheduler still serves."
-        if can_try
-        else "KAI has no trial, so none is run.",
+        "KAI has no trial, so the profile is not proved." if plan.validated.scheduler.name == KAI else trial,
         f"Scale {plan.old} from {plan.old.replicas} to 0, and wait until its Pods are gone.",
-        f"Create the {names.KIND} {plan.verdict.name}, and check that it leads. New Pods wait from step 2 until then.",
+        f"Create the {names.KIND} {plan.validated.name}. New Pods wait from step 2 until its scheduler leads.",
         "On a failure or Ctrl-C, remove that profile and scale the Deployment back. Nothing of yours is deleted.",
     ]
 
@@ -98,31 +96,34 @@ def _on_a_signal(action: Callable[[], object]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, action)
 
 
-async def _adopt(client: Client, plan: Plan, patience: int) -> int:
+async def _adopt(client: Client, plan: AdoptionPlan, patience: int) -> int:
     await require_the_operator(client)
-    if plan.verdict.scheduler.name != KAI and not await _passes(client, plan):
+    if plan.validated.scheduler.name != KAI and not await _passes(client, plan):
         warn(f"Nothing was changed, and {plan.old} still serves.")
         return 1
-    return await _take_over(client, plan.old, Progress(plan.verdict.name, plan.old.replicas), plan.profile, patience)
+    record = AdoptionRecord(profile=plan.validated.name, replicas=plan.old.replicas)
+    return await _take_over(client, plan.old, record, plan.profile, patience)
 
 
-async def _passes(client: Client, plan: Plan) -> bool:
+async def _passes(client: Client, plan: AdoptionPlan) -> bool:
     warn("Trying the profile")
-    trial = asyncio.create_task(try_out(client, plan))
+    trial = asyncio.create_task(prove(client, plan))
     _on_a_signal(trial.cancel)
     await asyncio.wait([trial])
     if trial.cancelled():
         warn("schedop: interrupted")
         return False
     outcome, message, _ = trial.result()
-    if outcome is Outcome.PROVED:
+    if outcome is ProofOutcome.PROVED:
         warn(f"It places Pods; the trial left out {message}" if message else "It places Pods")
     else:
         warn(f"schedop: {message}")
-    return outcome is Outcome.PROVED
+    return outcome is ProofOutcome.PROVED
 
 
-async def _take_over(client: Client, old: Old, progress: Progress, profile: Object | None, patience: int) -> int:
+async def _take_over(
+    client: Client, old: SourceDeployment, progress: AdoptionRecord, profile: Object | None, patience: int
+) -> int:
     """Without a `profile`, it resumes."""
     takeover = Takeover(client, old, progress, patience, _tell)
     _on_a_signal(takeover.interrupt)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from schedop.problems.errors import InputError
 
 if TYPE_CHECKING:
-    from schedop.kube.client import Client
+    from schedop.kubeclient.client import Client
 
 T = TypeVar("T")
 
@@ -21,8 +21,8 @@ def with_cluster(options: argparse.Namespace, job: Callable[["Client"], Awaitabl
     # Imported here, so that `diff` without --live starts fast.
     import asyncio
 
-    from schedop.kube.client import ApiError, Client
-    from schedop.kube.connection import Connection
+    from schedop.kubeclient.client import ApiError, Client
+    from schedop.kubeclient.connection import Connection
 
     async def connected() -> T:
         connection = Connection(options.context, options.kubeconfig)

@@ -1,7 +1,6 @@
 """`schedop diff`"""
 
 import argparse
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,15 +9,44 @@ from schedop.api import names
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.cli import inputs
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
-from schedop.files.check import NOTHING_TO_CHECK, Checked, Survey
-from schedop.files.compare import Comparison, Outcome, compare
+from schedop.files.check import NOTHING_TO_CHECK, CheckedConfig, InputCheck
+from schedop.files.compare import Comparison, DiffOutcome, compare
 from schedop.files.defaults import defaults_in_file
 from schedop.files.sources import Source, Unreadable, read_each
+from schedop.gojson.output import JsonOutput
 from schedop.problems.errors import InputError
 from schedop.problems.markdown import code_block, code_span
 from schedop.problems.output import emit, say, warn
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import OLDEST
+
+
+class _ProblemOutput(JsonOutput):
+    severity: str
+    code: str
+    field: str
+    message: str
+
+
+class _ChangeOutput(JsonOutput):
+    what: str
+    old: str | None
+    new: str | None
+
+
+class _ResultOutput(JsonOutput):
+    name: str
+    outcome: DiffOutcome
+    summary: str
+    rolls: bool
+    problems: list[_ProblemOutput]
+    notes: list[str]
+    changes: list[_ChangeOutput]
+
+
+class _Output(JsonOutput):
+    results: list[_ResultOutput]
+    unreadable: list[str]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,34 +67,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class _Side(NamedTuple):
-    checked: list[Checked]
+    checked: list[CheckedConfig]
     unreadable: list[Unreadable]
 
 
 def run(options: argparse.Namespace) -> int:
     old, new = _with_the_cluster(options) if options.live else _with_each_other(options)
     unreadable = list(dict.fromkeys(map(str, (*old.unreadable, *new.unreadable))))
-    invalid = (each for each in (*old.checked, *new.checked) if not each.verdict.valid)
-    warn(*(f"schedop: {each}" for each in unreadable), *(line for each in invalid for line in each.problem_lines()))
+    warn(*(f"schedop: {each}" for each in unreadable))
+    for each in (*old.checked, *new.checked):
+        if not each.validated.valid:
+            warn(*each.problem_lines())
     if not (old.checked or new.checked or unreadable):
         raise InputError(NOTHING_TO_CHECK)
 
     comparisons = compare(old.checked, new.checked, is_whole=not unreadable)
-    if options.output == "json":
-        emit(
-            json.dumps({"results": [each.as_json() for each in comparisons], "unreadable": unreadable}, indent=2) + "\n"
-        )
-    else:
-        say(*(_text(comparisons) if options.output == "text" else _markdown(comparisons, unreadable)))
+    _show(options.output, comparisons, unreadable)
     outcomes = {each.outcome for each in comparisons}
-    return 2 if unreadable or Outcome.INVALID in outcomes else int(outcomes != {Outcome.UNCHANGED})
+    if unreadable or DiffOutcome.INVALID in outcomes:
+        return 2
+    return 0 if outcomes == {DiffOutcome.UNCHANGED} else 1
+
+
+def _show(form: str, comparisons: list[Comparison], unreadable: list[str]) -> None:
+    if form == "json":
+        emit(_Output(results=[_result_output(each) for each in comparisons], unreadable=unreadable).text())
+    elif form == "markdown":
+        say(*_markdown(comparisons, unreadable))
+    else:
+        say(*_text(comparisons))
+
+
+def _result_output(comparison: Comparison) -> _ResultOutput:
+    return _ResultOutput(
+        name=comparison.name,
+        outcome=comparison.outcome,
+        summary=comparison.summary,
+        rolls=comparison.rolls,
+        problems=[_ProblemOutput(**each.as_json()) for each in comparison.problems],
+        notes=list(comparison.notes),
+        changes=[_ChangeOutput(what=each.what, old=each.old, new=each.new) for each in comparison.changes],
+    )
 
 
 def _text(comparisons: list[Comparison]) -> Iterator[str]:
     for each in comparisons:
         yield f"{each.name}: {each.summary}"
         lines = [*each.problem_lines(), *(line for change in each.changes for line in change.lines())]
-        if not each.changes and each.outcome in (Outcome.CHANGED, Outcome.UNCHANGED):
+        if not each.changes and each.outcome in (DiffOutcome.CHANGED, DiffOutcome.UNCHANGED):
             lines.append("no effective difference")
         yield from (f"  {line}" for line in (*lines, *(f"note: {note}" for note in each.notes)))
 
@@ -75,17 +123,24 @@ def _markdown(comparisons: list[Comparison], unreadable: list[str]) -> Iterator[
     yield "### What this would do to the schedulers"
     for failure in unreadable:
         yield from ("", f"**Unreadable:** {code_span(failure)}")
-    is_quiet = {
-        each.name: each.outcome is Outcome.UNCHANGED and not (each.problems or each.notes) for each in comparisons
-    }
-    for each in (each for each in comparisons if not is_quiet[each.name]):
-        remarks = [f"- :warning: {code_span(line)}" for line in each.problem_lines()]
-        remarks += [f"- Note: {code_span(note)}" for note in each.notes]
-        lines = [line for change in each.changes for line in change.lines()]
-        for block in ([f"{code_span(each.name)}: {each.summary}."], remarks, lines and code_block(lines, "diff")):
-            yield from ("", *block) if block else ()
-    if quiet := [code_span(name) for name, is_same in is_quiet.items() if is_same]:
-        yield from ("", f"No effective difference: {', '.join(quiet)}.")
+    unchanged = []
+    for each in comparisons:
+        if each.outcome is DiffOutcome.UNCHANGED and not each.problems and not each.notes:
+            unchanged.append(code_span(each.name))
+        else:
+            yield from _markdown_section(each)
+    if unchanged:
+        yield from ("", f"No effective difference: {', '.join(unchanged)}.")
+
+
+def _markdown_section(comparison: Comparison) -> Iterator[str]:
+    yield from ("", f"{code_span(comparison.name)}: {comparison.summary}.")
+    remarks = [f"- :warning: {code_span(line)}" for line in comparison.problem_lines()]
+    remarks += [f"- Note: {code_span(note)}" for note in comparison.notes]
+    if remarks:
+        yield from ("", *remarks)
+    if lines := [line for change in comparison.changes for line in change.lines()]:
+        yield from ("", *code_block(lines, "diff"))
 
 
 def _side(
@@ -94,7 +149,7 @@ def _side(
     release: Release | None,
     defaults: SchedulerDefaults,
 ) -> _Side:
-    survey = Survey(read[0], options.scheduler, release, defaults)
+    survey = InputCheck(read[0], options.scheduler, release, defaults)
     return _Side(survey.checked, [*read[1], *survey.unreadable])
 
 
@@ -124,7 +179,7 @@ def _minor_before(target: Release | None) -> Release | None:
 
 
 def _with_the_cluster(options: argparse.Namespace) -> tuple[_Side, _Side]:
-    from schedop.live.comparing import live_side
+    from schedop.live.diff import live_side
 
     if options.new:
         raise InputError("--live takes one file or folder, since the other side is the cluster")

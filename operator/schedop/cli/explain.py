@@ -9,7 +9,7 @@ from schedop.files.sources import read_all
 from schedop.problems.output import say
 from schedop.schedulers.base import Pipeline
 from schedop.schedulers.effective import Leaf, args_of, settings_of, spelled
-from schedop.schedulers.judge import Verdict, judge_defaults
+from schedop.schedulers.validation import ValidatedSpec, validate_defaults
 
 _DEFAULT, _OPERATORS = "default", "operator"
 _SET_BY_THE_OPERATOR = (
@@ -30,23 +30,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     sources = read_all(options.files)
     found = inputs.checked(sources, options.scheduler, options.kubernetes_version, options.defaults)
-    if not all(each.verdict.valid for each in found):
+    if not all(each.validated.valid for each in found):
         return 1
     for number, each in enumerate(found):
         if number:
             say("")
-        say(*_explained(each.verdict, each.is_profile, options.mine))
+        say(*_explained(each.validated, each.is_profile, options.mine))
     return 0
 
 
-def _explained(verdict: Verdict, is_profile: bool, only_mine: bool) -> Iterator[str]:
-    usual = judge_defaults(verdict, bare=not is_profile)
-    for name, pipeline in verdict.runtime.pipelines.items():
-        yield f"schedulerName {json.dumps(name)} on {verdict.scheduler.name} {verdict.release}"
+def _explained(validated: ValidatedSpec, is_profile: bool, only_mine: bool) -> Iterator[str]:
+    usual = validate_defaults(validated, bare=not is_profile)
+    for name, pipeline in validated.runtime.pipelines.items():
+        yield f"schedulerName {json.dumps(name)} on {validated.scheduler.name} {validated.release}"
         sections = _sections(pipeline, next(iter(usual.runtime.pipelines.values())))
         lines = [line for heading, rows in sections for line in _lines(f"  {heading}", rows, only_mine)]
         yield from lines or ["  all plugins and args are the defaults"]
-    settings = _rows(settings_of(verdict), settings_of(usual), _SET_BY_THE_OPERATOR if is_profile else ())
+    settings = _rows(settings_of(validated), settings_of(usual), _SET_BY_THE_OPERATOR if is_profile else ())
     yield from _lines("settings", settings, only_mine)
 
 

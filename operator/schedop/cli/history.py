@@ -1,14 +1,19 @@
 """`schedop history`"""
 
 import argparse
-import json
 
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.gojson.output import JsonOutput
 from schedop.live.reading import read_profile
-from schedop.live.timeline import entries
+from schedop.live.timeline import HistoryEntry, entries
 from schedop.problems.output import emit, say, warn
 
 _COLUMNS = ("number", "revision", "time", "manager", "outcome", "change")
+
+
+class _Output(JsonOutput):
+    name: str
+    revisions: list[HistoryEntry]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,10 +29,10 @@ def run(options: argparse.Namespace) -> int:
     warn(*(f"schedop: {each.fault}" for each in live.revisions if each.fault))
     found = list(entries(live.history, live.view.status, {each.id: each.meta.created for each in live.revisions}))
     if options.output == "json":
-        emit(json.dumps({"name": options.name, "revisions": found}, indent=2) + "\n")
+        emit(_Output(name=options.name, revisions=found).text())
     elif found:
         rows = [[column.upper() for column in _COLUMNS]]
-        rows += [[str(entry[column] or "-") for column in _COLUMNS] for entry in found]
+        rows += [[str(getattr(entry, column) or "-") for column in _COLUMNS] for entry in found]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         say(*("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
     else:

@@ -4,7 +4,7 @@ import argparse
 
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.api.profile import KUBE_SCHEDULER, SCHEDULERS
-from schedop.files.check import Checked, check_all
+from schedop.files.check import CheckedConfig, check_all
 from schedop.files.defaults import defaults_in_file
 from schedop.files.sources import Source
 from schedop.problems.output import warn
@@ -53,7 +53,7 @@ def add_files(parser: argparse.ArgumentParser) -> None:
 
 def checked(
     sources: list[Source], scheduler_name: str, cluster: Release | None, defaults: SchedulerDefaults
-) -> list[Checked]:
+) -> list[CheckedConfig]:
     """Also reports their problems."""
     found = check_all(sources, scheduler_name, cluster, defaults)
     for each in found:

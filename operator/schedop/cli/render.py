@@ -5,9 +5,9 @@ import textwrap
 
 from schedop.api.defaults import NO_DEFAULTS
 from schedop.cli import inputs
-from schedop.files.check import Checked, check_all
-from schedop.files.own_scheduler import INSTALLERS, cautions, pieces_for
-from schedop.files.sources import Finding, read_all
+from schedop.files.check import CheckedConfig, check_all
+from schedop.files.own_scheduler import INSTALLERS, cautions, installer_files
+from schedop.files.sources import LocatedProblem, read_all
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
 from schedop.problems.codes import Code
@@ -33,28 +33,28 @@ def run(options: argparse.Namespace) -> int:
             check_all(sources, options.scheduler, options.kubernetes_version, NO_DEFAULTS), options
         )
     found = inputs.checked(sources, options.scheduler, options.kubernetes_version, options.defaults)
-    if not all(each.verdict.valid for each in found):
+    if not all(each.validated.valid for each in found):
         return 1
     documents: list[Object] = []
-    for _, verdict, is_profile, _ in found:
+    for _, validated, is_profile, _ in found:
         if is_profile and not options.only:
-            documents += Revision.render(verdict).children(verdict.name, verdict.spec.workload.replicas)
+            documents += Revision.render(validated).children(validated.name, validated.spec.workload.replicas)
         else:
-            documents.append(verdict.runtime.config)
+            documents.append(validated.runtime.config)
     emit(to_yaml_stream(documents, sort_keys=True))
     return 0
 
 
-def _for_an_installer(found: list[Checked], options: argparse.Namespace) -> int:
+def _for_an_installer(found: list[CheckedConfig], options: argparse.Namespace) -> int:
     if len(found) > 1:
         raise InputError(f"--for takes one profile or config, and the input has {len(found)}")
     [checked] = found
     # The name default-scheduler is refused only beside the cluster's own.
-    problems = [p for p in checked.verdict.problems if (p.code, p.field[-1:]) != (Code.RESERVED, ("schedulerName",))]
-    warn(*(str(Finding(checked.source, each)) for each in problems))
+    problems = [p for p in checked.validated.problems if (p.code, p.field[-1:]) != (Code.RESERVED, ("schedulerName",))]
+    warn(*(str(LocatedProblem(checked.source, each)) for each in problems))
     if has_errors(problems):
         return 1
-    pieces = pieces_for(options.installer, checked.verdict)
-    warn(*(f"note: {each}" for each in cautions(checked.verdict)))
+    pieces = installer_files(options.installer, checked.validated)
+    warn(*(f"note: {each}" for each in cautions(checked.validated)))
     emit("---\n".join(textwrap.indent(f"{each.what_to_do}\n", "# ") + to_yaml(each.document) for each in pieces))
     return 0

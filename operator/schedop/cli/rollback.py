@@ -5,14 +5,14 @@ import argparse
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml
-from schedop.kube.client import REQUEST_TIMEOUT, ApiError, Client
+from schedop.kubeclient.client import REQUEST_TIMEOUT, ApiError, Client
 from schedop.live import timeline
 from schedop.live.reading import LiveProfile, read_profile
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, say, warn
-from schedop.resources import kinds
-from schedop.resources.course import Phase
-from schedop.resources.history import Record
+from schedop.state import kinds
+from schedop.state.history import RevisionRecord
+from schedop.state.rollout_state import Phase
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,12 +48,12 @@ async def _roll_back(client: Client, options: argparse.Namespace) -> None:
         say(f"{name} has the spec of {which} again; `schedop status {name}` shows the rollout.")
 
 
-def _notes(live: LiveProfile, record: Record) -> list[str]:
+def _notes(live: LiveProfile, record: RevisionRecord) -> list[str]:
     notes = []
     if timeline.is_left_behind(record, live.history):
         notes.append(f"the cluster was upgraded since, so this sets version: {record.choice.release}; remove it later")
-    if record.course.phase in (Phase.PROOF_FAILED, Phase.ROLLED_BACK):
-        notes.append(f"that revision ended as {record.course.phase}: {record.course.cause}")
+    if record.state.phase in (Phase.PROOF_FAILED, Phase.ROLLED_BACK):
+        notes.append(f"that revision ended as {record.state.phase}: {record.state.cause}")
     if live.view.is_suspended:
         notes.append("the profile stays suspended, so nothing rolls yet")
     return notes

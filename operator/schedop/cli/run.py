@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING
 
 from schedop.api.defaults import NO_DEFAULTS, VARIABLE
 from schedop.cli.service import add_service_options, serve
-from schedop.controller.process import Exit, tune_interpreter
 from schedop.files.defaults import defaults_in_file, defaults_in_variable
 from schedop.problems.errors import InputError
+from schedop.serving.process import ExitCode, tune_interpreter
+from schedop.state.timings import Timings
 
 if TYPE_CHECKING:
-    from schedop.kube.connection import Connection
+    from schedop.kubeclient.connection import Connection
+
+# A healthy leader election can take a few seconds, and a rollback must fit into its window of 15 minutes.
+_LEAST_STUCK_AFTER, _MOST_STUCK_AFTER = 10, 300
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,19 +34,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long each watch lasts; /healthz fails when none starts for 2.5 times as long (default: 90)",
     )
+    parser.add_argument(
+        "--stuck-after",
+        type=int,
+        default=Timings().stuck_after,
+        metavar="SECONDS",
+        help="how long a Pod may have an error or no answer before it counts as stuck (default: %(default)s)",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     if options.watch_timeout < 1:
         raise InputError("--watch-timeout must be 1 or more")
+    if not _LEAST_STUCK_AFTER <= options.stuck_after <= _MOST_STUCK_AFTER:
+        raise InputError(f"--stuck-after must be from {_LEAST_STUCK_AFTER} to {_MOST_STUCK_AFTER}")
     text = os.environ.get(VARIABLE)
     defaults = options.defaults or (defaults_in_variable(text) if text else NO_DEFAULTS)
 
-    async def operate(connection: "Connection") -> Exit:
+    async def operate(connection: "Connection") -> ExitCode:
+        from schedop.controller.controller import Options
         from schedop.controller.main import Operator
 
         identity = options.identity or f"{socket.gethostname()}_{uuid.uuid4()}"
-        operator = Operator(connection, identity, options.watch_timeout, defaults)
+        timings = Timings.stuck_after_seconds(options.stuck_after)
+        operator = Operator(connection, identity, Options(defaults, timings, options.watch_timeout))
         tune_interpreter()
         return await operator.run(options.listen)
 

@@ -9,11 +9,11 @@ import sys
 import time
 from pathlib import Path
 
-from schedop.controller.process import Exit
 from schedop.problems.errors import ControlPlaneError
 from schedop.problems.output import say, warn
 from schedop.sandbox.cluster import Sandbox
 from schedop.sandbox.demo import example, run_demo
+from schedop.serving.process import ExitCode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--binary",
         action="append",
         default=[],
-        type=_lent,
+        type=_custom_binary,
         metavar="IMAGE=PATH",
         help="run this program for Pods with this image",
     )
 
 
-def _lent(text: str) -> tuple[str, Path]:
+def _custom_binary(text: str) -> tuple[str, Path]:
     image, _, path = text.partition("=")
     if not (image and Path(path).is_file() and os.access(path, os.X_OK)):
         raise argparse.ArgumentTypeError(f"{text!r} is not IMAGE=PATH with an executable file as PATH")
@@ -74,7 +74,7 @@ def _stay_up(sandbox: Sandbox) -> None:
         )
         while True:
             time.sleep(1)
-            if sandbox.processes["operator"].poll() == Exit.LOST_LEASE:
+            if sandbox.processes["operator"].poll() == ExitCode.LOST_LEASE:
                 warn("The operator lost its Lease, as it does when a laptop sleeps. Starting it again")
                 sandbox.start_operator()
             sandbox.check()

@@ -9,9 +9,9 @@ from schedop.cli import inputs
 from schedop.gojson.json_schema import editor_schema
 from schedop.gojson.values import Object
 from schedop.problems.output import emit
-from schedop.schedulers.judge import scheduler_named
 from schedop.schedulers.release import Release
-from schedop.schedulers.version_choice import usual_release
+from schedop.schedulers.validation import scheduler_named
+from schedop.schedulers.version_choice import default_release
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _config(name: str, cluster: Release | None) -> Object:
     scheduler = scheduler_named(name)
-    return scheduler.config_schema(usual_release(scheduler, cluster))
+    return scheduler.config_schema(default_release(scheduler, cluster))
 
 
 def _profile(cluster: Release | None) -> Object:

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from schedop.cli.cluster_options import add_cluster_options
-from schedop.controller.process import Exit
 from schedop.problems.errors import InputError
+from schedop.serving.process import ExitCode
 
 if TYPE_CHECKING:
-    from schedop.kube.connection import Connection
+    from schedop.kubeclient.connection import Connection
 
 
 def add_service_options(parser: argparse.ArgumentParser) -> None:
@@ -28,13 +28,13 @@ def address(text: str) -> tuple[str | None, int]:
     return host.strip("[]") or None, int(port)
 
 
-def serve(options: argparse.Namespace, job: Callable[["Connection"], Awaitable[Exit]]) -> NoReturn:
+def serve(options: argparse.Namespace, job: Callable[["Connection"], Awaitable[ExitCode]]) -> NoReturn:
     import uvloop
 
-    from schedop.controller.logs import set_up_logging
-    from schedop.kube.connection import Connection
+    from schedop.kubeclient.connection import Connection
+    from schedop.serving.logs import set_up_logging
 
-    async def connected() -> Exit:
+    async def connected() -> ExitCode:
         connection = Connection(options.context, options.kubeconfig)
         await connection.load()
         return await job(connection)
@@ -46,7 +46,7 @@ def serve(options: argparse.Namespace, job: Callable[["Connection"], Awaitable[E
         raise
     except Exception:  # Python's own exit code would read as a lost Lease.
         logging.getLogger(__name__).exception("crashed; exiting")
-        code = Exit.CRASHED
+        code = ExitCode.CRASHED
     # Nothing is held in memory alone, and kopf's own shutdown can hang.
     logging.shutdown()
     os._exit(code)

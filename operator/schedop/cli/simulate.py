@@ -1,19 +1,19 @@
 """`schedop simulate`"""
 
 import argparse
-import json
 from pathlib import Path
 
 from schedop.cli import simulation_options as shared
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
-from schedop.simulation.limits import Limit
+from schedop.simulation.limits import FailCondition
+from schedop.simulation.output.json_report import json_of
+from schedop.simulation.output.markdown import markdown_of
+from schedop.simulation.output.page import page_of
+from schedop.simulation.output.terminal import progress_bar, show_report
 from schedop.simulation.prices import read_prices
+from schedop.simulation.replay.config import default_config, simulated_config
 from schedop.simulation.report import Report, simulate
-from schedop.simulation.running.contender import contender_of, default_verdict
-from schedop.simulation.showing.markdown import markdown_of
-from schedop.simulation.showing.page import page_of
-from schedop.simulation.showing.terminal import progress_bar, show_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,34 +30,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    limits = [Limit.parse(text) for text in options.fail_if]
-    if not options.prices and any(limit.figure == "cost" for limit in limits):
+    conditions = [FailCondition.parse(text) for text in options.fail_if]
+    if not options.prices and any(condition.figure == "cost" for condition in conditions):
         raise InputError("--fail-if on the cost needs --prices")
     if options.html and not options.html.parent.is_dir():
         raise InputError(f"cannot write {options.html}: its folder does not exist")
     report = _report(options)
-    breaches = [text for result in report.shown for limit in limits if (text := limit.breach(report, result))]
-    if options.output == "json":
-        emit(json.dumps(report.as_json() | {"failures": breaches}, indent=2) + "\n")
-    elif options.output == "markdown":
+    breaches = [text for result in report.shown for each in conditions if (text := each.breach(report, result))]
+    _show(options.output, report, breaches)
+    if options.html:
+        _write_page(options.html, report)
+    warn(*(f"schedop: {text}" for text in breaches))
+    return 1 if breaches else 0
+
+
+def _show(form: str, report: Report, breaches: list[str]) -> None:
+    if form == "json":
+        emit(json_of(report, breaches))
+    elif form == "markdown":
         emit(markdown_of(report, breaches))
     else:
         show_report(report)
-    if options.html:
-        try:
-            options.html.write_text(page_of(report), encoding="utf-8")
-        except OSError as failure:
-            raise InputError(f"cannot write {options.html}: {failure.strerror}") from failure
-    warn(*(f"schedop: {text}" for text in breaches))
-    return int(bool(breaches))
+
+
+def _write_page(file: Path, report: Report) -> None:
+    try:
+        file.write_text(page_of(report), encoding="utf-8")
+    except OSError as failure:
+        raise InputError(f"cannot write {file}: {failure.strerror}") from failure
 
 
 def _report(options: argparse.Namespace) -> Report:
     snapshot, release = shared.snapshot_for(options)
-    scene = shared.scene_from(snapshot, options)
-    prices = read_prices(options.prices, scene) if options.prices else None
-    given = shared.contenders_in(options.files, options, release) if options.files else []
-    contenders = [contender_of("default", default_verdict(release), options.binary), *given]
+    replay = shared.input_from_options(snapshot, options)
+    prices = read_prices(options.prices, replay) if options.prices else None
+    given = shared.configs_in(options.files, options, release) if options.files else []
+    configs = [simulated_config("default", default_config(release), options.binary), *given]
     seeds = list(range(options.seed, options.seed + options.runs))
-    with progress_bar(len(scene.replayed) * len(contenders) * len(seeds)) as advance:
-        return shared.to_its_end(simulate(scene, contenders, seeds, prices, advance))
+    with progress_bar(len(replay.replayed) * len(configs) * len(seeds)) as advance:
+        return shared.run_interruptibly(simulate(replay, configs, seeds, prices, advance))

@@ -18,15 +18,15 @@ from schedop.controlplane import binaries
 from schedop.files.sources import read_all
 from schedop.problems.errors import InputError
 from schedop.problems.output import warn
-from schedop.schedulers.judge import Verdict, judge
+from schedop.routing.selectors import Selector
 from schedop.schedulers.release import Release
-from schedop.schedulers.selectors import Selector
 from schedop.schedulers.table import OLDEST
+from schedop.schedulers.validation import ValidatedSpec, validate_spec
 from schedop.simulation.cluster.capture import capture
 from schedop.simulation.cluster.dumps import read_snapshot
-from schedop.simulation.cluster.scene import Scene, Scope, scene_of
+from schedop.simulation.cluster.replay_input import ReplayInput, Scope, input_for_scope
 from schedop.simulation.cluster.snapshot import SavedProfile, Snapshot
-from schedop.simulation.running.contender import KAI_REFUSAL, Contender, contender_of
+from schedop.simulation.replay.config import KAI_REFUSAL, SimulatedConfig, simulated_config
 
 _MOST_RUNS = 100
 T = TypeVar("T")
@@ -86,36 +86,36 @@ def snapshot_for(options: argparse.Namespace) -> tuple[Snapshot, Release]:
     return snapshot, Release(1, release.minor)
 
 
-def scene_from(snapshot: Snapshot, options: argparse.Namespace) -> Scene:
+def input_from_options(snapshot: Snapshot, options: argparse.Namespace) -> ReplayInput:
     selector = None if options.selector is None else Selector.parse(options.selector)
-    return scene_of(snapshot, Scope(options.namespace, selector, options.without_nodes))
+    return input_for_scope(snapshot, Scope(options.namespace, selector, options.without_nodes))
 
 
-def contenders_in(files: list[str], options: argparse.Namespace, release: Release) -> list[Contender]:
+def configs_in(files: list[str], options: argparse.Namespace, release: Release) -> list[SimulatedConfig]:
     if options.scheduler == KAI:
         raise InputError(KAI_REFUSAL)
     found = inputs.checked(read_all(files), options.scheduler, release, NO_DEFAULTS)
-    if any(not each.verdict.valid and each.verdict.scheduler.name != KAI for each in found):
+    if any(not each.validated.valid and each.validated.scheduler.name != KAI for each in found):
         raise InputError("cannot simulate a config that has errors")
     names = [each.source.name or Path(each.source.file).name for each in found]
-    return [contender_of(name, each.verdict, options.binary) for name, each in zip(names, found, strict=True)]
+    return [simulated_config(name, each.validated, options.binary) for name, each in zip(names, found, strict=True)]
 
 
-def verdict_on(saved: SavedProfile, release: Release) -> Verdict:
-    verdict = judge(saved.name, saved.spec, release)
-    if not verdict.valid and verdict.scheduler.name != KAI:
-        first = verdict.problems[0]
+def validate_saved(saved: SavedProfile, release: Release) -> ValidatedSpec:
+    validated = validate_spec(saved.name, saved.spec, release)
+    if not validated.valid and validated.scheduler.name != KAI:
+        first = validated.problems[0]
         raise InputError(f"the SchedulerProfile {saved.name} is invalid at {first.field}; give one with --profile")
-    return verdict
+    return validated
 
 
-def main_profile(snapshot: Snapshot, scene: Scene) -> SavedProfile | None:
+def main_profile(snapshot: Snapshot, replay: ReplayInput) -> SavedProfile | None:
     """The one that serves the commonest scheduler name."""
-    [(name, _)] = Counter(pod.scheduler_name for pod in scene.replayed).most_common(1)
+    [(name, _)] = Counter(pod.scheduler_name for pod in replay.replayed).most_common(1)
     return snapshot.profile_serving(name)
 
 
-def to_its_end(job: Coroutine[Any, Any, T]) -> T:
+def run_interruptibly(job: Coroutine[Any, Any, T]) -> T:
     """A signal ends it as Ctrl-C does, which stops the schedulers and removes their files."""
     # A script's background job starts with SIGINT ignored, which would swallow the other two as well.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -7,12 +7,12 @@ from schedop.api import names
 from schedop.cli import simulation_options as shared
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
+from schedop.simulation.output.terminal import progress_bar
 from schedop.simulation.prices import read_prices
+from schedop.simulation.replay.config import default_config, simulated_config
 from schedop.simulation.report import NOTHING_MOVES, Result
-from schedop.simulation.running.contender import contender_of, default_verdict
-from schedop.simulation.showing.terminal import progress_bar
-from schedop.simulation.tuning.recipe import comment
-from schedop.simulation.tuning.search import Brief, Outcome, Search
+from schedop.simulation.tuning.candidate import comment
+from schedop.simulation.tuning.search import Search, SearchOptions, SearchResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,17 +33,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     _check(options)
     snapshot, release = shared.snapshot_for(options)
-    scene = shared.scene_from(snapshot, options)
-    prices = read_prices(options.prices, scene) if options.prices else None
-    present, saved = None, shared.main_profile(snapshot, scene)
+    replay = shared.input_from_options(snapshot, options)
+    prices = read_prices(options.prices, replay) if options.prices else None
+    present, saved = None, shared.main_profile(snapshot, replay)
     if options.profile:
-        present = shared.contenders_in([options.profile], options, release)[0]
+        present = shared.configs_in([options.profile], options, release)[0]
     elif saved:
-        present = contender_of(saved.name, shared.verdict_on(saved, release), options.binary)
-    default = contender_of("default", default_verdict(release), options.binary)
+        present = simulated_config(saved.name, shared.validate_saved(saved, release), options.binary)
+    default = simulated_config("default", default_config(release), options.binary)
     with progress_bar(None) as advance:
-        brief = Brief(
-            scene,
+        search_options = SearchOptions(
+            replay,
             release,
             options.binary,
             prices,
@@ -53,13 +53,13 @@ def run(options: argparse.Namespace) -> int:
             options.runs,
             advance,
         )
-        outcome = shared.to_its_end(Search(brief).run(default, present))
+        outcome = shared.run_interruptibly(Search(search_options).run(default, present))
 
-    account = list(_account(brief, outcome))
-    warn(*account, *(f"Left out: {note}" for note in (NOTHING_MOVES, *scene.notes, *outcome.present.notes)))
-    if not (outcome.recipe and outcome.is_better):
+    account = list(_account(search_options, outcome))
+    warn(*account, *(f"Note: {note}" for note in (NOTHING_MOVES, *replay.notes, *outcome.present.notes)))
+    if not (outcome.candidate and outcome.is_better):
         return 1
-    emit("".join(f"{line}\n" for text in account for line in comment(text)) + outcome.recipe.text(options.name))
+    emit("".join(f"{line}\n" for text in account for line in comment(text)) + outcome.candidate.text(options.name))
     return 0
 
 
@@ -74,15 +74,15 @@ def _check(options: argparse.Namespace) -> None:
         raise InputError("--runs must be 2 or more, so that the winner is confirmed in another order of Pods")
 
 
-def _account(brief: Brief, outcome: Outcome) -> Iterator[str]:
+def _account(search_options: SearchOptions, outcome: SearchResult) -> Iterator[str]:
     def figures(result: Result) -> str:
-        shown = dict.fromkeys(["nodes", "cores", brief.figure, "unplaced"])
+        shown = dict.fromkeys(["nodes", "cores", search_options.figure, "unplaced"])
         return ", ".join(f"{name} {result.range(name)}" for name in shown)
 
-    scene, where = brief.scene, " on a sample" if outcome.is_sampled else ""
-    yield f"Tuned for {len(scene.replayed):,} Pods on {len(scene.nodes):,} nodes by {outcome.default.scheduler}."
+    replay, where = search_options.replay, " on a sample" if outcome.is_sampled else ""
+    yield f"Tuned for {len(replay.replayed):,} Pods on {len(replay.nodes):,} nodes by {outcome.default.scheduler}."
     yield f"{outcome.tried} configs were tried{where}."
-    yield f"These ranges are of {brief.runs} further runs, with fresh seeds and other orders of Pods."
+    yield f"These ranges are of {search_options.runs} further runs, with fresh seeds and other orders of Pods."
     yield f"The default config: {figures(outcome.default)}."
     if outcome.present is not outcome.default:
         but = f", but {outcome.present_losses}" if any(outcome.present_losses) else ""
@@ -95,5 +95,5 @@ def _account(brief: Brief, outcome: Outcome) -> Iterator[str]:
         yield f"This config: {figures(outcome.tuned)}."
         yield (
             "Beside the default config, no more Pods are unplaced, no workload is newly on one node, and at most "
-            f"{brief.zone_percent}% of workloads lose a zone."
+            f"{search_options.zone_percent}% of workloads lose a zone."
         )

@@ -5,13 +5,13 @@ import json
 from collections.abc import Iterator
 
 from schedop.cli import inputs
-from schedop.files.check import NOTHING_TO_CHECK, Checked, Survey, with_rivals
+from schedop.files.check import NOTHING_TO_CHECK, CheckedConfig, InputCheck, with_name_conflicts
 from schedop.files.setup.skipped import skipped_files, skipped_in
 from schedop.files.sources import Unreadable, read_each
-from schedop.gojson.values import Object
+from schedop.gojson.output import JsonOutput
 from schedop.problems.codes import Code
 from schedop.problems.output import emit, say, warn
-from schedop.problems.problem import ROOT, error
+from schedop.problems.problem import ROOT, Problem, error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,77 +23,111 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+class _ProblemOutput(JsonOutput):
+    severity: str
+    code: str
+    field: str
+    message: str
+    file: str
+    line: int
+    column: int
+
+
+class _ResultOutput(JsonOutput):
+    file: str
+    name: str
+    valid: bool
+    problems: list[_ProblemOutput]
+
+
+class _Output(JsonOutput):
+    results: list[_ResultOutput]
+    skipped: list[str]
+
+
 def run(options: argparse.Namespace) -> int:
     sources, unreadable = read_each(options.files)
-    survey = Survey(sources, options.scheduler, options.kubernetes_version, options.defaults)
-    found, unreadable = [*with_rivals(survey.checked), *survey.without_config], [*unreadable, *survey.unreadable]
+    check = InputCheck(sources, options.scheduler, options.kubernetes_version, options.defaults)
+    found = [*with_name_conflicts(check.checked), *check.without_config]
+    unreadable += check.unreadable
     broken = {each.file for each in unreadable}
-    unbroken = (each for each in sources if each.file not in broken)
-    skipped = [*survey.notes, *skipped_in(unbroken, (each.source for each in found)), *skipped_files(options.files)]
+    readable = [each for each in sources if each.file not in broken]
+    skipped = [*check.notes, *skipped_in(readable, (each.source for each in found)), *skipped_files(options.files)]
 
     warn(*(f"schedop: {each}" for each in unreadable))
     _show(options.output, found, unreadable, skipped)
     warn(*(note for each in found for note in _left_to_the_cluster(each)), *(f"note: {each}" for each in skipped))
-    if unreadable:
-        return 2
+    return 2 if unreadable else _exit_code(found, options)
+
+
+def _exit_code(found: list[CheckedConfig], options: argparse.Namespace) -> int:
     if not found:
         warn(f"schedop: nothing to check: {NOTHING_TO_CHECK}")
         return 0 if options.allow_empty else 2
-    return int(any(not each.is_valid_with_all_around or (options.strict and each.findings) for each in found))
+    has_errors = not all(each.is_valid_in_context for each in found)
+    has_problems = any(each.located_problems for each in found)
+    return 1 if has_errors or (options.strict and has_problems) else 0
 
 
-def _show(form: str, found: list[Checked], unreadable: list[Unreadable], skipped: list[str]) -> None:
+def _show(form: str, found: list[CheckedConfig], unreadable: list[Unreadable], skipped: list[str]) -> None:
     if form == "text":
         say(*(line for each in found for line in (*each.problem_lines(), _outcome(each))))
         return
     results = [*map(_result, found), *map(_unreadable_result, unreadable)]
     if form == "json":
-        emit(json.dumps({"results": results, "skipped": skipped}, indent=2) + "\n")
+        emit(_Output(results=results, skipped=skipped).text())
         return
-    say(*(_annotation(problem) for result in results for problem in result["problems"]))
+    say(*(_annotation(problem) for result in results for problem in result.problems))
     # GitHub reads a line that begins with two colons as a command, and a file's name may.
     say(*(f"::notice::{_escaped(each)}" for each in skipped), *(f"- {_outcome(each)}" for each in found))
 
 
-def _place(file: str, position: tuple[int, int]) -> Object:
-    return {"file": file, "line": position[0], "column": position[1]}
+def _problem_output(problem: Problem, field: str, file: str, position: tuple[int, int]) -> _ProblemOutput:
+    return _ProblemOutput(
+        severity=problem.severity,
+        code=str(problem.code),
+        field=field,
+        message=problem.message,
+        file=file,
+        line=position[0],
+        column=position[1],
+    )
 
 
-def _result(checked: Checked) -> Object:
+def _result(checked: CheckedConfig) -> _ResultOutput:
     problems = [
-        each.problem.as_json() | {"field": each.field} | _place(each.source.file, each.position)
-        for each in checked.findings
+        _problem_output(each.problem, each.field, each.source.file, each.position) for each in checked.located_problems
     ]
     source = checked.source
-    return {"file": source.file, "name": source.name, "valid": checked.is_valid_with_all_around, "problems": problems}
+    return _ResultOutput(file=source.file, name=source.name, valid=checked.is_valid_in_context, problems=problems)
 
 
-def _unreadable_result(unreadable: Unreadable) -> Object:
+def _unreadable_result(unreadable: Unreadable) -> _ResultOutput:
     file, failure = unreadable
-    problem = error(Code.UNREADABLE, ROOT, str(failure)).as_json() | _place(file, failure.position)
-    return {"file": file, "name": "", "valid": False, "problems": [problem]}
+    problem = _problem_output(error(Code.UNREADABLE, ROOT, str(failure)), "", file, failure.position)
+    return _ResultOutput(file=file, name="", valid=False, problems=[problem])
 
 
-def _annotation(problem: Object) -> str:
-    place = {"file": problem["file"], "line": problem["line"], "col": problem["column"], "title": problem["code"]}
+def _annotation(problem: _ProblemOutput) -> str:
+    place = {"file": problem.file, "line": problem.line, "col": problem.column, "title": problem.code}
     properties = ",".join(f"{key}={_escaped(str(value), '%:,')}" for key, value in place.items())
-    text = ": ".join(filter(None, (problem["field"], problem["message"])))
-    return f"::{problem['severity'].lower()} {properties}::{_escaped(text)}"
+    text = ": ".join(filter(None, (problem.field, problem.message)))
+    return f"::{problem.severity.lower()} {properties}::{_escaped(text)}"
 
 
 def _escaped(text: str, special: str = "%") -> str:
     return text.translate({ord(each): f"%{ord(each):02X}" for each in f"{special}\r\n"})
 
 
-def _outcome(checked: Checked) -> str:
-    source, verdict = checked.source, checked.verdict
+def _outcome(checked: CheckedConfig) -> str:
+    source, validated = checked.source, checked.validated
     subject = json.dumps(source.name)[1:-1] or "the config"
-    outcome = "valid" if checked.is_valid_with_all_around else "invalid"
-    return f"{source.file}: {subject} is {outcome} for {verdict.scheduler.name} {verdict.release}"
+    outcome = "valid" if checked.is_valid_in_context else "invalid"
+    return f"{source.file}: {subject} is {outcome} for {validated.scheduler.name} {validated.release}"
 
 
-def _left_to_the_cluster(checked: Checked) -> Iterator[str]:
-    workload = checked.verdict.spec.workload
+def _left_to_the_cluster(checked: CheckedConfig) -> Iterator[str]:
+    workload = checked.validated.spec.workload
     for field, value in (("podTemplate", workload.pod_template), ("resources", workload.resources)):
         if value:
             text = f"spec.workload.{field} is left partly unchecked: only a cluster can check it, and the operator will"

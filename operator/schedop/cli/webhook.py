@@ -3,9 +3,9 @@
 import argparse
 
 from schedop.cli.service import add_service_options, address, serve
-from schedop.controller.process import Exit, tune_interpreter
-from schedop.kube.connection import Connection
+from schedop.kubeclient.connection import Connection
 from schedop.problems.errors import InputError
+from schedop.serving.process import ExitCode, tune_interpreter
 from schedop.webhook.main import Webhook
 
 _DAY = 86_400
@@ -27,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
     if not 10 <= options.certificate_lifetime <= 3650 * _DAY:
         raise InputError("--certificate-lifetime must be from 10 seconds to 10 years")
 
-    async def answer(connection: Connection) -> Exit:
+    async def answer(connection: Connection) -> ExitCode:
         webhook = Webhook(connection, options.certificate_lifetime)
         tune_interpreter()
         return await webhook.run(options.listen_tls, options.listen, options.drain)

@@ -1,29 +1,53 @@
 """`schedop why`"""
 
 import argparse
-import json
 from collections.abc import Iterator
 
+from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI
 from schedop.cli import simulation_options as shared
-from schedop.gojson.values import Object
+from schedop.gojson.output import JsonOutput
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, say
 from schedop.problems.problem import nearest
-from schedop.resources.routes import Applicant
-from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
-from schedop.simulation.cluster.parts import Pod
-from schedop.simulation.cluster.scene import Scene, scene_for
+from schedop.routing.rules import RoutablePod
+from schedop.simulation.cluster.objects import Pod
+from schedop.simulation.cluster.replay_input import ReplayInput, input_for_pod
 from schedop.simulation.cluster.snapshot import Snapshot
-from schedop.simulation.running.contender import KAI_REFUSAL, contender_of, default_verdict
-from schedop.simulation.showing.outline import some
-from schedop.simulation.showing.terminal import show_table
-from schedop.simulation.why import Explanation, explain
+from schedop.simulation.output.summary import some
+from schedop.simulation.output.terminal import show_table
+from schedop.simulation.replay.config import KAI_REFUSAL, default_config, simulated_config
+from schedop.simulation.why import PodExplanation, explain
 
 _BEST_SHOWN = 3
 _AS_IT_IS_NOW = (
     "This speaks of the cluster as it is now, without this Pod. It may have been different when the Pod was placed."
 )
+
+
+class _RefusalOutput(JsonOutput):
+    plugins: list[str]
+    nodes: list[str]
+
+
+class _ScoreOutput(JsonOutput):
+    node: str
+    total: int
+    plugins: dict[str, int]
+
+
+class _Output(JsonOutput):
+    pod: str
+    node: str | None
+    scheduler_name: str
+    served_by: str | None
+    routed_to: str | None
+    fitting: list[str]
+    refusals: list[_RefusalOutput]
+    reasons: dict[str, str]
+    scores: list[_ScoreOutput]
+    note: str
+    left_out: list[str]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,45 +61,40 @@ def run(options: argparse.Namespace) -> int:
     if "/" not in options.pod:
         raise InputError(f"write the Pod with its namespace, such as default/{options.pod}")
     snapshot, release = shared.snapshot_for(options)
-    scene = scene_for(snapshot, options.pod)
-    [pod] = scene.replayed
+    replay = input_for_pod(snapshot, options.pod)
+    [pod] = replay.replayed
     saved = snapshot.profile_serving(pod.scheduler_name)
     if options.profile:
-        contender = shared.contenders_in([options.profile], options, release)[0]
+        simulated = shared.configs_in([options.profile], options, release)[0]
     elif saved and saved.spec.get("scheduler") == KAI:
         raise InputError(f"{_server(snapshot, pod)}. {KAI_REFUSAL}")
     else:
-        verdict = shared.verdict_on(saved, release) if saved else default_verdict(release)
-        contender = contender_of(saved.name if saved else "default", verdict, options.binary)
-    contender = contender.without_route()  # The question is what this config makes of the Pod.
-    routed, routing = _routing(snapshot, scene)
-    found, notes = shared.to_its_end(explain(scene, contender)), [*contender.notes, *scene.notes]
+        validated = shared.validate_saved(saved, release) if saved else default_config(release)
+        simulated = simulated_config(saved.name if saved else "default", validated, options.binary)
+    simulated = simulated.without_route()  # The question is what this config makes of the Pod.
+    routed, routing = _routing(snapshot, replay)
+    found, notes = shared.run_interruptibly(explain(replay, simulated)), [*simulated.notes, *replay.notes]
     if options.output == "json":
-        about = {
-            "pod": pod.key,
-            "node": pod.node,
-            "schedulerName": pod.scheduler_name,
-            "servedBy": saved and saved.name,
-            "routedTo": routed,
-        }
-        emit(json.dumps(about | _as_json(found) | {"note": _AS_IT_IS_NOW, "leftOut": notes}, indent=2) + "\n")
+        emit(_output(pod, saved.name if saved else None, routed, found, notes).text())
         return 0
     say(f"{pod.key} {_place(pod)}.", f"{_server(snapshot, pod)}.", *routing)
     say(
-        f"Asked: {contender.scheduler}, with the config {contender.name}.", "", *_refusal_lines(found, len(scene.nodes))
+        f"Asked: {simulated.scheduler}, with the config {simulated.name}.",
+        "",
+        *_refusal_lines(found, len(replay.nodes)),
     )
     if found.scores:
         say("")
         show_table(_score_rows(found, pod))
-    say("", _AS_IT_IS_NOW, *(f"Left out: {note}" for note in notes))
+    say("", _AS_IT_IS_NOW, *(f"Note: {note}" for note in notes))
     return 0
 
 
-def _routing(snapshot: Snapshot, scene: Scene) -> tuple[str | None, list[str]]:
+def _routing(snapshot: Snapshot, replay: ReplayInput) -> tuple[str | None, list[str]]:
     """The profile whose route takes such a Pod, and what to say of that."""
-    [pod], rules = scene.replayed, [rule for each in snapshot.profiles or () if (rule := each.rule)]
+    [pod], rules = replay.replayed, [rule for each in snapshot.profiles or () if (rule := each.rule)]
     unnamed = pod._replace(spec=pod.spec | {"schedulerName": DEFAULT_SCHEDULER})
-    rule, saved = scene.route_of(unnamed, rules), snapshot.profile_serving(pod.scheduler_name)
+    rule, saved = replay.route_of(unnamed, rules), snapshot.profile_serving(pod.scheduler_name)
     if pod.scheduler_name != DEFAULT_SCHEDULER:
         is_routed = rule is not None and saved is not None and rule.profile == saved.name
         return (rule.profile, ["That profile's route selects it."]) if rule and is_routed else (None, [])
@@ -83,7 +102,7 @@ def _routing(snapshot: Snapshot, scene: Scene) -> tuple[str | None, list[str]]:
         return rule.profile, [
             f"The route of {rule.profile} takes new Pods like it; this one came earlier or fell back."
         ]
-    exemption = Applicant.like(pod.metadata, pod.spec).exemption or "none selects it or its share of the workloads"
+    exemption = RoutablePod.like(pod.metadata, pod.spec).exemption or "none selects it or its share of the workloads"
     return None, [f"No route takes it, because {exemption}."] if rules else []
 
 
@@ -108,18 +127,18 @@ def _server(snapshot: Snapshot, pod: Pod) -> str:
     return f"No profile serves its scheduler name, {name}{hint}, so nobody does unless another scheduler runs"
 
 
-def _refusal_lines(found: Explanation, total: int) -> Iterator[str]:
+def _refusal_lines(found: PodExplanation, total: int) -> Iterator[str]:
     yield f"It fits {len(found.fitting)} of {total} nodes" + (f": {some(found.fitting)}" if found.fitting else ".")
     for plugins, nodes in found.refusals:
         yield f"  {len(nodes)} refused by {' and '.join(plugins)}: {some(nodes)}"
     yield from (f"  {plugin} says: {words}" for plugin, words in found.reasons.items())
-    if found.verdict and not (found.reasons and not found.fitting):
-        yield f"  The scheduler says: {found.verdict}"
+    if found.message and not (found.reasons and not found.fitting):
+        yield f"  The scheduler says: {found.message}"
     if len(found.fitting) == 1:
         yield "With only one node to choose from, nothing is scored."
 
 
-def _score_rows(found: Explanation, pod: Pod) -> list[list[str]]:
+def _score_rows(found: PodExplanation, pod: Pod) -> list[list[str]]:
     nodes = list(found.scores)[:_BEST_SHOWN]
     nodes += [pod.node] if pod.node in found.scores and pod.node not in nodes else []
     titles = [f"{node} (its own)" if node == pod.node else node for node in nodes]
@@ -127,10 +146,17 @@ def _score_rows(found: Explanation, pod: Pod) -> list[list[str]]:
     return [["Weighted score", *titles], *rows, ["Total", *(str(sum(found.scores[node].values())) for node in nodes)]]
 
 
-def _as_json(found: Explanation) -> Object:
-    return {
-        "fitting": found.fitting,
-        "refusals": [each._asdict() for each in found.refusals],
-        "reasons": found.reasons,
-        "scores": [{"node": node, "total": sum(each.values()), "plugins": each} for node, each in found.scores.items()],
-    }
+def _output(pod: Pod, served_by: str | None, routed_to: str | None, found: PodExplanation, notes: list[str]) -> _Output:
+    return _Output(
+        pod=pod.key,
+        node=pod.node,
+        scheduler_name=pod.scheduler_name,
+        served_by=served_by,
+        routed_to=routed_to,
+        fitting=found.fitting,
+        refusals=[_RefusalOutput(plugins=list(each.plugins), nodes=each.nodes) for each in found.refusals],
+        reasons=found.reasons,
+        scores=[_ScoreOutput(node=node, total=sum(each.values()), plugins=each) for node, each in found.scores.items()],
+        note=_AS_IT_IS_NOW,
+        left_out=notes,
+    )

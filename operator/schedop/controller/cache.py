@@ -1,25 +1,26 @@
 """The operator's picture of the cluster: one store of views for each kind."""
 
-import time
+from functools import partial
 from typing import Any, TypeVar
 
 from schedop.api import names
-from schedop.controller import parsing
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.proof import Trials
-from schedop.controller.decide.views import Child, Pod, Profile
-from schedop.controller.waiting import WaitingPods
-from schedop.kube.kind import Kind
-from schedop.kube.store import Store
-from schedop.resources import kinds
-from schedop.resources.history import Record
+from schedop.controller.pending_store import PendingPodStore
+from schedop.kubeclient.clock import WallClock
+from schedop.kubeclient.kind import Kind
+from schedop.kubeclient.store import Store
+from schedop.proof.results import TrialResults
 from schedop.resources.revision import lease_of
+from schedop.state import kinds, parsing
+from schedop.state.history import RevisionRecord
+from schedop.state.timings import Timings
+from schedop.state.views import Child, ControllerRevision, Deployment, Lease, Pod, Profile
 
 C = TypeVar("C", bound=Child)
 
 
 class Cache:
-    def __init__(self) -> None:
+    def __init__(self, clock: WallClock, timings: Timings) -> None:
         self.profiles = Store(kinds.PROFILE, parsing.profile)
         self.revisions = Store(kinds.REVISION, parsing.revision)
         self.config_maps = Store(kinds.CONFIG_MAP, parsing.config_map)
@@ -28,16 +29,17 @@ class Cache:
         self.budgets = Store(kinds.BUDGET, parsing.budget)
         self.replica_sets = Store(kinds.REPLICA_SET, parsing.replica_set)
         self.pods = Store(kinds.POD, parsing.pod)
-        self.leases = Store(kinds.LEASE, parsing.lease)
+        self.leases = Store(kinds.LEASE, partial(parsing.lease, clock=clock))
         self.stores: dict[Kind, Store[Any]] = {store.kind: store for store in vars(self).values()}
-        self.waiting = WaitingPods()
-        self._calm_since = time.time()
+        self.clock, self.timings = clock, timings
+        self.pending = PendingPodStore(clock)
+        self._watch_healthy_since = self.clock()
         self._departed: dict[str, Pod] = {}
-        self._remembered: dict[str, tuple[str, list[Record]]] = {}
+        self._remembered: dict[str, tuple[str, list[RevisionRecord]]] = {}
         self.pods.listeners.append(self._note_departure)
 
     def note_outage(self) -> None:
-        self._calm_since = time.time()
+        self._watch_healthy_since = self.clock()
 
     def forget(self, name: str) -> None:
         self._departed.pop(name, None)
@@ -46,41 +48,44 @@ class Cache:
     def has_trial(self, name: str) -> bool:
         return any(each.is_trial for each in (*self.pods.of(name), *self.config_maps.of(name)))
 
-    def observe(self, profile: Profile, now: float, trials: Trials) -> Observed:
+    def observe(self, profile: Profile, trials: TrialResults) -> Observed:
+        """Collect everything that the cache knows about one profile."""
         name = profile.meta.name
-
-        def children(store: Store[C]) -> list[C]:
-            return [each for each in store.of(name) if each.belongs_to(profile.meta) and not each.is_trial]
-
-        revisions, pods = children(self.revisions), self.pods.of(name)
-        deployments = [each for each in children(self.deployments) if each.meta.name == names.child_name(name)]
-        claimed = {each.record.outline.lease for each in revisions if each.record}
-        claimed |= {lease_of(each.claims) for each in deployments}
+        revisions, pods = _children(self.revisions, profile), self.pods.of(name)
+        deployments = [
+            each for each in _children(self.deployments, profile) if each.meta.name == names.child_name(name)
+        ]
         uid, remembered = self._remembered.get(name, ("", []))
         seen = Observed(
             profile=profile,
-            now=now,
+            now=self.clock(),
+            timings=self.timings,
             revisions=revisions,
             deployment=next(iter(deployments), None),
-            config_maps=children(self.config_maps),
-            services=children(self.services),
-            budgets=children(self.budgets),
+            config_maps=_children(self.config_maps, profile),
+            services=_children(self.services, profile),
+            budgets=_children(self.budgets, profile),
             replica_sets=[each for each in self.replica_sets.of(name) if not each.meta.is_deleting],
             pods=[each for each in pods if not each.is_trial],
-            leases={lease.meta.name: lease for each in claimed for lease in self.leases.of(each)},
+            leases=self._claimed_leases(revisions, deployments),
             departed=self._departed.get(name),
             remembered=remembered if uid == profile.meta.uid else (),
             trial_pods=[each for each in pods if each.is_trial],
             trial_config_maps=[each for each in self.config_maps.of(name) if each.is_trial],
             trials=trials,
-            backlog=self.waiting.backlog,
-            calm_since=self._calm_since,
+            pending=self.pending.view,
+            watch_healthy_since=self._watch_healthy_since,
         )
         if not seen.unreadable:
             self.remember(profile, seen.history.essential)
         return seen
 
-    def remember(self, profile: Profile, records: list[Record]) -> None:
+    def _claimed_leases(self, revisions: list[ControllerRevision], deployments: list[Deployment]) -> dict[str, Lease]:
+        claimed = {each.record.info.lease for each in revisions if each.record}
+        claimed |= {lease_of(each.claims) for each in deployments}
+        return {lease.meta.name: lease for name in claimed for lease in self.leases.of(name)}
+
+    def remember(self, profile: Profile, records: list[RevisionRecord]) -> None:
         self._remembered[profile.meta.name] = profile.meta.uid, records
 
     def _note_departure(self, old: Pod | None, new: Pod | None) -> None:
@@ -88,3 +93,7 @@ class Cache:
         lease = self.leases.named(lease_of(old.claims)) if old and not new else None
         if old and lease and lease.host == old.meta.name:
             self._departed[old.group] = old
+
+
+def _children(store: Store[C], profile: Profile) -> list[C]:
+    return [each for each in store.of(profile.meta.name) if each.belongs_to(profile.meta) and not each.is_trial]

@@ -3,62 +3,37 @@
 import asyncio
 import logging
 import signal
+import time
 from collections.abc import Coroutine
 from typing import Any
 
 from schedop.api import names
-from schedop.api.defaults import SchedulerDefaults
-from schedop.controller import endpoints, metrics
-from schedop.controller.act.assessor import Assessor
-from schedop.controller.act.facts import Facts
-from schedop.controller.act.prover import Prover
-from schedop.controller.act.reporter import Reporter
-from schedop.controller.act.route_keeper import RouteKeeper
-from schedop.controller.act.watchman import Watchman
-from schedop.controller.act.witnesses import Witnesses
-from schedop.controller.act.writer import Writer
-from schedop.controller.cache import Cache
-from schedop.controller.decide.claims import Claims
-from schedop.controller.process import Exit
-from schedop.controller.reconcile import WORKERS, Actors, Reconciler
-from schedop.controller.triggers import BURST_SECONDS, Triggers
-from schedop.kube.client import ApiError, Client
-from schedop.kube.connection import Connection
-from schedop.kube.informer import Informer
-from schedop.kube.kopf_informer import KopfInformer
-from schedop.kube.leader import Leadership
-from schedop.kube.queue import Queue
-from schedop.resources import kinds
+from schedop.controller import metrics
+from schedop.controller.controller import Controller, Options
+from schedop.kubeclient.client import ApiError, Client
+from schedop.kubeclient.connection import Connection
+from schedop.kubeclient.kopf_informer import KopfInformer
+from schedop.kubeclient.leader import Leadership
+from schedop.serving import endpoints
+from schedop.serving.process import ExitCode
+from schedop.state import kinds
 
 log = logging.getLogger(__name__)
 
 
 class Operator:
-    def __init__(self, connection: Connection, identity: str, watch_timeout: int, defaults: SchedulerDefaults) -> None:
+    def __init__(self, connection: Connection, identity: str, options: Options) -> None:
         self._leadership = Leadership(Client(connection), names.OPERATOR_NAMESPACE, names.OPERATOR_NAME, identity)
-        self._client = client = Client(connection, may_write=self._leadership.is_held)
-        self._queue, self._cache = Queue(), Cache()
-        cache = self._cache
-        self._facts, claims = Facts(client, self._queue.add), Claims(self._queue.add)
-        Triggers(self._queue, claims).listen_to(cache)
-
-        self._profiles = KopfInformer(connection, client, cache.profiles, watch_timeout, identity)
-        others = (store for store in cache.stores.values() if store is not cache.profiles)
-        self._informers = [self._profiles, *(Informer(client, s, watch_timeout, self._note_outage) for s in others)]
-        self._watchman = Watchman(client, cache, watch_timeout, self._wake_soon)
-
-        writer = Writer(client, cache)
-        assessor, reporter = Assessor(client, writer, self._facts, defaults), Reporter(client, cache, writer)
-        prover = Prover(client, self._queue.add, metrics.count_proof)
-        self._routes = RouteKeeper(client, self._wake_soon)
-        cache.profiles.listeners.append(self._routes.note_profile)
-        actors = Actors(assessor, prover, Witnesses(client, cache), writer, reporter, self._routes)
-        self._reconciler = Reconciler(cache, self._queue, claims, actors)
-        metrics.register(self._leadership.is_held, self._queue.depth, cache)
+        self._client = Client(connection, may_write=self._leadership.is_held)
+        self._controller = Controller(self._client, time.time, options)
+        cache = self._controller.cache
+        self._profiles = KopfInformer(connection, self._client, cache.profiles, options.watch_timeout, identity)
+        self._informers = [self._profiles, *self._controller.informers]
+        metrics.register(self._leadership.is_held, self._controller.queue.depth, cache)
         self._tasks: list[asyncio.Task[None]] = []
-        self._ended: asyncio.Future[Exit] = asyncio.get_running_loop().create_future()
+        self._ended: asyncio.Future[ExitCode] = asyncio.get_running_loop().create_future()
 
-    async def run(self, listen: tuple[str | None, int] | None) -> Exit:
+    async def run(self, listen: tuple[str | None, int] | None) -> ExitCode:
         """Kopf's tasks are left running, because stopping them can hang."""
         self._take_signals()
         if listen:
@@ -75,27 +50,19 @@ class Operator:
         log.info("waiting for the Lease")
         await self._leadership.acquire()
         log.info("leading")
-        self._start(self._leadership.hold(), "lost the Lease", Exit.LOST_LEASE)
-        self._cache.note_outage()  # What happened while nobody led is unknown.
-        for informer in (*self._informers, self._watchman):
+        self._start(self._leadership.hold(), "lost the Lease", ExitCode.LOST_LEASE)
+        self._controller.cache.note_outage()  # What happened while nobody led is unknown.
+        for informer in (*self._informers, self._controller.pending_watcher):
             self._start(informer.run(), f"the watch of {informer.store.kind.plural} stopped")
         await self._profiles.started.wait()
         self._take_signals()  # Kopf has just taken them.
         self._start(self._profiles.keep_listing(), "listing stopped")
         for informer in self._informers:
             await informer.synced.wait()
-        self._start(self._facts.poll(), "polling stopped")
-        self._start(self._watchman.go_round(), "the rounds over waiting Pods stopped")
-        self._start(self._routes.keep_checking(), "the checks of the webhook stopped")
+        for name, job in self._controller.background_jobs().items():
+            self._start(job(), f"{name} stopped")
         log.info("watching")
-        await self._queue.run(self._reconciler.work_on, WORKERS)
-
-    def _note_outage(self) -> None:
-        self._facts.hurry()
-        self._cache.note_outage()
-
-    def _wake_soon(self, name: str) -> None:
-        self._queue.add(name, BURST_SECONDS)
+        await self._controller.reconcile_for_ever()
 
     async def _wait_for_crd(self) -> None:
         """Kopf looks for it only once, and a GitOps sync may start us first."""
@@ -108,14 +75,14 @@ class Operator:
                 log.warning("waiting for the cluster: %s", failure)
             await asyncio.sleep(2)
 
-    def _start(self, job: Coroutine[Any, Any, None], ending: str, code: Exit = Exit.CRASHED) -> None:
+    def _start(self, job: Coroutine[Any, Any, None], ending: str, code: ExitCode = ExitCode.CRASHED) -> None:
         """The operator ends with any of its tasks."""
 
         def ended(task: asyncio.Task[None]) -> None:
             if not self._ended.done():
                 failure = None if task.cancelled() else task.exception()
                 log.error("%s; exiting", ending, exc_info=failure)
-                self._ended.set_result(Exit.CRASHED if failure else code)
+                self._ended.set_result(ExitCode.CRASHED if failure else code)
 
         self._tasks.append(asyncio.create_task(job))
         self._tasks[-1].add_done_callback(ended)
@@ -123,7 +90,7 @@ class Operator:
     def _take_signals(self) -> None:
         def stop() -> None:
             if not self._ended.done():
-                self._ended.set_result(Exit.STOPPED)
+                self._ended.set_result(ExitCode.STOPPED)
 
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop)

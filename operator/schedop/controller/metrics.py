@@ -1,6 +1,5 @@
 """The operator's Prometheus metrics."""
 
-import time
 from collections import Counter as Tally
 from collections.abc import Callable, Iterator
 
@@ -9,10 +8,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from schedop.controller.cache import Cache
-from schedop.controller.decide.backlog import Wait
-from schedop.controller.decide.scheduling import PATIENCE_SECONDS
-from schedop.controller.decide.views import Profile
-from schedop.resources.course import Outcome
+from schedop.pods.pending import PendingState
+from schedop.state.rollout_state import ProofOutcome
+from schedop.state.views import Profile
 
 RECONCILES = Counter("schedop_reconciles", "Reconciles, finished or failed.")
 ERRORS = Counter("schedop_reconcile_errors", "Reconciles that failed and will be tried again.")
@@ -26,12 +24,12 @@ ROLLBACKS = Counter("schedop_rollbacks", "Automatic rollbacks.")
 def register(is_leader: Callable[[], bool], depth: Callable[[], int], cache: Cache) -> None:
     LEADER.set_function(is_leader)
     QUEUE_DEPTH.set_function(depth)
-    for outcome in (Outcome.PROVED, Outcome.FAILED, Outcome.UNTRIED):
+    for outcome in (ProofOutcome.PROVED, ProofOutcome.FAILED, ProofOutcome.INCONCLUSIVE):
         PROOFS.labels(outcome)  # Prometheus sees no increase in a series that starts at 1.
     REGISTRY.register(_FromCache(cache))
 
 
-def count_proof(outcome: Outcome) -> None:
+def count_proof(outcome: ProofOutcome) -> None:
     PROOFS.labels(outcome).inc()
 
 
@@ -47,20 +45,20 @@ class _FromCache(Collector):
         yield from self._of_waiting_pods(profiles)
 
     def _of_waiting_pods(self, profiles: list[Profile]) -> Iterator[GaugeMetricFamily]:
-        backlog, now, labels = self._cache.waiting.backlog, time.time(), ["profile", "state"]
+        pending, now, labels = self._cache.pending.view, self._cache.clock(), ["profile", "state"]
         waiting = GaugeMetricFamily("schedop_waiting_pods", "Pods without a node.", labels=labels)
         oldest = GaugeMetricFamily("schedop_oldest_wait_seconds", "The longest that one has been so.", labels=labels)
         unserved = GaugeMetricFamily("schedop_unserved_pods", "Pods whose scheduler name nobody answers to.")
-        if backlog.is_listed and not backlog.refusal:
+        if pending.is_listed and not pending.refusal:
             for profile in profiles:
-                pods = list(backlog.pods(profile.status.served_names))
-                for state in Wait:
+                pods = list(pending.pods(profile.status.served_names))
+                for state in PendingState:
                     waits = [now - pod.since for pod in pods if pod.state is state]
                     waiting.add_metric([profile.meta.name, state], len(waits))
                     oldest.add_metric([profile.meta.name, state], max(waits, default=0))
             served = {name for profile in profiles for name in profile.status.served_names}
-            strays = backlog.pods([name for name in backlog.lines if name not in served], Wait.UNANSWERED)
-            unserved.add_metric([], sum(pod.since < now - PATIENCE_SECONDS for pod in strays))
+            strays = pending.pods([name for name in pending.queues if name not in served], PendingState.UNANSWERED)
+            unserved.add_metric([], sum(pod.since < now - self._cache.timings.stuck_after for pod in strays))
         yield from (waiting, oldest, unserved)
 
 

@@ -3,12 +3,12 @@
 - At once: the profile is created, edited or deleted; its Deployment is deleted; its scheduler's Lease changes hands or
   revives; a scheduler name that it waits for changes hands (`decide.claims`).
 - After a moment: its status, any other child, a ReplicaSet or a Pod changes.
-- At the next poll: the cluster's version, APIs, accounts or rights change (`act.facts`).
-- When a trial ends (`act.prover`), and every two seconds while one of its Pods has waited a minute (`act.watchman`).
-- By a timer: a Lease expires, or something has waited too long (`decide.timing`).
+- At the next poll: the cluster's version, APIs, accounts or rights change (`act.cluster_info`).
+- When a trial ends (`act.trial_manager`).
+- Every two seconds while one of its Pods is stuck (`act.pending_pod_watcher`).
+- By a timer: a Lease expires, or something has waited too long (`decide.requeue`).
 """
 
-import time
 from typing import Any
 
 import kopf
@@ -16,8 +16,9 @@ import kopf
 from schedop.api import names
 from schedop.controller.cache import Cache
 from schedop.controller.decide.claims import Claims
-from schedop.controller.decide.views import Child, Deployment, Lease, Profile
-from schedop.kube.queue import Queue
+from schedop.kubeclient.clock import WallClock
+from schedop.kubeclient.queue import Queue
+from schedop.state.views import Child, Deployment, Lease, Profile
 
 # One step of a rollout changes Pods, a ReplicaSet and the Deployment in a burst. One reconcile serves them all.
 BURST_SECONDS = 0.2
@@ -33,8 +34,8 @@ async def on_scheduler_profile(event: kopf.RawEvent, memo: kopf.Memo, **_: Any) 
 
 
 class Triggers:
-    def __init__(self, queue: Queue, claims: Claims) -> None:
-        self._queue, self._claims = queue, claims
+    def __init__(self, queue: Queue, claims: Claims, clock: WallClock) -> None:
+        self._queue, self._claims, self._clock = queue, claims, clock
 
     def listen_to(self, cache: Cache) -> None:
         cache.profiles.listeners += [self._claims.note_profile, self.on_profile]
@@ -63,7 +64,7 @@ class Triggers:
 
     def on_lease(self, old: Lease | None, new: Lease | None) -> None:
         # A renewal changes nothing unless the Lease had expired, or now expires sooner than the timer is set.
-        if old and new and old.holder == new.holder and time.time() < old.expires <= new.expires:
+        if old and new and old.holder == new.holder and self._clock() < old.expires <= new.expires:
             return
         if lease := new or old:
             for name in self._claims.holders_of_lease(lease.meta.name):

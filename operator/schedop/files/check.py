@@ -8,10 +8,10 @@ from typing import NamedTuple
 from schedop.api import names
 from schedop.api.defaults import SchedulerDefaults
 from schedop.api.profile import KAI
-from schedop.files.setup.judging import judge_running
+from schedop.files.setup.container import SchedulerContainer
 from schedop.files.setup.reader import KUBE_MARKS, SetUp, is_kai, is_kube_config
-from schedop.files.setup.running import Running
-from schedop.files.sources import Finding, Origin, RefusalError, Source, Unreadable
+from schedop.files.setup.validation import validate_container
+from schedop.files.sources import LocatedProblem, Origin, RefusalError, Source, Unreadable
 from schedop.gojson.values import dig, list_at
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
@@ -20,33 +20,33 @@ from schedop.problems.text import show
 from schedop.resources.limits import size_problems
 from schedop.resources.revision import Revision
 from schedop.schedulers.base import Installation, Scheduler
-from schedop.schedulers.judge import SERVED_NAMES, Verdict, judge, judge_bare, scheduler_named
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import SERVED_NAMES, ValidatedSpec, scheduler_named, validate_config, validate_spec
 
 NOTHING_TO_CHECK = "found no SchedulerProfile and no scheduler config (a bare KAI config needs --scheduler kai)"
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
-class Checked(NamedTuple):
+class CheckedConfig(NamedTuple):
     source: Source
-    verdict: Verdict
+    validated: ValidatedSpec
     is_profile: bool
     # What is wrong in the objects around it.
-    around: Sequence[Finding] = ()
+    around: Sequence[LocatedProblem] = ()
 
     @property
-    def findings(self) -> list[Finding]:
-        return [*(Finding(self.source, each) for each in self.verdict.problems), *self.around]
+    def located_problems(self) -> list[LocatedProblem]:
+        return [*(LocatedProblem(self.source, each) for each in self.validated.problems), *self.around]
 
     @property
-    def is_valid_with_all_around(self) -> bool:
-        return not has_errors(each.problem for each in self.findings)
+    def is_valid_in_context(self) -> bool:
+        return not has_errors(each.problem for each in self.located_problems)
 
     def problem_lines(self) -> Iterator[str]:
-        return map(str, self.findings)
+        return map(str, self.located_problems)
 
 
-class Survey:
+class InputCheck:
     """Judges everything in one input."""
 
     def __init__(
@@ -54,9 +54,9 @@ class Survey:
     ) -> None:
         self._set_up, self._asked, self._cluster = SetUp(sources), scheduler_name, cluster
         # Running schedulers that have no config, or none in the input.
-        self.without_config: list[Checked] = []
+        self.without_config: list[CheckedConfig] = []
         self.notes: list[str] = []
-        self._by_config: dict[int, list[Checked]] = defaultdict(list)
+        self._by_config: dict[int, list[CheckedConfig]] = defaultdict(list)
         for running in self._set_up.running:
             self._judge_running(running)
         self.checked = [each for document in self._set_up.documents for each in self._judge(document, defaults)]
@@ -66,7 +66,7 @@ class Survey:
         marks = {*scheduler_named(self._asked).config_marks, *KUBE_MARKS}
         return [each.unreadable for each in self._set_up.broken if any(mark in each.text for mark in marks)]
 
-    def _judge(self, source: Source, defaults: SchedulerDefaults) -> list[Checked]:
+    def _judge(self, source: Source, defaults: SchedulerDefaults) -> list[CheckedConfig]:
         if id(source) in self._by_config:
             return self._by_config[id(source)]
         is_ours = str(source.value.get("apiVersion")).startswith(f"{names.GROUP}/") or source.kind == names.KIND
@@ -77,17 +77,17 @@ class Survey:
         scheduler = scheduler_named(self._asked)
         if not scheduler.is_config(source.value) or not _is_meant(source, scheduler):
             return []
-        return [_config(source, judge_bare(source.value, scheduler, self._cluster))]
+        return [_config(source, validate_config(source.value, scheduler, self._cluster))]
 
-    def _judge_running(self, running: Running) -> None:
+    def _judge_running(self, running: SchedulerContainer) -> None:
         config = self._config_of(running)
-        verdict, around = judge_running(self._set_up, running, config, self._asked, self._cluster)
+        validated, around = validate_container(self._set_up, running, config, self._asked, self._cluster)
         if config:
-            self._by_config[id(config)].append(_config(config, verdict)._replace(around=around))
+            self._by_config[id(config)].append(_config(config, validated)._replace(around=around))
         elif around:
-            self.without_config.append(Checked(running.source, replace(verdict, problems=[]), False, around))
+            self.without_config.append(CheckedConfig(running.source, replace(validated, problems=[]), False, around))
 
-    def _config_of(self, running: Running) -> Source | None:
+    def _config_of(self, running: SchedulerContainer) -> Source | None:
         is_config = scheduler_named(KAI).is_config if is_kai(running) else is_kube_config
         try:
             flag = self._set_up.config_flag(running)
@@ -113,22 +113,24 @@ def _is_meant(source: Source, scheduler: Scheduler) -> bool:
     return text is None or any(mark in text for mark in scheduler.config_marks)
 
 
-def _config(source: Source, verdict: Verdict) -> Checked:
-    return Checked(source, replace(verdict, problems=tidied([*source.duplicates(), *verdict.problems])), False)
+def _config(source: Source, validated: ValidatedSpec) -> CheckedConfig:
+    return CheckedConfig(
+        source, replace(validated, problems=tidied([*source.duplicates(), *validated.problems])), False
+    )
 
 
-def _profile(source: Source, cluster: Release | None, defaults: SchedulerDefaults) -> Checked:
-    verdict = judge(source.name, source.value.get("spec"), cluster, installation=Installation(defaults))
-    too_large = size_problems(Revision.render(verdict)) if verdict.valid else []
-    problems = tidied([*source.duplicates(), *_header_problems(source), *verdict.problems, *too_large])
-    return Checked(source, replace(verdict, problems=problems), is_profile=True)
+def _profile(source: Source, cluster: Release | None, defaults: SchedulerDefaults) -> CheckedConfig:
+    validated = validate_spec(source.name, source.value.get("spec"), cluster, installation=Installation(defaults))
+    too_large = size_problems(Revision.render(validated)) if validated.valid else []
+    problems = tidied([*source.duplicates(), *_header_problems(source), *validated.problems, *too_large])
+    return CheckedConfig(source, replace(validated, problems=problems), is_profile=True)
 
 
-def _shard(source: Source) -> Checked:
+def _shard(source: Source) -> CheckedConfig:
     from schedop.files.setup.shard import check_shard  # Like the rest of KAI, only on demand.
 
-    config, verdict, problems = check_shard(source)
-    return Checked(config, verdict, False, [Finding(source, each) for each in problems])
+    config, validated, problems = check_shard(source)
+    return CheckedConfig(config, validated, False, [LocatedProblem(source, each) for each in problems])
 
 
 def _header_problems(source: Source) -> Iterator[Problem]:
@@ -143,13 +145,13 @@ def _header_problems(source: Source) -> Iterator[Problem]:
         yield error(Code.REQUIRED if written is None else Code.INVALID_VALUE, ROOT / "metadata" / "name", text)
 
 
-def with_rivals(found: list[Checked]) -> list[Checked]:
+def with_name_conflicts(found: list[CheckedConfig]) -> list[CheckedConfig]:
     """Two profiles of one name in two files are taken to be for two clusters."""
-    first: dict[tuple[str, str], dict[str | None, Checked]] = defaultdict(dict)
+    first: dict[tuple[str, str], dict[str | None, CheckedConfig]] = defaultdict(dict)
     marked = []
     for each in found:
         problems = []
-        for claim in each.verdict.runtime.claims if each.is_profile else ():
+        for claim in each.validated.runtime.claims if each.is_profile else ():
             holders = first[claim.subject]
             rival = holders.get(claim.partition) or holders.get(None)
             rival = rival or (next(iter(holders.values()), None) if claim.partition is None else None)
@@ -159,16 +161,16 @@ def with_rivals(found: list[Checked]) -> list[Checked]:
                 problems.append(
                     warning(Code.NAME_CONFLICT, _where_claimed(each, claim.name), f"{text}; only one can run")
                 )
-        kept = [] if Code.NAME_CONFLICT in each.verdict.spec.ignore_warnings else problems[:1]
-        marked.append(each._replace(around=[*each.around, *(Finding(each.source, problem) for problem in kept)]))
+        kept = [] if Code.NAME_CONFLICT in each.validated.spec.ignore_warnings else problems[:1]
+        marked.append(each._replace(around=[*each.around, *(LocatedProblem(each.source, problem) for problem in kept)]))
     return marked
 
 
-def _are_for_one_cluster(one: Checked, other: Checked) -> bool:
+def _are_for_one_cluster(one: CheckedConfig, other: CheckedConfig) -> bool:
     return one.source.name != other.source.name or one.source.file == other.source.file
 
 
-def _where_claimed(checked: Checked, name: str) -> FieldPath:
+def _where_claimed(checked: CheckedConfig, name: str) -> FieldPath:
     for index, profile in enumerate(list_at(checked.source.value, *SERVED_NAMES)):
         if dig(profile, "schedulerName") == name:
             return SERVED_NAMES / index / "schedulerName"
@@ -177,8 +179,8 @@ def _where_claimed(checked: Checked, name: str) -> FieldPath:
 
 def check_all(
     sources: list[Source], scheduler_name: str, cluster: Release | None, defaults: SchedulerDefaults
-) -> list[Checked]:
-    survey = Survey(sources, scheduler_name, cluster, defaults)
+) -> list[CheckedConfig]:
+    survey = InputCheck(sources, scheduler_name, cluster, defaults)
     if survey.unreadable:
         raise InputError(str(survey.unreadable[0]))
     if not survey.checked:

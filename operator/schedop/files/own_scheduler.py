@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI, KUBE_SCHEDULER
-from schedop.files.setup.hosts import HEADER, KUBEADM_KUBECONFIG
+from schedop.files.setup.formats import HEADER, KUBEADM_KUBECONFIG
 from schedop.gojson.values import Object, list_at, map_at
 from schedop.problems.errors import InputError
-from schedop.schedulers.judge import Verdict
-from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
+from schedop.schedulers.validation import ValidatedSpec
 
 _KUBEADM_FILE, _K3S_FILE = "/etc/kubernetes/scheduler-config.yaml", "/etc/rancher/k3s/scheduler-config.yaml"
 _K3S_KUBECONFIG = "/var/lib/rancher/k3s/server/cred/scheduler.kubeconfig"
@@ -16,49 +16,49 @@ _V1BETA4_SINCE = 31
 _OF_A_SECOND_SCHEDULER = ("leaderElect", "resourceName", "resourceNamespace")
 
 
-class Piece(NamedTuple):
+class InstallerFile(NamedTuple):
     what_to_do: str
     document: Object
 
 
-def pieces_for(installer: str, verdict: Verdict) -> list[Piece]:
-    if verdict.scheduler.name == KAI:
+def installer_files(installer: str, validated: ValidatedSpec) -> list[InstallerFile]:
+    if validated.scheduler.name == KAI:
         raise InputError("KAI cannot be a cluster's default scheduler")
-    if _has_own_image(verdict) and installer != "kubeadm":
-        raise InputError(f"{installer} runs upstream's kube-scheduler, and this needs {verdict.image}; use a route")
-    return list(INSTALLERS[installer](_config(verdict), verdict))
+    if _has_own_image(validated) and installer != "kubeadm":
+        raise InputError(f"{installer} runs upstream's kube-scheduler, and this needs {validated.image}; use a route")
+    return list(INSTALLERS[installer](_config(validated), validated))
 
 
-def cautions(verdict: Verdict) -> Iterator[str]:
-    if others := [name for name in _served(verdict) if name != _main_name(verdict)]:
+def cautions(validated: ValidatedSpec) -> Iterator[str]:
+    if others := [name for name in _served(validated) if name != _main_name(validated)]:
         yield f"it serves {', '.join(others)} too, so delete the profile before you apply this"
-    if _main_name(verdict) != DEFAULT_SCHEDULER:
-        yield f"{_main_name(verdict)} is now {DEFAULT_SCHEDULER}; Pods that name it still need the profile"
-    if verdict.spec.workload.pod_template:
+    if _main_name(validated) != DEFAULT_SCHEDULER:
+        yield f"{_main_name(validated)} is now {DEFAULT_SCHEDULER}; Pods that name it still need the profile"
+    if validated.spec.workload.pod_template:
         yield "spec.workload.podTemplate is left out, with any sidecar and any mounted file"
-    for need in verdict.runtime.dependencies if verdict.scheduler.name != KUBE_SCHEDULER else ():
+    for need in validated.runtime.dependencies if validated.scheduler.name != KUBE_SCHEDULER else ():
         yield f"the user system:kube-scheduler must be allowed to list and watch {need.resource.plural}"
 
 
-def _has_own_image(verdict: Verdict) -> bool:
-    return verdict.scheduler.name != KUBE_SCHEDULER or bool(verdict.spec.custom_plugins)
+def _has_own_image(validated: ValidatedSpec) -> bool:
+    return validated.scheduler.name != KUBE_SCHEDULER or bool(validated.spec.custom_plugins)
 
 
-def _served(verdict: Verdict) -> list[str]:
-    return list(verdict.runtime.pipelines)
+def _served(validated: ValidatedSpec) -> list[str]:
+    return list(validated.runtime.pipelines)
 
 
-def _main_name(verdict: Verdict) -> str:
-    served, route = _served(verdict), verdict.spec.route
+def _main_name(validated: ValidatedSpec) -> str:
+    served, route = _served(validated), validated.spec.route
     if DEFAULT_SCHEDULER in served:
         return DEFAULT_SCHEDULER
     return (route.scheduler_name if route else "") or served[0]
 
 
-def _config(verdict: Verdict) -> Object:
+def _config(validated: ValidatedSpec) -> Object:
     """As it was written, so that the defaults follow the cluster through its upgrades."""
-    config = HEADER | verdict.spec.config | HEADER
-    main = _served(verdict).index(_main_name(verdict))
+    config = HEADER | validated.spec.config | HEADER
+    main = _served(validated).index(_main_name(validated))
     profiles = [map_at(each) for each in list_at(config, "profiles")] or [{}]
     profiles[main] = {"schedulerName": ""} | profiles[main] | {"schedulerName": DEFAULT_SCHEDULER}
     election = {
@@ -73,20 +73,20 @@ def _connecting(config: Object, kubeconfig: str) -> Object:
     return config | {"clientConnection": map_at(config, "clientConnection") | {"kubeconfig": kubeconfig}}
 
 
-def _flags(verdict: Verdict) -> dict[str, str]:
-    pairs = (argument.removeprefix("--").partition("=") for argument in verdict.runtime.args)
+def _flags(validated: ValidatedSpec) -> dict[str, str]:
+    pairs = (argument.removeprefix("--").partition("=") for argument in validated.runtime.args)
     return {name: value for name, _, value in pairs if name != "config"}
 
 
-def _kubeadm(config: Object, verdict: Verdict) -> Iterator[Piece]:
-    yield Piece(f"Save as {_KUBEADM_FILE} on each control-plane node.", _connecting(config, KUBEADM_KUBECONFIG))
-    flags, is_new = {"config": _KUBEADM_FILE} | _flags(verdict), verdict.release.minor >= _V1BETA4_SINCE
+def _kubeadm(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
+    yield InstallerFile(f"Save as {_KUBEADM_FILE} on each control-plane node.", _connecting(config, KUBEADM_KUBECONFIG))
+    flags, is_new = {"config": _KUBEADM_FILE} | _flags(validated), validated.release.minor >= _V1BETA4_SINCE
     mount = {"name": "config", "hostPath": _KUBEADM_FILE, "mountPath": _KUBEADM_FILE, "readOnly": True}
     scheduler = {
         "extraArgs": [{"name": name, "value": value} for name, value in flags.items()] if is_new else flags,
         "extraVolumes": [mount | {"pathType": "File"}],
     }
-    yield Piece(
+    yield InstallerFile(
         "Merge into your kubeadm config and the ConfigMap kube-system/kubeadm-config. Then, on one node at a time:\n"
         "kubeadm init phase control-plane scheduler --config YOUR-KUBEADM-CONFIG",
         {
@@ -95,31 +95,31 @@ def _kubeadm(config: Object, verdict: Verdict) -> Iterator[Piece]:
             "scheduler": scheduler,
         },
     )
-    if _has_own_image(verdict):
-        yield Piece(
+    if _has_own_image(validated):
+        yield InstallerFile(
             "Save as kube-scheduler.yaml in a folder, and give kubeadm that folder as --patches, at upgrades too.",
-            {"spec": {"containers": [{"name": "kube-scheduler", "image": verdict.image}]}},
+            {"spec": {"containers": [{"name": "kube-scheduler", "image": validated.image}]}},
         )
 
 
-def _k3s(config: Object, verdict: Verdict) -> Iterator[Piece]:
-    yield Piece(f"Save as {_K3S_FILE} on each server.", _connecting(config, _K3S_KUBECONFIG))
-    flags = [f"{name}={value}" for name, value in ({"config": _K3S_FILE} | _flags(verdict)).items()]
+def _k3s(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
+    yield InstallerFile(f"Save as {_K3S_FILE} on each server.", _connecting(config, _K3S_KUBECONFIG))
+    flags = [f"{name}={value}" for name, value in ({"config": _K3S_FILE} | _flags(validated)).items()]
     text = "Save as /etc/rancher/k3s/config.yaml.d/scheduler.yaml, and restart k3s on one server at a time."
-    yield Piece(text, {"kube-scheduler-arg+": flags})
+    yield InstallerFile(text, {"kube-scheduler-arg+": flags})
 
 
-def _talos(config: Object, verdict: Verdict) -> Iterator[Piece]:
+def _talos(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
     """Talos sets the kubeconfig itself."""
-    scheduler = {"config": config} | ({"extraArgs": _flags(verdict)} if _flags(verdict) else {})
+    scheduler = {"config": config} | ({"extraArgs": _flags(validated)} if _flags(validated) else {})
     text = "Save as scheduler.yaml. Then, for one control-plane node at a time:\n"
-    yield Piece(
+    yield InstallerFile(
         f"{text}talosctl patch machineconfig --nodes NODE --patch @scheduler.yaml",
         {"cluster": {"scheduler": scheduler}},
     )
 
 
-INSTALLERS: dict[str, Callable[[Object, Verdict], Iterator[Piece]]] = {
+INSTALLERS: dict[str, Callable[[Object, ValidatedSpec], Iterator[InstallerFile]]] = {
     "kubeadm": _kubeadm,
     "k3s": _k3s,
     "talos": _talos,

@@ -118,7 +118,7 @@ class Origin(NamedTuple):
         return f"{file}: {field}" if field else file
 
 
-class Finding(NamedTuple):
+class LocatedProblem(NamedTuple):
     """The problem's field is one of `source.value`."""
 
     source: Source

@@ -3,11 +3,11 @@
 import json
 
 from schedop.api import names
+from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.gojson.values import Object
 from schedop.install.rbac import manifest
 from schedop.install.workload import PORT, workload
-from schedop.resources.routes import OWN_NAMESPACES, SYSTEM_CLASS_PREFIX, SYSTEM_PREFIXES
-from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
+from schedop.routing.rules import OWN_NAMESPACES, SYSTEM_CLASS_PREFIX, SYSTEM_PREFIXES
 
 API = "admissionregistration.k8s.io/v1"
 # A private GKE cluster's firewall lets the control plane reach only this port and 443.

@@ -4,19 +4,18 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from schedop.api import names
-from schedop.controller import parsing
-from schedop.controller.decide.views import Profile, StoredRevision
 from schedop.gojson.values import Object
-from schedop.kube.client import Client
+from schedop.kubeclient.client import Client
 from schedop.problems.errors import InputError
-from schedop.resources import kinds
-from schedop.resources.history import History
+from schedop.state import kinds, parsing
+from schedop.state.history import History
+from schedop.state.views import ControllerRevision, Profile
 
 
 class LiveProfile(NamedTuple):
     found: Object
     view: Profile
-    revisions: list[StoredRevision]
+    revisions: list[ControllerRevision]
     history: History
 
 

@@ -7,11 +7,12 @@ from schedop.api import names
 from schedop.api.profile import BESIDE_REVISIONS, Workload
 from schedop.api.status import Reason, Status
 from schedop.gojson.gotypes import timestamp
+from schedop.gojson.output import JsonOutput
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.errors import InputError
-from schedop.resources.course import Phase
-from schedop.resources.history import History, Record
 from schedop.resources.merge import merged
+from schedop.state.history import History, RevisionRecord
+from schedop.state.rollout_state import Phase
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # A label, an annotation or a field manager that each leaves on what it owns.
@@ -28,36 +29,52 @@ _GITOPS_MARKS = {
 _NOT_ACCEPTED = (Reason.INVALID_SPEC, Reason.MISSING_DEPENDENCY, Reason.SCHEDULER_NAME_CONFLICT)
 
 
-def entries(history: History, status: Status, created: dict[str, float]) -> Iterator[Object]:
-    """`created` has the time of each revision's object, for those from before the operator noted one."""
+class HistoryEntry(JsonOutput):
+    """One line of `schedop history`."""
+
+    number: int
+    revision: str
+    time: str
+    manager: str
+    outcome: str
+    proof: str
+    change: str
+    cause: str
+
+
+def entries(history: History, status: Status, created: dict[str, float]) -> Iterator[HistoryEntry]:
+    """Describe each stored revision.
+
+    `created` has the creation time of each revision's object. The first release stored no other time.
+    """
     for record in history.records.values():
-        course = record.course
-        yield {
-            "number": record.accepted,
-            "revision": record.id,
-            "time": timestamp(course.accepted_at or created[record.id]),
-            "manager": course.manager,
-            "outcome": outcome(history, status, record),
-            "proof": str(course.proof) if course.phase is not Phase.PROVING else "",
-            "change": course.change,
-            "cause": course.cause,
-        }
+        state = record.state
+        yield HistoryEntry(
+            number=record.accepted,
+            revision=record.id,
+            time=timestamp(state.accepted_at or created[record.id]),
+            manager=state.manager,
+            outcome=outcome(history, status, record),
+            proof="" if state.phase is Phase.PROVING else str(state.proof),
+            change=state.change,
+            cause=state.cause,
+        )
 
 
-def outcome(history: History, status: Status, record: Record) -> str:
-    phase, ready = record.course.phase, status.condition("Ready")
+def outcome(history: History, status: Status, record: RevisionRecord) -> str:
+    phase, ready = record.state.phase, status.condition("Ready")
     if phase in (Phase.PROOF_FAILED, Phase.ROLLED_BACK):
         return str(phase)
     if record is history.current and phase is Phase.ADMITTED:
         return "Current"
     if record is history.target and ready and ready.reason == Reason.ROLLOUT_FAILED:
         return str(Reason.ROLLOUT_FAILED)
-    if record is history.goal or record is history.target:
+    if record is history.desired or record is history.target:
         return str(Reason.ROLLING_OUT if phase is Phase.ADMITTED else phase)
     return "Superseded" if record.rolled_out else "Abandoned"
 
 
-def numbered(history: History, number: int) -> Record:
+def numbered(history: History, number: int) -> RevisionRecord:
     found = next((record for record in history.records.values() if record.accepted == number), None)
     if found is None:
         stored = ", ".join(str(record.accepted) for record in history.records.values()) or "none"
@@ -65,18 +82,18 @@ def numbered(history: History, number: int) -> Record:
     return found
 
 
-def last_good(history: History, status: Status) -> Record:
+def last_good(history: History, status: Status) -> RevisionRecord:
     """The latest that was rolled out and not found at fault, but not the one that the spec asks for already."""
     ready = status.condition("Ready")
     asked = None if ready and ready.reason in _NOT_ACCEPTED else history.target
-    good = [each for each in history.records.values() if each.rolled_out and each.course.phase is Phase.ADMITTED]
+    good = [each for each in history.records.values() if each.rolled_out and each.state.phase is Phase.ADMITTED]
     found = max((each for each in good if each is not asked), key=lambda record: record.rolled_out, default=None)
     if found is None:
         raise InputError("no earlier revision that worked is stored; `schedop history` lists those that are")
     return found
 
 
-def spec_of(record: Record, history: History, live_spec: Object) -> Object:
+def spec_of(record: RevisionRecord, history: History, live_spec: Object) -> Object:
     spec = record.revision.spec | {key: value for key, value in live_spec.items() if key in BESIDE_REVISIONS}
     if record.replicas != (dig(spec, "workload", "replicas") or Workload().replicas):
         spec = merged(spec, {"workload": {"replicas": record.replicas}})
@@ -85,7 +102,7 @@ def spec_of(record: Record, history: History, live_spec: Object) -> Object:
     return spec
 
 
-def is_left_behind(record: Record, history: History) -> bool:
+def is_left_behind(record: RevisionRecord, history: History) -> bool:
     """Its spec follows the cluster, which has moved on. Only a `version` brings that revision back."""
     latest = history.target.choice if history.target else record.choice
     return not record.choice.wanted and record.choice.cluster_minor != latest.cluster_minor

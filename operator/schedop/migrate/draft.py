@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from schedop.api import names
+from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.gojson.values import Object
 from schedop.migrate.image import Image
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
-from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
 
 
 class Draft(NamedTuple):

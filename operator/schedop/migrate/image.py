@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from schedop.files.setup.image import Reference
-from schedop.files.setup.running import Running
+from schedop.files.setup.container import SchedulerContainer
+from schedop.files.setup.image import ImageReference
 from schedop.files.sources import Origin, refuse
-from schedop.migrate.report import Report
+from schedop.migrate.report import MigrationReport
 from schedop.problems.text import show
 from schedop.schedulers.base import Scheduler
 from schedop.schedulers.release import Release
-from schedop.schedulers.version_choice import usual_release
+from schedop.schedulers.version_choice import default_release
 
 _PROGRAMS = ("kube-scheduler", "/usr/local/bin/kube-scheduler", "/workspace/app")
 
@@ -25,37 +25,56 @@ class Image(NamedTuple):
 
 
 def choose_image(
-    running: Running | None, scheduler: Scheduler, cluster: Release | None, has_custom_plugins: bool, report: Report
+    running: SchedulerContainer | None,
+    scheduler: Scheduler,
+    cluster: Release | None,
+    has_custom_plugins: bool,
+    report: MigrationReport,
 ) -> Image:
-    target = usual_release(scheduler, cluster)
-    following = Image(target, "" if scheduler.tracks_kubernetes else str(target))
+    """Keep the old image where it still fits the target cluster or holds custom plugins, and else use upstream's."""
+    target = default_release(scheduler, cluster)
+    upstreams = Image(target, "" if scheduler.tracks_kubernetes else str(target))
     if running is None or running.container.get("image") is None:
-        return following
+        return upstreams
     written, origin = running.container["image"], running.origin / "image"
     if not isinstance(written, str):
         refuse(origin, "must be a string")
-    reference = running.image
-    release = reference.release(scheduler)
-
-    if release and release.patch is not None and release.minor >= min(scheduler.releases):
-        fits = cluster is None or not scheduler.tracks_kubernetes or release.minor == target.minor
-        if fits and reference.is_stock and not reference.has_digest:
-            return _stock(release, target, scheduler, origin, report)
-        if fits or has_custom_plugins:
-            return Image(release, str(release.upstream()), written, _command(running))
+    if kept := _keep_tagged_release(running, scheduler, cluster, has_custom_plugins, report):
+        return kept
+    reference, release = running.image, running.image.release(scheduler)
     if reference.is_stock or (release and not has_custom_plugins):
         mirror = _mirror(reference, release)
         now = "upstream's image runs instead"
         if mirror:
             now = f"its tag follows the version, so the registry needs {target}"
         report.changed(origin, f"{show(written)} is not the target's {target.series}; {now}")
-        return following._replace(reference=mirror)
+        return upstreams._replace(reference=mirror)
     report.add("note", origin, f"is taken to be built on {scheduler.name} {target}; correct spec.version if it is not")
     is_pinned = reference.tag or reference.has_digest
     return Image(target, str(target), written if is_pinned else f"{written}:latest", _command(running), is_guessed=True)
 
 
-def _stock(release: Release, target: Release, scheduler: Scheduler, origin: Origin, report: Report) -> Image:
+def _keep_tagged_release(
+    running: SchedulerContainer,
+    scheduler: Scheduler,
+    cluster: Release | None,
+    has_custom_plugins: bool,
+    report: MigrationReport,
+) -> Image | None:
+    """Return the old image, if its tag names a supported release and there is a reason to keep that release."""
+    reference, release = running.image, running.image.release(scheduler)
+    if release is None or release.patch is None or release.minor < min(scheduler.releases):
+        return None
+    target = default_release(scheduler, cluster)
+    fits = cluster is None or not scheduler.tracks_kubernetes or release.minor == target.minor
+    if fits and reference.is_stock and not reference.has_digest:
+        return _stock(release, target, scheduler, running.origin / "image", report)
+    if fits or has_custom_plugins:
+        return Image(release, str(release.upstream()), running.container["image"], _command(running))
+    return None
+
+
+def _stock(release: Release, target: Release, scheduler: Scheduler, origin: Origin, report: MigrationReport) -> Image:
     if not scheduler.tracks_kubernetes:
         return Image(release, str(release))
     if release.minor == target.minor:
@@ -66,13 +85,13 @@ def _stock(release: Release, target: Release, scheduler: Scheduler, origin: Orig
     return Image(release, str(release))
 
 
-def _mirror(reference: Reference, release: Release | None) -> str:
+def _mirror(reference: ImageReference, release: Release | None) -> str:
     """The repository, if it looks like a copy of upstream's."""
     is_copy = release and not release.suffix and not reference.repository.endswith("hyperkube")
     return reference.repository if is_copy and not reference.is_stock else ""
 
 
-def _command(running: Running) -> list[str] | None:
+def _command(running: SchedulerContainer) -> list[str] | None:
     """An empty command leaves the choice to the image's entrypoint."""
     words = [word for word, _ in running.words()]
     program = words[: next((index for index, word in enumerate(words) if word.startswith("-")), len(words))]

@@ -4,32 +4,33 @@ from collections.abc import Callable
 from functools import partial
 
 from schedop.api import names
+from schedop.files.setup.checks import lease_of
 from schedop.files.setup.command_line import value_of
-from schedop.files.setup.faults import lease_of
 from schedop.files.sources import Origin, Source
 from schedop.gojson.values import Object, dig, map_at
 from schedop.migrate.finish.hand_over import hand_over, must_wait
+from schedop.migrate.finish.related_objects import report_related_objects
 from schedop.migrate.finish.shorten import shorten
-from schedop.migrate.finish.surroundings import report_surroundings
-from schedop.migrate.finish.workload import Workload
-from schedop.migrate.kai.draft import kai_draft
-from schedop.migrate.kube.draft import kube_draft
-from schedop.migrate.kube.steps import add_missing_steps
+from schedop.migrate.finish.workload import WorkloadConverter
+from schedop.migrate.from_kai.draft import kai_draft
+from schedop.migrate.from_kube_scheduler.draft import kube_draft
+from schedop.migrate.from_kube_scheduler.steps import add_missing_steps
+from schedop.migrate.image import Image
 from schedop.migrate.read.flags import parse
 from schedop.migrate.read.inventory import Inventory
-from schedop.migrate.report import Report
+from schedop.migrate.report import MigrationReport
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
 from schedop.problems.problem import FieldPath
 from schedop.problems.text import show
 from schedop.resources.merge import merged
-from schedop.schedulers.judge import Verdict, judge
 from schedop.schedulers.kai.flags import KNOWN
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import NEWEST, table
+from schedop.schedulers.validation import ValidatedSpec, validate_spec
 
 # What these name, the operator provides or does without.
-_SPENT_FILES = ("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig", "log-file", "log-dir")
+_REPLACED_FILES = ("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig", "log-file", "log-dir")
 _WITHOUT_EFFECT = {
     Code.UNKNOWN_FIELD,
     Code.UNUSED_ARGS,
@@ -49,7 +50,7 @@ class Migration:
         cluster: Release | None,
         read_local: Callable[[str], list[Source]] | None = None,
     ) -> None:
-        self.report = Report()
+        self.report = MigrationReport()
         self._chosen_name, self._cluster = name, cluster
         self._inventory = Inventory(sources, read_local, self.report)
         running = self._inventory.running
@@ -67,50 +68,65 @@ class Migration:
         return self._inventory.running is not None
 
     def run(self) -> Object:
+        """Return the SchedulerProfile, and fill in `report` and `served`."""
         inventory, report = self._inventory, self.report
-        convert, flags = kai_draft if self._is_kai else kube_draft, dict(self._flags)
-        name, spec, image, self.served = convert(inventory, flags, self._chosen_name, self._cluster, report)
-        running = inventory.running
-        self._spend_volumes()
-        workload = Workload(running, name, inventory.spent_volumes, report).convert(image) if running else {}
-        spec["workload"] = merged(
-            ({"image": image.reference} if image.reference else {}) | workload, spec.get("workload")
-        )
-        if spec.get("customPlugins") and not image.reference:
-            report.add(
-                "note", "", "set workload.image to a build that has the custom plugins, and version to its release"
-            )
+        convert = kai_draft if self._is_kai else kube_draft
+        name, spec, image, self.served = convert(inventory, dict(self._flags), self._chosen_name, self._cluster, report)
+        self._add_workload(name, spec, image)
 
-        judged = partial(judge, name, cluster=self._cluster)
-        spec = add_missing_steps({key: value for key, value in spec.items() if value}, judged, report)
-        _refuse_faults(verdict := judged(spec))
-        for problem in verdict.problems:
-            if problem.code is Code.FILE_NOT_MOUNTED:  # With it, the scheduler would not start.
-                file = map_at(spec, *problem.field[1:-1]).pop(str(problem.field[-1]))
-                text = f"{show(file)} stays with the old scheduler; mount a Secret there under workload.podTemplate"
-                report.lost(str(FieldPath(problem.field[2:])), f"{text}, then set {problem.field} again")
-        spec, verdict = self._shortened(spec, judged)
-        for problem in verdict.problems:
-            if problem.code is not Code.STOCK_IMAGE and (problem.code is not Code.VERSION_SKEW or self._cluster):
-                report.add("warning", f"in the result, {problem.field}", f"{problem.message} [{problem.code}]")
+        validate = partial(validate_spec, name, cluster=self._cluster)
+        spec = add_missing_steps({key: value for key, value in spec.items() if value}, validate, report)
+        validated = validate(spec)
+        _refuse_faults(validated)
+        self._remove_unmounted_files(spec, validated)
+        spec, validated = self._shortened(spec, validate)
+        self._report_warnings(validated)
+
         lease = None if self._is_kai else lease_of(inventory.old_config, self._flags)
-        report_surroundings(inventory, lease, verdict, report)
-        report.hand_over = hand_over(inventory, name, self.served, verdict.scheduler.name)
-        spec = ({"suspend": True} if must_wait(inventory, self.served) else {}) | spec
+        report_related_objects(inventory, lease, validated, report)
+        report.hand_over = hand_over(inventory, name, self.served, validated.scheduler.name)
+        if must_wait(inventory, self.served):
+            spec = {"suspend": True} | spec
         profile = {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}}
         return profile | ({"spec": spec} if spec else {})
 
-    def _spend_volumes(self) -> None:
+    def _add_workload(self, name: str, spec: Object, image: Image) -> None:
+        inventory = self._inventory
+        self._replace_volumes()
+        workload = {"image": image.reference} if image.reference else {}
+        if inventory.running:
+            workload |= WorkloadConverter(inventory.running, name, inventory.replaced_volumes, self.report).convert(
+                image
+            )
+        spec["workload"] = merged(workload, spec.get("workload"))
+        if spec.get("customPlugins") and not image.reference:
+            text = "set workload.image to a build that has the custom plugins, and version to its release"
+            self.report.add("note", "", text)
+
+    def _remove_unmounted_files(self, spec: Object, validated: ValidatedSpec) -> None:
+        """Remove each field that names a file which is not mounted, since the scheduler would not start with it."""
+        for problem in validated.problems:
+            if problem.code is Code.FILE_NOT_MOUNTED:
+                file = map_at(spec, *problem.field[1:-1]).pop(str(problem.field[-1]))
+                text = f"{show(file)} stays with the old scheduler; mount a Secret there under workload.podTemplate"
+                self.report.lost(str(FieldPath(problem.field[2:])), f"{text}, then set {problem.field} again")
+
+    def _report_warnings(self, validated: ValidatedSpec) -> None:
+        for problem in validated.problems:
+            if problem.code is not Code.STOCK_IMAGE and (problem.code is not Code.VERSION_SKEW or self._cluster):
+                self.report.add("warning", f"in the result, {problem.field}", f"{problem.message} [{problem.code}]")
+
+    def _replace_volumes(self) -> None:
         inventory = self._inventory
         words = [*inventory.running.written_words, *inventory.running.words()] if inventory.running else []
-        for given in filter(None, (value_of(flag, words) for flag in _SPENT_FILES)):
-            inventory.spend_volume_of(given.value)
-        inventory.spend_volume_of(str(dig(inventory.old_config, "clientConnection", "kubeconfig") or ""))
+        for given in filter(None, (value_of(flag, words) for flag in _REPLACED_FILES)):
+            inventory.replace_volume_of(given.value)
+        inventory.replace_volume_of(str(dig(inventory.old_config, "clientConnection", "kubeconfig") or ""))
 
-    def _shortened(self, spec: Object, judged: Callable[[Object], Verdict]) -> tuple[Object, Verdict]:
-        before = judged(spec)
-        shorter = shorten(spec, before, judged)
-        after = judged(shorter)
+    def _shortened(self, spec: Object, validate: Callable[[Object], ValidatedSpec]) -> tuple[Object, ValidatedSpec]:
+        before = validate(spec)
+        shorter = shorten(spec, before, validate)
+        after = validate(shorter)
         remaining = {(problem.code, problem.text) for problem in after.problems}
         for problem in before.problems:
             if problem.code in _WITHOUT_EFFECT and (problem.code, problem.text) not in remaining:
@@ -120,7 +136,7 @@ class Migration:
         return shorter, after
 
 
-def _refuse_faults(verdict: Verdict) -> None:
-    if errors := [problem for problem in verdict.problems if problem.is_error]:
+def _refuse_faults(validated: ValidatedSpec) -> None:
+    if errors := [problem for problem in validated.problems if problem.is_error]:
         lines = (f"  {problem.field}: {problem.message}" for problem in errors[:50])
         raise InputError("the input has faults that would carry over to the profile:", *lines)

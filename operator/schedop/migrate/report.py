@@ -17,7 +17,7 @@ class Remark(NamedTuple):
         return ": ".join(filter(None, self))
 
 
-class Report:
+class MigrationReport:
     def __init__(self) -> None:
         self.remarks: list[Remark] = []
         # What to do with the old scheduler, if the input is one that runs.

@@ -10,8 +10,8 @@ from schedop.gojson.values import Object, dig, map_at
 from schedop.gojson.yaml_reader import read_documents
 from schedop.problems.problem import ROOT, FieldPath
 from schedop.resources.revision import Revision
-from schedop.schedulers.judge import Verdict
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import ValidatedSpec
 
 
 class Correction(Enum):
@@ -23,15 +23,15 @@ class Correction(Enum):
     PLUGINS_COMMAND = "the command /bin/kube-scheduler"
 
 
-def corrections_for(verdict: Verdict) -> list[Correction]:
+def corrections_for(validated: ValidatedSpec) -> list[Correction]:
     """Those that apply, because the spec leaves the setting to us."""
-    spec, is_kai = verdict.spec, verdict.scheduler.name == KAI
-    is_v029 = verdict.scheduler.name == SCHEDULER_PLUGINS and verdict.release.minor == 29
+    spec, is_kai = validated.spec, validated.scheduler.name == KAI
+    is_v029 = validated.scheduler.name == SCHEDULER_PLUGINS and validated.release.minor == 29
     applies = {
         Correction.LINUX_NODES: names.OS_LABEL not in map_at(spec.workload.pod_template, "spec", "nodeSelector"),
-        Correction.KAI_PLUGINS: is_kai and verdict.is_known and not spec.config.get("tiers"),
+        Correction.KAI_PLUGINS: is_kai and validated.is_known and not spec.config.get("tiers"),
         Correction.KAI_REQUESTS: is_kai and not spec.workload.resources,
-        Correction.PLUGINS_COMMAND: is_v029 and verdict.release != Release(0, 29, 7),
+        Correction.PLUGINS_COMMAND: is_v029 and validated.release != Release(0, 29, 7),
     }
     return [correction for correction, holds in applies.items() if holds]
 

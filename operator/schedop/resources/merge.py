@@ -22,17 +22,30 @@ def _is_removable(field: str, key: str) -> bool:
 
 
 def merged(ours: Any, theirs: Any, field: str = "") -> Any:
+    """Merge `theirs` over `ours`. `field` is the key under which both values stand."""
     if theirs is None:
         return ours
     if isinstance(ours, dict) and isinstance(theirs, dict) and field not in _REPLACED_WHOLE:
-        removed = {key for key, value in theirs.items() if value is None and _is_removable(field, key)}
-        kept = {key: value for key, value in ours.items() if key not in removed}
-        return kept | {key: merged(ours.get(key), value, key) for key, value in theirs.items() if value is not None}
+        return _merged_maps(ours, theirs, field)
     if isinstance(ours, list) and isinstance(theirs, list) and field in MERGE_KEYS:
-        key = MERGE_KEYS[field]
-        taken = [item[key] for item in ours]
-        return [
-            *(merged(item, next((t for t in theirs if dig(t, key) == item[key]), None)) for item in ours),
-            *(item for item in theirs if dig(item, key) not in taken),
-        ]
+        return _merged_lists(ours, theirs, MERGE_KEYS[field])
     return theirs
+
+
+def _merged_maps(ours: dict[str, Any], theirs: dict[str, Any], field: str) -> dict[str, Any]:
+    result = dict(ours)
+    for key, value in theirs.items():
+        if value is not None:
+            result[key] = merged(ours.get(key), value, key)
+        elif _is_removable(field, key):
+            result.pop(key, None)
+    return result
+
+
+def _merged_lists(ours: list[Any], theirs: list[Any], key: str) -> list[Any]:
+    def counterpart(item: Any) -> Any:
+        return next((other for other in theirs if dig(other, key) == item[key]), None)
+
+    our_keys = [item[key] for item in ours]
+    added = [item for item in theirs if dig(item, key) not in our_keys]
+    return [merged(item, counterpart(item)) for item in ours] + added

@@ -9,7 +9,7 @@ from schedop.gojson.values import Object, list_at, map_at
 from schedop.gojson.yaml_writer import to_yaml
 from schedop.resources.merge import merged
 from schedop.schedulers.base import OPENSHIFT_GROUP
-from schedop.schedulers.judge import Verdict
+from schedop.schedulers.validation import ValidatedSpec
 
 RESTRICTED_CONTAINER = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 RESTRICTED_POD = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
@@ -43,18 +43,18 @@ def soft_spread(labels: dict[str, str]) -> list[Object]:
     return [constraint | {"labelSelector": {"matchLabels": labels}}]
 
 
-def config_map(verdict: Verdict) -> Object:
-    text = to_yaml(verdict.runtime.config, sort_keys=True)
+def config_map(validated: ValidatedSpec) -> Object:
+    text = to_yaml(validated.runtime.config, sort_keys=True)
     contents = {"immutable": True, "data": {names.CONFIG_KEY: text}}
-    return child("v1", "ConfigMap", verdict.name, content_hash(text)) | contents
+    return child("v1", "ConfigMap", validated.name, content_hash(text)) | contents
 
 
-def _port_name(verdict: Verdict) -> str:
-    return f"{verdict.runtime.scheme.lower()}-metrics"
+def _port_name(validated: ValidatedSpec) -> str:
+    return f"{validated.runtime.scheme.lower()}-metrics"
 
 
-def pod_template(verdict: Verdict, config_map_name: str) -> Object:
-    runtime, workload, installation = verdict.runtime, verdict.spec.workload, verdict.installation
+def pod_template(validated: ValidatedSpec, config_map_name: str) -> Object:
+    runtime, workload, installation = validated.runtime, validated.spec.workload, validated.installation
 
     def probe(path: str, period: int, failures: int) -> Object:
         request = {"path": path, "port": runtime.port, "scheme": runtime.scheme}
@@ -62,28 +62,28 @@ def pod_template(verdict: Verdict, config_map_name: str) -> Object:
 
     container = {
         "name": names.CONTAINER,
-        "image": verdict.image,
+        "image": validated.image,
         "command": runtime.command,
         # The kubelet expands $(NAME) in arguments, and reads $$ as $.
         "args": [arg.replace("$", "$$") for arg in runtime.args],
-        "ports": [{"name": _port_name(verdict), "containerPort": runtime.port}],
+        "ports": [{"name": _port_name(validated), "containerPort": runtime.port}],
         "readinessProbe": probe(runtime.readiness_path, 2, 3),
         "livenessProbe": probe(runtime.liveness_path, 10, 8),
-        "resources": workload.resources or {"requests": dict(verdict.scheduler.default_requests)},
+        "resources": workload.resources or {"requests": dict(validated.scheduler.default_requests)},
         "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [{"name": names.CONFIG_VOLUME, "mountPath": names.CONFIG_FOLDER, "readOnly": True}],
     }
     ours = {
         "metadata": {
-            "labels": SCHEDULER_LABELS | selector(verdict.name),
+            "labels": SCHEDULER_LABELS | selector(validated.name),
             "annotations": {names.CLAIMS_ANNOTATION: json.dumps(runtime.claims)},
         },
         "spec": {
-            "serviceAccountName": verdict.scheduler.name,
+            "serviceAccountName": validated.scheduler.name,
             "securityContext": RESTRICTED_POD | ({} if OPENSHIFT_GROUP in installation.api_groups else _OWN_USER),
             "nodeSelector": LINUX_NODES,
-            "topologySpreadConstraints": soft_spread(selector(verdict.name)),
+            "topologySpreadConstraints": soft_spread(selector(validated.name)),
             "containers": [container],
             "volumes": [{"name": names.CONFIG_VOLUME, "configMap": {"name": config_map_name}}],
         },
@@ -113,10 +113,10 @@ def deployment(profile: str, template: Object) -> Object:
     return child("apps/v1", "Deployment", profile) | {"spec": spec}
 
 
-def service(verdict: Verdict) -> Object:
-    port = {"name": _port_name(verdict), "port": verdict.runtime.port, "targetPort": _port_name(verdict)}
-    spec = {"type": "ClusterIP", "clusterIP": "None", "selector": selector(verdict.name), "ports": [port]}
-    return child("v1", "Service", verdict.name) | {"spec": spec}
+def service(validated: ValidatedSpec) -> Object:
+    port = {"name": _port_name(validated), "port": validated.runtime.port, "targetPort": _port_name(validated)}
+    spec = {"type": "ClusterIP", "clusterIP": "None", "selector": selector(validated.name), "ports": [port]}
+    return child("v1", "Service", validated.name) | {"spec": spec}
 
 
 def one_at_a_time(labels: dict[str, str]) -> Object:

@@ -54,23 +54,27 @@ def security_problems(warnings: list[str], revision: Revision) -> Iterator[Probl
 
 
 def _security_path(check: str, detail: str, revision: Revision) -> FieldPath:
-    pod, at = map_at(revision.spec, "workload", "podTemplate", "spec"), POD_TEMPLATE / "spec"
+    """Find the field of the user's Pod template that a Pod Security violation is about."""
     words = re.findall(r"\w+", f"{check} {detail}")
     words += [field for phrase, fields in _SECURITY_FIELDS.items() if phrase in check for field in fields]
-    quoted = re.findall(r'"(.*?)"', detail)
+    subject, at = _violating_part(check, detail, map_at(revision.spec, "workload", "podTemplate", "spec"))
+    for key in subject:
+        if key in words and key not in ("securityContext", "containers", "volumes", "name"):
+            return at / key
+    if "securityContext" not in subject:
+        return at
+    named = [key for key in map_at(subject, "securityContext") if key in words]
+    return at / "securityContext" / named[0] if named else at / "securityContext"
+
+
+def _violating_part(check: str, detail: str, pod: Object) -> tuple[Object, FieldPath]:
+    """Return the volume or container that a violation names, or else the Pod's spec, with its path."""
+    quoted, at = re.findall(r'"(.*?)"', detail), POD_TEMPLATE / "spec"
     for kind in ("volumes",) if "volume" in check else ("containers", "initContainers"):
         for index, item in enumerate(list_at(pod, kind)):
             if dig(item, "name") in quoted:
-                pod, at = item, at / kind / index
-                break
-    if key := next(
-        (key for key in pod if key in words and key not in ("securityContext", "containers", "volumes", "name")), None
-    ):
-        return at / key
-    if "securityContext" not in pod:
-        return at
-    key = next((key for key in map_at(pod, "securityContext") if key in words), None)
-    return at / "securityContext" / key if key else at / "securityContext"
+                return item, at / kind / index
+    return pod, at
 
 
 def _steps(field: str) -> _Steps:
@@ -82,31 +86,59 @@ def _steps(field: str) -> _Steps:
     return ["metadata", *path] if path[:1] in (["labels"], ["annotations"]) else path
 
 
+class _Cursor:
+    """One place in both the merged Pod template and the user's, whose lists have different indexes."""
+
+    def __init__(self, revision: Revision) -> None:
+        self.merged: Any = revision.template
+        self.written: Any = map_at(revision.spec, "workload", "podTemplate")
+        self.path = POD_TEMPLATE
+        # The name of the field that the cursor is at, or empty at an item of a list.
+        self.field = ""
+
+    def enter(self, step: str | int) -> None:
+        self.merged, self.written = dig(self.merged, step), dig(self.written, step)
+        self.path, self.field = self.path / step, str(step)
+
+    def enter_only_item_with(self, key: str) -> bool:
+        """Move to the one item of the user's list that has `key`. Return False if there is not exactly one."""
+        indexes = [index for index, item in enumerate(self.written or ()) if dig(item, key) is not None]
+        if len(indexes) != 1:
+            return False
+        self.merged = self.written = self.written[indexes[0]]
+        self.path /= indexes[0]
+        return True
+
+    def enter_merged_item(self, index: int) -> bool:
+        """Move to an item of the merged list, and to the user's item of the same name. Return False without one."""
+        key, items = MERGE_KEYS[self.field], list_at(self.written)
+        self.merged, self.written, self.field = dig(self.merged, index), None, ""
+        for own_index, item in enumerate(items):
+            if dig(item, key) == dig(self.merged, key):
+                self.written, self.path = item, self.path / own_index
+                return True
+        return False
+
+
 def _user_path(steps: _Steps, revision: Revision) -> FieldPath:
-    """Follows the path through the merged template and the user's together, since their indexes differ."""
-    merged: Any = revision.template
-    written: Any = map_at(revision.spec, "workload", "podTemplate")
-    at, field = POD_TEMPLATE, ""
+    """Translate a path in the merged Pod template into the path that the user wrote, as far as there is one."""
+    cursor = _Cursor(revision)
     for position, step in enumerate(steps):
-        if isinstance(merged, list) and isinstance(step, str):  # Go's decoder gives no index.
-            rest = steps[position:]
-            holders = [i for i, item in enumerate(written or ()) if dig(item, rest[0]) is not None]
-            if len(holders) != 1:
-                return at
-            merged = written = written[holders[0]]
-            at /= holders[0]
-        elif isinstance(step, int) and field in MERGE_KEYS:
-            key = MERGE_KEYS[field]
-            merged = dig(merged, step)
-            is_ours = field == "containers" and dig(merged, "name") == names.CONTAINER
-            index = next((i for i, item in enumerate(list_at(written)) if dig(item, key) == dig(merged, key)), None)
-            written = None if index is None else written[index]
-            inner = steps[position + 1 :]
-            if is_ours and inner[:1] in (["resources"], ["image"]) and dig(written, *inner[:2]) is None:
-                return FieldPath((*_WORKLOAD, *inner))
-            if index is None:
-                return at
-            at, field = at / index, ""
+        if isinstance(step, int) and cursor.field in MERGE_KEYS:
+            is_container, is_written = cursor.field == "containers", cursor.enter_merged_item(step)
+            if is_container and _comes_from_workload(cursor, steps[position + 1 :]):
+                return FieldPath((*_WORKLOAD, *steps[position + 1 :]))
+            if not is_written:
+                break
             continue
-        merged, written, at, field = dig(merged, step), dig(written, step), at / step, str(step)
-    return at
+        # Go's decoder leaves the indexes out of its paths.
+        if isinstance(cursor.merged, list) and isinstance(step, str) and not cursor.enter_only_item_with(step):
+            break
+        cursor.enter(step)
+    return cursor.path
+
+
+def _comes_from_workload(container: _Cursor, rest: _Steps) -> bool:
+    """Return whether the field is the scheduler's image or resources, which `spec.workload` itself sets."""
+    is_scheduler = dig(container.merged, "name") == names.CONTAINER
+    return is_scheduler and rest[:1] in (["resources"], ["image"]) and dig(container.written, *rest[:2]) is None

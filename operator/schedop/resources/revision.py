@@ -4,13 +4,15 @@ import json
 from functools import lru_cache
 from typing import NamedTuple
 
+from pydantic import BaseModel, ConfigDict
+
 from schedop.api import names
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.gojson.values import Object, dig
 from schedop.resources import objects
 from schedop.resources.merge import merged
 from schedop.schedulers.base import LEASE_CLAIM, Claim
-from schedop.schedulers.judge import Verdict
+from schedop.schedulers.validation import ValidatedSpec
 
 # The format of a ControllerRevision's `data`. A change needs a migration in `Revision.load`.
 FORMAT = 1
@@ -28,16 +30,16 @@ class Revision(NamedTuple):
     defaults: SchedulerDefaults = NO_DEFAULTS
 
     @classmethod
-    def render(cls, verdict: Verdict) -> "Revision":
-        config_map = objects.config_map(verdict)
-        template = objects.pod_template(verdict, config_map["metadata"]["name"])
+    def render(cls, validated: ValidatedSpec) -> "Revision":
+        config_map = objects.config_map(validated)
+        template = objects.pod_template(validated, config_map["metadata"]["name"])
         identity = objects.content_hash(template)
         template = merged(template, {"metadata": {"labels": {names.REVISION_LABEL: identity}}})
-        spec = verdict.spec.model_dump(by_alias=True, exclude_defaults=True, exclude={"rollout", "route"})
-        deployment = objects.deployment(verdict.name, template)
-        what = verdict.scheduler.name, str(verdict.release), verdict.image
+        spec = validated.spec.model_dump(by_alias=True, exclude_defaults=True, exclude={"rollout", "route"})
+        deployment = objects.deployment(validated.name, template)
+        what = validated.scheduler.name, str(validated.release), validated.image
         return cls(
-            identity, *what, spec, config_map, deployment, objects.service(verdict), verdict.installation.defaults
+            identity, *what, spec, config_map, deployment, objects.service(validated), validated.installation.defaults
         )
 
     @classmethod
@@ -85,14 +87,38 @@ class Revision(NamedTuple):
         return [self.config_map, self.scaled(replicas), self.service, *budget]
 
 
-def fingerprint(verdict: Verdict) -> str:
+def fingerprint(validated: ValidatedSpec) -> str:
     """Equal for two specs whose schedulers behave alike, so that going from one to the other needs no rollout."""
-    return objects.content_hash([verdict.runtime.meaning, objects.pod_template(verdict, "")])
+    return objects.content_hash([validated.runtime.meaning, objects.pod_template(validated, "")])
 
 
-@lru_cache(maxsize=64)  # One reconcile reads its revisions several times. Nothing changes them.
+class _StoredData(BaseModel):
+    """The JSON in a ControllerRevision's data."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    id: str
+    scheduler: str
+    release: str
+    image: str
+    spec: Object
+    config_map: Object
+    deployment: Object
+    service: Object
+
+
+class _StoredDefaults(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    registry_mirror: str = ""
+    pod_spec: Object = {}
+
+
+@lru_cache(maxsize=64)  # One reconcile reads its revisions several times, and nothing changes them.
 def _parsed(text: str, defaults: str | None) -> Revision:
-    return Revision(**json.loads(text), defaults=SchedulerDefaults(**json.loads(defaults or "{}")))
+    data = _StoredData.model_validate(json.loads(text))
+    stored_defaults = _StoredDefaults.model_validate(json.loads(defaults or "{}"))
+    return Revision(**dict(data), defaults=SchedulerDefaults(**dict(stored_defaults)))
 
 
 def _as_one_string(value: Object) -> str:

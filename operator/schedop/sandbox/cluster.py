@@ -23,14 +23,14 @@ _POD_KINDS = ("Deployment", "PodDisruptionBudget")
 class Sandbox(ControlPlane):
     def __init__(
         self,
-        lent: Mapping[str, Path] | None = None,
+        custom_binaries: Mapping[str, Path] | None = None,
         minor: int = binaries.NEWEST,
         *,
         with_nodes: bool = True,
         installed: bool = True,
     ) -> None:
         super().__init__(minor)
-        self._lent, self._with_nodes, self._installed = lent or {}, with_nodes, installed
+        self._custom_binaries, self._with_nodes, self._installed = custom_binaries or {}, with_nodes, installed
         self.webhook_port = processes.free_port()
 
     def __exit__(self, *_: object) -> None:
@@ -47,8 +47,8 @@ class Sandbox(ControlPlane):
         self.start_component("kube-controller-manager", f"--controllers={_CONTROLLERS}")
         if self._with_nodes:
             self.start_component("kube-scheduler")
-            lent = json.dumps({image: str(path) for image, path in self._lent.items()})
-            agent = [sys.executable, "-m", "schedop.sandbox.kubelet.agent", lent]
+            custom_binaries = json.dumps({image: str(path) for image, path in self._custom_binaries.items()})
+            agent = [sys.executable, "-m", "schedop.sandbox.kubelet.agent", custom_binaries]
             self.start("nodes", agent, {"KUBECONFIG": str(self.kubeconfig), **binaries.download_environment()})
             self.wait("the nodes", lambda: self.has("/api/v1/nodes/worker-3"))
         self.wait("the controllers", lambda: self.has("/api/v1/namespaces/default/serviceaccounts/default"))

@@ -14,7 +14,7 @@ from schedop.schedulers.release import Release
 
 POD_TEMPLATE = SPEC / "workload" / "podTemplate"
 # The API groups whose presence changes a verdict or a rendering.
-DRA_GROUP, OPENSHIFT_GROUP = TELLING_GROUPS = "resource.k8s.io", "security.openshift.io"
+DRA_GROUP, OPENSHIFT_GROUP = RELEVANT_API_GROUPS = "resource.k8s.io", "security.openshift.io"
 
 
 class Installation(NamedTuple):
@@ -29,7 +29,7 @@ PLAIN_INSTALLATION = Installation()
 
 
 @dataclass(frozen=True)
-class Request:
+class ValidationRequest:
     name: str
     spec: Spec
     release: Release
@@ -119,7 +119,7 @@ class OtherOperator(NamedTuple):
     switch: tuple[str, ...]
 
 
-class Right(NamedTuple):
+class Permission(NamedTuple):
     """What the scheduler's ServiceAccount must be allowed, in the words of a SubjectAccessReview."""
 
     verb: str
@@ -135,7 +135,7 @@ class Right(NamedTuple):
         return f"{self.verb} {'/'.join(filter(None, (resource, self.subresource, self.name)))}"
 
 
-class Stage(NamedTuple):
+class PluginStep(NamedTuple):
     plugin: str
     weight: int | None = None
 
@@ -143,7 +143,7 @@ class Stage(NamedTuple):
 class Pipeline(NamedTuple):
     """What runs for one scheduler name, in order."""
 
-    stages: Mapping[str, list[Stage]]
+    stages: Mapping[str, list[PluginStep]]
     args: Mapping[str, object]
     # The default args of the plugins that do not run by default.
     usual_args: Mapping[str, object] = {}
@@ -167,7 +167,7 @@ class Runtime:
     dependencies: tuple[Dependency, ...] = ()
     other_operator: OtherOperator | None = None
     # It can turn ready without these.
-    rights: tuple[Right, ...] = ()
+    rights: tuple[Permission, ...] = ()
     rights_remedy: str = ""
     # The roles of its usual account come with another installation, and so may go at any time.
     borrows_rights: bool = False
@@ -199,7 +199,7 @@ class Scheduler(Protocol):
     def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
         """What an unchecked spec asks for. Cheap, and never raises."""
 
-    def evaluate(self, request: Request) -> tuple[Runtime, list[Problem]]: ...
+    def evaluate(self, request: ValidationRequest) -> tuple[Runtime, list[Problem]]: ...
 
     def config_schema(self, release: Release) -> Object:
         """A JSON Schema of `config`, for editors."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from schedop.problems.problem import ROOT, FieldPath
 from schedop.problems.text import HIDDEN, SECRET_KEY, masked
-from schedop.schedulers.base import Pipeline, Stage
-from schedop.schedulers.judge import Verdict
+from schedop.schedulers.base import Pipeline, PluginStep
+from schedop.schedulers.validation import ValidatedSpec
 
 _NOISE = ("apiVersion", "kind")
 
@@ -38,7 +38,7 @@ def _leaf(value: Any, shown: Any) -> Leaf:
     return Leaf(json.dumps(value, sort_keys=True), HIDDEN if shown == HIDDEN else json.dumps(shown, sort_keys=True))
 
 
-def spelled(stage: Stage) -> str:
+def spelled(stage: PluginStep) -> str:
     name = json.dumps(stage.plugin)[1:-1]
     return name if stage.weight is None else f"{name} (weight {stage.weight})"
 
@@ -51,17 +51,17 @@ def args_of(pipeline: Pipeline) -> dict[str, Leaf]:
     return dict(leaves({plugin: value for plugin, value in args.items() if value != {}})) if any(args.values()) else {}
 
 
-def settings_of(verdict: Verdict) -> dict[str, Leaf]:
+def settings_of(validated: ValidatedSpec) -> dict[str, Leaf]:
     """Everything but the plugins: the rest of the config, and the arguments."""
-    spelled_out = verdict.scheduler.pipeline_keys
+    spelled_out = validated.scheduler.pipeline_keys
     config = {
-        key: value for key, value in verdict.runtime.config.items() if key not in (*_NOISE, "profiles", *spelled_out)
+        key: value for key, value in validated.runtime.config.items() if key not in (*_NOISE, "profiles", *spelled_out)
     }
     rows = dict(leaves(config)) if config else {}
-    for index, profile in enumerate(verdict.runtime.config.get("profiles", ())):
+    for index, profile in enumerate(validated.runtime.config.get("profiles", ())):
         rest = {key: value for key, value in profile.items() if key not in (*spelled_out, "schedulerName")}
         rows |= dict(leaves(rest, ROOT / "profiles" / index)) if rest else {}
-    for argument in verdict.runtime.args:
+    for argument in validated.runtime.args:
         flag, _, value = argument.partition("=")
         rows[flag] = _leaf(value, HIDDEN if SECRET_KEY.search(flag) else masked(value))
     return rows

@@ -12,7 +12,7 @@ from schedop.gojson.values import list_at
 from schedop.problems.codes import Code
 from schedop.problems.problem import SPEC, FieldPath, Problem, error, one_of, table_error, warning
 from schedop.problems.text import show
-from schedop.schedulers.base import Request
+from schedop.schedulers.base import ValidationRequest
 from schedop.schedulers.table import Flag
 
 FLAGS = SPEC / "flags"
@@ -33,7 +33,7 @@ class Setting(NamedTuple):
         return self.at[:2] != FLAGS
 
 
-def settings(request: Request, known: Mapping[str, Flag]) -> Iterator[Setting]:
+def settings(request: ValidationRequest, known: Mapping[str, Flag]) -> Iterator[Setting]:
     """The flags under `flags`, and those in a `command` of the Pod template, also inside a shell line."""
     for name, value in request.spec.flags.items():
         if value is not None:
@@ -77,7 +77,7 @@ def read_flag(setting: Setting, known: Mapping[str, Flag]) -> tuple[str | None, 
     return text, [problem._replace(rests_on_table=True) for problem in refusals]
 
 
-def flags_in_doubt(request: Request, problems: list[Problem]) -> dict[str, str]:
+def unverified_flags(request: ValidationRequest, problems: list[Problem]) -> dict[str, str]:
     """A release newer than any known gets, as they were written, the values that only our table refuses."""
     doubted = {problem.field for problem in problems if problem.rests_on_table and request.lenient}
     return {name: _as_text(value) for name, value in request.spec.flags.items() if FLAGS / name in doubted}
@@ -91,7 +91,7 @@ def as_args(values: Mapping[str, str]) -> list[str]:
     return [f"--{name}={value}" for name, value in sorted(values.items())]
 
 
-def unmounted(request: Request, at: FieldPath, file: str) -> Iterator[Problem]:
+def unmounted(request: ValidationRequest, at: FieldPath, file: str) -> Iterator[Problem]:
     folders = {file, *map(str, PurePosixPath(file[:4096]).parents)}
     if file and not request.bare and not (folders & request.mount_paths or folders & _ALWAYS_THERE):
         yield warning(

@@ -12,7 +12,7 @@ from schedop.gojson.values import dig, list_at, map_at
 from schedop.problems.codes import Code
 from schedop.problems.problem import SPEC, FieldPath, Problem, error, repeats
 from schedop.problems.text import show
-from schedop.schedulers.base import POD_TEMPLATE, Request
+from schedop.schedulers.base import POD_TEMPLATE, ValidationRequest
 
 _IMAGE = re.compile(r"[A-Za-z0-9][-A-Za-z0-9._/:]*(@[a-z0-9]+:[0-9a-f]{32,})?")
 _OURS = {
@@ -30,7 +30,7 @@ class Resources(Model):
     claims: list[Any] = []
 
 
-def workload_problems(request: Request) -> Iterator[Problem]:
+def workload_problems(request: ValidationRequest) -> Iterator[Problem]:
     workload = request.spec.workload
     if workload.image and not _IMAGE.fullmatch(workload.image):
         text = f"is {show(workload.image)}; use the form registry.example/name, with an optional :tag or @digest"
@@ -55,7 +55,7 @@ def _typed(at: FieldPath, value: Any, wanted: type) -> Iterator[Problem]:
         yield error(Code.WRONG_TYPE, at, f"is {show(value)}; use {show(wanted())}")
 
 
-def _containers(request: Request) -> Iterator[Problem]:
+def _containers(request: ValidationRequest) -> Iterator[Problem]:
     yield from repeats((at / "name", str(c["name"])) for at, c in request.containers() if c.get("name"))
     for at, container in request.containers():
         yield from decode(Resources, container.get("resources"), at / "resources")[1]
@@ -82,7 +82,7 @@ def _reserved(template: dict[str, Any]) -> Iterator[Problem]:
             yield error(Code.RESERVED, at, "is the config volume; use another name")
 
 
-def self_scheduling(request: Request, served: list[str]) -> Iterator[Problem]:
+def self_scheduling(request: ValidationRequest, served: list[str]) -> Iterator[Problem]:
     name = dig(request.spec.workload.pod_template, "spec", "schedulerName")
     if name in served:
         text = f"is {show(name)}, so once its Pods are gone nothing can place new ones; remove it"

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from schedop.gojson.values import Object
+
 _RELEASE = re.compile(r"v?([0-9]{1,3})\.([0-9]{1,3})(?:\.([0-9]{1,4})([-+][-+.A-Za-z0-9]{1,80})?)?")
 
 
@@ -28,3 +30,12 @@ class Release(NamedTuple):
 
     def __str__(self) -> str:
         return f"v{self.series}" if self.patch is None else f"v{self.series}.{self.patch}{self.suffix}"
+
+
+def served_release(version: Object) -> Release | None:
+    """From 1.33, an API server can emulate an earlier minor than its binary's."""
+    binary = Release.parse(str(version.get("gitVersion")))
+    emulated = str(version.get("emulationMinor")).removesuffix("+")
+    if binary and emulated.isdecimal() and int(emulated) != binary.minor:
+        return Release(binary.major, int(emulated))
+    return binary

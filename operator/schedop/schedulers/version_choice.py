@@ -14,7 +14,7 @@ from schedop.schedulers.release import Release
 VERSION = SPEC / "version"
 
 
-class Choice(NamedTuple):
+class ReleaseChoice(NamedTuple):
     """An earlier choice of release, and what it was made from."""
 
     scheduler: str
@@ -27,12 +27,12 @@ def is_pinned(image: str) -> bool:
     return bool(re.search("[:@]", image.rpartition("/")[2]))
 
 
-def usual_release(scheduler: Scheduler, cluster: Release | None) -> Release:
+def default_release(scheduler: Scheduler, cluster: Release | None) -> Release:
     return (cluster and scheduler.release_for(cluster)) or scheduler.releases[max(scheduler.releases)]
 
 
 def choose_release(
-    scheduler: Scheduler, spec: Spec, cluster: Release | None, earlier: Choice | None
+    scheduler: Scheduler, spec: Spec, cluster: Release | None, earlier: ReleaseChoice | None
 ) -> tuple[Release, list[Problem]]:
     """After an error, the release is only one to judge the rest of the spec by."""
     release, refusal = _asked_for(scheduler, spec, cluster)
@@ -59,7 +59,7 @@ def _asked_for(scheduler: Scheduler, spec: Spec, cluster: Release | None) -> tup
         return newest, error(Code.REQUIRED, VERSION, f"is needed because it cannot follow the cluster; {supported}")
     elif is_pinned(spec.workload.image):
         text = f"is needed because workload.image has a tag or digest; {supported}"
-        return usual_release(scheduler, cluster), error(Code.REQUIRED, VERSION, text)
+        return default_release(scheduler, cluster), error(Code.REQUIRED, VERSION, text)
     else:
         release = scheduler.release_for(cluster) if cluster else newest
         asked = f"not set, and the cluster runs {cluster}"
@@ -68,7 +68,7 @@ def _asked_for(scheduler: Scheduler, spec: Spec, cluster: Release | None) -> tup
     return release, None
 
 
-def _with_earlier_patch(release: Release, earlier: Choice) -> Release:
+def _with_earlier_patch(release: Release, earlier: ReleaseChoice) -> Release:
     """A new patch, of the cluster or in our tables, must roll nothing."""
     kept = Release.parse(earlier.release)
     return kept if kept and kept.minor == release.minor else release

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from schedop.resources.requests import Amounts
-from schedop.simulation.cluster.parts import Pod, gpus_in
-from schedop.simulation.cluster.scene import Scene
+from schedop.pods.requests import Amounts
+from schedop.simulation.cluster.objects import Node, Pod, gpus_in
+from schedop.simulation.cluster.replay_input import ReplayInput
 
 Placements = Mapping[str, str | None]
 Prices = Mapping[str, float]
@@ -31,7 +31,7 @@ class Spread(NamedTuple):
     zones: int
 
 
-class Tally(NamedTuple):
+class RunMetrics(NamedTuple):
     figures: dict[str, float]
     # The requests on each node, and the nodes that could not be given back.
     load: dict[str, Amounts]
@@ -43,53 +43,72 @@ class Tally(NamedTuple):
     def on_one_node(self) -> set[str]:
         return {workload for workload, spread in self.spreads.items() if spread.nodes == 1}
 
-    def losing_a_zone(self, before: "Tally") -> set[str]:
+    def losing_a_zone(self, before: "RunMetrics") -> set[str]:
         spreads = self.spreads.items()
         return {
             name for name, spread in spreads if name in before.spreads and spread.zones < before.spreads[name].zones
         }
 
 
-def as_it_is(scene: Scene, prices: Prices | None) -> Tally:
-    placements = {pod.key: pod.node if pod.node in scene.all_nodes else None for pod in scene.replayed}
-    return tally_of(scene._replace(nodes=list(scene.all_nodes.values())), placements, prices, None)
+def current_metrics(replay: ReplayInput, prices: Prices | None) -> RunMetrics:
+    placements = {pod.key: pod.node if pod.node in replay.all_nodes else None for pod in replay.replayed}
+    return metrics_of(replay._replace(nodes=list(replay.all_nodes.values())), placements, prices, None)
 
 
-def tally_of(scene: Scene, placements: Placements, prices: Prices | None, before: Tally | None) -> Tally:
-    load: dict[str, Amounts] = {node.name: defaultdict(float) for node in scene.nodes}
-    used, homes = set(), defaultdict(list)
-    for pod, node in _placed(scene, placements):
+def metrics_of(
+    replay: ReplayInput, placements: Placements, prices: Prices | None, before: RunMetrics | None
+) -> RunMetrics:
+    """Measure one run. `before` is the cluster as it is now, against which lost zones are counted."""
+    placed = list(_placed(replay, placements))
+    movable = [(pod, node) for pod, node in placed if not pod.is_node_bound]
+    used = {node for _, node in movable}
+    metrics = RunMetrics({}, _load(replay, placed), used, _spreads(replay, movable))
+    figures = _totals([node for node in replay.nodes if node.name in used], metrics.load, prices)
+    figures["unplaced"] = sum(node is None for node in placements.values())
+    figures["onOneNode"] = len(metrics.on_one_node)
+    figures["loseZone"] = len(metrics.losing_a_zone(before or metrics))
+    return metrics._replace(figures={name: _tidy(value) for name, value in figures.items()})
+
+
+def _load(replay: ReplayInput, placed: list[tuple[Pod, str]]) -> dict[str, Amounts]:
+    load: dict[str, Amounts] = {node.name: defaultdict(float) for node in replay.nodes}
+    for pod, node in placed:
         for resource, size in pod.requests.items():
             load[node][resource] += size
-        if not pod.is_tied:
-            used.add(node)
-            homes[pod.workload].append(scene.all_nodes[node])
-    # A Job's Pods lose nothing by sharing a node.
-    watched = {pod.workload for pod in scene.replayed if pod.workload and "/Job/" not in pod.workload}
-    spreads = {
-        name: Spread(len(homes[name]), len({n.name for n in homes[name]}), len({n.zone for n in homes[name]}))
-        for name in sorted(watched)
-        if len(homes[name]) > 1
-    }
-    tally, nodes = Tally({}, load, used, spreads), [node for node in scene.nodes if node.name in used]
-    figures = {
-        "nodes": len(nodes),
-        "cores": sum(node.allocatable.get("cpu", 0) for node in nodes),
-        "memory": sum(node.allocatable.get("memory", 0) for node in nodes) / 2**30,
-        "gpus": sum(gpus_in(node.allocatable) for node in nodes),
-        "idleGpus": sum(max(gpus_in(node.allocatable) - gpus_in(load[node.name]), 0) for node in nodes),
-        **({} if prices is None else {"cost": sum(prices[node.instance_type] for node in nodes)}),
-        "unplaced": sum(node is None for node in placements.values()),
-        "onOneNode": len(tally.on_one_node),
-        "loseZone": len(tally.losing_a_zone(before or tally)),
-    }
-    return tally._replace(figures={name: _tidy(value) for name, value in figures.items()})
+    return load
 
 
-def _placed(scene: Scene, placements: Placements) -> Iterator[tuple[Pod, str]]:
-    present = {node.name for node in scene.nodes}
-    yield from ((pod, pod.node) for pod in scene.staying if pod.node in present)
-    yield from ((pod, node) for pod in scene.replayed if (node := placements[pod.key]))
+def _spreads(replay: ReplayInput, placed: list[tuple[Pod, str]]) -> dict[str, Spread]:
+    """Count the nodes and zones of each replayed workload with several Pods. A Job loses nothing by sharing a node."""
+    nodes_of = defaultdict(list)
+    for pod, node in placed:
+        nodes_of[pod.workload].append(replay.all_nodes[node])
+    spreads = {}
+    for workload in sorted({pod.workload for pod in replay.replayed if pod.workload}):
+        nodes = nodes_of[workload]
+        if len(nodes) > 1 and "/Job/" not in workload:
+            names, zones = {node.name for node in nodes}, {node.zone for node in nodes}
+            spreads[workload] = Spread(len(nodes), len(names), len(zones))
+    return spreads
+
+
+def _totals(used: list[Node], load: dict[str, Amounts], prices: Prices | None) -> dict[str, float]:
+    totals = {
+        "nodes": len(used),
+        "cores": sum(node.allocatable.get("cpu", 0) for node in used),
+        "memory": sum(node.allocatable.get("memory", 0) for node in used) / 2**30,
+        "gpus": sum(gpus_in(node.allocatable) for node in used),
+        "idleGpus": sum(max(gpus_in(node.allocatable) - gpus_in(load[node.name]), 0) for node in used),
+    }
+    if prices is not None:
+        totals["cost"] = sum(prices[node.instance_type] for node in used)
+    return totals
+
+
+def _placed(replay: ReplayInput, placements: Placements) -> Iterator[tuple[Pod, str]]:
+    present = {node.name for node in replay.nodes}
+    yield from ((pod, pod.node) for pod in replay.staying if pod.node in present)
+    yield from ((pod, node) for pod in replay.replayed if (node := placements[pod.key]))
 
 
 def _tidy(value: float) -> float:
@@ -102,8 +121,8 @@ class Range(NamedTuple):
     most: float
 
     @classmethod
-    def of(cls, tallies: list[Tally], figure: str) -> "Range":
-        values = [each.figures[figure] for each in tallies]
+    def of(cls, run_metrics: list[RunMetrics], figure: str) -> "Range":
+        values = [each.figures[figure] for each in run_metrics]
         return cls(min(values), max(values))
 
     def against(self, other: "Range") -> int:

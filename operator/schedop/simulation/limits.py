@@ -15,7 +15,7 @@ _COMPARISONS |= {">": operator.gt, "<": operator.lt}
 _FORM = re.compile(rf"\s*+([\w-]++)\s*+({'|'.join(_COMPARISONS)})\s*+(default|current|[0-9]++(?:\.[0-9]++)?)\s*+")
 
 
-class Limit(NamedTuple):
+class FailCondition(NamedTuple):
     figure: str
     comparison: str
     # A number, or a baseline's name.
@@ -41,7 +41,7 @@ class Limit(NamedTuple):
             is_breached, beside = holds(ours.against(theirs), 0), f", and {self.bound} has {theirs}"
         else:
             is_breached, beside = (
-                any(holds(each.figures[self.figure], float(self.bound)) for each in result.tallies),
+                any(holds(each.figures[self.figure], float(self.bound)) for each in result.run_metrics),
                 "",
             )
         return f"{result.name} fails for {''.join(self)}: it has {ours}{beside}" if is_breached else None

@@ -3,14 +3,14 @@
 from schedop.files.sources import read_all
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
-from schedop.simulation.cluster.parts import INSTANCE_TYPE
-from schedop.simulation.cluster.scene import Scene
+from schedop.simulation.cluster.objects import INSTANCE_TYPE
+from schedop.simulation.cluster.replay_input import ReplayInput
 from schedop.simulation.figures import Prices
 
 _HIGHEST = 1e12
 
 
-def read_prices(file: str, scene: Scene) -> Prices:
+def read_prices(file: str, replay: ReplayInput) -> Prices:
     """Every node needs one, or the cheapest config would be the one that uses the unpriced."""
     sources = read_all([file])
     if len(sources) != 1:
@@ -22,7 +22,7 @@ def read_prices(file: str, scene: Scene) -> Prices:
         if type(price) not in (int, float) or not 0 <= price < _HIGHEST:
             line = source.position((name,))[0]
             raise InputError(f"{file}:{line}: the price of {show(name)} is {show(price)}; use a number, such as 0.38")
-    nodes = scene.all_nodes.values()
+    nodes = replay.all_nodes.values()
     if unlabelled := [node.name for node in nodes if not node.instance_type]:
         raise InputError(f"the node {unlabelled[0]} has no label {INSTANCE_TYPE}, so it can have no price")
     if missing := sorted({node.instance_type for node in nodes} - source.value.keys()):

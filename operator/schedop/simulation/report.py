@@ -4,26 +4,25 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from schedop.gojson.values import Object
-from schedop.simulation.cluster.scene import Scene
-from schedop.simulation.figures import TITLES, Placements, Prices, Range, Tally, as_it_is, tally_of
-from schedop.simulation.running.contender import Contender
-from schedop.simulation.running.replay import Job, Run, replay_all
+from schedop.simulation.cluster.replay_input import ReplayInput
+from schedop.simulation.figures import TITLES, Placements, Prices, Range, RunMetrics, current_metrics, metrics_of
+from schedop.simulation.replay.config import SimulatedConfig
+from schedop.simulation.replay.runs import Job, Run, replay_all
 
-NOTHING_MOVES = "that running Pods do not move by themselves: this is the cluster once each has been created anew"
-_ALWAYS_LEFT_OUT = [NOTHING_MOVES, "preemption, extenders, live load metrics and nodes that an autoscaler would add"]
+NOTHING_MOVES = "Running Pods do not move by themselves. These figures assume that every Pod has been recreated."
+_ALWAYS_LEFT_OUT = [NOTHING_MOVES, "Preemption, extenders, live load metrics and autoscalers are not simulated."]
 _GPU_FIGURES = ("gpus", "idleGpus")
 
 
 class Result(NamedTuple):
     name: str
-    tallies: list[Tally]
+    run_metrics: list[RunMetrics]
     runs: list[Run]
     scheduler: str = ""
     notes: Sequence[str] = ()
 
     def range(self, figure: str) -> Range:
-        return Range.of(self.tallies, figure)
+        return Range.of(self.run_metrics, figure)
 
     @property
     def placements(self) -> Placements:
@@ -40,14 +39,14 @@ class Result(NamedTuple):
     @property
     def on_one_node(self) -> list[str]:
         """In any run."""
-        return sorted({workload for tally in self.tallies for workload in tally.on_one_node})
+        return sorted({workload for metrics in self.run_metrics for workload in metrics.on_one_node})
 
-    def losing_a_zone(self, before: Tally) -> list[str]:
-        return sorted({workload for tally in self.tallies for workload in tally.losing_a_zone(before)})
+    def losing_a_zone(self, before: RunMetrics) -> list[str]:
+        return sorted({workload for metrics in self.run_metrics for workload in metrics.losing_a_zone(before)})
 
 
 class Report(NamedTuple):
-    scene: Scene
+    replay: ReplayInput
     seeds: list[int]
     current: Result
     default: Result
@@ -66,17 +65,17 @@ class Report(NamedTuple):
     def figures(self) -> list[str]:
         """Those worth a row."""
         has_gpus = any(each.range("gpus").most for each in self.columns)
-        return [name for name in self.current.tallies[0].figures if has_gpus or name not in _GPU_FIGURES]
+        return [name for name in self.current.run_metrics[0].figures if has_gpus or name not in _GPU_FIGURES]
 
     @property
     def left_out(self) -> list[str]:
-        return [*_ALWAYS_LEFT_OUT, *self.scene.notes]
+        return [*_ALWAYS_LEFT_OUT, *self.replay.notes]
 
     @property
     def headline(self) -> str:
         seeds = f"seeds {self.seeds[0]} to {self.seeds[-1]}" if self.seeds[1:] else f"seed {self.seeds[0]} alone"
         schedulers = " and ".join(dict.fromkeys(each.scheduler for each in self.columns[1:]))
-        pods, nodes = len(self.scene.replayed), len(self.scene.nodes)
+        pods, nodes = len(self.replay.replayed), len(self.replay.nodes)
         return f"{pods:,} Pods replayed on {nodes:,} nodes by {schedulers}, with {seeds}"
 
     def comparison(self, result: Result) -> str:
@@ -93,27 +92,6 @@ class Report(NamedTuple):
         ]
         return "; ".join(parts) or "no difference from the default config beyond noise"
 
-    def as_json(self) -> Object:
-        return {
-            "seeds": self.seeds,
-            "leftOut": self.left_out,
-            "baselines": {"current": self._described(self.current), "default": self._described(self.default)},
-            "results": [self._described(each) for each in self.results],
-        }
-
-    def _described(self, result: Result) -> Object:
-        figures = {name: [each.figures[name] for each in result.tallies] for name in result.tallies[0].figures}
-        return {
-            "name": result.name,
-            "scheduler": result.scheduler,
-            "figures": {name: {"min": min(runs), "max": max(runs), "runs": runs} for name, runs in figures.items()},
-            "unplaced": [{"reason": reason, "pods": pods} for reason, pods in result.unplaced],
-            "onOneNode": result.on_one_node,
-            "loseZone": result.losing_a_zone(self.current.tallies[0]),
-            "leftOut": list(result.notes),
-            "placements": result.placements,
-        }
-
 
 def _lowered(title: str) -> str:
     return (
@@ -124,14 +102,18 @@ def _lowered(title: str) -> str:
 
 
 async def simulate(
-    scene: Scene, contenders: list[Contender], seeds: list[int], prices: Prices | None, advance: Callable[[int], None]
+    replay: ReplayInput,
+    configs: list[SimulatedConfig],
+    seeds: list[int],
+    prices: Prices | None,
+    advance: Callable[[int], None],
 ) -> Report:
     """The first contender is the default config."""
-    runs = iter(await replay_all([Job(scene, contender, seed) for contender in contenders for seed in seeds], advance))
-    now, results = as_it_is(scene, prices), []
-    for contender in contenders:
+    runs = iter(await replay_all([Job(replay, simulated, seed) for simulated in configs for seed in seeds], advance))
+    now, results = current_metrics(replay, prices), []
+    for simulated in configs:
         own = [next(runs) for _ in seeds]
-        tallies = [tally_of(scene, run.placements, prices, now) for run in own]
-        results.append(Result(contender.name, tallies, own, contender.scheduler, contender.notes))
-    standing = Run({pod.key: pod.node for pod in scene.replayed}, {})
-    return Report(scene, seeds, Result("current", [now], [standing]), results[0], results[1:])
+        run_metrics = [metrics_of(replay, run.placements, prices, now) for run in own]
+        results.append(Result(simulated.name, run_metrics, own, simulated.scheduler, simulated.notes))
+    standing = Run({pod.key: pod.node for pod in replay.replayed}, {})
+    return Report(replay, seeds, Result("current", [now], [standing]), results[0], results[1:])

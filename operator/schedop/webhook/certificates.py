@@ -19,7 +19,7 @@ _SETTLING_SECONDS = 60
 _PEM = serialization.Encoding.PEM
 
 
-class Pair(NamedTuple):
+class KeyPair(NamedTuple):
     certificate: bytes
     key: bytes
     issued: float
@@ -59,31 +59,31 @@ class Pair(NamedTuple):
         return self.issued + min(_SETTLING_SECONDS, (self.expires - self.issued) / 10)
 
 
-def pairs_in(data: dict[str, str]) -> list[Pair]:
+def pairs_in(data: dict[str, str]) -> list[KeyPair]:
     """The oldest first. What cannot be read is dropped at the next write."""
     pairs = []
     for encoded in data.values():
         try:
-            pairs.append(Pair.read(base64.b64decode(encoded)))
+            pairs.append(KeyPair.read(base64.b64decode(encoded)))
         except (TypeError, ValueError):
             continue
     return sorted(pairs, key=lambda pair: pair.issued)
 
 
-def as_data(pairs: Sequence[Pair]) -> dict[str, str]:
+def as_data(pairs: Sequence[KeyPair]) -> dict[str, str]:
     return {f"{number}.pem": base64.b64encode(pair.pem).decode() for number, pair in enumerate(pairs)}
 
 
-def as_bundle(pairs: Sequence[Pair]) -> str:
+def as_bundle(pairs: Sequence[KeyPair]) -> str:
     return base64.b64encode(b"".join(pair.certificate for pair in pairs)).decode()
 
 
-def renewed(pairs: Sequence[Pair], now: float, lifetime: float) -> list[Pair]:
+def renewed(pairs: Sequence[KeyPair], now: float, lifetime: float) -> list[KeyPair]:
     valid = [pair for pair in pairs if pair.issued - _BACKDATED_SECONDS < now < pair.expires]
-    return valid if any(now < pair.renewal for pair in valid) else [*valid, Pair.issue(now, lifetime)]
+    return valid if any(now < pair.renewal for pair in valid) else [*valid, KeyPair.issue(now, lifetime)]
 
 
-def to_serve(pairs: Sequence[Pair], bundles: Sequence[str], now: float) -> Pair:
+def to_serve(pairs: Sequence[KeyPair], bundles: Sequence[str], now: float) -> KeyPair:
     """The newest that every API server trusts by now, or else the oldest."""
     trusted = [base64.b64decode(bundle) for bundle in bundles]
     ready = [pair for pair in pairs if pair.settled <= now and all(pair.certificate in each for each in trusted)]

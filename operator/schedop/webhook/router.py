@@ -4,23 +4,24 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
 from schedop.api import names
-from schedop.controller import parsing
-from schedop.controller.decide.views import Lease
 from schedop.gojson.values import Object, map_at
-from schedop.kube.meta import Meta
-from schedop.kube.store import Store
-from schedop.resources import kinds
-from schedop.resources.routes import Applicant, Routes, Rule
-from schedop.schedulers.selectors import Labels
+from schedop.kubeclient.meta import Meta
+from schedop.kubeclient.store import Store
+from schedop.routing.rules import RoutablePod, RouteRule
+from schedop.routing.selectors import Labels
+from schedop.routing.table import RouteTable
+from schedop.state import kinds, parsing
+from schedop.state.views import Lease
 
 
-class Doubt(StrEnum):
+class FallbackReason(StrEnum):
     """Why a Pod that a route selects keeps the default scheduler."""
 
     WITHDRAWN = "Withdrawn"
@@ -33,9 +34,9 @@ class Doubt(StrEnum):
 class Destination(NamedTuple):
     meta: Meta
     group: str
-    rule: Rule | None
+    rule: RouteRule | None
     scheduler_name: str
-    doubt: Doubt | None
+    fallback: FallbackReason | None
 
 
 class Namespace(NamedTuple):
@@ -49,35 +50,34 @@ def destination(found: Object, before: Destination | None = None) -> Destination
     status = profile.status
     available, scheduling = status.condition("Available"), status.condition("Scheduling")
     to = status.route.to if status.route else ""
-    doubts = {
+    fallbacks = {
         # Taking a route away must work while the operator is down.
-        Doubt.WITHDRAWN: profile.meta.is_deleting or ("route" not in profile.spec and not profile.is_observed),
-        Doubt.NOT_SERVED: not to,
-        Doubt.UNAVAILABLE: available is None or available.status != "True",
-        Doubt.NOT_SCHEDULING: scheduling is not None and scheduling.status == "False",
+        FallbackReason.WITHDRAWN: profile.meta.is_deleting or ("route" not in profile.spec and not profile.is_observed),
+        FallbackReason.NOT_SERVED: not to,
+        FallbackReason.UNAVAILABLE: available is None or available.status != "True",
+        FallbackReason.NOT_SCHEDULING: scheduling is not None and scheduling.status == "False",
     }
-    doubt = next((each for each, applies in doubts.items() if applies), None)
-    return Destination(profile.meta, profile.meta.name, profile.rule, to, doubt)
+    fallback = next((each for each, applies in fallbacks.items() if applies), None)
+    return Destination(profile.meta, profile.meta.name, profile.rule, to, fallback)
 
 
 def _namespace(found: Object, before: Namespace | None) -> Namespace:
     return Namespace(Meta.of(found), found["metadata"]["name"], map_at(found, "metadata", "labels"))
 
 
-def doubt_about(destination: Destination, lease: Lease | None, now: float) -> Doubt | None:
+def fallback_reason(destination: Destination, lease: Lease | None, now: float) -> FallbackReason | None:
     """A watch that hangs makes the Lease look overdue too, which errs on the safe side."""
-    return destination.doubt or (Doubt.LEASE_OVERDUE if lease is None or lease.expires <= now else None)
+    return destination.fallback or (FallbackReason.LEASE_OVERDUE if lease is None or lease.expires <= now else None)
 
 
 class Router(Collector):
     def __init__(self) -> None:
         self._profiles = Store(kinds.PROFILE, destination)
         self._namespaces = Store(kinds.NAMESPACE, _namespace)
-        self._leases = Store(kinds.LEASE, parsing.lease)
+        self._leases = Store(kinds.LEASE, partial(parsing.lease, clock=time.time))
         self.stores: list[Store[Any]] = [self._profiles, self._namespaces, self._leases]
-        self._rules: dict[str, Rule] = {}
-        self._routes: Routes | None = None
-        self._counts: dict[str, Counter[Doubt | None]] = {}
+        self._table = RouteTable()
+        self._counts: dict[str, Counter[FallbackReason | None]] = {}
         self._profiles.listeners.append(self._note_profile)
 
     def scheduler_for(self, request: Object) -> str | None:
@@ -85,13 +85,14 @@ class Router(Collector):
         pod, namespace = request["object"], request["namespace"]
         if (namespace, request.get("name"), request.get("dryRun")) == (names.PROBE_NAMESPACE, names.ROUTE_CHECK, True):
             return names.ROUTE_CHECK
-        rule = self._taker(Applicant.of(pod["metadata"] | {"namespace": namespace}, pod["spec"]))
+        rule = self._match(RoutablePod.of(pod["metadata"] | {"namespace": namespace}, pod["spec"]))
         found = self._profiles.named(rule.profile) if rule else None
         if found is None:
             return None
-        doubt = doubt_about(found, self._leases.named(names.child_name(found.group)), time.time())
-        self._counts[found.group][doubt] += not request.get("dryRun")
-        return None if doubt else found.scheduler_name
+        fallback = fallback_reason(found, self._leases.named(names.child_name(found.group)), time.time())
+        if not request.get("dryRun"):
+            self._counts[found.group][fallback] += 1
+        return None if fallback else found.scheduler_name
 
     def collect(self) -> Iterator[CounterMetricFamily]:
         routed = CounterMetricFamily("schedop_routed_pods", "Pods that were sent to a profile.", labels=["profile"])
@@ -99,26 +100,21 @@ class Router(Collector):
         fallbacks = CounterMetricFamily("schedop_route_fallbacks", text, labels=["profile", "reason"])
         for profile, counts in self._counts.items():
             routed.add_metric([profile], counts[None])
-            for doubt in Doubt:
-                fallbacks.add_metric([profile, doubt], counts[doubt])
+            for fallback in FallbackReason:
+                fallbacks.add_metric([profile, fallback], counts[fallback])
         yield from (routed, fallbacks)
 
-    def _taker(self, pod: Applicant) -> Rule | None:
-        self._routes = self._routes or Routes(self._rules.values())
+    def _match(self, pod: RoutablePod) -> RouteRule | None:
         namespace = self._namespaces.named(pod.namespace)
-        return self._routes.taker(pod, namespace.labels) if namespace else None
+        return self._table.index.match(pod, namespace.labels) if namespace else None
 
     def _note_profile(self, old: Destination | None, new: Destination | None) -> None:
         changed = new or old
         if changed is None:
             return
-        name, latest = changed.group, self._profiles.named(changed.group)  # A namesake may have come first.
-        rule = latest.rule if latest else None
-        if rule == self._rules.get(name):
-            return
-        self._routes = None
-        if rule:
-            self._rules[name] = rule
+        name, latest = changed.group, self._profiles.named(changed.group)
+        self._table.set(name, latest.rule if latest else None)
+        if name in self._table.rules:
             self._counts.setdefault(name, Counter())
         else:
-            del self._rules[name], self._counts[name]
+            self._counts.pop(name, None)

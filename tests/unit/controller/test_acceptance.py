@@ -3,24 +3,26 @@
 import pytest
 
 from schedop.controller.decide.acceptance import accept, candidate_for, reusable
-from schedop.controller.decide.reuse import reread
-from schedop.resources.history import Record
+from schedop.controller.decide.reuse import revalidate
 from schedop.schedulers.base import Installation
+from schedop.state.history import RevisionRecord
+from tests.support.observed import CLUSTER, LETTERS, RECORDS, SPECS, new, profile, record_of, rolling, scene, stored
 from tests.support.offline import table
-from tests.support.scenes import CLUSTER, LETTERS, RECORDS, SPECS, new, profile, record_of, rolling, scene, stored
 
 RENAMED = {"config": {"profiles": [{"schedulerName": "other"}]}}
 
 # Revision "a" as a release without the selector for Linux would have rendered it.
 _NO_SELECTOR = {"workload": {"podTemplate": {"spec": {"nodeSelector": {"kubernetes.io/os": None}}}}}
-OLDER = Record.of(record_of(SPECS["a"] | _NO_SELECTOR).revision._replace(spec=SPECS["a"]), 1, RECORDS["a"].choice)
+OLDER = RevisionRecord.of(
+    record_of(SPECS["a"] | _NO_SELECTOR).revision._replace(spec=SPECS["a"]), 1, RECORDS["a"].choice
+)
 NAMES = LETTERS | {OLDER.id: "older"}
 
 
 def decide(seen, spec):
     candidate = candidate_for("p", spec, CLUSTER, Installation(), None)
-    rereads = {each.id: reread("p", each, candidate.record, CLUSTER, frozenset()) for each in reusable(seen)}
-    return accept(seen, candidate, rereads)
+    revalidations = {each.id: revalidate("p", each, candidate.record, CLUSTER, frozenset()) for each in reusable(seen)}
+    return accept(seen, candidate, revalidations)
 
 
 def codes(decision):
@@ -67,11 +69,11 @@ def test_acceptance(seen, spec, revision, problems):
 
 def test_the_warning_of_a_dropped_name_lasts_for_its_generation_by_the_stored_record_alone():
     written = decide(scene(), RENAMED).wanted.as_object("p")
-    rolled_out = [stored("b", 2, record=Record.read(written))]
+    rolled_out = [stored("b", 2, record=RevisionRecord.read(written))]
     assert codes(decide(scene(revisions=rolled_out), RENAMED)) == ["DropsSchedulerName"]
     assert codes(decide(scene(revisions=rolled_out, profile=profile(generation=2)), RENAMED)) == []
 
 
 def test_a_record_is_read_back_whole():
     for record in (RECORDS["a"]._replace(accepted=3, rolled_out=2, replicas=5), record_of(RENAMED)):
-        assert Record.read(record.as_object("p")) == record
+        assert RevisionRecord.read(record.as_object("p")) == record

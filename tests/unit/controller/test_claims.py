@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from schedop.controller.decide.claims import Claims
-from schedop.controller.decide.views import Pod
-from schedop.kube.meta import Meta, Owner
+from schedop.kubeclient.meta import Meta, Owner
 from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim
+from schedop.state.views import Pod
+from tests.support.observed import NOW, profile
 from tests.support.offline import table
-from tests.support.scenes import NOW, profile
 
 
 def wants(name, served="shared", partition=None):

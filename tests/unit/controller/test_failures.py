@@ -7,9 +7,10 @@ import pytest
 from schedop.api.status import Status
 from schedop.controller.cache import Cache
 from schedop.controller.decide.failures import find_failure
-from schedop.controller.decide.proof import Trials
-from schedop.controller.decide.views import Profile
-from schedop.kube.meta import Meta
+from schedop.kubeclient.meta import Meta
+from schedop.proof.results import TrialResults
+from schedop.state.timings import Timings
+from schedop.state.views import Profile
 from tests.support.offline import table
 
 CREATED = "2026-01-01T00:00:00Z"
@@ -22,7 +23,8 @@ def waiting(reason):
 
 
 def failure_after(statuses, age):
-    cache, labels = Cache(), {"schedop.io/profile": "p", "schedop.io/revision": "r"}
+    now = datetime.fromisoformat(CREATED).timestamp() + age
+    cache, labels = Cache(lambda: now, Timings()), {"schedop.io/profile": "p", "schedop.io/revision": "r"}
     for version, status in enumerate(statuses, 1):
         metadata = {
             "name": "pod",
@@ -32,8 +34,7 @@ def failure_after(statuses, age):
             "labels": labels,
         }
         cache.pods.put({"metadata": metadata, "spec": {}, "status": status})
-    now = datetime.fromisoformat(CREATED).timestamp() + age
-    return find_failure(cache.observe(Profile(meta=Meta("p", "v"), spec={}, status=Status()), now, Trials()), "r")
+    return find_failure(cache.observe(Profile(meta=Meta("p", "v"), spec={}, status=Status()), TrialResults()), "r")
 
 
 FAILED, BACKING_OFF = waiting("ErrImagePull"), waiting("ImagePullBackOff")

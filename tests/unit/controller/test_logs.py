@@ -3,7 +3,7 @@ import sys
 
 from pythonjsonlogger.json import JsonFormatter
 
-from schedop.controller.logs import make_safe
+from schedop.serving.logs import make_safe
 
 
 def test_a_record_and_its_traceback_hide_credentials_and_start_no_line():

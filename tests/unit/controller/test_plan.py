@@ -8,9 +8,8 @@ import pytest
 from schedop.controller.decide.plan import plan_children, plan_history
 from schedop.controller.decide.progress import advanced
 from schedop.controller.decide.rollout import next_step
-from schedop.resources.course import Course, Policy
-from tests.support.offline import table
-from tests.support.scenes import (
+from schedop.state.rollout_state import RolloutPolicy, RolloutState
+from tests.support.observed import (
     BUDGET_CONTENTS,
     PROVING,
     RECORDS,
@@ -26,10 +25,11 @@ from tests.support.scenes import (
     stored,
     unreadable,
 )
+from tests.support.offline import table
 
 A, B, C = stored("a", 1), stored("b"), stored("c")
-SERVICE = RECORDS["a"].outline.service_contents
-NAMES = {name: letter for letter, r in RECORDS.items() for name in (f"schedop-p-{r.id}", r.outline.config_map)}
+SERVICE = RECORDS["a"].info.service_contents
+NAMES = {name: letter for letter, r in RECORDS.items() for name in (f"schedop-p-{r.id}", r.info.config_map)}
 ON_B = {"deployment": deployment("b"), "replica_sets": [replica_set("b")], "pods": [pod("b")]}
 ON_E = {"deployment": deployment("e"), "replica_sets": [replica_set("e")], "pods": [], "config_maps": [config_map("e")]}
 
@@ -38,8 +38,8 @@ def retired(letter):
     return stored(letter, record=RECORDS[letter]._replace(is_retired=True))
 
 
-def limited(letter, limit, course=None):
-    return stored(letter, 1, record=RECORDS[letter]._replace(policy=Policy(history_limit=limit)), course=course)
+def limited(letter, limit, state=None):
+    return stored(letter, 1, record=RECORDS[letter]._replace(policy=RolloutPolicy(history_limit=limit)), state=state)
 
 
 def spelled(change):
@@ -47,7 +47,7 @@ def spelled(change):
 
 
 def children(seen):
-    return list(plan_children(seen, seen.history.goal, next_step(seen, seen.history.goal)))
+    return list(plan_children(seen, seen.history.desired, next_step(seen, seen.history.desired)))
 
 
 CHILDREN = {
@@ -82,10 +82,10 @@ CHILDREN = {
         "delete ControllerRevision a; delete ControllerRevision b",
     ),
     "but never the last good one": (
-        scene(revisions=[*map(retired, "abcd"), limited("e", 0, Course(fallback=RECORDS["b"].id))], **ON_E),
+        scene(revisions=[*map(retired, "abcd"), limited("e", 0, RolloutState(fallback=RECORDS["b"].id))], **ON_E),
         "delete ControllerRevision a; delete ControllerRevision c; delete ControllerRevision d",
     ),
-    "a revision that awaits its proof changes no child": (scene(revisions=[A, stored("b", course=PROVING)]), ""),
+    "a revision that awaits its proof changes no child": (scene(revisions=[A, stored("b", state=PROVING)]), ""),
     "whose ConfigMap a Pod still mounts": (
         rolling(revisions=[A, stored("b", 2)], **ON_B | {"pods": [pod("a"), pod("b")]}),
         "update ControllerRevision a",
@@ -138,11 +138,11 @@ def test_a_repair_knows_what_it_undoes(seen, expected):
 
 def test_a_refused_step_back_gives_way_to_the_target():
     _, change = children(rolling(revisions=[A, B, C]))
-    assert (change.needs, change.otherwise.needs) == (RECORDS["a"].outline.config_map, RECORDS["c"].outline.config_map)
+    assert (change.needs, change.otherwise.needs) == (RECORDS["a"].info.config_map, RECORDS["c"].info.config_map)
 
 
 def test_the_service_stays_with_the_revision_that_serves():
-    other_port = RECORDS["b"]._replace(outline=RECORDS["b"].outline._replace(service_contents="other"))
+    other_port = RECORDS["b"]._replace(info=RECORDS["b"].info._replace(service_contents="other"))
     assert not children(rolling(revisions=[A, stored("b", record=other_port)]))
 
 

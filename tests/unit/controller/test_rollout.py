@@ -3,8 +3,8 @@
 import pytest
 
 from schedop.controller.decide.rollout import Move, next_step
+from tests.support.observed import LETTERS, UNPULLABLE, deployment, new, pod, replica_set, rolling, scene, stored
 from tests.support.offline import table
-from tests.support.scenes import LETTERS, UNPULLABLE, deployment, new, pod, replica_set, rolling, scene, stored
 
 A, B, C = stored("a", 1), stored("b"), stored("c")
 BACK_ON_A = {"revisions": [A, B, C], "deployment": deployment("a", finished=False)}

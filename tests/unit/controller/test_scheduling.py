@@ -5,16 +5,17 @@ from dataclasses import replace
 import pytest
 
 from schedop.api.status import Condition
-from schedop.controller.decide.backlog import Backlog, Wait
 from schedop.controller.decide.decision import Decision, ProblemList
+from schedop.controller.decide.pending import PendingPods
 from schedop.controller.decide.readiness import readiness
 from schedop.controller.decide.status import status_for
-from schedop.controller.waiting import WaitingPods, waiting_pod
-from schedop.resources.course import Course
+from schedop.controller.pending_store import PendingPodStore, pending_pod
+from schedop.pods.pending import PendingState
+from schedop.state.rollout_state import RolloutState
+from tests.support.observed import NOW, led_by, pending, profile, record_of, scene, stored, waiting, with_config
 from tests.support.offline import table
-from tests.support.scenes import NOW, backlog, led_by, profile, record_of, scene, stored, waiting, with_config
 
-ERRORS = [waiting(70, Wait.ERROR, "web"), waiting(61, Wait.ERROR, "jobs")]
+ERRORS = [waiting(70, PendingState.ERROR, "web"), waiting(61, PendingState.ERROR, "jobs")]
 BINDING = [stored("a", 1, record=with_config("a", extenders=[{"bindVerb": "bind"}]))]
 KAI = [stored("a", 1, record=record_of({"scheduler": "kai", "version": "v0.17.0"}))]
 
@@ -30,49 +31,52 @@ def scheduling(seen):
 
 
 def overtaken(pod, answered):
-    return backlog(pod, answered_at=NOW, youngest_answered=answered)
+    return pending(pod, answered_at=NOW, youngest_answered=answered)
 
 
 CASES = {
     "no Pod waits": (scene(), "Answering"),
-    "one has waited a while": (scene(backlog=backlog(waiting(59))), "Answering"),
-    "and a minute": (scene(backlog=backlog(waiting(60))), "NoVerdict"),
-    "another scheduler's": (scene(backlog=backlog(waiting(600), name="other")), "Answering"),
-    "a deep queue that moves": (scene(backlog=backlog(waiting(600), answered_at=NOW - 59)), "Answering"),
-    "and stops": (scene(backlog=backlog(waiting(600), answered_at=NOW - 60)), "NoVerdict"),
-    "Pods that fit nowhere": (scene(backlog=backlog(waiting(600, Wait.UNSCHEDULABLE))), "Answering"),
-    "Pods that wait for a claim": (scene(backlog=backlog(waiting(600, Wait.HELD))), "Answering"),
-    "one workload's errors": (scene(backlog=backlog(waiting(600, Wait.ERROR), waiting(500, Wait.ERROR))), "Answering"),
-    "a second's, just begun": (scene(backlog=backlog(ERRORS[0], waiting(59, Wait.ERROR, "jobs"))), "Answering"),
-    "two workloads', while others are bound": (scene(backlog=backlog(*ERRORS, answered_at=NOW)), "SchedulerErrors"),
-    "a binder leaves one behind": (scene(revisions=BINDING, backlog=overtaken(waiting(61), {0: NOW})), "NoVerdict"),
-    "for a Pod that goes first": (scene(revisions=BINDING, backlog=overtaken(waiting(61), {9: NOW})), "Answering"),
+    "one has waited a while": (scene(pending=pending(waiting(59))), "Answering"),
+    "and a minute": (scene(pending=pending(waiting(60))), "NoVerdict"),
+    "another scheduler's": (scene(pending=pending(waiting(600), name="other")), "Answering"),
+    "a deep queue that moves": (scene(pending=pending(waiting(600), answered_at=NOW - 59)), "Answering"),
+    "and stops": (scene(pending=pending(waiting(600), answered_at=NOW - 60)), "NoVerdict"),
+    "Pods that fit nowhere": (scene(pending=pending(waiting(600, PendingState.UNSCHEDULABLE))), "Answering"),
+    "Pods that wait for a claim": (scene(pending=pending(waiting(600, PendingState.HELD))), "Answering"),
+    "one workload's errors": (
+        scene(pending=pending(waiting(600, PendingState.ERROR), waiting(500, PendingState.ERROR))),
+        "Answering",
+    ),
+    "a second's, just begun": (scene(pending=pending(ERRORS[0], waiting(59, PendingState.ERROR, "jobs"))), "Answering"),
+    "two workloads', while others are bound": (scene(pending=pending(*ERRORS, answered_at=NOW)), "SchedulerErrors"),
+    "a binder leaves one behind": (scene(revisions=BINDING, pending=overtaken(waiting(61), {0: NOW})), "NoVerdict"),
+    "for a Pod that goes first": (scene(revisions=BINDING, pending=overtaken(waiting(61), {9: NOW})), "Answering"),
     "or that a new leader found too": (
-        scene(revisions=BINDING, backlog=overtaken(waiting(61), {0: NOW - 30}), leases=led_by("a", acquired=NOW - 20)),
+        scene(revisions=BINDING, pending=overtaken(waiting(61), {0: NOW - 30}), leases=led_by("a", acquired=NOW - 20)),
         "Answering",
     ),
     "a new watch has not seen the queue move yet": (
-        scene(backlog=backlog(waiting(600)), calm_since=NOW - 59),
+        scene(pending=pending(waiting(600)), watch_healthy_since=NOW - 59),
         "Answering",
     ),
     "but it ends no stall": (
-        scene(profile=stalled_before(), backlog=backlog(waiting(600)), calm_since=NOW),
+        scene(profile=stalled_before(), pending=pending(waiting(600)), watch_healthy_since=NOW),
         "NoVerdict",
     ),
     "nor does one that is still listing": (
-        scene(profile=stalled_before(), backlog=Backlog(is_listed=False)),
+        scene(profile=stalled_before(), pending=PendingPods(is_listed=False)),
         "NoVerdict",
     ),
     "a new profile finds old Pods": (
-        scene(profile=profile(created=NOW - 5), backlog=backlog(waiting(600))),
+        scene(profile=profile(created=NOW - 5), pending=pending(waiting(600))),
         "Answering",
     ),
     "so does a new revision": (
-        scene(revisions=[stored("a", 1, course=Course(promoted_at=NOW - 5))], backlog=backlog(waiting(600))),
+        scene(revisions=[stored("a", 1, state=RolloutState(promoted_at=NOW - 5))], pending=pending(waiting(600))),
         "Answering",
     ),
-    "an earlier release's RBAC": (scene(backlog=Backlog(refusal="forbidden")), "NotWatched"),
-    "KAI": (scene(revisions=KAI, backlog=backlog(waiting(600), name="kai-scheduler")), "NotWatched"),
+    "an earlier release's RBAC": (scene(pending=PendingPods(refusal="forbidden")), "NotWatched"),
+    "KAI": (scene(revisions=KAI, pending=pending(waiting(600), name="kai-scheduler")), "NotWatched"),
 }
 
 
@@ -83,7 +87,7 @@ def test_the_condition(seen, reason):
 
 
 def test_the_message_does_not_follow_the_pods():
-    seen = scene(backlog=backlog(waiting(600)))
+    seen = scene(pending=pending(waiting(600)))
     assert "team/web-600" in scheduling(seen).message
     assert scheduling(replace(seen, profile=stalled_before())).message == "first"
 
@@ -99,29 +103,29 @@ def pod(reason=None, metadata=None, **spec):
 
 
 STATES = {
-    "new": (pod(), Wait.UNANSWERED),
-    "gated": (pod("SchedulerError", schedulingGates=[{"name": "a"}]), Wait.HELD),
-    "no longer gated": (pod("SchedulingGated"), Wait.UNANSWERED),
-    "with a volume to be made": (pod(volumes=[{"persistentVolumeClaim": {}}]), Wait.HELD),
-    "with a device": (pod(resourceClaims=[{"name": "a"}]), Wait.HELD),
-    "in a gang": (pod(metadata={"labels": {"scheduling.x-k8s.io/pod-group": "a"}}), Wait.HELD),
-    "kept by a finalizer": (pod(metadata={"deletionTimestamp": "then"}), Wait.HELD),
-    "failed": (pod("SchedulerError", volumes=[{"ephemeral": {}}]), Wait.ERROR),
-    "too large": (pod("Unschedulable"), Wait.UNSCHEDULABLE),
+    "new": (pod(), PendingState.UNANSWERED),
+    "gated": (pod("SchedulerError", schedulingGates=[{"name": "a"}]), PendingState.HELD),
+    "no longer gated": (pod("SchedulingGated"), PendingState.UNANSWERED),
+    "with a volume to be made": (pod(volumes=[{"persistentVolumeClaim": {}}]), PendingState.HELD),
+    "with a device": (pod(resourceClaims=[{"name": "a"}]), PendingState.HELD),
+    "in a gang": (pod(metadata={"labels": {"scheduling.x-k8s.io/pod-group": "a"}}), PendingState.HELD),
+    "kept by a finalizer": (pod(metadata={"deletionTimestamp": "then"}), PendingState.HELD),
+    "failed": (pod("SchedulerError", volumes=[{"ephemeral": {}}]), PendingState.ERROR),
+    "too large": (pod("Unschedulable"), PendingState.UNSCHEDULABLE),
 }
 
 
 @pytest.mark.parametrize(("found", "state"), **table(STATES))
 def test_what_a_pod_waits_for(found, state):
-    assert waiting_pod(found).state is state
+    assert pending_pod(found).state is state
 
 
 def test_a_deployments_replica_sets_are_one_workload():
     def of(digest):
         owner = {"kind": "ReplicaSet", "name": f"web-{digest}", "controller": True}
-        return waiting_pod(pod(metadata={"ownerReferences": [owner], "labels": {"pod-template-hash": digest}}))
+        return pending_pod(pod(metadata={"ownerReferences": [owner], "labels": {"pod-template-hash": digest}}))
 
-    assert of("abc").workload == of("def").workload != waiting_pod(pod()).workload
+    assert of("abc").workload == of("def").workload != pending_pod(pod()).workload
 
 
 MOVES = {
@@ -134,11 +138,11 @@ MOVES = {
 
 @pytest.mark.parametrize(("event", "found", "has_moved", "bound"), **table(MOVES))
 def test_what_moves_the_queue(event, found, has_moved, bound):
-    pods = WaitingPods()
+    pods = PendingPodStore(lambda: NOW)
     for uid in ("u", "other"):
         pods.apply("ADDED", pod(metadata={"uid": uid}))
     pods.apply(event, found)
-    line = pods.backlog.lines["p"]
-    assert (bool(line.answered_at), set(line.bound_at)) == (has_moved, bound)
+    queue = pods.view.queues["p"]
+    assert (bool(queue.answered_at), set(queue.bound_at)) == (has_moved, bound)
     pods.keep_only(set(), 0)
-    assert pods.backlog == Backlog({})
+    assert pods.view == PendingPods({})

@@ -5,27 +5,26 @@ from dataclasses import replace
 import pytest
 
 from schedop.api.status import Reason, Status
-from schedop.controller.decide.decision import Decision, Obstacle, ProblemList
+from schedop.controller.decide.decision import Blocker, Decision, ProblemList
 from schedop.controller.decide.events import events_between
-from schedop.controller.decide.proof import Trials
-from schedop.controller.decide.readiness import State, readiness
+from schedop.controller.decide.readiness import ProfileState, readiness
+from schedop.controller.decide.requeue import requeue_after
 from schedop.controller.decide.status import status_for
-from schedop.controller.decide.timing import next_look
-from schedop.controller.decide.views import Container, Exit
 from schedop.gojson.decoding import decode
 from schedop.problems.codes import Code
 from schedop.problems.problem import ROOT, SPEC, error, warning
-from schedop.resources.course import Course, Phase
-from tests.support.offline import table
-from tests.support.scenes import (
+from schedop.proof.results import TrialResults
+from schedop.state.rollout_state import Phase, RolloutState
+from schedop.state.views import Container, Termination
+from tests.support.observed import (
     PROVING,
     PULLED_ONCE,
     RECORDS,
     UNPULLABLE,
-    backlog,
     deployment,
     led_by,
     new,
+    pending,
     pod,
     profile,
     record_of,
@@ -37,12 +36,13 @@ from tests.support.scenes import (
     waiting,
     with_config,
 )
+from tests.support.offline import table
 
 FINE = Decision()
 INVALID = Decision(ProblemList().plus([error(Code.REQUIRED, SPEC / "x", "is missing")]))
 WARNED = Decision(ProblemList().plus([warning(Code.IGNORED, SPEC / "x", "is ignored")]))
-CONFLICT = Decision(obstacle=Obstacle(Reason.RESOURCE_CONFLICT, "not ours"))
-CRASHED = (Container("scheduler", last_exit=Exit(1, "Error", "lost the Lease")),)
+CONFLICT = Decision(blocker=Blocker(Reason.RESOURCE_CONFLICT, "not ours"))
+CRASHED = (Container("scheduler", last_exit=Termination(1, "Error", "lost the Lease")),)
 ON_B = {"revisions": [stored("b", 2)], "deployment": deployment("b"), "replica_sets": [replica_set("b")]}
 
 
@@ -55,7 +55,7 @@ def starting(reason=None, generation=1, **fields):
 
 
 def on_trial(**fields):
-    return scene(revisions=[stored("a", 1), stored("b", course=PROVING)], trial_pods=[pod("b", False, **fields)])
+    return scene(revisions=[stored("a", 1), stored("b", state=PROVING)], trial_pods=[pod("b", False, **fields)])
 
 
 UNHURRIED = with_config("a", leaderElection={"retryPeriod": "26s"})
@@ -136,22 +136,22 @@ STATES = {
     "whose Pod cannot start": (on_trial(containers=UNPULLABLE), FINE, "failed, RolloutFailed: Valid Available Stalled"),
     "or never turns ready": (on_trial(age=301), FINE, "failed, RolloutFailed: Valid Available Stalled"),
     "or is refused": (
-        replace(on_trial(), trials=Trials(refusal="exceeded quota")),
+        replace(on_trial(), trials=TrialResults(refusal="exceeded quota")),
         FINE,
         "failed, RolloutFailed: Valid Available Stalled",
     ),
     "a failed proof": (
-        scene(revisions=[stored("a", 1), stored("b", course=Course(Phase.PROOF_FAILED))]),
+        scene(revisions=[stored("a", 1), stored("b", state=RolloutState(Phase.PROOF_FAILED))]),
         FINE,
         "refused, ProofFailed: Valid Available Stalled",
     ),
     "a rollback": (
-        scene(revisions=[stored("a", 1), stored("b", course=Course(Phase.ROLLED_BACK, fallback=RECORDS["a"].id))]),
+        scene(revisions=[stored("a", 1), stored("b", state=RolloutState(Phase.ROLLED_BACK, fallback=RECORDS["a"].id))]),
         FINE,
         "refused, RolledBack: Valid Available Stalled",
     ),
     "Pods without a verdict": (
-        scene(backlog=backlog(waiting(61))),
+        scene(pending=pending(waiting(61))),
         FINE,
         "stalled, NoVerdict: Valid Available Stalled",
     ),
@@ -167,7 +167,7 @@ def test_states(seen, decision, expected):
 
 
 def test_the_table_has_every_state():
-    assert {expected.partition(",")[0] for *_, expected in STATES.values()} == set(State)
+    assert {expected.partition(",")[0] for *_, expected in STATES.values()} == set(ProfileState)
 
 
 @pytest.mark.parametrize(("seen", "decision", "_"), **table(STATES))
@@ -186,7 +186,7 @@ def test_messages_hide_credentials_and_spell_out_escapes():
     spec = {
         "workload": {"podTemplate": {"spec": {"containers": [{"env": [{"name": "API_TOKEN", "value": "s3cr3t"}]}]}}}
     }
-    refused = Decision(obstacle=Obstacle(Reason.APPLY_FAILED, "no s3cr3t\nnor http://u:p@h/?k=v"))
+    refused = Decision(blocker=Blocker(Reason.APPLY_FAILED, "no s3cr3t\nnor http://u:p@h/?k=v"))
     message = status_of(scene(profile=profile(spec=spec)), refused).condition("Stalled").message
     assert message == r"no [hidden]\nnor http://...@h/?k=[hidden]"
 
@@ -201,10 +201,10 @@ EVENTS = {
     "the first status": (profile(), scene(), FINE, ["Normal RolledOut"]),
     "no change": (profile("RolledOut"), scene(), FINE, []),
     "a warning that no edit caused": (profile("RolledOut"), scene(), WARNED, ["Warning Ignored"]),
-    "Pods that wait": (profile("RolledOut"), scene(backlog=backlog(waiting(61))), FINE, ["Warning NoVerdict"]),
+    "Pods that wait": (profile("RolledOut"), scene(pending=pending(waiting(61))), FINE, ["Warning NoVerdict"]),
     "also behind an invalid spec": (
         profile("InvalidSpec"),
-        scene(backlog=backlog(waiting(61))),
+        scene(pending=pending(waiting(61))),
         INVALID,
         ["Warning NoVerdict"],
     ),
@@ -238,4 +238,4 @@ LOOKS = {
 
 @pytest.mark.parametrize(("seen", "decision", "seconds"), **table(LOOKS))
 def test_the_next_look(seen, decision, seconds):
-    assert next_look(seen, decision) == pytest.approx(seconds)
+    assert requeue_after(seen, decision) == pytest.approx(seconds)

@@ -8,8 +8,8 @@ import pytest
 
 from schedop.controller.decide.claims import Claims
 from schedop.controller.triggers import BURST_SECONDS, Triggers
+from tests.support.observed import deployment, led_by, pod, profile
 from tests.support.offline import table
-from tests.support.scenes import deployment, led_by, pod, profile
 
 
 def lease(holder, renewed_ago):
@@ -34,6 +34,6 @@ def test_wakes(case):
     handler, old, new, expected = case()
     added, claims = set(), Claims(wake=lambda name: None)
     claims.note_holder(None, pod("a"))
-    triggers = Triggers(SimpleNamespace(add=lambda name, after=0: added.add((name, after))), claims)
+    triggers = Triggers(SimpleNamespace(add=lambda name, after=0: added.add((name, after))), claims, time.time)
     getattr(triggers, handler)(old, new)
     assert added == expected

@@ -7,7 +7,7 @@ import pytest
 from schedop.files.defaults import defaults_in_variable
 from schedop.resources.revision import Revision
 from schedop.schedulers.base import Installation
-from schedop.schedulers.judge import judge
+from schedop.schedulers.validation import validate_spec
 from tests.support.offline import load, schedop, table
 
 DEFAULTS = """
@@ -23,7 +23,7 @@ LINUX = {"kubernetes.io/os": "linux"}
 
 def rendered(spec, defaults="{}", groups=()):
     installation = Installation(defaults_in_variable(defaults), frozenset(groups))
-    return Revision.render(judge("test", load(spec), installation=installation))
+    return Revision.render(validate_spec("test", load(spec), installation=installation))
 
 
 def own(fields):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from schedop.files.setup.hosts import HOSTS
+from schedop.files.setup.formats import FORMATS
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
 from tests.support.handwritten import HEADER, HandWritten, enabling, packing
 from tests.support.harness import profile
@@ -65,7 +65,7 @@ def test_a_mistake_is_found_in_each_host_on_its_own_line(run, tmp_path, text):
 
 def test_each_host_that_can_hold_a_config_has_a_case():
     samples = [load(f"{{{text}}}") for text in HOSTED.values()]
-    assert [host.title for host in HOSTS if (host.texts or host.config) and not any(map(host.holds, samples))] == []
+    assert [host.title for host in FORMATS if (host.texts or host.config) and not any(map(host.holds, samples))] == []
 
 
 @pytest.mark.parametrize("save", **table(SAVED))

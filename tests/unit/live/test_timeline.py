@@ -3,14 +3,14 @@
 import pytest
 
 from schedop.live import timeline
-from schedop.live.pending import Pending
+from schedop.live.pending import PendingGroups
 from schedop.problems.errors import InputError
-from schedop.resources.course import Course, Phase
-from schedop.resources.history import History
+from schedop.state.history import History
+from schedop.state.rollout_state import Phase, RolloutState
+from tests.support.observed import LETTERS, PROVING, RECORDS, profile, stored
 from tests.support.offline import table
-from tests.support.scenes import LETTERS, PROVING, RECORDS, profile, stored
 
-FAILED, ROLLED_BACK = Course(Phase.PROOF_FAILED), Course(Phase.ROLLED_BACK, fallback=RECORDS["a"].id)
+FAILED, ROLLED_BACK = RolloutState(Phase.PROOF_FAILED), RolloutState(Phase.ROLLED_BACK, fallback=RECORDS["a"].id)
 
 
 def history(*revisions):
@@ -20,9 +20,9 @@ def history(*revisions):
 BACK = {
     "the one before": (history(stored("a", 1), stored("b", 2)), "RolledOut", "a"),
     "the one that runs, from an invalid spec": (history(stored("a", 1), stored("b", 2)), "InvalidSpec", "b"),
-    "or a failed proof": (history(stored("a", 1), stored("b", 2), stored("c", course=FAILED)), "ProofFailed", "b"),
+    "or a failed proof": (history(stored("a", 1), stored("b", 2), stored("c", state=FAILED)), "ProofFailed", "b"),
     "never one that was rolled back": (
-        history(stored("a", 1), stored("b", 2, course=ROLLED_BACK), stored("c", 3)),
+        history(stored("a", 1), stored("b", 2, state=ROLLED_BACK), stored("c", 3)),
         "RolledOut",
         "a",
     ),
@@ -44,10 +44,10 @@ def test_outcomes():
     found = history(
         stored("a", 1),
         stored("b"),
-        stored("c", 2, course=ROLLED_BACK),
+        stored("c", 2, state=ROLLED_BACK),
         stored("d", 3),
-        stored("e", course=FAILED),
-        stored("f", course=PROVING),
+        stored("e", state=FAILED),
+        stored("f", state=PROVING),
     )
     outcomes = [timeline.outcome(found, profile().status, each) for each in found.records.values()]
     assert outcomes == ["Superseded", "Abandoned", "RolledBack", "Current", "ProofFailed", "Proving"]
@@ -72,21 +72,21 @@ def pod(name, scheduler, reason=None, message=""):
 
 
 def test_pods_with_one_cause_are_one_group():
-    pending = Pending()
+    pending = PendingGroups()
     for number, name in enumerate(["x", "yy", "zzz", "w"]):
         pending.add(pod(f"job-{name}", "batch", "SchedulerError", f"cannot bind job-{name}: port {number}"))
     pending.add(pod("big", "batch", "Unschedulable", "0/3 nodes. preemption: 0/3"))
-    groups = [(group.count, group.message, len(group.as_json(0)["examples"])) for _, group in pending.of(["batch"])]
-    assert groups == [(4, "cannot bind job-x: port 0", 3), (1, "0/3 nodes.", 1)]
+    groups = [(len(group.pods), group.message) for group in pending.of(["batch"])]
+    assert groups == [(4, "cannot bind job-x: port 0"), (1, "0/3 nodes.")]
 
 
 def test_names_that_nobody_serves():
-    pending = Pending()
+    pending = PendingGroups()
     for name in ("bin-pack", "binpack", "workloads", "zzz", "default-scheduller"):
         pending.add(pod("a", name))
     pending.add(pod("a", "volcano", "Unschedulable"))
     found = pending.unserved({"binpack": ["binpack"], "workloads": ["batch"]})
-    assert {name: likely for name, _, likely in found} == {
+    assert {group.scheduler_name: likely for group, likely in found} == {
         "bin-pack": "binpack",
         "workloads": "batch",
         "default-scheduller": "default-scheduler",

@@ -3,7 +3,7 @@
 import pytest
 
 from schedop.resources.revision import Revision
-from tests.support.offline import args_of, findings, load, table, verdict_on
+from tests.support.offline import args_of, findings, load, table, validate_saved
 
 ARGUMENTS = """
     scheduler-conf=/etc/schedop/config.yaml namespace=schedop-schedulers leader-elect=true
@@ -89,7 +89,7 @@ RULES = {
 
 
 def kai(fields="", version="v0.17.0"):
-    return verdict_on({"scheduler": "kai", "version": version} | load(f"{{{fields}}}"))
+    return validate_saved({"scheduler": "kai", "version": version} | load(f"{{{fields}}}"))
 
 
 def test_every_flag_has_upstreams_default():

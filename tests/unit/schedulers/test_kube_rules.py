@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.offline import args_of, findings, load, table, verdict_on
+from tests.support.offline import args_of, findings, load, table, validate_saved
 
 TOP_LEVEL = {
     "an empty config is fine": ("{}", []),
@@ -302,25 +302,25 @@ def with_args(plugin, args):
 
 @pytest.mark.parametrize(("config", "expected"), **table(TOP_LEVEL))
 def test_top_level(config, expected):
-    assert findings(verdict_on({"config": load(config)}), "spec.config.") == set(expected)
+    assert findings(validate_saved({"config": load(config)}), "spec.config.") == set(expected)
 
 
 @pytest.mark.parametrize(("plugins", "expected"), **table(PLUGINS))
 def test_plugins(plugins, expected):
-    verdict = verdict_on({"config": {"profiles": [{"plugins": load(f"{{{plugins}}}")}]}})
+    verdict = validate_saved({"config": {"profiles": [{"plugins": load(f"{{{plugins}}}")}]}})
     assert findings(verdict, "spec.config.profiles[0].plugins.") == set(expected)
 
 
 @pytest.mark.parametrize(("plugin", "args", "expected"), **table(ARGS))
 def test_args(plugin, args, expected):
-    assert findings(verdict_on(with_args(plugin, args), "1.33"), "spec.config.profiles[0].pluginConfig[0].") == set(
+    assert findings(validate_saved(with_args(plugin, args), "1.33"), "spec.config.profiles[0].pluginConfig[0].") == set(
         expected
     )
 
 
 @pytest.mark.parametrize(("spec", "expected"), **table(OTHER_FIELDS))
 def test_other_fields(spec, expected):
-    assert findings(verdict_on(spec)) == set(expected)
+    assert findings(validate_saved(spec)) == set(expected)
 
 
 @pytest.mark.parametrize(
@@ -352,14 +352,14 @@ def test_other_fields(spec, expected):
     ],
 )
 def test_wording(spec, message):
-    [problem] = verdict_on(spec).problems
+    [problem] = validate_saved(spec).problems
     assert problem.message.endswith(message)
 
 
 @pytest.mark.parametrize("value", ["hunter2", "%hunter2", 987654321, ["hunter2"]])
 def test_a_key_is_never_repeated(value):
     tls = {"certData": "eA==", "keyData": value}
-    verdict = verdict_on({"config": {"extenders": [{"urlPrefix": "ftp://me:hunter2@host", "tlsConfig": tls}]}})
+    verdict = validate_saved({"config": {"extenders": [{"urlPrefix": "ftp://me:hunter2@host", "tlsConfig": tls}]}})
     text = " ".join(problem.message for problem in verdict.problems)
     assert not verdict.valid
     assert "hunter2" not in text
@@ -367,7 +367,7 @@ def test_a_key_is_never_repeated(value):
 
 
 def test_the_operator_sets_the_name_and_the_lease():
-    config = verdict_on(
+    config = validate_saved(
         "config: {leaderElection: {leaderElect: false}, clientConnection: {kubeconfig: /k}}"
     ).runtime.config
     election = config["leaderElection"]
@@ -381,16 +381,19 @@ def test_the_operator_sets_the_name_and_the_lease():
 
 
 def test_the_rules_that_are_known_only_from_the_source_of_1_35_and_1_36():
-    assert args_of(verdict_on({}, "1.35"), "DynamicResources") == {"filterTimeout": "10s"}
-    assert args_of(verdict_on({}, "1.36"), "DynamicResources") == {"filterTimeout": "10s", "bindingTimeout": "10m0s"}
+    assert args_of(validate_saved({}, "1.35"), "DynamicResources") == {"filterTimeout": "10s"}
+    assert args_of(validate_saved({}, "1.36"), "DynamicResources") == {
+        "filterTimeout": "10s",
+        "bindingTimeout": "10m0s",
+    }
     placement = "config: {profiles: [{plugins: {placementScore: {disabled: [{name: NodeResourcesFit}]}}}]}"
-    assert [verdict_on(placement, version).valid for version in ("1.35", "1.36")] == [False, True]
+    assert [validate_saved(placement, version).valid for version in ("1.35", "1.36")] == [False, True]
     shaped = with_args(*ARGS["a shape that is not read"][:2])
-    assert [verdict_on(shaped, version).valid for version in ("1.35", "1.36")] == [True, False]
-    assert findings(verdict_on("featureGates: {GangScheduling: true}", "1.35")) == {
+    assert [validate_saved(shaped, version).valid for version in ("1.35", "1.36")] == [True, False]
+    assert findings(validate_saved("featureGates: {GangScheduling: true}", "1.35")) == {
         "Error Conflict featureGates.GangScheduling"
     }
-    assert verdict_on("featureGates: {GangScheduling: true, GenericWorkload: true}", "1.35").valid
+    assert validate_saved("featureGates: {GangScheduling: true, GenericWorkload: true}", "1.35").valid
 
 
 SOFT_ZONE = ZONE.replace("DoNotSchedule", "ScheduleAnyway")
@@ -413,5 +416,5 @@ SPREADING = {
 
 @pytest.mark.parametrize(("profile", "fields"), **table(SPREADING))
 def test_default_spreading(profile, fields):
-    found = findings(verdict_on(f"config: {{profiles: [{{{profile}}}]}}"), "spec.config.profiles[0].")
+    found = findings(validate_saved(f"config: {{profiles: [{{{profile}}}]}}"), "spec.config.profiles[0].")
     assert found == {f"Warning SpreadingOff {field}" for field in fields}

@@ -8,18 +8,18 @@ from typing import get_args, get_origin
 import pytest
 
 from schedop.api.profile import Spec
-from schedop.controller.decide.failures import last_error
 from schedop.gojson.decoding import Model
 from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.text import masked, safe
 from schedop.resources.refusals import refusal_problems, security_problems
 from schedop.schedulers import table
-from schedop.schedulers.judge import judge, scheduler_named
+from schedop.schedulers.crash_logs import last_error
 from schedop.schedulers.kai import flags as kai_flags
 from schedop.schedulers.kai import plugins as kai_plugins
 from schedop.schedulers.kai.config import Configuration016
-from schedop.schedulers.kube.config import Configuration
-from tests.support.scenes import RECORDS
+from schedop.schedulers.kube_scheduler.config import Configuration
+from schedop.schedulers.validation import scheduler_named, validate_spec
+from tests.support.observed import RECORDS
 
 LENGTH = 60_000
 SHAPES = [("", "1", "x!"), ("http://", "a", " "), ("", "1s", "!"), ("", "a=1,", "="), ("", "://?a.", " @")]
@@ -98,7 +98,7 @@ def test_every_field(specs, text):
     refused = 0
     for spec in specs(text):
         with watchdog():
-            problems = judge("p", spec).problems
+            problems = validate_spec("p", spec).problems
             assert all(len(problem.message) + len(str(problem.field)) < 2000 for problem in problems), str(spec)[:200]
         refused += bool(problems)
     assert refused > 5

@@ -11,11 +11,11 @@ from schedop.gojson.gotypes import duration_text, nanoseconds
 from schedop.gojson.values import whole_numbers
 from schedop.gojson.yaml_reader import YamlError, read_documents
 from schedop.gojson.yaml_writer import to_yaml
-from schedop.resources.history import Outline
 from schedop.resources.revision import Revision, fingerprint
-from schedop.schedulers.judge import judge, scheduler_named
+from schedop.schedulers.validation import scheduler_named, validate_spec
+from schedop.state.history import RevisionInfo
 from tests.support.generator import Generator, generate, spots
-from tests.support.offline import EXAMPLES, ROOT, load, table, verdict_on
+from tests.support.offline import EXAMPLES, ROOT, load, table, validate_saved
 
 WORDS = st.sampled_from("n yes 1e3 0o7 1_0 ~ << 2026-01-01 1:30 kai scheduler name config spec containers * -".split())
 TEXT = WORDS | st.text(max_size=8)
@@ -39,7 +39,7 @@ RICH_SPECS = [load(file.read_text())["spec"] for file in EXAMPLES] + [
 
 
 def survives(spec):
-    verdict = judge("test", spec)
+    verdict = validate_spec("test", spec)
     assert all(problem.as_json()["message"] for problem in verdict.problems)
     assert not isinstance(spec, dict) or verdict.scheduler.claims("test", spec)
     if verdict.valid:
@@ -80,13 +80,13 @@ def shuffled(value, dice):
 
 def test_rendering_ignores_key_order_and_its_own_output_renders_the_same():
     generated = [{"config": Generator(seed, 36).config()} for seed in range(600)]
-    valid = [verdict for spec in (*generated, *RICH_SPECS) if (verdict := judge("test", spec)).valid]
+    valid = [verdict for spec in (*generated, *RICH_SPECS) if (verdict := validate_spec("test", spec)).valid]
     assert len(valid) > 100
     for verdict in valid:
         revision = Revision.render(verdict)
         pasted_back = revision.spec | {"config": load(revision.config_map["data"]["config.yaml"])}
         for spec in (shuffled(revision.spec, random.Random(0)), pasted_back):
-            assert Revision.render(judge("test", spec)).id == revision.id
+            assert Revision.render(validate_spec("test", spec)).id == revision.id
 
 
 SAME = {
@@ -101,7 +101,7 @@ SAME = {
 
 @pytest.mark.parametrize("spec", **table(SAME))
 def test_a_spelled_out_default_is_the_same_revision(spec):
-    assert Revision.render(verdict_on(spec)).id == Revision.render(verdict_on({})).id
+    assert Revision.render(validate_saved(spec)).id == Revision.render(validate_saved({})).id
 
 
 @pytest.mark.parametrize(
@@ -115,31 +115,31 @@ def test_a_spelled_out_default_is_the_same_revision(spec):
     ],
 )
 def test_only_another_pipeline_has_another_fingerprint(plugins, is_same):
-    spelled = verdict_on(f"config: {{profiles: [{{plugins: {{{plugins}}}}}]}}")
-    assert (fingerprint(spelled) == fingerprint(verdict_on({}))) == is_same
+    spelled = validate_saved(f"config: {{profiles: [{{plugins: {{{plugins}}}}}]}}")
+    assert (fingerprint(spelled) == fingerprint(validate_saved({}))) == is_same
 
 
 def test_too_many_profiles_are_refused():
-    [problem] = verdict_on({"config": {"profiles": [{"schedulerName": f"p{n}"} for n in range(30_000)]}}).problems
+    [problem] = validate_saved({"config": {"profiles": [{"schedulerName": f"p{n}"} for n in range(30_000)]}}).problems
     assert (str(problem.field), problem.message) == ("spec.config.profiles", "has 30000 entries; the limit is 256")
 
 
 def test_a_flags_text_stays_one_argument_that_the_kubelet_does_not_expand():
-    revision = Revision.render(verdict_on({"flags": {"disabled-metrics": "$(HOME) --master=x"}}))
+    revision = Revision.render(validate_saved({"flags": {"disabled-metrics": "$(HOME) --master=x"}}))
     assert revision.template["spec"]["containers"][0]["args"][1:] == ["--disabled-metrics=$$(HOME) --master=x"]
 
 
 def test_a_revision_of_format_1_still_opens():
     revision = Revision.load(json.loads((ROOT / "tests/data/revision-format-1.json").read_text()))
-    outline = Outline.of(revision)
-    assert (outline.scheduler_names, outline.lease, revision.release) == (["binpack"], "schedop-binpack", "v1.34.3")
+    info = RevisionInfo.of(revision)
+    assert (info.scheduler_names, info.lease, revision.release) == (["binpack"], "schedop-binpack", "v1.34.3")
     assert [each["kind"] for each in revision.children("binpack", 2)] == [
         "ConfigMap",
         "Deployment",
         "Service",
         "PodDisruptionBudget",
     ]
-    assert judge("binpack", revision.spec).valid
+    assert validate_spec("binpack", revision.spec).valid
     assert scheduler_named(revision.scheduler).name == "kube-scheduler"
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from schedop.schedulers.kube.pipeline import SCHEDULER_PLUGINS
+from schedop.schedulers.kube_scheduler.pipeline import SCHEDULER_PLUGINS
 from schedop.schedulers.scheduler_plugins.scheduler import added_plugins
-from tests.support.offline import args_of, findings, load, table, verdict_on
+from tests.support.offline import args_of, findings, load, table, validate_saved
 
 # TargetLoadPacking beside the default scorers has that warning, which is tested on its own.
 PLUGINS = {"scheduler": "scheduler-plugins", "ignoreWarnings": ["PackingOpposed"]}
@@ -106,7 +106,7 @@ def enabling(plugin, args=None, version="1.34"):
     sorts = plugin in ("Coscheduling", "TopologicalSort", "QOSSort")
     plugins = {"multiPoint": {"enabled": [{"name": plugin}], "disabled": [{"name": "PrioritySort"}] * sorts}}
     configs = [] if args is None else [{"name": plugin, "args": load(f"{{{args}}}") if isinstance(args, str) else args}]
-    return verdict_on(PLUGINS | {"config": {"profiles": [{"plugins": plugins, "pluginConfig": configs}]}}, version)
+    return validate_saved(PLUGINS | {"config": {"profiles": [{"plugins": plugins, "pluginConfig": configs}]}}, version)
 
 
 @pytest.mark.parametrize("plugin", DEFAULTS)
@@ -167,7 +167,7 @@ def test_releases_differ():
     [("v0.29.7", "/kube-scheduler"), ("v0.29.8", "/bin/kube-scheduler"), ("", "/bin/kube-scheduler")],
 )
 def test_only_one_image_has_its_binary_at_the_root(version, command):
-    assert verdict_on({"scheduler": "scheduler-plugins", "version": version}, "1.29").runtime.command == [command]
+    assert validate_saved({"scheduler": "scheduler-plugins", "version": version}, "1.29").runtime.command == [command]
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ OWN_WATCHERS = {
 
 @pytest.mark.parametrize(("profiles", "expected"), **table(OWN_WATCHERS))
 def test_only_one_plugin_may_start_a_load_watcher(profiles, expected):
-    verdict = verdict_on(PLUGINS | {"config": {"profiles": profiles}})
+    verdict = validate_saved(PLUGINS | {"config": {"profiles": profiles}})
     assert findings(verdict, "spec.config.") == set(expected)
     assert all("watcherAddress" in problem.message for problem in verdict.problems if problem.is_error)
 
@@ -220,13 +220,13 @@ def test_only_one_plugin_may_start_a_load_watcher(profiles, expected):
 def test_a_sidecar_cannot_have_the_load_watchers_port():
     sidecar = {"name": "side", "image": "x", "ports": [{"containerPort": 2020}]}
     spec = PLUGINS | {"config": {"profiles": [load_aware("a", PACKING)]}}
-    verdict = verdict_on(spec | {"workload": {"podTemplate": {"spec": {"containers": [sidecar]}}}})
+    verdict = validate_saved(spec | {"workload": {"podTemplate": {"spec": {"containers": [sidecar]}}}})
     assert findings(verdict) == {"Warning Conflict workload.podTemplate.spec.containers[0].ports[0].containerPort"}
 
 
 def test_two_queue_sorts_are_named():
     spec = "{scheduler: scheduler-plugins, config: {profiles: [{plugins: {multiPoint: {enabled: [{name: Coscheduling}]}}}]}}"
-    [problem] = verdict_on(spec).problems
+    [problem] = validate_saved(spec).problems
     assert str(problem.field) == "spec.config.profiles[0].plugins.multiPoint.enabled[0]"
     assert problem.message == '"PrioritySort" and "Coscheduling" each sort the queue; disable all but one'
 
@@ -252,5 +252,5 @@ def test_kube_scheduler_knows_every_name():
 def test_load_packing_is_opposed_by_the_default_scorers(disabled, is_opposed):
     entry = load_aware("a", PACKING)
     entry["plugins"]["score"]["disabled"] = [{"name": name} for name in disabled]
-    verdict = verdict_on({"scheduler": "scheduler-plugins", "config": {"profiles": [entry]}})
+    verdict = validate_saved({"scheduler": "scheduler-plugins", "config": {"profiles": [entry]}})
     assert [each.code for each in verdict.problems] == ["PackingOpposed"] * is_opposed

@@ -2,9 +2,9 @@
 
 import pytest
 
-from schedop.schedulers.judge import judge_bare, scheduler_named
-from schedop.schedulers.kube.config import API_VERSION, KIND
-from tests.support.offline import findings, load, table, verdict_on
+from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
+from schedop.schedulers.validation import scheduler_named, validate_config
+from tests.support.offline import findings, load, table, validate_saved
 
 
 def election(lease, renew, retry):
@@ -53,19 +53,19 @@ CASES = {
 
 @pytest.mark.parametrize(("config", "fields"), **table(CASES))
 def test_what_stalls(config, fields):
-    problems = verdict_on(f"config: {{{config}}}").problems
+    problems = validate_saved(f"config: {{{config}}}").problems
     assert [(each.severity, each.code, each.field[-1]) for each in problems] == [("Error", "Stalls", f) for f in fields]
 
 
 @pytest.mark.parametrize(("version", "is_valid"), [("1.29", False), ("1.31", False), ("1.32", True)])
 def test_cbor_needs_a_client_that_falls_back(version, is_valid):
-    assert verdict_on("config: {clientConnection: {contentType: application/cbor}}", version).valid == is_valid
+    assert validate_saved("config: {clientConnection: {contentType: application/cbor}}", version).valid == is_valid
 
 
 def test_a_bare_config_is_only_warned():
     config = load(election("24h", "10s", "2s")) | {"apiVersion": API_VERSION, "kind": KIND}
-    assert findings(judge_bare(config, scheduler_named(None))) == {"Warning Stalls leaderElection.leaseDuration"}
+    assert findings(validate_config(config, scheduler_named(None))) == {"Warning Stalls leaderElection.leaseDuration"}
 
 
 def test_the_history_has_a_limit():
-    assert findings(verdict_on("rollout: {historyLimit: 101}")) == {"Error OutOfRange rollout.historyLimit"}
+    assert findings(validate_saved("rollout: {historyLimit: 101}")) == {"Error OutOfRange rollout.historyLimit"}

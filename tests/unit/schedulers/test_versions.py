@@ -2,12 +2,11 @@
 
 import pytest
 
-from schedop.controller.act.facts import served_release
 from schedop.schedulers.base import Installation
-from schedop.schedulers.judge import judge
-from schedop.schedulers.release import Release
-from schedop.schedulers.version_choice import Choice
-from tests.support.offline import findings, load, table, verdict_on
+from schedop.schedulers.release import Release, served_release
+from schedop.schedulers.validation import validate_spec
+from schedop.schedulers.version_choice import ReleaseChoice
+from tests.support.offline import findings, load, table, validate_saved
 
 KUBE = "registry.k8s.io/kube-scheduler"
 PLUGINS = "registry.k8s.io/scheduler-plugins/kube-scheduler"
@@ -52,7 +51,7 @@ IMAGES = {
 
 @pytest.mark.parametrize(("spec", "cluster", "image", "expected"), **table(IMAGES))
 def test_image(spec, cluster, image, expected):
-    verdict = verdict_on(spec, cluster)
+    verdict = validate_saved(spec, cluster)
     assert (verdict.image, findings(verdict)) == (image, set(expected))
 
 
@@ -68,7 +67,7 @@ def test_image(spec, cluster, image, expected):
     ],
 )
 def test_refused_versions(spec, cluster, code):
-    assert findings(verdict_on(spec, cluster)) == {f"Error {code} version"}
+    assert findings(validate_saved(spec, cluster)) == {f"Error {code} version"}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +84,12 @@ def test_refused_versions(spec, cluster, code):
 )
 def test_choosing_again(spec, cluster, release):
     assert (
-        str(judge("test", spec, Release.parse(cluster), Choice("kube-scheduler", "", 33, "v1.33.1")).release) == release
+        str(
+            validate_spec(
+                "test", spec, Release.parse(cluster), ReleaseChoice("kube-scheduler", "", 33, "v1.33.1")
+            ).release
+        )
+        == release
     )
 
 
@@ -93,14 +97,14 @@ def test_the_next_minors_refusal_is_a_warning():
     spec = "config: {profiles: [{plugins: {filter: {enabled: [{name: EBSLimits}]}}}]}"
     at = "config.profiles[0].plugins.filter.enabled[0].name"
     expected = [set(), {f"Warning NextVersionRefuses {at}"}, {f"Error UnknownPlugin {at}"}]
-    assert [findings(verdict_on(spec, version)) for version in ("1.29", "1.30", "1.31")] == expected
+    assert [findings(validate_saved(spec, version)) for version in ("1.29", "1.30", "1.31")] == expected
 
 
 def test_a_release_newer_than_any_known_gets_no_defaults_and_only_warnings():
     profiles = load(
         "[{plugins: {score: {enabled: [{name: Future}]}}, pluginConfig: [{name: NodeAffinity, args: {new: 1}}]}]"
     )
-    verdict = verdict_on({"config": {"novel": 1, "profiles": profiles}, "flags": {"fresh": 1}}, "v1.40.1")
+    verdict = validate_saved({"config": {"novel": 1, "profiles": profiles}, "flags": {"fresh": 1}}, "v1.40.1")
     assert verdict.valid
     assert {str(problem.code) for problem in verdict.problems} == {
         "UnknownVersion",
@@ -112,7 +116,7 @@ def test_a_release_newer_than_any_known_gets_no_defaults_and_only_warnings():
     assert verdict.runtime.config["novel"] == 1
     assert "parallelism" not in verdict.runtime.config
     assert verdict.runtime.args[-1] == "--fresh=1"
-    assert not verdict_on("config: {parallelism: 0}", "v1.40.1").valid
+    assert not validate_saved("config: {parallelism: 0}", "v1.40.1").valid
 
 
 @pytest.mark.parametrize(
@@ -124,7 +128,7 @@ def test_a_release_newer_than_any_known_gets_no_defaults_and_only_warnings():
     ],
 )
 def test_readiness_path(spec, cluster, path):
-    assert verdict_on(spec, cluster).runtime.readiness_path == path
+    assert validate_saved(spec, cluster).runtime.readiness_path == path
 
 
 @pytest.mark.parametrize(
@@ -170,12 +174,12 @@ NEW_POINT = in_profile("plugins: {podGroupPostFilter: {enabled: [{name: DefaultP
     ),
 )
 def test_what_137_changed(spec, on_136, on_137):
-    assert [findings(verdict_on(spec, version)) for version in ("1.36", "1.37")] == [set(on_136), set(on_137)]
+    assert [findings(validate_saved(spec, version)) for version in ("1.36", "1.37")] == [set(on_136), set(on_137)]
 
 
 def test_the_pipeline_of_137():
     def stage(spec, point):
-        return [each.plugin for each in verdict_on(spec, "1.37").runtime.pipelines["test"].stages[point]]
+        return [each.plugin for each in validate_saved(spec, "1.37").runtime.pipelines["test"].stages[point]]
 
     assert stage("{}", "preFilter")[:3] == ["NodeName", "NodeUnschedulable", "TaintToleration"]
     assert stage("{}", "podGroupPostFilter") == ["DynamicResources", "DefaultPreemption"]
@@ -199,14 +203,16 @@ FROM_TABLES = {
 
 @pytest.mark.parametrize("fields", **table(FROM_TABLES))
 def test_no_error_of_an_unknown_release_rests_on_a_table(fields):
-    known, unknown = (verdict_on(f"{{{fields}}}", version) for version in ("1.37", "v1.38.0"))
+    known, unknown = (validate_saved(f"{{{fields}}}", version) for version in ("1.37", "v1.38.0"))
     assert (known.valid, unknown.valid) == (False, True)
     assert findings(unknown) > {each.replace("Error", "Warning") for each in findings(known)}
     assert all(any(arg.startswith(f"--{flag}=") for arg in unknown.runtime.args) for flag in unknown.spec.flags)
 
 
 def test_an_unknown_release_gets_every_gate_that_is_written():
-    verdict = verdict_on("{scheduler: scheduler-plugins, version: v0.36.2, featureGates: {WatchList: true}}", "1.36")
+    verdict = validate_saved(
+        "{scheduler: scheduler-plugins, version: v0.36.2, featureGates: {WatchList: true}}", "1.36"
+    )
     assert "--feature-gates=WatchList=true" in verdict.runtime.args
 
 
@@ -227,14 +233,14 @@ def test_an_unknown_release_gets_every_gate_that_is_written():
     ],
 )
 def test_a_gate_depends_on_the_api_that_it_lists(gates, cluster, apis):
-    needs = verdict_on(f"featureGates: {gates}", cluster).runtime.dependencies
+    needs = validate_saved(f"featureGates: {gates}", cluster).runtime.dependencies
     assert ["/".join(need.resource) for need in needs] == apis
 
 
 def test_a_cluster_with_dra_is_warned_of_a_scheduler_without():
     def on_eks(spec):
         return findings(
-            judge("test", spec, Release(1, 33), None, Installation(api_groups=frozenset(["resource.k8s.io"])))
+            validate_spec("test", spec, Release(1, 33), None, Installation(api_groups=frozenset(["resource.k8s.io"])))
         )
 
     assert on_eks({}) == {"Warning DynamicResourcesOff featureGates.DynamicResourceAllocation"}

@@ -5,35 +5,35 @@ from pathlib import Path
 import pytest
 
 from schedop.problems.errors import InputError
-from schedop.simulation.cluster.scene import Scope, scene_of
+from schedop.simulation.cluster.replay_input import Scope, input_for_scope
 from schedop.simulation.cluster.snapshot import Snapshot
-from schedop.simulation.figures import Spread, Tally, as_it_is, tally_of
-from schedop.simulation.limits import Limit
+from schedop.simulation.figures import RunMetrics, Spread, current_metrics, metrics_of
+from schedop.simulation.limits import FailCondition
+from schedop.simulation.output.markdown import markdown_of
 from schedop.simulation.prices import read_prices
+from schedop.simulation.replay.config import simulated_config
+from schedop.simulation.replay.runs import Run
 from schedop.simulation.report import Report, Result
-from schedop.simulation.running.contender import contender_of
-from schedop.simulation.running.replay import Run
-from schedop.simulation.showing.markdown import markdown_of
 from schedop.simulation.tuning.guards import losses
-from schedop.simulation.tuning.options import first_recipe, options_for
+from schedop.simulation.tuning.options import first_candidate, options_for
 from schedop.simulation.tuning.variants import reordered, sample_of
 from tests.support.generated import PRICES, mixed_cluster, node, workload
-from tests.support.offline import table, verdict_on
+from tests.support.offline import table, validate_saved
 
 
 def scene_with(objects):
     snapshot = Snapshot()
     for each in objects:
         snapshot.add(each["kind"], each)
-    return scene_of(snapshot, Scope())
+    return input_for_scope(snapshot, Scope())
 
 
 SCENE = scene_with(mixed_cluster(deployments=6))
 
 
 def result(name, *nodes):
-    tallies = [Tally({"nodes": count, "gpus": 0}, {}, set(), {}) for count in nodes]
-    return Result(name, tallies, [Run({}, {})], "kube-scheduler")
+    run_metrics = [RunMetrics({"nodes": count, "gpus": 0}, {}, set(), {}) for count in nodes]
+    return Result(name, run_metrics, [Run({}, {})], "kube-scheduler")
 
 
 def report(*nodes, name="ours"):
@@ -54,13 +54,13 @@ LIMITS = {
 @pytest.mark.parametrize(("text", "nodes", "fails"), **table(LIMITS))
 def test_fail_if(text, nodes, fails):
     found = report(*nodes)
-    assert bool(Limit.parse(text).breach(found, found.results[0])) == fails
+    assert bool(FailCondition.parse(text).breach(found, found.results[0])) == fails
 
 
 @pytest.mark.parametrize(("text", "words"), [("unplace>0", "did you mean unplaced"), ("nodes", "write it like")])
 def test_a_mistake_in_fail_if(text, words):
     with pytest.raises(InputError, match=words):
-        Limit.parse(text)
+        FailCondition.parse(text)
 
 
 @pytest.mark.parametrize(
@@ -79,9 +79,9 @@ def test_the_figures_of_a_placement():
     nodes = [node("a", 8, "one", gpus=2), node("b", 8, "two"), node("c", 16, "two")]
     owner, first, second = workload("web", 2)
     first["spec"]["nodeName"], second["spec"]["nodeName"] = "a", "b"
-    scene = scene_with([*nodes, owner, first, second, *workload("job", 1)])
-    placements = dict(zip((pod.key for pod in scene.replayed), ["a", "a", None], strict=True))
-    assert tally_of(scene, placements, PRICES, as_it_is(scene, PRICES)).figures == {
+    replay = scene_with([*nodes, owner, first, second, *workload("job", 1)])
+    placements = dict(zip((pod.key for pod in replay.replayed), ["a", "a", None], strict=True))
+    assert metrics_of(replay, placements, PRICES, current_metrics(replay, PRICES)).figures == {
         "nodes": 1,
         "cores": 8,
         "memory": 32,
@@ -104,18 +104,20 @@ def test_mistakes_in_the_prices(tmp_path, text, words):
         read_prices(str(tmp_path / "prices"), SCENE)
 
 
-def tally(unplaced=0, **spreads):
+def metrics(unplaced=0, **spreads):
     usual = {f"w{number}": Spread(3, 3, 3) for number in range(10)}
-    return Tally({"unplaced": unplaced}, {}, set(), usual | {name: Spread(3, *each) for name, each in spreads.items()})
+    return RunMetrics(
+        {"unplaced": unplaced}, {}, set(), usual | {name: Spread(3, *each) for name, each in spreads.items()}
+    )
 
 
 GUARDS = {
-    "the same": ([tally()], [tally()], (0, 0, 0)),
-    "a Pod more in one run": ([tally(), tally(2)], [tally(1)], (1, 0, 0)),
-    "a workload on one node": ([tally(w0=(1, 1))], [tally()], (0, 1, 0)),
-    "where the default may put it too": ([tally(w0=(1, 1))], [tally(), tally(w0=(1, 1))], (0, 0, 0)),
-    "a tenth may lose a zone": ([tally(w0=(2, 2))], [tally()], (0, 0, 0)),
-    "and no more": ([tally(w0=(2, 2), w1=(2, 2))], [tally()], (0, 0, 1)),
+    "the same": ([metrics()], [metrics()], (0, 0, 0)),
+    "a Pod more in one run": ([metrics(), metrics(2)], [metrics(1)], (1, 0, 0)),
+    "a workload on one node": ([metrics(w0=(1, 1))], [metrics()], (0, 1, 0)),
+    "where the default may put it too": ([metrics(w0=(1, 1))], [metrics(), metrics(w0=(1, 1))], (0, 0, 0)),
+    "a tenth may lose a zone": ([metrics(w0=(2, 2))], [metrics()], (0, 0, 0)),
+    "and no more": ([metrics(w0=(2, 2), w1=(2, 2))], [metrics()], (0, 0, 1)),
 }
 
 
@@ -125,10 +127,10 @@ def test_guards(ours, default, expected):
 
 
 def test_every_option_gives_a_profile_without_a_problem():
-    first = first_recipe(SCENE)
+    first = first_candidate(SCENE)
     for field, values in options_for(SCENE, PRICES).items():
         for value in values:
-            assert verdict_on(first._replace(**{field: value}).spec()).problems == [], (field, value)
+            assert validate_saved(first._replace(**{field: value}).spec()).problems == [], (field, value)
 
 
 def test_a_sample_keeps_whole_workloads_and_another_order_keeps_all_pods():
@@ -142,8 +144,8 @@ def test_a_sample_keeps_whole_workloads_and_another_order_keeps_all_pods():
 
 def test_an_own_plugin_needs_a_binary_and_gets_no_args():
     own = "{plugins: {score: {enabled: [{name: Own}]}}, pluginConfig: [{name: Own, args: {file: /etc/passwd}}]}"
-    verdict = verdict_on(f"{{customPlugins: [{{name: Own}}], config: {{profiles: [{own}]}}}}")
+    verdict = validate_saved(f"{{customPlugins: [{{name: Own}}], config: {{profiles: [{own}]}}}}")
     with pytest.raises(InputError, match="--binary"):
-        contender_of("p", verdict, None)
-    written = str(contender_of("p", verdict, Path("own-build")).lanes["test"].as_profile("a"))
+        simulated_config("p", verdict, None)
+    written = str(simulated_config("p", verdict, Path("own-build")).profiles_by_name["test"].as_profile("a"))
     assert ("'Own'" in written, "passwd" in written) == (True, False)

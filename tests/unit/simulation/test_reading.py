@@ -5,12 +5,12 @@ import json
 import pytest
 import yaml
 
+from schedop.pods.requests import requests_of
 from schedop.problems.errors import InputError
-from schedop.resources.requests import requests_of
-from schedop.schedulers.selectors import Selector
+from schedop.routing.selectors import Selector
 from schedop.simulation.cluster import snapshot as snapshots
 from schedop.simulation.cluster.dumps import read_snapshot
-from schedop.simulation.cluster.scene import Scope, scene_of
+from schedop.simulation.cluster.replay_input import Scope, input_for_scope
 from tests.support.generated import ZONE, container, lone_pod, node, saved, workload
 from tests.support.harness import profile
 from tests.support.offline import table
@@ -134,8 +134,8 @@ def test_which_pods_are_replayed_and_in_which_order(read):
     snapshot = read([*OBJECTS[:2], *pods])
 
     def cast(**scope):
-        scene = scene_of(snapshot, Scope(**scope))
-        return tuple(" ".join(pod.metadata["name"] for pod in each) for each in (scene.replayed, scene.staying))
+        replay = input_for_scope(snapshot, Scope(**scope))
+        return tuple(" ".join(pod.metadata["name"] for pod in each) for each in (replay.replayed, replay.staying))
 
     assert cast(namespaces=["default"]) == ("urgent old young", "static theirs")
     assert cast(namespaces=["other"], without_nodes=[f"{ZONE}=zone-b"]) == ("theirs old", "static")
@@ -145,20 +145,20 @@ def test_which_pods_are_replayed_and_in_which_order(read):
 
 def test_what_a_dump_lacks_is_named_with_its_effect(read):
     claiming = lone_pod("db", volumes=[{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}])
-    scene = scene_of(read([each for each in [*OBJECTS, claiming] if each["kind"] != "ReplicaSet"]), Scope())
-    notes = "\n".join(scene.notes)
+    replay = input_for_scope(read([each for each in [*OBJECTS, claiming] if each["kind"] != "ReplicaSet"]), Scope())
+    notes = "\n".join(replay.notes)
     for words in (
-        "ReplicaSets of 2 Pods, which the input lacks, so default spreading is off",
+        "lacks the ReplicaSets of 2 Pods, so default spreading is off",
         "PersistentVolumeClaim",
-        "the volumes of the Pod default/db",
+        "Volumes of the Pod default/db",
     ):
         assert words in notes
-    assert scene.replayed[-1].spec["volumes"] == []
+    assert replay.replayed[-1].spec["volumes"] == []
 
 
 def test_a_hand_written_pod_gets_the_servers_defaults(read):
     written = {"resources": {"limits": {"nvidia.com/gpu": 1}}, "ports": [{"containerPort": 80}]}
-    [pod] = scene_of(read([OBJECTS[0], lone_pod("p", containers=[written], hostNetwork=True)]), Scope()).replayed
+    [pod] = input_for_scope(read([OBJECTS[0], lone_pod("p", containers=[written], hostNetwork=True)]), Scope()).replayed
     assert (pod.requests, pod.spec["containers"][0]["ports"][0]["hostPort"]) == ({"nvidia.com/gpu": 1}, 80)
 
 

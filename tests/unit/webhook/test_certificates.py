@@ -1,11 +1,11 @@
 import pytest
 
-from schedop.webhook.certificates import Pair, as_bundle, as_data, pairs_in, renewed, to_serve
+from schedop.webhook.certificates import KeyPair, as_bundle, as_data, pairs_in, renewed, to_serve
+from tests.support.observed import NOW
 from tests.support.offline import table
-from tests.support.scenes import NOW
 
 DAY = 86_400
-OLD, NEW = Pair.issue(NOW, 90 * DAY), Pair.issue(NOW + 60 * DAY, 90 * DAY)
+OLD, NEW = KeyPair.issue(NOW, 90 * DAY), KeyPair.issue(NOW + 60 * DAY, 90 * DAY)
 
 
 @pytest.mark.parametrize(("day", "count", "is_kept"), [(0, 1, True), (59, 1, True), (60, 2, True), (91, 1, False)])

@@ -3,32 +3,32 @@
 import pytest
 
 from schedop.api.route import Route
-from schedop.resources.routes import Applicant, Routes, Rule, overlap_warnings
-from schedop.webhook.router import Doubt, destination, doubt_about
+from schedop.routing.rules import RoutablePod, RouteRule, Routes, overlap_warnings
+from schedop.webhook.router import FallbackReason, destination, fallback_reason
 from tests.support.harness import profile
-from tests.support.offline import findings, load, table, verdict_on
-from tests.support.scenes import NOW, led_by
+from tests.support.observed import NOW, led_by
+from tests.support.offline import findings, load, table, validate_saved
 
 
 def rule(text="{}", name="p"):
-    return Rule.of(name, Route.model_validate(load(text)))
+    return RouteRule.of(name, Route.model_validate(load(text)))
 
 
 def pod_of(kind, name, **labels):
     owner = {"kind": kind, "name": name, "controller": True}
-    return Applicant.of({"namespace": "team", "labels": labels, "ownerReferences": [owner]}, {})
+    return RoutablePod.of({"namespace": "team", "labels": labels, "ownerReferences": [owner]}, {})
 
 
 def test_a_workload_keeps_its_lot_across_replica_sets_and_scheduled_jobs():
     sets = [pod_of("ReplicaSet", f"web-{each}", **{"pod-template-hash": each}) for each in ("abc", "def", "ghi")]
     jobs = [pod_of("Job", f"backup-{minute}") for minute in (29000000, 29000060, 29000120)]
-    assert len({each.lot for each in sets}) == len({each.lot for each in jobs}) == 1
+    assert len({each.bucket for each in sets}) == len({each.bucket for each in jobs}) == 1
 
 
 def test_raising_the_share_only_adds_workloads():
     pods = {number: pod_of("StatefulSet", f"db{number}") for number in range(1000)}
     shares = [
-        {number for number, each in pods.items() if Routes([rule(f"percent: {percent}")]).taker(each, {})}
+        {number for number, each in pods.items() if Routes([rule(f"percent: {percent}")]).match(each, {})}
         for percent in (0, 10, 50, 100)
     ]
     assert [round(len(each), -2) for each in shares] == [0, 100, 500, 1000]
@@ -37,8 +37,8 @@ def test_raising_the_share_only_adds_workloads():
 
 def test_the_name_that_sorts_first_wins_among_those_that_select():
     rules = [rule(name="c"), rule(name="b"), rule("podSelector: {matchLabels: {gpu: x}}", "a")]
-    assert Routes(rules).taker(pod_of("Job", "j"), {}).profile == "b"
-    assert Routes(rules).taker(pod_of("Job", "j", gpu="x"), {}).profile == "a"
+    assert Routes(rules).match(pod_of("Job", "j"), {}).profile == "b"
+    assert Routes(rules).match(pod_of("Job", "j", gpu="x"), {}).profile == "a"
 
 
 def requiring(operator, values="[]"):
@@ -82,7 +82,7 @@ SPECS = {
 
 @pytest.mark.parametrize(("spec", "expected"), **table(SPECS))
 def test_the_rules_of_a_route(spec, expected):
-    assert findings(verdict_on(spec)) == expected
+    assert findings(validate_saved(spec)) == expected
 
 
 def stored(spec=None, to="p", metadata=None, **conditions):
@@ -95,15 +95,15 @@ def stored(spec=None, to="p", metadata=None, **conditions):
 DOUBTS = {
     "none": (stored(), 14, None),
     "an invalid edit leaves the route in force": (stored(Valid=False), 1, None),
-    "the Lease is overdue": (stored(), 15, Doubt.LEASE_OVERDUE),
-    "unavailable": (stored(Available=False), 1, Doubt.UNAVAILABLE),
-    "not scheduling": (stored(Scheduling=False), 1, Doubt.NOT_SCHEDULING),
-    "the name is about to go": (stored(to=""), 1, Doubt.NOT_SERVED),
-    "being deleted": (stored(metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}), 1, Doubt.WITHDRAWN),
-    "removed while no operator runs": (stored({}), 1, Doubt.WITHDRAWN),
+    "the Lease is overdue": (stored(), 15, FallbackReason.LEASE_OVERDUE),
+    "unavailable": (stored(Available=False), 1, FallbackReason.UNAVAILABLE),
+    "not scheduling": (stored(Scheduling=False), 1, FallbackReason.NOT_SCHEDULING),
+    "the name is about to go": (stored(to=""), 1, FallbackReason.NOT_SERVED),
+    "being deleted": (stored(metadata={"deletionTimestamp": "2026-01-01T00:00:00Z"}), 1, FallbackReason.WITHDRAWN),
+    "removed while no operator runs": (stored({}), 1, FallbackReason.WITHDRAWN),
 }
 
 
 @pytest.mark.parametrize(("found", "renewed_ago", "doubt"), **table(DOUBTS))
 def test_doubts(found, renewed_ago, doubt):
-    assert doubt_about(destination(found), led_by("a", renewed_ago)["schedop-p"], NOW) is doubt
+    assert fallback_reason(destination(found), led_by("a", renewed_ago)["schedop-p"], NOW) is doubt

@@ -1,17 +1,17 @@
 """Shows a revision's Deployment to the API server, which alone knows whether it would take it."""
 
 from schedop.api import names
-from schedop.controller.act.errors import ObstacleError, StaleError
+from schedop.controller.act.errors import BlockedError, StaleError
 from schedop.controller.act.writer import Writer
 from schedop.controller.decide.observed import Observed
-from schedop.kube.client import REQUEST_TIMEOUT, ApiError, Client
+from schedop.kubeclient.client import REQUEST_TIMEOUT, ApiError, Client
 from schedop.problems.problem import Problem
-from schedop.resources.history import Record
-from schedop.resources.kinds import DEPLOYMENT
 from schedop.resources.refusals import refusal_problems, security_problems
+from schedop.state.history import RevisionRecord
+from schedop.state.kinds import DEPLOYMENT
 
 
-async def dry_run(client: Client, writer: Writer, seen: Observed, record: Record) -> list[Problem]:
+async def dry_run(client: Client, writer: Writer, seen: Observed, record: RevisionRecord) -> list[Problem]:
     """Raises if the server refuses without naming a field."""
     name, live, revision = names.child_name(seen.name), seen.deployment, record.revision
     method, path = ("PUT", DEPLOYMENT.path(name)) if live else ("POST", DEPLOYMENT.path())
@@ -28,5 +28,5 @@ async def dry_run(client: Client, writer: Writer, seen: Observed, record: Record
             raise StaleError from failure
         if live is None and failure.code == 409:
             await writer.check_owner(seen.profile, DEPLOYMENT, name)
-        raise ObstacleError.of(failure, f"write Deployment {name}") from failure
+        raise BlockedError.of(failure, f"write Deployment {name}") from failure
     return list(security_problems(reply.warnings, revision))

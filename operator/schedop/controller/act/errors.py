@@ -3,19 +3,19 @@
 from typing import Self
 
 from schedop.api.status import Reason
-from schedop.controller.decide.decision import Obstacle
-from schedop.kube.client import ApiError
+from schedop.controller.decide.decision import Blocker
+from schedop.kubeclient.client import ApiError
 
 
-class ObstacleError(Exception):
-    def __init__(self, obstacle: Obstacle) -> None:
-        super().__init__(obstacle.message)
-        self.obstacle = obstacle
+class BlockedError(Exception):
+    def __init__(self, blocker: Blocker) -> None:
+        super().__init__(blocker.message)
+        self.blocker = blocker
 
     @classmethod
     def of(cls, failure: ApiError, doing: str) -> Self:
         reason = Reason.APPLY_FAILED if failure.is_refusal else Reason.RETRYING
-        return cls(Obstacle(reason, f"cannot {doing}: {failure}"))
+        return cls(Blocker(reason, f"cannot {doing}: {failure}"))
 
 
 class StaleError(Exception):

@@ -5,45 +5,44 @@ from datetime import UTC, datetime
 
 from schedop.api import names
 from schedop.api.status import Reason
-from schedop.controller import parsing
-from schedop.controller.act import journal
-from schedop.controller.act.errors import ObstacleError, StaleError
+from schedop.controller.act import event_recorder
+from schedop.controller.act.errors import BlockedError, StaleError
 from schedop.controller.cache import Cache
-from schedop.controller.decide.decision import Obstacle
+from schedop.controller.decide.decision import Blocker
 from schedop.controller.decide.events import Event, repair_event
 from schedop.controller.decide.plan import Change, Verb
-from schedop.controller.decide.views import Deployment, Lease, PlainChild, Profile
 from schedop.gojson.values import Object
-from schedop.kube.client import ApiError, Client
-from schedop.kube.kind import Kind
-from schedop.kube.meta import Meta
-from schedop.resources import kinds
+from schedop.kubeclient.client import ApiError, Client
+from schedop.kubeclient.kind import Kind
+from schedop.kubeclient.meta import Meta
 from schedop.resources.merge import merged
+from schedop.state import kinds, parsing
+from schedop.state.views import Deployment, Lease, Profile, SimpleChild
 
 log = logging.getLogger(__name__)
 
 
 class Writer:
     def __init__(self, client: Client, cache: Cache) -> None:
-        self._client, self._stores = client, cache.stores
+        self._client, self._stores, self._clock = client, cache.stores, cache.clock
 
-    async def apply(self, profile: Profile, changes: list[Change]) -> Obstacle | None:
+    async def apply(self, profile: Profile, changes: list[Change]) -> Blocker | None:
         """One refused child does not hold up the others. Returns the first obstacle."""
-        obstacles: dict[tuple[Kind, str | None], Obstacle] = {}
+        blockers: dict[tuple[Kind, str | None], Blocker] = {}
         try:
             await self._confirm_alive(profile, changes)
         except ApiError as failure:
-            return ObstacleError.of(failure, "read the profile").obstacle
+            return BlockedError.of(failure, "read the profile").blocker
         for change in changes:
-            if (kinds.CONFIG_MAP, change.needs) in obstacles:
+            if (kinds.CONFIG_MAP, change.needs) in blockers:
                 continue
             try:
                 await self._apply_or_fall_back(profile, change)
-            except ObstacleError as failure:
-                obstacles[change.kind, change.name] = failure.obstacle
-                if failure.obstacle.reason is Reason.RETRYING:
+            except BlockedError as failure:
+                blockers[change.kind, change.name] = failure.blocker
+                if failure.blocker.reason is Reason.RETRYING:
                     break
-        return next(iter(obstacles.values()), None)
+        return next(iter(blockers.values()), None)
 
     async def _confirm_alive(self, profile: Profile, changes: list[Change]) -> None:
         """The garbage collector's work on the children can be seen before the deletion that caused it."""
@@ -58,8 +57,8 @@ class Writer:
     async def _apply_or_fall_back(self, profile: Profile, change: Change) -> None:
         try:
             await self._apply(profile, change)
-        except ObstacleError as failure:
-            if change.otherwise is None or failure.obstacle.reason is not Reason.APPLY_FAILED:
+        except BlockedError as failure:
+            if change.otherwise is None or failure.blocker.reason is not Reason.APPLY_FAILED:
                 raise
             await self._apply(profile, change.otherwise)
 
@@ -70,16 +69,16 @@ class Writer:
             raise await self._explained(failure, profile, change) from failure
         log.info("%sd %s %s", change.verb, change.kind.name, change.name, extra={"profile": profile.meta.name})
         if change.undoes is not None and change.undoes != self._contents(change.kind, written):
-            await journal.post(self._client, profile.meta, repair_event(change))
+            await event_recorder.post(self._client, profile.meta, repair_event(change), self._clock())
 
     def _contents(self, kind: Kind, written: Object) -> str | None:
         """Only the server's copy shows whether a write changed more than an annotation."""
         view = self._stores[kind].get(written["metadata"]["uid"])
-        return view.contents if isinstance(view, Deployment | PlainChild) else None
+        return view.contents if isinstance(view, Deployment | SimpleChild) else None
 
     async def free(self, profile: Profile, lease: Lease) -> None:
         """As a leader that steps down does. The write fails if the holder has renewed it meanwhile."""
-        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        now = datetime.fromtimestamp(self._clock(), UTC).isoformat(timespec="microseconds")
         spec = {"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": lease.transitions}
         body = {"metadata": lease.meta.for_update(), "spec": spec | {"acquireTime": now, "renewTime": now}}
         try:
@@ -90,7 +89,7 @@ class Writer:
             return
         self._stores[kinds.LEASE].put(written.body)
         text = f"freed the Lease {lease.meta.name}, whose holder in the Pod {lease.host} has ended"
-        await journal.post(self._client, profile.meta, Event("Normal", "LeaseFreed", text))
+        await event_recorder.post(self._client, profile.meta, Event("Normal", "LeaseFreed", text), self._clock())
 
     async def _send(self, profile: Profile, change: Change) -> Object:
         kind, live, store = change.kind, change.live, self._stores[change.kind]
@@ -116,7 +115,7 @@ class Writer:
                 return StaleError()
         except ApiError as second:
             failure = second
-        return ObstacleError.of(failure, f"{change.verb} {change.kind.name} {change.name}")
+        return BlockedError.of(failure, f"{change.verb} {change.kind.name} {change.name}")
 
     async def recheck_conflict(self, profile: Profile, kind: Kind, name: str) -> None:
         """While a conflict lasts, it is checked by reading, not by attempts to write."""
@@ -136,9 +135,9 @@ class Writer:
         owner = live.meta.owner
         is_namesakes = owner is not None and (owner.kind, owner.name) == (names.KIND, profile.meta.name)
         if is_namesakes or live.meta.is_deleting:
-            raise ObstacleError(Obstacle(Reason.RETRYING, f"waiting for the old {kind.name} {name} to be deleted"))
+            raise BlockedError(Blocker(Reason.RETRYING, f"waiting for the old {kind.name} {name} to be deleted"))
         text = f"{kind.name} {names.SCHEDULER_NAMESPACE}/{name} exists and is not ours; remove it or rename the profile"
-        raise ObstacleError(Obstacle(Reason.RESOURCE_CONFLICT, text))
+        raise BlockedError(Blocker(Reason.RESOURCE_CONFLICT, text))
 
     async def refresh(self, kind: Kind, cached: Meta) -> Meta | None:
         found = await self._client.find(kind.path(cached.name))

@@ -6,16 +6,18 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from schedop.api.status import Reason
-from schedop.controller.decide.decision import Obstacle
-from schedop.controller.decide.views import Deployment, Pod, Profile, StoredRevision
+from schedop.controller.decide.decision import Blocker, Decision
+from schedop.controller.decide.observed import Observed
 from schedop.problems.text import show
 from schedop.resources.revision import lease_of
 from schedop.schedulers.base import LEASE_CLAIM, Claim
+from schedop.state.history import RevisionRecord
+from schedop.state.views import ControllerRevision, Deployment, Pod, Profile
 
 # Helm and Argo CD rename a profile by creating the new one and then deleting the old. That needs no person.
 _RENAME_SECONDS = 5
 # A revision holds too, because its Deployment can come back at any time.
-Holder = StoredRevision | Deployment | Pod
+Holder = ControllerRevision | Deployment | Pod
 
 
 class _Claimant(NamedTuple):
@@ -70,11 +72,11 @@ class Claims:
             others = self._live.pop(name, set()) - {uid}
             if live := others | {uid} if new and not new.meta.is_deleting else others:
                 self._live[name] = live
-            self._set(self._wanted, uid, name, _applicant(new) if new else None)
+            self._set(self._wanted, uid, name, _waiting_claimant(new) if new else None)
 
     def note_holder(self, old: Holder | None, new: Holder | None) -> None:
         if holder := new or old:
-            self._set(self._held, holder.meta.uid, holder.group, _holding(new) if new else None)
+            self._set(self._held, holder.meta.uid, holder.group, _holder_claimant(new) if new else None)
 
     @contextmanager
     def reserved(self, profile: str, claims: tuple[Claim, ...]) -> Iterator[None]:
@@ -88,7 +90,7 @@ class Claims:
     def holders_of_lease(self, lease: str) -> set[str]:
         return {holder.profile for holder in self._held.on(Claim(LEASE_CLAIM, lease))}
 
-    def conflict(self, profile: Profile, claims: tuple[Claim, ...], now: float) -> Obstacle | None:
+    def conflict(self, profile: Profile, claims: tuple[Claim, ...], now: float) -> Blocker | None:
         name = profile.meta.name
         if held := self._held_by_another(name, claims):
             is_new = now - profile.meta.created < _RENAME_SECONDS
@@ -100,10 +102,10 @@ class Claims:
                 is_ahead = other.is_waiting and other.place < _place(profile)
                 if is_ahead and not self._held_by_another(other.profile, other.claims):
                     text = f"the {claim.kind} {show(claim.name)} goes to the older SchedulerProfile {other.profile}"
-                    return Obstacle(Reason.SCHEDULER_NAME_CONFLICT, text)
+                    return Blocker(Reason.SCHEDULER_NAME_CONFLICT, text)
         return None
 
-    def _held_by_another(self, name: str, claims: tuple[Claim, ...]) -> Obstacle | None:
+    def _held_by_another(self, name: str, claims: tuple[Claim, ...]) -> Blocker | None:
         lease = lease_of(claims)
         for claim in claims:
             holders = self._held.on(claim)
@@ -111,7 +113,7 @@ class Claims:
             others = sorted(each.profile for each in holders if each.profile != name or lease_of(each.claims) != lease)
             if others and len(others) == len(holders):
                 will_stay = any(each.is_orphan or each.profile in self._live for each in holders)
-                return Obstacle(
+                return Blocker(
                     Reason.SCHEDULER_NAME_CONFLICT if will_stay else Reason.RETRYING,
                     f"the {claim.kind} {show(claim.name)} is held by SchedulerProfile {others[0]}; "
                     "this profile takes over once that one has let go of it and its Pods are gone",
@@ -129,7 +131,7 @@ def _place(profile: Profile) -> tuple[float, str]:
     return profile.meta.created, profile.meta.name
 
 
-def _applicant(profile: Profile) -> _Claimant | None:
+def _waiting_claimant(profile: Profile) -> _Claimant | None:
     if profile.meta.is_deleting or profile.is_suspended:
         return None
     ready = profile.status.condition("Ready")
@@ -137,7 +139,35 @@ def _applicant(profile: Profile) -> _Claimant | None:
     return _Claimant(profile.meta.name, profile.claims, _place(profile), is_held_up or not profile.is_observed)
 
 
-def _holding(holder: Holder) -> _Claimant | None:
+def _holder_claimant(holder: Holder) -> _Claimant | None:
     if isinstance(holder, Pod) and holder.has_ended:
         return None
     return _Claimant(holder.group, holder.claims, is_orphan=holder.meta.owner is None and not holder.meta.is_deleting)
+
+
+class Resolution(NamedTuple):
+    """What a reconcile may store, once the claims of the other profiles are taken into account."""
+
+    wanted: RevisionRecord | None
+    blocker: Blocker | None
+    rollback_cause: str | None
+    # The scheduler names and Leases to reserve until a stored revision holds them.
+    claims: tuple[Claim, ...]
+
+
+def resolve_claims(claims: Claims, seen: Observed, decision: Decision, rollback_cause: str | None) -> Resolution:
+    """Drop the edit, or the rollback, if it needs a scheduler name or a Lease that another profile has."""
+    wanted, blocker, needed = decision.wanted, decision.blocker, list[Claim]()
+    if wanted:
+        blocker = claims.conflict(seen.profile, wanted.info.claims, seen.now)
+        if blocker:
+            wanted = None
+        else:
+            needed += wanted.info.claims
+    fallback = seen.history.fallback
+    if rollback_cause and fallback:
+        if claims.conflict(seen.profile, fallback.info.claims, seen.now):
+            rollback_cause = None
+        else:
+            needed += fallback.info.claims
+    return Resolution(wanted, blocker, rollback_cause, tuple(needed))

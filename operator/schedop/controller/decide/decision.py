@@ -6,7 +6,7 @@ from schedop.api.route import Route
 from schedop.api.status import MAX_MESSAGE, MAX_PROBLEMS, Reason, ReportedProblem
 from schedop.problems.problem import Problem
 from schedop.problems.text import clipped
-from schedop.resources.history import Record
+from schedop.state.history import RevisionRecord
 
 
 class ProblemList(NamedTuple):
@@ -31,7 +31,7 @@ def _reported(problem: Problem) -> ReportedProblem:
     return ReportedProblem(severity=problem.severity, code=str(problem.code), field=str(problem.field), message=message)
 
 
-class Obstacle(NamedTuple):
+class Blocker(NamedTuple):
     """What keeps a valid spec from its goal."""
 
     reason: Reason
@@ -44,8 +44,8 @@ class Obstacle(NamedTuple):
 
 class Decision(NamedTuple):
     problems: ProblemList = ProblemList()
-    wanted: Record | None = None
-    obstacle: Obstacle | None = None
+    wanted: RevisionRecord | None = None
+    blocker: Blocker | None = None
     # The API server refused the Pod template. It may relent, as when Pod Security is relaxed.
     is_refused: bool = False
     ignored_warnings: tuple[str, ...] = ()

@@ -1,13 +1,13 @@
 """Why a revision's Pods do not come up, in the cluster's own words."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedop.api import names
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.views import Container, Pod
 from schedop.resources.objects import PROGRESS_DEADLINE_SECONDS
+from schedop.schedulers.crash_logs import last_error
+from schedop.state.views import Container, Pod
 
 # An autoscaler needs about this long to notice a Pod without a node.
 UNSCHEDULABLE_SECONDS = 30
@@ -23,9 +23,6 @@ _CANNOT_START = {
     "RunContainerError",
 }
 _STARTING = {"ContainerCreating", "PodInitializing"}
-_KLOG_HEADER = re.compile(r"^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] ")
-_ERROR_LINE = re.compile(r'^([EF]\d{4} |Error: )|"err":')
-_STACK_FRAME = re.compile(r"\.go:\d+( \+0x[0-9a-f]+.*)?$")
 
 
 class Failure(NamedTuple):
@@ -58,7 +55,8 @@ def trial_failure(seen: Observed, revision: str) -> Failure | None:
         return Failure(seen.trials.refusal, lacks_room=True)
     pod = next((each for each in seen.trial_pods if each.revision == revision and not each.is_ready), None)
     if pod is None:
-        return None
+        text = f"the last trial was interrupted, and will be repeated: {seen.trials.interruption}"
+        return Failure(text, may_pass=True) if seen.trials.interruption else None
     age = seen.now - pod.meta.created
     found = min(_pod_failures(pod, age, is_patient=False), key=lambda failure: failure.may_pass, default=None)
     if age <= PROGRESS_DEADLINE_SECONDS:
@@ -92,16 +90,3 @@ def _container_failure(container: Container, where: str, is_patient: bool) -> Fa
         cause = last_error(ended.log_tail, f"kubectl logs --previous {where} -c {name}")
         return Failure(f"container {name} exited with code {ended.code}: {cause or ended.reason}")
     return None
-
-
-def last_error(log_tail: str, log_command: str) -> str:
-    """Without its timestamp, which would change the status at every restart."""
-    lines = [line for line in log_tail.splitlines() if line.strip()]
-    if not lines:
-        return ""
-    panic = next((line for line in lines if line.startswith(("panic: ", "fatal error: "))), "")
-    if panic or (lines[-1].startswith("\t") and _STACK_FRAME.search(lines[-1])):
-        # A Pod's status keeps 2 KiB, which a stack trace easily fills.
-        return f"{panic or 'it panicked'}; `{log_command}` shows the whole trace"
-    chosen = next((line for line in reversed(lines) if _ERROR_LINE.search(line)), lines[-1])
-    return re.sub(r'"ts":[\d.]+,', "", _KLOG_HEADER.sub("", chosen)).strip()

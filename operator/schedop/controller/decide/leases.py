@@ -2,7 +2,7 @@
 
 from schedop.api import names
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.views import Lease
+from schedop.state.views import Lease
 
 # A Pod that was removed by force has no kubelet's word. But a live holder renews twice in this time, at the least.
 GONE_SECONDS = 120
@@ -18,5 +18,5 @@ def abandoned_lease(seen: Observed) -> Lease | None:
     if holder and lease.acquired < holder.scheduler_exited_at:
         return lease
     is_gone = all(pod.meta.name != lease.host for pod in seen.pods)
-    is_overdue = seen.now >= max(lease.renewed, seen.calm_since) + GONE_SECONDS
+    is_overdue = seen.now >= max(lease.renewed, seen.watch_healthy_since) + GONE_SECONDS
     return lease if is_gone and is_overdue and lease.duration > GONE_SECONDS else None

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from schedop.api import names
-from schedop.controller.decide.backlog import Backlog
-from schedop.controller.decide.proof import Trials
-from schedop.controller.decide.views import Deployment, Lease, PlainChild, Pod, Profile, ReplicaSet, StoredRevision
-from schedop.resources.history import History, Record
+from schedop.controller.decide.pending import PendingPods
+from schedop.proof.results import TrialResults
 from schedop.resources.revision import lease_of
+from schedop.state.history import History, RevisionRecord
+from schedop.state.timings import Timings
+from schedop.state.views import ControllerRevision, Deployment, Lease, Pod, Profile, ReplicaSet, SimpleChild
 
 # A leader that stops without freeing its Lease, as KAI does, is followed only once a standby has seen it expire. That
 # takes up to two of the standby's polls beyond the expiry, here in lease durations.
@@ -20,11 +21,12 @@ _HAND_OVER_DURATIONS = 1.5
 class Observed:
     profile: Profile
     now: float
-    revisions: Sequence[StoredRevision] = ()
+    timings: Timings = field(default_factory=Timings)
+    revisions: Sequence[ControllerRevision] = ()
     deployment: Deployment | None = None
-    config_maps: Sequence[PlainChild] = ()
-    services: Sequence[PlainChild] = ()
-    budgets: Sequence[PlainChild] = ()
+    config_maps: Sequence[SimpleChild] = ()
+    services: Sequence[SimpleChild] = ()
+    budgets: Sequence[SimpleChild] = ()
     # These two include a deleted namesake's, whose Pods may still run.
     replica_sets: Sequence[ReplicaSet] = ()
     pods: Sequence[Pod] = ()
@@ -32,13 +34,13 @@ class Observed:
     # The last Pod that was deleted while it held the Lease.
     departed: Pod | None = None
     # The records that were needed when we last looked, in case someone has deleted one since.
-    remembered: Sequence[Record] = ()
+    remembered: Sequence[RevisionRecord] = ()
     trial_pods: Sequence[Pod] = ()
-    trial_config_maps: Sequence[PlainChild] = ()
-    trials: Trials = field(default_factory=Trials)
-    backlog: Backlog = field(default_factory=Backlog)
+    trial_config_maps: Sequence[SimpleChild] = ()
+    trials: TrialResults = field(default_factory=TrialResults)
+    pending: PendingPods = field(default_factory=PendingPods)
     # Since when the operator has been watching without a break.
-    calm_since: float = 0
+    watch_healthy_since: float = 0
 
     @property
     def name(self) -> str:
@@ -57,7 +59,7 @@ class Observed:
         return History.of([] if self.unreadable else [*self.lost, *readable])
 
     @cached_property
-    def lost(self) -> list[Record]:
+    def lost(self) -> list[RevisionRecord]:
         stored = {each.id for each in self.revisions}
         return [record for record in self.remembered if record.id not in stored]
 
@@ -94,14 +96,14 @@ class Observed:
     def has_ready_pod(self) -> bool:
         return any(pod.is_ready for pod in self.pods)
 
-    def has_run(self, record: Record) -> bool:
+    def has_run(self, record: RevisionRecord) -> bool:
         return bool(record.rolled_out) or any(pod.is_ready for pod in self.pods if pod.revision == record.id)
 
     @cached_property
     def lease_name(self) -> str:
         """Without a readable revision, the Deployment still tells whether a scheduler serves."""
-        if self.history.goal:
-            return self.history.goal.outline.lease
+        if self.history.desired:
+            return self.history.desired.info.lease
         return lease_of(self.deployment.claims) if self.deployment else ""
 
     @property
@@ -127,8 +129,8 @@ class Observed:
         lease = self.lease
         if lease and lease.host and not self._leader:
             return lease.expires + _HAND_OVER_DURATIONS * lease.duration
-        if lease and not lease.host and self.history.goal:
-            return max(lease.expires, lease.renewed + self.history.goal.outline.traits.hand_over_seconds + 1)
+        if lease and not lease.host and self.history.desired:
+            return max(lease.expires, lease.renewed + self.history.desired.info.traits.hand_over_seconds + 1)
         return self.lease_expires
 
     def is_led_by(self, revision: str) -> bool:

@@ -8,17 +8,17 @@ from typing import NamedTuple, TypeVar
 from schedop.api import names
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.rollout import Move, Step
-from schedop.controller.decide.views import Child, PlainChild
 from schedop.gojson.values import Object
-from schedop.kube.kind import Kind
-from schedop.kube.meta import Meta
-from schedop.resources import kinds
+from schedop.kubeclient.kind import Kind
+from schedop.kubeclient.meta import Meta
 from schedop.resources.contents import budget_contents
-from schedop.resources.course import Phase
-from schedop.resources.history import History, Record
 from schedop.resources.objects import disruption_budget
+from schedop.state import kinds
+from schedop.state.history import History, RevisionRecord
+from schedop.state.rollout_state import Phase
+from schedop.state.views import Child, SimpleChild
 
-_SPENT_SETS_KEPT = 2
+_OLD_REPLICA_SETS_KEPT = 2
 _RECENT_REVISIONS_KEPT = 3
 # An object's annotations may have 256 KiB in all.
 _LARGEST_SPARE_SPEC = 100_000
@@ -54,7 +54,7 @@ def plan_history(seen: Observed, history: History) -> Iterator[Change]:
     if seen.unreadable:
         return
     lost = {record.id for record in seen.lost}
-    for record in sorted(history.records.values(), key=lambda record: record.course.phase is not Phase.ROLLED_BACK):
+    for record in sorted(history.records.values(), key=lambda record: record.state.phase is not Phase.ROLLED_BACK):
         name = _revision_name(seen, record)
         live = _named(seen.revisions, name)
         if live and live.record is None:  # Its data cannot be changed.
@@ -65,21 +65,20 @@ def plan_history(seen: Observed, history: History) -> Iterator[Change]:
             yield change._replace(undoes=DELETED if record.id in lost else None)
 
 
-def plan_children(seen: Observed, goal: Record, step: Step) -> Iterator[Change]:
+def plan_children(seen: Observed, desired: RevisionRecord, step: Step) -> Iterator[Change]:
+    """Yield the writes that carry out one step of a rollout, repair the other children, and prune what is unused."""
     records, current = list(seen.history.records.values()), seen.history.current
-    in_use = seen.in_use | {step.record.id, goal.id}
+    in_use = seen.in_use | {step.record.id, desired.id}
     needed = [record for record in records if record is current or record.id in in_use]
 
-    for record in {record.outline.config_map: record for record in needed}.values():
+    for record in {record.info.config_map: record for record in needed}.values():
         yield from _config_map(seen, record)
-    deployment = _deployment(seen, step)
-    if deployment and goal.id not in (step.record.id, seen.deployed_revision):
-        # If a policy now forbids the old revision, insisting on it would block the edit that complies.
-        deployment = deployment._replace(otherwise=_deployment(seen, Step(Move.REPLACE, goal, step.replicas)))
+    deployment = _deployment_with_alternative(seen, desired, step)
     if deployment:
         yield deployment
-    yield from (_deletion(kinds.REPLICA_SET, each) for each in step.discard)
-    yield from _service(seen, current or goal)
+    for replica_set in step.discard:
+        yield _deletion(kinds.REPLICA_SET, replica_set)
+    yield from _service(seen, current or desired)
     yield from _budget(seen, step.replicas)
 
     if deployment or not (seen.deployment and seen.deployment.is_observed):
@@ -90,11 +89,22 @@ def plan_children(seen: Observed, goal: Record, step: Step) -> Iterator[Change]:
     yield from _pruning(seen, needed)
 
 
-def _config_map(seen: Observed, record: Record) -> Iterator[Change]:
-    name = record.outline.config_map
+def _deployment_with_alternative(seen: Observed, desired: RevisionRecord, step: Step) -> Change | None:
+    """Plan the Deployment's write. A step back to an old revision gets the desired revision as its alternative.
+
+    If a policy now forbids the old revision, insisting on the step back would block the edit that complies.
+    """
+    deployment = _deployment(seen, step)
+    if deployment is None or desired.id in (step.record.id, seen.deployed_revision):
+        return deployment
+    return deployment._replace(otherwise=_deployment(seen, Step(Move.REPLACE, desired, step.replicas)))
+
+
+def _config_map(seen: Observed, record: RevisionRecord) -> Iterator[Change]:
+    name = record.info.config_map
     live = _named(seen.config_maps, name)
     undoes = live.contents if live else _deleted_if(record is seen.history.current)
-    is_right = live is not None and live.contents == record.outline.config_map_contents
+    is_right = live is not None and live.contents == record.info.config_map_contents
     if live and not is_right and live.is_immutable and not live.meta.is_deleting:
         yield _deletion(kinds.CONFIG_MAP, live)
         live = None
@@ -119,13 +129,13 @@ def _deployment(seen: Observed, step: Step) -> Change | None:
     body = step.record.revision.scaled(step.replicas, live.restarted_at if live else None)
     change = _write(kinds.DEPLOYMENT, names.child_name(seen.name), body, live)
     undoes = (live.contents if live.has_drifted else None) if live else _deleted_if(seen.history.current)
-    return change._replace(annotations=annotations, needs=step.record.outline.config_map, undoes=undoes)
+    return change._replace(annotations=annotations, needs=step.record.info.config_map, undoes=undoes)
 
 
-def _service(seen: Observed, record: Record) -> Iterator[Change]:
+def _service(seen: Observed, record: RevisionRecord) -> Iterator[Change]:
     name = names.child_name(seen.name)
     live = _named(seen.services, name)
-    if not _is_in_place(live, record.outline.service_contents):
+    if not _is_in_place(live, record.info.service_contents):
         undoes = live.contents if live else _deleted_if(seen.history.current)
         yield _write(kinds.SERVICE, name, record.revision.service, live)._replace(undoes=undoes)
 
@@ -144,7 +154,7 @@ def _deleted_if(was_there: object) -> str | None:
     return DELETED if was_there else None
 
 
-def _retiring(seen: Observed, needed: list[Record]) -> Iterator[Change]:
+def _retiring(seen: Observed, needed: list[RevisionRecord]) -> Iterator[Change]:
     """The latest revisions stay as history, up to the limit, and let go of their claims."""
     history = seen.history
     active = {record.id for record in (*needed, history.target) if record}
@@ -159,14 +169,14 @@ def _retiring(seen: Observed, needed: list[Record]) -> Iterator[Change]:
     yield from _deletions(seen, kinds.REVISION, seen.revisions, names_kept)
 
 
-def _pruning(seen: Observed, kept: list[Record]) -> Iterator[Change]:
+def _pruning(seen: Observed, kept: list[RevisionRecord]) -> Iterator[Change]:
     # The Deployment controller trims its history only after a rollout that finished. Failed ones would pile up.
     ids = {record.id for record in kept}
     spent = [each for each in seen.own_sets if not (each.replicas or each.pods.total or each.revision in ids)]
-    yield from (_deletion(kinds.REPLICA_SET, each) for each in spent[:-_SPENT_SETS_KEPT])
+    yield from (_deletion(kinds.REPLICA_SET, each) for each in spent[:-_OLD_REPLICA_SETS_KEPT])
 
     mounted = {each.config_map for each in (seen.deployment, *seen.replica_sets, *seen.pods) if each}
-    wanted = {record.outline.config_map for record in kept}
+    wanted = {record.info.config_map for record in kept}
     yield from _deletions(seen, kinds.CONFIG_MAP, seen.config_maps, mounted | wanted)
 
 
@@ -178,7 +188,7 @@ def _deletions(seen: Observed, kind: Kind, children: Sequence[Child], keep: Coll
             yield _deletion(kind, live)
 
 
-def _revision_name(seen: Observed, record: Record) -> str:
+def _revision_name(seen: Observed, record: RevisionRecord) -> str:
     return f"{names.child_name(seen.name)}-{record.id}"
 
 
@@ -186,7 +196,7 @@ def _named(children: Sequence[C], name: str) -> C | None:
     return next((each for each in children if each.meta.name == name), None)
 
 
-def _is_in_place(live: PlainChild | None, contents: str) -> bool:
+def _is_in_place(live: SimpleChild | None, contents: str) -> bool:
     return live is not None and live.contents == contents and live.is_adopted
 
 

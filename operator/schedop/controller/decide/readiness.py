@@ -8,21 +8,21 @@ from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.failures import Failure, find_failure, trial_failure
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.scheduling import stall
-from schedop.resources.course import Outcome, Phase
-from schedop.resources.history import Record
+from schedop.state.history import RevisionRecord
+from schedop.state.rollout_state import Phase, ProofOutcome
 
 
-class Why(NamedTuple):
+class ConditionReason(NamedTuple):
     reason: Reason
     message: str
 
 
-class State(StrEnum):
+class ProfileState(StrEnum):
     """The first that applies is the profile's."""
 
     INVALID = "invalid"
     SUSPENDED = "suspended"
-    OBSTRUCTED = "obstructed"
+    BLOCKED = "obstructed"
     UNRECORDED = "unrecorded"
     REFUSED = "refused"
     PROVING = "proving"
@@ -34,102 +34,128 @@ class State(StrEnum):
 
 
 class Readiness(NamedTuple):
-    state: State
-    why: Why
+    state: ProfileState
+    why: ConditionReason
 
 
-def validity(problems: ProblemList) -> Why:
+def validity(problems: ProblemList) -> ConditionReason:
     if problems.errors:
         first = problems.first[0]
         more = f" (and {problems.errors - 1} more in status.problems)" if problems.errors > 1 else ""
-        return Why(Reason.INVALID_SPEC, f"{first.field}: {first.message}{more}")
+        return ConditionReason(Reason.INVALID_SPEC, f"{first.field}: {first.message}{more}")
     if problems.warnings:
         counted = "1 warning" if problems.warnings == 1 else f"{problems.warnings} warnings"
-        return Why(Reason.ACCEPTED, f"the spec has no error; see status.problems for {counted}")
-    return Why(Reason.ACCEPTED, "the spec has no error")
+        return ConditionReason(Reason.ACCEPTED, f"the spec has no error; see status.problems for {counted}")
+    return ConditionReason(Reason.ACCEPTED, "the spec has no error")
 
 
-def availability(seen: Observed) -> Why:
+def availability(seen: Observed) -> ConditionReason:
     if not seen.has_ready_pod:
-        return Why(Reason.NO_READY_REPLICAS, "no scheduler Pod is ready")
+        return ConditionReason(Reason.NO_READY_REPLICAS, "no scheduler Pod is ready")
     lease = seen.lease_name
     if seen.leaderless_at <= seen.now:
-        return Why(Reason.NO_LEADER, f"no Pod renews the Lease {lease}; check the Pods' logs and their right to it")
+        return ConditionReason(
+            Reason.NO_LEADER, f"no Pod renews the Lease {lease}; check the Pods' logs and their right to it"
+        )
     if seen.lease_expires <= seen.now:
-        return Why(Reason.SERVING, f"a Pod is ready and is about to take over the Lease {lease}")
-    return Why(Reason.SERVING, f"a Pod is ready and the Lease {lease} is fresh")
+        return ConditionReason(Reason.SERVING, f"a Pod is ready and is about to take over the Lease {lease}")
+    return ConditionReason(Reason.SERVING, f"a Pod is ready and the Lease {lease} is fresh")
 
 
 def readiness(seen: Observed, decision: Decision) -> Readiness:
     if decision.problems.errors:
-        return Readiness(State.INVALID, validity(decision.problems))
+        return Readiness(ProfileState.INVALID, validity(decision.problems))
     if seen.profile.is_suspended:
-        return Readiness(State.SUSPENDED, Why(Reason.SUSPENDED, "spec.suspend is true, so no child object is written"))
-    if decision.obstacle:
-        return Readiness(State.OBSTRUCTED, Why(*decision.obstacle))
+        return Readiness(
+            ProfileState.SUSPENDED,
+            ConditionReason(Reason.SUSPENDED, "spec.suspend is true, so no child object is written"),
+        )
+    if decision.blocker:
+        return Readiness(ProfileState.BLOCKED, ConditionReason(*decision.blocker))
     if seen.history.target is None:
-        return Readiness(State.UNRECORDED, Why(Reason.RETRYING, "the spec is not recorded yet"))
-    if seen.history.target.course.phase is not Phase.ADMITTED:
+        return Readiness(ProfileState.UNRECORDED, ConditionReason(Reason.RETRYING, "the spec is not recorded yet"))
+    if seen.history.target.state.phase is not Phase.ADMITTED:
         return _held_back(seen, seen.history.target)
     return _progress(seen, seen.history.target)
 
 
-def not_scheduling(seen: Observed) -> Why | None:
+def not_scheduling(seen: Observed) -> ConditionReason | None:
     """It keeps its first words, since another Pod may be the oldest at each look."""
     found, before = stall(seen), seen.profile.status.condition("Scheduling")
     if found is None:
         return None
-    return Why(found.reason, before.message if before and before.reason == found.reason else found.message)
+    return ConditionReason(found.reason, before.message if before and before.reason == found.reason else found.message)
 
 
-def _held_back(seen: Observed, target: Record) -> Readiness:
-    course, goal = target.course, seen.history.goal
-    if course.phase is Phase.ROLLED_BACK:
-        text = f"revision {target.id} stopped placing Pods and was rolled back to {goal.id if goal else 'none'}"
-        return Readiness(State.REFUSED, Why(Reason.ROLLED_BACK, f"{text}: {course.cause}"))
-    if course.phase is Phase.PROOF_FAILED:
-        return Readiness(State.REFUSED, Why(Reason.PROOF_FAILED, course.cause))
+def _held_back(seen: Observed, target: RevisionRecord) -> Readiness:
+    state, desired = target.state, seen.history.desired
+    if state.phase is Phase.ROLLED_BACK:
+        text = f"revision {target.id} stopped placing Pods and was rolled back to {desired.id if desired else 'none'}"
+        return Readiness(ProfileState.REFUSED, ConditionReason(Reason.ROLLED_BACK, f"{text}: {state.cause}"))
+    if state.phase is Phase.PROOF_FAILED:
+        return Readiness(ProfileState.REFUSED, ConditionReason(Reason.PROOF_FAILED, state.cause))
     failure = trial_failure(seen, target.id)
     if failure and (_earlier_reason(seen, target) == Reason.ROLLOUT_FAILED or not failure.may_pass):
-        return Readiness(State.FAILED, Why(Reason.ROLLOUT_FAILED, failure.message))
-    return Readiness(State.PROVING, Why(Reason.ROLLING_OUT, f"proving revision {target.id}{_aside(failure)}"))
+        return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
+    return Readiness(
+        ProfileState.PROVING, ConditionReason(Reason.ROLLING_OUT, f"proving revision {target.id}{_aside(failure)}")
+    )
 
 
 def _aside(failure: Failure | None) -> str:
     return f"; {failure.message}" if failure else ""
 
 
-def _progress(seen: Observed, target: Record) -> Readiness:
-    earlier, available, deployment = _earlier_reason(seen, target), availability(seen), seen.deployment
-    is_current = target is seen.history.current
-    is_deployed = deployment is not None and (deployment.revision, deployment.replicas) == (target.id, target.replicas)
-    is_in_place, is_serving = is_current and is_deployed, available.reason is Reason.SERVING
+def _progress(seen: Observed, target: RevisionRecord) -> Readiness:
+    """Describe how far the rollout of an admitted target has come."""
+    earlier, available = _earlier_reason(seen, target), availability(seen)
+    is_in_place, is_serving = _is_in_place(seen, target), available.reason is Reason.SERVING
+    if is_in_place and is_serving and _has_taken_over(seen, target, earlier):
+        return _rolled_out(seen, target)
+    failure = _rollout_failure(seen, target, earlier)
+    if failure and not failure.may_pass:
+        return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
+    had_finished = seen.is_finished or earlier not in (None, Reason.ROLLING_OUT)
+    if is_in_place and had_finished and not is_serving:
+        return Readiness(ProfileState.DOWN, ConditionReason(available.reason, available.message + _aside(failure)))
+    text = f"rolling out revision {target.id}{_aside(failure)}"
+    return Readiness(ProfileState.ROLLING_OUT, ConditionReason(Reason.ROLLING_OUT, text))
 
-    # Once rolled out, a standby that restarts or is evicted does not take that back.
+
+def _is_in_place(seen: Observed, target: RevisionRecord) -> bool:
+    deployment = seen.deployment
+    if deployment is None or target is not seen.history.current:
+        return False
+    return (deployment.revision, deployment.replicas) == (target.id, target.replicas)
+
+
+def _has_taken_over(seen: Observed, target: RevisionRecord, earlier: str | None) -> bool:
+    """Return whether the target has led. A standby that restarts or is evicted later does not undo that."""
     had_taken_over = earlier in (Reason.ROLLED_OUT, Reason.NO_VERDICT, Reason.SCHEDULER_ERRORS)
-    has_taken_over = had_taken_over or (seen.is_finished and seen.is_led_by(target.id))
-    if is_in_place and is_serving and has_taken_over:
-        if why := not_scheduling(seen):
-            return Readiness(State.STALLED, why)
-        text = f"revision {target.id} serves {', '.join(target.outline.scheduler_names)}"
-        if target.course.proof is Outcome.PROVED and target.course.cause:
-            text += f"; its proof left out {target.course.cause}"
-        return Readiness(State.ROLLED_OUT, Why(Reason.ROLLED_OUT, text))
-
-    # A failure stays one while it lasts, since a restarted operator has not counted the pulls that failed before.
-    had_failed = earlier == Reason.ROLLOUT_FAILED
-    failure = find_failure(seen, target.id, is_patient=is_current and not had_failed)
-    if failure and (had_failed or not failure.may_pass):
-        return Readiness(State.FAILED, Why(Reason.ROLLOUT_FAILED, failure.message))
-
-    cause = _aside(failure)
-    had_arrived = seen.is_finished or earlier not in (None, Reason.ROLLING_OUT)
-    if is_in_place and had_arrived and not is_serving:
-        return Readiness(State.DOWN, Why(available.reason, available.message + cause))
-    return Readiness(State.ROLLING_OUT, Why(Reason.ROLLING_OUT, f"rolling out revision {target.id}{cause}"))
+    return had_taken_over or (seen.is_finished and seen.is_led_by(target.id))
 
 
-def _earlier_reason(seen: Observed, target: Record) -> str | None:
+def _rolled_out(seen: Observed, target: RevisionRecord) -> Readiness:
+    if why := not_scheduling(seen):
+        return Readiness(ProfileState.STALLED, why)
+    text = f"revision {target.id} serves {', '.join(target.info.scheduler_names)}"
+    if target.state.proof is ProofOutcome.PROVED and target.state.cause:
+        text += f"; its proof left out {target.state.cause}"
+    return Readiness(ProfileState.ROLLED_OUT, ConditionReason(Reason.ROLLED_OUT, text))
+
+
+def _rollout_failure(seen: Observed, target: RevisionRecord, earlier: str | None) -> Failure | None:
+    """Find why the target's Pods do not start.
+
+    A failure that was reported stays final while it lasts, since a restarted operator has not counted earlier pulls.
+    """
+    if earlier == Reason.ROLLOUT_FAILED:
+        failure = find_failure(seen, target.id)
+        return failure._replace(may_pass=False) if failure else None
+    return find_failure(seen, target.id, is_patient=target is seen.history.current)
+
+
+def _earlier_reason(seen: Observed, target: RevisionRecord) -> str | None:
     """Ready's last reason, if it spoke of the same spec and target. It only keeps a state from flapping."""
     status = seen.profile.status
     ready = status.condition("Ready")

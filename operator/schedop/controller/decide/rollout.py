@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from schedop.controller.decide.failures import find_failure
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.views import Deployment, ReplicaSet
-from schedop.resources.course import Phase
-from schedop.resources.history import Record
+from schedop.state.history import RevisionRecord
+from schedop.state.rollout_state import Phase
+from schedop.state.views import Deployment, ReplicaSet
 
 
 class Move(StrEnum):
@@ -31,60 +31,66 @@ class Move(StrEnum):
 
 class Step(NamedTuple):
     move: Move
-    record: Record
+    record: RevisionRecord
     replicas: int
     is_making_room: bool = False
     discard: Sequence[ReplicaSet] = ()
 
 
-def good_revision(seen: Observed) -> Record | None:
+def good_revision(seen: Observed) -> RevisionRecord | None:
     """`current`, unless only a later, unfinished revision has Pods that work."""
     current = seen.history.current
     if current and seen.available_pods(current.id):
         return current
-    if current and current.course.phase is Phase.ROLLED_BACK and seen.deployment is None:
+    if current and current.state.phase is Phase.ROLLED_BACK and seen.deployment is None:
         return None
     return next((record for record in seen.history.records.values() if seen.available_pods(record.id)), current)
 
 
-def next_step(seen: Observed, goal: Record) -> Step:
+def next_step(seen: Observed, desired: RevisionRecord) -> Step:
     good, deployment = good_revision(seen), seen.deployment
     if deployment is None:
-        return Step(Move.CREATE, good or goal, goal.replicas)
-    if deployment.revision == goal.id:
-        return _during_rollout(seen, deployment, goal, good)
+        return Step(Move.CREATE, good or desired, desired.replicas)
+    if deployment.revision == desired.id:
+        return _during_rollout(seen, deployment, desired, good)
     if good is None:
-        return Step(Move.REPLACE, goal, goal.replicas)  # Nothing works, so there is nothing to protect.
-    return _before_rollout(seen, deployment, goal, good)
+        return Step(Move.REPLACE, desired, desired.replicas)  # Nothing works, so there is nothing to protect.
+    return _before_rollout(seen, deployment, desired, good)
 
 
-def _before_rollout(seen: Observed, deployment: Deployment, goal: Record, good: Record) -> Step:
-    replicas, is_making_room = deployment.replicas or goal.replicas, deployment.is_making_room
+def _before_rollout(seen: Observed, deployment: Deployment, desired: RevisionRecord, good: RevisionRecord) -> Step:
+    replicas, is_making_room = deployment.replicas or desired.replicas, deployment.is_making_room
     if deployment.revision != good.id or deployment.has_drifted or not deployment.is_observed:
         return Step(Move.STEP_BACK, good, replicas, is_making_room)
     if others := [each for each in seen.active_sets if each.revision != good.id]:
-        # Ready Pods are left to be replaced one by one, unless their replacements cannot start.
-        failure = find_failure(seen, good.id) if seen.available_pods(good.id) else None
-        is_stuck = failure is not None and (failure.lacks_room or not failure.may_pass)
-        discard = [each for each in others if is_stuck or not each.pods.ready]
-        return Step(Move.CLEAR, good, replicas, is_making_room, discard)
+        return Step(Move.CLEAR, good, replicas, is_making_room, _to_discard(seen, good, others))
     if sum(each.replicas for each in seen.active_sets) < replicas:
         return Step(Move.REFILL, good, replicas, is_making_room)
-    return Step(Move.START, goal, goal.replicas if is_making_room else max(replicas, goal.replicas))
+    return Step(Move.START, desired, desired.replicas if is_making_room else max(replicas, desired.replicas))
 
 
-def _during_rollout(seen: Observed, deployment: Deployment, goal: Record, good: Record | None) -> Step:
-    fallback = good if good and good.id != goal.id else None
+def _to_discard(seen: Observed, good: RevisionRecord, others: list[ReplicaSet]) -> list[ReplicaSet]:
+    """Pick the ReplicaSets to delete. Ready Pods are replaced one by one, unless their replacements cannot start."""
+    failure = find_failure(seen, good.id) if seen.available_pods(good.id) else None
+    if failure and (failure.lacks_room or not failure.may_pass):
+        return others
+    return [each for each in others if not each.pods.ready]
+
+
+def _during_rollout(
+    seen: Observed, deployment: Deployment, desired: RevisionRecord, good: RevisionRecord | None
+) -> Step:
+    fallback = good if good and good.id != desired.id else None
     if fallback and deployment.is_observed and not seen.sets_of(fallback.id):
         # Someone removed the good Pods, and no new one works yet.
-        return Step(Move.RESTORE, fallback, deployment.replicas or goal.replicas)
-    is_mixed = len(seen.active_sets) > 1 or len(seen.sets_of(goal.id)) != len(seen.active_sets)
-    if goal.replicas >= deployment.replicas or good is None or not is_mixed:
-        return Step(Move.FOLLOW, goal, goal.replicas)
+        return Step(Move.RESTORE, fallback, deployment.replicas or desired.replicas)
+    is_mixed = len(seen.active_sets) > 1 or len(seen.sets_of(desired.id)) != len(seen.active_sets)
+    if desired.replicas >= deployment.replicas or good is None or not is_mixed:
+        return Step(Move.FOLLOW, desired, desired.replicas)
     # A scale-down waits for the rollout, unless the rollout waits for the room that it would make.
-    failure = find_failure(seen, goal.id)
+    failure = find_failure(seen, desired.id)
     if not (failure and failure.lacks_room):
-        return Step(Move.HOLD_SCALE, goal, deployment.replicas)
+        return Step(Move.HOLD_SCALE, desired, deployment.replicas)
     if fallback:
         return Step(Move.MAKE_ROOM, fallback, deployment.replicas, is_making_room=True)
-    return Step(Move.FOLLOW, goal, goal.replicas)
+    return Step(Move.FOLLOW, desired, desired.replicas)

@@ -5,17 +5,17 @@ from typing import NamedTuple
 from schedop.api.status import Reason, RouteInForce
 from schedop.controller.decide.decision import Decision
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.readiness import Why, availability, not_scheduling
+from schedop.controller.decide.readiness import ConditionReason, availability, not_scheduling
 
 
-class Routing(NamedTuple):
+class RouteStatus(NamedTuple):
     route: RouteInForce
     # None if that is unknown.
     works: bool | None
-    why: Why
+    why: ConditionReason
 
 
-def routing(seen: Observed, decision: Decision, webhook: Why | None) -> Routing | None:
+def routing(seen: Observed, decision: Decision, webhook: ConditionReason | None) -> RouteStatus | None:
     """`webhook` is what the last dry run showed, if there was one."""
     route = seen.profile.status.route if decision.problems.errors or seen.unreadable else decision.route
     if route is None:
@@ -24,35 +24,37 @@ def routing(seen: Observed, decision: Decision, webhook: Why | None) -> Routing 
     why = _pause(seen, in_force) or webhook or _last_known(seen)
     if why.reason is Reason.ROUTED:
         share = "" if route.percent == 100 else f", for {route.percent}% of the workloads"
-        return Routing(in_force, True, Why(Reason.ROUTED, f"the selected new Pods go to {in_force.to}{share}"))
-    return Routing(in_force, None if why.reason is Reason.NOT_CHECKED else False, why)
+        return RouteStatus(
+            in_force, True, ConditionReason(Reason.ROUTED, f"the selected new Pods go to {in_force.to}{share}")
+        )
+    return RouteStatus(in_force, None if why.reason is Reason.NOT_CHECKED else False, why)
 
 
 def _destination(seen: Observed, named: str) -> str:
     """A name that a rollout is about to drop gets no more Pods, and one that it brings gets none yet."""
-    current, goal = seen.history.current, seen.history.goal
-    if current is None or goal is None:
+    current, desired = seen.history.current, seen.history.desired
+    if current is None or desired is None:
         return ""
-    served = [name for name in current.outline.scheduler_names if name in goal.outline.scheduler_names]
+    served = [name for name in current.info.scheduler_names if name in desired.info.scheduler_names]
     if named:
         return named if named in served else ""
-    return served[0] if served and len(goal.outline.scheduler_names) == 1 else ""
+    return served[0] if served and len(desired.info.scheduler_names) == 1 else ""
 
 
-def _pause(seen: Observed, route: RouteInForce) -> Why | None:
+def _pause(seen: Observed, route: RouteInForce) -> ConditionReason | None:
     keeping = "Pods keep the default scheduler"
     if not route.to:
-        return Why(Reason.NOT_SERVED, f"{keeping} until a revision that serves the name is rolled out")
+        return ConditionReason(Reason.NOT_SERVED, f"{keeping} until a revision that serves the name is rolled out")
     if availability(seen).reason is not Reason.SERVING or seen.lease_expires <= seen.now:
-        return Why(Reason.SCHEDULER_DOWN, f"{keeping} while this one has no leader")
+        return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this one has no leader")
     if not_scheduling(seen):
-        return Why(Reason.SCHEDULER_DOWN, f"{keeping} while this one does not place its Pods")
+        return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this one does not place its Pods")
     return None
 
 
-def _last_known(seen: Observed) -> Why:
+def _last_known(seen: Observed) -> ConditionReason:
     """So that an operator's restart changes no status."""
     before = seen.profile.status.condition("Routing")
     if before and before.reason in (Reason.ROUTED, Reason.NO_WEBHOOK, Reason.NOT_CHECKED):
-        return Why(Reason(before.reason), before.message)
-    return Why(Reason.NOT_CHECKED, "the webhook has not been tried yet")
+        return ConditionReason(Reason(before.reason), before.message)
+    return ConditionReason(Reason.NOT_CHECKED, "the webhook has not been tried yet")

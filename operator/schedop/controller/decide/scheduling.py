@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from schedop.api.profile import KAI
 from schedop.api.status import Reason
-from schedop.controller.decide.backlog import Wait, WaitingPod
 from schedop.controller.decide.observed import Observed
-from schedop.resources.history import Record
+from schedop.controller.decide.pending import PendingPod
+from schedop.pods.pending import PendingState
+from schedop.state.history import RevisionRecord
 
-PATIENCE_SECONDS = 60
 # One workload's errors may be its own doing.
 _FAILING_WORKLOADS = 2
 # Pods' times have whole seconds, and come from another clock.
@@ -19,20 +19,20 @@ class Stall(NamedTuple):
     reason: Reason
     message: str
     began: float
-    witness: WaitingPod
+    example_pod: PendingPod
 
 
-def watched(seen: Observed) -> Record | None:
+def watched(seen: Observed) -> RevisionRecord | None:
     """The revision whose scheduler names count."""
-    return seen.history.current or seen.history.goal
+    return seen.history.current or seen.history.desired
 
 
 def why_unwatched(seen: Observed) -> str | None:
     record = watched(seen)
-    if record and record.outline.scheduler == KAI:
+    if record and record.info.scheduler == KAI:
         return "KAI gives no verdict on a Pod that has no queue or is another shard's, so its silence proves nothing"
-    if seen.backlog.refusal:
-        return f"the operator's RBAC is from an earlier release, so apply this one's: {seen.backlog.refusal}"
+    if seen.pending.refusal:
+        return f"the operator's RBAC is from an earlier release, so apply this one's: {seen.pending.refusal}"
     return None
 
 
@@ -51,13 +51,13 @@ def stalls(seen: Observed) -> list[Stall]:
     if record is None or why_unwatched(seen):
         return []
     found = _silence(seen, record), _errors(seen, record)
-    return [each for each in found if each and seen.now >= each.began + PATIENCE_SECONDS]
+    return [each for each in found if each and seen.now >= each.began + seen.timings.stuck_after]
 
 
 def settled_at(seen: Observed) -> float:
     record = watched(seen)
-    took_over = record.course.promoted_at + record.outline.traits.hand_over_seconds if record else 0
-    return max(seen.calm_since, seen.profile.meta.created, took_over) + PATIENCE_SECONDS
+    took_over = record.state.promoted_at + record.info.traits.hand_over_seconds if record else 0
+    return max(seen.watch_healthy_since, seen.profile.meta.created, took_over) + seen.timings.stuck_after
 
 
 def is_in_doubt(seen: Observed) -> bool:
@@ -67,26 +67,26 @@ def is_in_doubt(seen: Observed) -> bool:
     return any(each and seen.now >= each.began + _LATER_SECONDS for each in found)
 
 
-def _silence(seen: Observed, record: Record) -> Stall | None:
-    served = record.outline.scheduler_names
-    unanswered = list(seen.backlog.pods(served, Wait.UNANSWERED))
+def _silence(seen: Observed, record: RevisionRecord) -> Stall | None:
+    served = record.info.scheduler_names
+    unanswered = list(seen.pending.pods(served, PendingState.UNANSWERED))
     if not unanswered:
         return None
-    text = f"has had no verdict for {PATIENCE_SECONDS} seconds"
+    text = f"has had no verdict for {seen.timings.stuck_after:g} seconds"
     if skipped := _passed_over(seen, record, unanswered):
         message = f"the Pod {skipped} {text}, while later ones got theirs; does the bind extender bind?"
         return Stall(Reason.NO_VERDICT, message, skipped.since, skipped)
     oldest = min(unanswered, key=lambda pod: pod.since)
-    moved = max(line.answered_at for line in seen.backlog.of(served))
+    moved = max(queue.answered_at for queue in seen.pending.of(served))
     return Stall(Reason.NO_VERDICT, f"the Pod {oldest} {text}, nor has any other", max(oldest.since, moved), oldest)
 
 
-def _passed_over(seen: Observed, record: Record, unanswered: list[WaitingPod]) -> WaitingPod | None:
+def _passed_over(seen: Observed, record: RevisionRecord, unanswered: list[PendingPod]) -> PendingPod | None:
     """A bind extender that binds nothing fills the nodes in the scheduler's mind. Later Pods then do get verdicts."""
-    if record.outline.traits.binder is None or seen.led_since is None:
+    if record.info.traits.binder is None or seen.led_since is None:
         return None
-    lines = seen.backlog.of(record.outline.scheduler_names)
-    answered = [each for line in lines for each in line.youngest_answered.items()]
+    queues = seen.pending.of(record.info.scheduler_names)
+    answered = [each for queue in queues for each in queue.youngest_answered.items()]
     for pod in sorted(unanswered, key=lambda pod: pod.since):
         # A new leader queues the Pods that it finds in no particular order.
         queued = max(pod.since, seen.led_since) + _LATER_SECONDS
@@ -95,11 +95,11 @@ def _passed_over(seen: Observed, record: Record, unanswered: list[WaitingPod]) -
     return None
 
 
-def _errors(seen: Observed, record: Record) -> Stall | None:
-    firsts: dict[str, WaitingPod] = {}
-    for pod in sorted(seen.backlog.pods(record.outline.scheduler_names, Wait.ERROR), key=lambda pod: pod.since):
+def _errors(seen: Observed, record: RevisionRecord) -> Stall | None:
+    firsts: dict[str, PendingPod] = {}
+    for pod in sorted(seen.pending.pods(record.info.scheduler_names, PendingState.ERROR), key=lambda pod: pod.since):
         firsts.setdefault(pod.workload, pod)
         if len(firsts) == _FAILING_WORKLOADS:
-            text = f"Pods of several workloads have had scheduler errors for {PATIENCE_SECONDS} seconds"
+            text = f"Pods of several workloads have had scheduler errors for {seen.timings.stuck_after:g} seconds"
             return Stall(Reason.SCHEDULER_ERRORS, f"{text}; {pod}: {pod.error}", pod.since, pod)
     return None

@@ -5,12 +5,19 @@ from collections.abc import Iterator
 from schedop.api.status import MAX_MESSAGE, Condition, Reason, Status
 from schedop.controller.decide.decision import ProblemList
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.readiness import Readiness, State, Why, availability, not_scheduling, validity
-from schedop.controller.decide.routing import Routing
+from schedop.controller.decide.readiness import (
+    ConditionReason,
+    ProfileState,
+    Readiness,
+    availability,
+    not_scheduling,
+    validity,
+)
+from schedop.controller.decide.routing import RouteStatus
 from schedop.controller.decide.scheduling import why_unwatched
-from schedop.controller.decide.views import Counts
 from schedop.gojson.gotypes import timestamp
 from schedop.problems.text import clipped, safe, secrets_in
+from schedop.state.views import PodCounts
 
 _NEEDS_A_PERSON = (
     Reason.INVALID_SPEC,
@@ -26,9 +33,9 @@ _NEEDS_A_PERSON = (
 )
 
 
-def status_for(seen: Observed, problems: ProblemList, ready: Readiness, routing: Routing | None = None) -> Status:
+def status_for(seen: Observed, problems: ProblemList, ready: Readiness, routing: RouteStatus | None = None) -> Status:
     current, target, deployment = seen.history.current, seen.history.target, seen.deployment
-    pods = deployment.pods if deployment else Counts()
+    pods = deployment.pods if deployment else PodCounts()
     is_on_target = target and deployment and deployment.revision == target.id and deployment.is_observed
     routed = [_condition(seen, "Routing", routing.works, routing.why)] if routing else []
     return Status(
@@ -50,35 +57,37 @@ def _conditions(seen: Observed, problems: ProblemList, ready: Readiness) -> Iter
     available, why = availability(seen), ready.why
     is_serving = available.reason is Reason.SERVING
     # Flux and Helm wait for ever on a Ready that is false, and a suspension is no fault.
-    is_ready = ready.state is State.ROLLED_OUT or (ready.state is State.SUSPENDED and is_serving)
-    if ready.state not in (State.INVALID, State.ROLLED_OUT):  # The others can quote another program.
-        why = Why(why.reason, safe(why.message, secrets_in(seen.profile.spec)))
+    is_ready = ready.state is ProfileState.ROLLED_OUT or (ready.state is ProfileState.SUSPENDED and is_serving)
+    if ready.state not in (ProfileState.INVALID, ProfileState.ROLLED_OUT):  # The others can quote another program.
+        why = ConditionReason(why.reason, safe(why.message, secrets_in(seen.profile.spec)))
     yield _condition(seen, "Valid", not problems.errors, validity(problems))
     yield _condition(seen, "Available", is_serving, available)
     yield _scheduling(seen)
     yield _condition(seen, "Ready", is_ready, why)
     if why.reason in _NEEDS_A_PERSON:
         yield _condition(seen, "Stalled", True, why)
-    elif ready.state in (State.PROVING, State.ROLLING_OUT):
+    elif ready.state in (ProfileState.PROVING, ProfileState.ROLLING_OUT):
         yield _condition(seen, "Reconciling", True, why)
-    elif ready.state not in (State.ROLLED_OUT, State.SUSPENDED):
-        yield _condition(seen, "Reconciling", True, Why(Reason.RETRYING, why.message))
+    elif ready.state not in (ProfileState.ROLLED_OUT, ProfileState.SUSPENDED):
+        yield _condition(seen, "Reconciling", True, ConditionReason(Reason.RETRYING, why.message))
 
 
 def _scheduling(seen: Observed) -> Condition:
     before = seen.profile.status.condition("Scheduling")
     if cause := why_unwatched(seen):
-        return _condition(seen, "Scheduling", None, Why(Reason.NOT_WATCHED, cause))
-    if before and not seen.backlog.is_listed:
+        return _condition(seen, "Scheduling", None, ConditionReason(Reason.NOT_WATCHED, cause))
+    if before and not seen.pending.is_listed:
         return before.model_copy(update={"observed_generation": seen.profile.meta.generation})
     if why := not_scheduling(seen):
         return _condition(
             seen, "Scheduling", False, why._replace(message=safe(why.message, secrets_in(seen.profile.spec)))
         )
-    return _condition(seen, "Scheduling", True, Why(Reason.ANSWERING, "no Pod has waited too long for a verdict"))
+    return _condition(
+        seen, "Scheduling", True, ConditionReason(Reason.ANSWERING, "no Pod has waited too long for a verdict")
+    )
 
 
-def _condition(seen: Observed, kind: str, holds: bool | None, why: Why) -> Condition:
+def _condition(seen: Observed, kind: str, holds: bool | None, why: ConditionReason) -> Condition:
     before, status = seen.profile.status.condition(kind), "Unknown" if holds is None else str(holds)
     since = before.last_transition_time if before and before.status == status else ""
     return Condition(

@@ -4,6 +4,7 @@ import json
 import posixpath
 import re
 import shlex
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ _KUBELETS_VARIABLE, _SHELLS_VARIABLE = re.compile(r"\$\(([-.\w]+)\)"), re.compil
 _LONGEST_VARIABLE = 4096
 
 
-class Given(NamedTuple):
+class FlagValue(NamedTuple):
     value: str
     origin: Origin
 
@@ -47,7 +48,7 @@ def expanded(text: str, variables: Mapping[str, str], pattern: re.Pattern[str] =
     return pattern.sub(value, text)
 
 
-def out_of_a_shell(words: list[Word], variables: Mapping[str, str]) -> list[Word]:
+def unwrap_shell(words: list[Word], variables: Mapping[str, str]) -> list[Word]:
     """The words of the program in `sh -c "exec kube-scheduler ... >> log"`."""
     if (
         len(words) < 3
@@ -67,7 +68,7 @@ def out_of_a_shell(words: list[Word], variables: Mapping[str, str]) -> list[Word
     return [(word, origin) for word in inner[:end] if word != "exec"]
 
 
-def out_of_a_wrapper(words: list[Word]) -> list[Word]:
+def unwrap_entrypoint(words: list[Word]) -> list[Word]:
     """From the scheduler's own name on. Upstream's image has go-runner as its entrypoint, so that may go unwritten."""
     is_wrapped = bool(words) and posixpath.basename(words[0][0]) in _WRAPPERS
     for index, (word, _) in enumerate(words):
@@ -78,9 +79,9 @@ def out_of_a_wrapper(words: list[Word]) -> list[Word]:
     return words
 
 
-def flags_in(words: list[Word], known: Mapping[str, Flag]) -> tuple[dict[str, Given], list[Given]]:
+def flags_in(words: list[Word], known: Mapping[str, Flag]) -> tuple[dict[str, FlagValue], list[FlagValue]]:
     """Each flag's last value, and the values that a later one overrides."""
-    flags: dict[str, Given] = {}
+    flags: dict[str, FlagValue] = {}
     overridden = []
     for name, given in _flags(words, known):
         if name == "feature-gates" and name in flags:
@@ -91,32 +92,37 @@ def flags_in(words: list[Word], known: Mapping[str, Flag]) -> tuple[dict[str, Gi
     return flags, overridden
 
 
-def _flags(words: list[Word], known: Mapping[str, Flag]) -> Iterator[tuple[str, Given]]:
+def _flags(words: list[Word], known: Mapping[str, Flag]) -> Iterator[tuple[str, FlagValue]]:
     switches: Collection[str] = {*_OLD_SWITCHES.split(), *(name for name in known if known[name]["type"] == "bool")}
     start = next((index for index, (word, _) in enumerate(words) if word.startswith("-")), len(words))
-    pending = words[start:][::-1]
-    while pending:
-        word, origin = pending.pop()
-        found = re.fullmatch(r"--([^-=][^=]*)(?:=(.*))?|-(v)=?(.+)?", word, re.DOTALL)
-        if found is None:
-            if word:
-                refuse(origin, f"{show(word)} is no flag, and the scheduler takes no other arguments")
+    remaining = deque(words[start:])
+    while remaining:
+        word, origin = remaining.popleft()
+        if not word:
             continue
-        name, value = (found[1] or found[3]).replace("_", "-"), found[2] if found[1] else found[4]
-        origin = origin._replace(flag=name)
-        # A switch takes a value only after an equals sign.
-        if value is None and name not in switches and pending and not pending[-1][0].startswith("--"):
-            value = pending.pop()[0]
-        yield name, Given("true" if value is None else value, origin)
+        name, value = _split_flag(word, origin)
+        # A boolean flag takes a value only after an equals sign.
+        if value is None and name not in switches and remaining and not remaining[0][0].startswith("--"):
+            value = remaining.popleft()[0]
+        yield name, FlagValue("true" if value is None else value, origin._replace(flag=name))
 
 
-def value_of(flag: str, words: list[Word]) -> Given | None:
+def _split_flag(word: str, origin: Origin) -> tuple[str, str | None]:
+    if long := re.fullmatch(r"--([^-=][^=]*)(?:=(.*))?", word, re.DOTALL):
+        return long[1].replace("_", "-"), long[2]
+    short = re.fullmatch(r"-v=?(.+)?", word, re.DOTALL)
+    if short is None:
+        refuse(origin, f"{show(word)} is not a flag, and the scheduler takes no other arguments")
+    return "v", short[1]
+
+
+def value_of(flag: str, words: list[Word]) -> FlagValue | None:
     """Also in a line that is not known to be a scheduler's."""
     given = None
     for (word, origin), (following, _) in zip(words, [*words[1:], ("", None)], strict=False):
         name, equals, value = word.partition("=")
         if name.replace("_", "-") == f"--{flag}":
-            given = Given(value if equals else following, origin._replace(flag=flag))
+            given = FlagValue(value if equals else following, origin._replace(flag=flag))
     return given
 
 

@@ -12,7 +12,7 @@ _STOCK = re.compile(r"(registry\.k8s\.io|k8s\.gcr\.io|gcr\.io/google[-_]containe
 _UPSTREAMS_NAME = re.compile(r"(.*/)?(kube-scheduler(-amd64|-arm64)?|kai-scheduler/scheduler)")
 
 
-class Reference(NamedTuple):
+class ImageReference(NamedTuple):
     repository: str
     tag: str
     has_digest: bool

@@ -3,13 +3,13 @@
 import json
 from typing import Any
 
-from schedop.files.setup.hosts import Host, values_at
-from schedop.files.setup.running import Running
+from schedop.files.setup.container import SchedulerContainer
+from schedop.files.setup.formats import InstallerFormat, values_at
 from schedop.files.sources import Origin, Source
 from schedop.gojson.values import Object, dig, list_at
 from schedop.problems.problem import ROOT, FieldPath
-from schedop.schedulers.judge import scheduler_named
 from schedop.schedulers.release import Release
+from schedop.schedulers.validation import scheduler_named
 
 _TEMPLATE = ROOT / "spec" / "template"
 _POD = _TEMPLATE / "spec"
@@ -18,29 +18,37 @@ _OF_THE_CONTAINER = ("image", "command", "resources", "env")
 _CONFIG_FOLDER = "/etc/kubernetes/config"
 
 
-def installed(host: Host, source: Source, config: Source | None) -> Running | None:
+def installer_container(form: InstallerFormat, source: Source, config: Source | None) -> SchedulerContainer | None:
     """None if it says nothing of the scheduler."""
-    at, settings = next(values_at(source.value, host.settings), (ROOT, None))
+    at, settings = next(values_at(source.value, form.settings), (ROOT, None))
     settings = settings if isinstance(settings, dict) else {}
-    if not host.settings or not (settings or config):
+    if not form.settings or not (settings or config):
         return None
-    made = _Made(at)
-    for where, version in values_at(source.value, host.version):
+    builder = _DeploymentBuilder(at)
+    _add_installer_defaults(builder, form, source, at)
+    written = {key: value for key, value in settings.items() if value not in (None, "", {}, [])}
+    for key, what in form.pod_fields.items():
+        if key in written:
+            builder.put(what, written[key], at / key)
+    unread = tuple(
+        Origin(source, at / key) for key in written if key not in form.pod_fields and key not in form.harmless
+    )
+    api_server = source._replace(value=builder.deployment, places=builder.places)
+    pod = builder.deployment["spec"]["template"]
+    return SchedulerContainer(api_server, Origin(api_server, _TEMPLATE), pod, 0, config, form, unread)
+
+
+def _add_installer_defaults(
+    builder: "_DeploymentBuilder", form: InstallerFormat, source: Source, at: FieldPath
+) -> None:
+    for where, version in values_at(source.value, form.version):
         if release := Release.parse(str(version)):
-            made.put("image", f"{scheduler_named(host.scheduler).repository}:{release.upstream()}", where)
-    if host.kubeconfig:
-        made.add_flag("kubeconfig", host.kubeconfig, at)
-    said = {key: value for key, value in settings.items() if value not in (None, "", {}, [])}
-    for key, what in host.says.items():
-        if key in said:
-            made.put(what, said[key], at / key)
-    unread = tuple(Origin(source, at / key) for key in said if key not in host.says and key not in host.harmless)
-    stand_in = source._replace(value=made.deployment, places=made.places)
-    pod = made.deployment["spec"]["template"]
-    return Running(stand_in, Origin(stand_in, _TEMPLATE), pod, 0, config, host, unread)
+            builder.put("image", f"{scheduler_named(form.scheduler).repository}:{release.upstream()}", where)
+    if form.kubeconfig:
+        builder.add_flag("kubeconfig", form.kubeconfig, at)
 
 
-class _Made:
+class _DeploymentBuilder:
     def __init__(self, settings: FieldPath) -> None:
         self._container: Object = {"args": [], "volumeMounts": []}
         self._pod: Object = {"containers": [self._container], "volumes": []}

@@ -7,21 +7,21 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from schedop.api.profile import KAI, KUBE_SCHEDULER
-from schedop.files.setup.command_line import Given, value_of
-from schedop.files.setup.hosts import HOSTS, values_at
-from schedop.files.setup.installed import installed
-from schedop.files.setup.running import Running, containers_in
+from schedop.files.setup.command_line import FlagValue, value_of
+from schedop.files.setup.container import Mounted, SchedulerContainer, containers_in
+from schedop.files.setup.formats import FORMATS, values_at
+from schedop.files.setup.installed import installer_container
 from schedop.files.sources import RefusalError, Source, Unreadable
 from schedop.gojson.values import Object, dig, list_at
 from schedop.gojson.yaml_reader import YamlError
-from schedop.schedulers.judge import scheduler_named
+from schedop.schedulers.validation import scheduler_named
 
 KUBE_MARKS = ("KubeSchedulerConfiguration", "kubescheduler.config.k8s.io")
 # Text inside an object is parsed only if it holds one of these.
 _MARKS = (*KUBE_MARKS, "Policy", "predicates", "priorities", "actions", "tiers", "queueDepthPerAction", "usageDBConfig")
-_TELLING_FLAGS = ("--policy-config", "--algorithm-provider", "--scheduler-conf")
+_SCHEDULER_FLAGS = ("--policy-config", "--algorithm-provider", "--scheduler-conf")
 _ANY = "*"
-Test = Callable[[Object], bool]
+DocumentTest = Callable[[Object], bool]
 
 
 def is_policy(document: Object) -> bool:
@@ -43,7 +43,7 @@ class BrokenText(NamedTuple):
     unreadable: Unreadable
 
 
-class _Nearest:
+class _NearestFileIndex:
     """A repository may hold one name once for each environment, so the nearest to the asker counts."""
 
     def __init__(self) -> None:
@@ -61,13 +61,49 @@ def _scopes(file: str) -> tuple[str, ...]:
     return file, f"{posixpath.dirname(file)}/", ""
 
 
+class _DocumentIndex:
+    """Finds a scheduler's files by their ConfigMap, by their file name, or by nothing but their nearness."""
+
+    def __init__(self, documents: list[Source]) -> None:
+        self._by_config_map, self._by_file_name, self._all = (_NearestFileIndex() for _ in range(3))
+        for document in documents:
+            self._add(document)
+
+    def _add(self, document: Source) -> None:
+        path = document.file
+        if document.holder:
+            outer, at = document.holder
+            path = str(dig(outer.value, *at[:-1], "path") if at[-1] == "content" else at[-1])
+            for namespace in (document.namespace, _ANY):
+                self._by_config_map.add((document.name, at[-1], namespace), document)
+        for own_file_only in (False,) if document.holder else (True, False):
+            self._by_file_name.add((posixpath.basename(path), own_file_only), document)
+            self._all.add((own_file_only,), document)
+
+    def in_config_map(self, mounted: Mounted, namespace: str, near: str) -> list[Source]:
+        found = self._by_config_map.find((mounted.config_map, mounted.key, namespace), near)
+        return found or self._by_config_map.find((mounted.config_map, mounted.key, _ANY), near)
+
+    def with_file_name(self, name: str, near: str, *, own_file_only: bool) -> list[Source]:
+        return self._by_file_name.find((name, own_file_only), near)
+
+    def any_document(self, near: str, *, own_file_only: bool) -> list[Source]:
+        return self._all.find((own_file_only,), near)
+
+
+class FileMatch(NamedTuple):
+    documents: list[Source]
+    # False if the documents were chosen only because the input has no other candidates.
+    is_certain: bool
+
+
 class SetUp:
     def __init__(self, sources: list[Source]) -> None:
         self.sources = sources
         # All that may be a scheduler's file: the sources, and what hosts hold.
         self.documents: list[Source] = []
         self.broken: list[BrokenText] = []
-        self._index, self._by_test = _Nearest(), dict[Test, _Nearest]()
+        self._index, self._by_test = _NearestFileIndex(), dict[DocumentTest, _DocumentIndex]()
         installers = [running for source in sources for running in self._read(source)]
         found = [each for source in sources for each in containers_in(source) if self._is_scheduler(each)]
         # `kubectl get` may have printed a Deployment's ReplicaSets and Pods too.
@@ -79,34 +115,35 @@ class SetUp:
         choices = (namespace, "") if namespace else (_ANY,)
         return next(filter(None, (self._index.find((kind, name, each), near.file) for each in choices)), [])
 
-    def bindings(self, running: Running) -> list[Source]:
+    def bindings(self, running: SchedulerContainer) -> list[Source]:
         """Those that name its ServiceAccount."""
         account, namespace = running.account or "default", running.source.namespace
         found = self._index.find(("subject", account, namespace or _ANY), running.source.file)
         return found or self._index.find(("subject", account, ""), running.source.file)
 
-    def files(self, flag: Given, running: Running | None, test: Test) -> tuple[list[Source], bool]:
-        """What a path could mean, and whether more than the lack of another speaks for that."""
+    def files(self, flag: FlagValue, running: SchedulerContainer | None, test: DocumentTest) -> FileMatch:
+        """Find the documents that a flag's path could mean, by the most exact of three lookups that finds any."""
         index, near = self._index_for(test), running.source.file if running else ""
         mounted = running.mounted(flag.value) if running else None
-        has_map = mounted and mounted.config_map
-        keys: list[tuple[object, ...]] = []
-        if running and mounted and has_map:
-            keys += [("map", mounted.config_map, mounted.key, each) for each in (running.source.namespace, _ANY)]
-        # A ConfigMap that is not in the input may be made from a file that is, but not from another ConfigMap.
-        keys += [("named", mounted.key if mounted and has_map else posixpath.basename(flag.value), bool(has_map))]
-        if found := next(filter(None, (index.find(key, near) for key in keys)), None):
-            return found, True
-        found = index.find(("any", bool(has_map)), near)
-        return found, bool(found) and found[0].file == near
+        if running and mounted and mounted.config_map:
+            # A ConfigMap that is not in the input may be made from a file that is, but not from another ConfigMap.
+            exact = index.in_config_map(mounted, running.source.namespace, near)
+            exact = exact or index.with_file_name(mounted.key, near, own_file_only=True)
+            any_match = index.any_document(near, own_file_only=True)
+        else:
+            exact = index.with_file_name(posixpath.basename(flag.value), near, own_file_only=False)
+            any_match = index.any_document(near, own_file_only=False)
+        if exact:
+            return FileMatch(exact, is_certain=True)
+        return FileMatch(any_match, is_certain=bool(any_match) and any_match[0].file == near)
 
-    def loose(self, test: Test, near: Source) -> list[Source]:
-        return self._index_for(test).find(("any", True), near.file)
+    def loose(self, test: DocumentTest, near: Source) -> list[Source]:
+        return self._index_for(test).any_document(near.file, own_file_only=True)
 
-    def config_flag(self, running: Running) -> Given | None:
+    def config_flag(self, running: SchedulerContainer) -> FlagValue | None:
         return value_of("scheduler-conf" if is_kai(running) else "config", running.words())
 
-    def _read(self, source: Source) -> Iterator[Running]:
+    def _read(self, source: Source) -> Iterator[SchedulerContainer]:
         self.documents.append(source)
         for namespace in (source.namespace, _ANY):
             self._index.add((str(source.kind), source.name, namespace), source)
@@ -114,14 +151,14 @@ class SetUp:
             if dig(each, "kind") == "ServiceAccount":
                 for namespace in (str(each.get("namespace") or ""), _ANY):
                     self._index.add(("subject", str(each.get("name")), namespace), source)
-        host = next((each for each in HOSTS if each.holds(source.value)), None)
-        if host is None:
+        form = next((each for each in FORMATS if each.holds(source.value)), None)
+        if form is None:
             return
-        for path in host.texts:
+        for path in form.texts:
             self._read_texts(source, path)
-        if config := host.config_in(source):
+        if config := form.config_in(source):
             self.documents.append(config)
-        if running := installed(host, source, config):
+        if running := installer_container(form, source, config):
             yield running
 
     def _read_texts(self, source: Source, path: str) -> None:
@@ -132,15 +169,14 @@ class SetUp:
                 except YamlError as failure:
                     self.broken.append(BrokenText(text, str(at[-1]), Unreadable(source.file, failure)))
 
-    def _index_for(self, test: Test) -> _Nearest:
+    def _index_for(self, test: DocumentTest) -> _DocumentIndex:
         if test not in self._by_test:
-            index = self._by_test[test] = _Nearest()
-            for each in (each for each in self.documents if not each.places and test(each.value)):
-                for key in _keys_of(each):
-                    index.add(key, each)
+            self._by_test[test] = _DocumentIndex(
+                [each for each in self.documents if not each.places and test(each.value)]
+            )
         return self._by_test[test]
 
-    def _is_scheduler(self, candidate: Running) -> bool:
+    def _is_scheduler(self, candidate: SchedulerContainer) -> bool:
         words = candidate.written_words
         with suppress(RefusalError):  # Most likely another program's script.
             words = candidate.words()
@@ -148,29 +184,16 @@ class SetUp:
         programs = [posixpath.basename(each) for each in (image, *texts[:2])]
         if any(each.startswith("kube-scheduler") and "extender" not in each for each in programs):
             return True
-        if any(word.startswith(_TELLING_FLAGS) for word in texts) or "kai-scheduler/scheduler" in image:
+        if any(word.startswith(_SCHEDULER_FLAGS) for word in texts) or "kai-scheduler/scheduler" in image:
             return True
         flag = value_of("config", words)
         mounted = candidate.mounted(flag.value) if flag else None
-        key = "map", mounted and mounted.config_map, mounted and mounted.key, _ANY
-        return bool(mounted and self._index_for(is_kube_config).find(key, candidate.source.file))
+        return bool(mounted and self._index_for(is_kube_config).in_config_map(mounted, _ANY, candidate.source.file))
 
 
-def is_kai(running: Running) -> bool:
+def is_kai(running: SchedulerContainer) -> bool:
     return running.image.scheduler == KAI or any("--scheduler-conf" in word for word, _ in running.written_words)
 
 
 def _is_owned(source: Source) -> bool:
     return any(dig(each, "kind") != "Node" for each in list_at(source.value, "metadata", "ownerReferences"))
-
-
-def _keys_of(file: Source) -> Iterator[tuple[object, ...]]:
-    """The last part says whether it is a file of its own."""
-    if file.holder is None:
-        for is_loose in (True, False):
-            yield from (("named", posixpath.basename(file.file), is_loose), ("any", is_loose))
-        return
-    outer, at = file.holder
-    path = dig(outer.value, *at[:-1], "path") if at[-1] == "content" else at[-1]
-    yield from (("named", posixpath.basename(str(path)), False), ("any", False))
-    yield from (("map", file.name, at[-1], namespace) for namespace in (file.namespace, _ANY))

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from schedop.files.setup.container import SchedulerContainer
 from schedop.files.setup.reader import SetUp
-from schedop.files.setup.running import Running
 from schedop.files.sources import Source
 from schedop.gojson.values import Object, dig, list_at
-from schedop.schedulers.base import Right
+from schedop.schedulers.base import Permission
 
 
 def rule(groups: str, resources: str, verbs: str, *only: str) -> Object:
@@ -57,14 +57,14 @@ class Grant(NamedTuple):
     rules: list[Any] | None
     source: Source | None = None
 
-    def allows(self, right: Right) -> bool:
+    def allows(self, right: Permission) -> bool:
         is_in_reach = self.binding.kind != "RoleBinding" or (
             bool(right.namespace) and self.binding.namespace in ("", right.namespace)
         )
         return is_in_reach and allows(self.rules or [], right)
 
 
-def grants(set_up: SetUp, running: Running) -> Iterator[Grant]:
+def grants(set_up: SetUp, running: SchedulerContainer) -> Iterator[Grant]:
     for binding in set_up.bindings(running):
         kind, name = (str(dig(binding.value, "roleRef", key)) for key in ("kind", "name"))
         roles = set_up.objects(kind, name, binding, binding.namespace if kind == "Role" else "")
@@ -74,7 +74,7 @@ def grants(set_up: SetUp, running: Running) -> Iterator[Grant]:
             yield Grant(binding, name, BUILT_IN.get(name))
 
 
-def allows(rules: list[Any], right: Right) -> bool:
+def allows(rules: list[Any], right: Permission) -> bool:
     resource = f"{right.resource}/{right.subresource}".removesuffix("/")
     wanted = {"verbs": right.verb, "apiGroups": right.group, "resources": resource}
     return any(

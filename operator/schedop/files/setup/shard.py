@@ -13,10 +13,10 @@ from schedop.gojson.gotypes import Quantity
 from schedop.gojson.values import Object
 from schedop.problems.problem import ROOT, SPEC, Problem, one_of
 from schedop.schedulers.flags import Setting, read_flag
-from schedop.schedulers.judge import Verdict, judge_bare, scheduler_named
 from schedop.schedulers.kai.flags import KNOWN, RESERVED
 from schedop.schedulers.kai.plugins import ACTIONS, PRIORITIES, known_plugins
-from schedop.schedulers.version_choice import usual_release
+from schedop.schedulers.validation import ValidatedSpec, scheduler_named, validate_config
+from schedop.schedulers.version_choice import default_release
 
 MANAGED_PROMETHEUS = "http://usage-prometheus.kai-scheduler.svc.cluster.local:9090"
 _TIER = ROOT / "tiers" / 0 / "plugins"
@@ -120,13 +120,13 @@ def _ordered(usual: dict[str, int], off: set[str], overrides: dict[str, Override
     return sorted(priorities, key=lambda name: (-priorities[name], name))
 
 
-def check_shard(source: Source) -> tuple[Source, Verdict, list[Problem]]:
+def check_shard(source: Source) -> tuple[Source, ValidatedSpec, list[Problem]]:
     """Its config with the verdict on it, and the problems of its own fields."""
-    (shard, problems), release = read_shard(source), usual_release(scheduler_named(KAI), None)
+    (shard, problems), release = read_shard(source), default_release(scheduler_named(KAI), None)
     config = config_of(shard, source, release.minor)
-    verdict = judge_bare(config.value, scheduler_named(KAI))
+    validated = validate_config(config.value, scheduler_named(KAI))
     for name, value in shard.args.items():
         problems += [] if name in RESERVED else read_flag(Setting(SPEC / "args" / name, name, value), KNOWN)[1]
     blamed = {each.field for each in problems}
-    rest = [each for each in verdict.problems if config.written(each.field) not in blamed]
-    return config, replace(verdict, problems=rest), problems
+    rest = [each for each in validated.problems if config.written(each.field) not in blamed]
+    return config, replace(validated, problems=rest), problems

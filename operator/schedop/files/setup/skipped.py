@@ -9,7 +9,7 @@ from typing import Any
 from schedop.files.sources import Origin, Source, files_in
 from schedop.gojson.yaml_reader import MAX_BYTES
 from schedop.problems.problem import ROOT, FieldPath
-from schedop.schedulers.kube.config import KIND
+from schedop.schedulers.kube_scheduler.config import KIND
 
 _HEADER = re.compile(rf"kind\W{{1,6}}{KIND}")
 _KAIS = re.compile(r"(?m)^tiers:")

@@ -2,10 +2,10 @@
 
 import shlex
 
+from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KUBE_SCHEDULER
 from schedop.files.sources import Source
 from schedop.migrate.read.inventory import Inventory
-from schedop.schedulers.kube.config import DEFAULT_SCHEDULER
 
 
 def must_wait(inventory: Inventory, served: list[str]) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.schedulers.base import Pipeline
 from schedop.schedulers.effective import settings_of
-from schedop.schedulers.judge import Verdict
+from schedop.schedulers.validation import ValidatedSpec
 
 # Each attempt judges the whole spec, so a huge one is left as it is once this many characters have been judged.
 _BUDGET = 5_000_000
@@ -17,30 +18,31 @@ _UNORDERED = ("preFilter", "filter", "preScore", "score")
 _ALWAYS_KEPT = ("name", "type", "utilization", "score", "key", "operator")
 
 
-def _meaning(verdict: Verdict) -> object:
-    profiles = {}
-    for name, pipeline in verdict.runtime.pipelines.items():
-        stages = dict(pipeline.stages)
-        scoring = {stage.plugin for stage in stages.get("score", ())}
-        # An in-tree plugin's preScore only prepares its score.
-        idle = {stage.plugin for stage in stages.get("preScore", ()) if stage.plugin not in scoring} - {
-            p.name for p in verdict.spec.custom_plugins
-        }
-        stages["preScore"] = [stage for stage in stages.get("preScore", ()) if stage.plugin not in idle]
-        running = {stage.plugin for listed in stages.values() for stage in listed}
-        ordered = {
-            point: sorted(listed) if point in _UNORDERED else listed for point, listed in stages.items() if listed
-        }
-        profiles[name] = ordered, {plugin: args for plugin, args in pipeline.args.items() if plugin in running}
-    return verdict.valid, profiles, settings_of(verdict), verdict.spec.workload.replicas
+def _meaning(validated: ValidatedSpec) -> object:
+    """Return a value that is equal for any two specs whose schedulers behave alike."""
+    custom = {plugin.name for plugin in validated.spec.custom_plugins}
+    profiles = {name: _pipeline_meaning(pipeline, custom) for name, pipeline in validated.runtime.pipelines.items()}
+    return validated.valid, profiles, settings_of(validated), validated.spec.workload.replicas
 
 
-class _Trials:
+def _pipeline_meaning(pipeline: Pipeline, custom: set[str]) -> object:
+    # An in-tree plugin's preScore only prepares its score, so it does nothing for a plugin that does not score.
+    useful = custom | {step.plugin for step in pipeline.stages.get("score", ())}
+    pre_score = [step for step in pipeline.stages.get("preScore", ()) if step.plugin in useful]
+    stages = {**pipeline.stages, "preScore": pre_score}
+    running = {step.plugin for steps in stages.values() for step in steps}
+    ordered = {point: sorted(steps) if point in _UNORDERED else steps for point, steps in stages.items() if steps}
+    return ordered, {plugin: args for plugin, args in pipeline.args.items() if plugin in running}
+
+
+class _Shortener:
     """Changes `spec` in place, and takes back each change that alters its meaning or adds a warning."""
 
-    def __init__(self, spec: Object, verdict: Verdict, judge: Callable[[Object], Verdict]) -> None:
-        self._spec, self._judge = spec, judge
-        self._meaning, self._warnings = _meaning(verdict), len(verdict.problems)
+    def __init__(
+        self, spec: Object, validated: ValidatedSpec, validate_spec: Callable[[Object], ValidatedSpec]
+    ) -> None:
+        self._spec, self._judge = spec, validate_spec
+        self._meaning, self._warnings = _meaning(validated), len(validated.problems)
         self._attempts = _BUDGET // len(json.dumps(spec))
 
     def replace(self, parent: Object, key: str, value: Any) -> None:
@@ -79,9 +81,9 @@ class _Trials:
         return True
 
 
-def shorten(spec: Object, verdict: Verdict, judge: Callable[[Object], Verdict]) -> Object:
+def shorten(spec: Object, validated: ValidatedSpec, validate_spec: Callable[[Object], ValidatedSpec]) -> Object:
     spec = copy.deepcopy(spec)
-    trials = _Trials(spec, verdict, judge)
+    trials = _Shortener(spec, validated, validate_spec)
     for profile in list_at(spec, "config", "profiles"):
         for plugins in _gathered(profile):
             trials.replace(profile, "plugins", plugins)

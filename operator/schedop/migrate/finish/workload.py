@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from schedop.api import names
-from schedop.files.setup.running import Running
+from schedop.files.setup.container import SchedulerContainer
 from schedop.files.sources import Origin
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.migrate.image import Image
-from schedop.migrate.report import Report
+from schedop.migrate.report import MigrationReport
 from schedop.problems.text import show
 from schedop.resources.objects import RESTRICTED_CONTAINER, selector
 
@@ -52,9 +52,11 @@ _LEFT_BEHIND = {
 }
 
 
-class Workload:
-    def __init__(self, running: Running, name: str, spent_volumes: set[str], report: Report) -> None:
-        self._running, self._name, self._spent, self._report = running, name, spent_volumes, report
+class WorkloadConverter:
+    def __init__(
+        self, running: SchedulerContainer, name: str, replaced_volumes: set[str], report: MigrationReport
+    ) -> None:
+        self._running, self._name, self._spent, self._report = running, name, replaced_volumes, report
         self._at = running.template / "spec"
         self._pod = copy.deepcopy(map_at(running.pod, "spec"))
         self._dropped_volumes: set[str] = set()

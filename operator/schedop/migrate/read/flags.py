@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from schedop.files.setup.command_line import Given, Word, flags_in, gates_in
-from schedop.migrate.report import Report
+from schedop.files.setup.command_line import FlagValue, Word, flags_in, gates_in
+from schedop.migrate.report import MigrationReport
 from schedop.schedulers.table import Flag
 
 
-def parse(words: list[Word], known: Mapping[str, Flag], report: Report) -> dict[str, Given]:
+def parse(words: list[Word], known: Mapping[str, Flag], report: MigrationReport) -> dict[str, FlagValue]:
     flags, overridden = flags_in(words, known)
     for each in overridden:
         report.dropped(each.origin, "a later one overrides it")
     return flags
 
 
-def feature_gates(given: Given | None, known: Mapping[str, Any], report: Report) -> dict[str, bool]:
+def feature_gates(given: FlagValue | None, known: Mapping[str, Any], report: MigrationReport) -> dict[str, bool]:
     if given is None:
         return {}
     gates = {}

@@ -4,19 +4,21 @@ from collections.abc import Callable
 
 from schedop.api import names
 from schedop.api.profile import KAI, KUBE_SCHEDULER
-from schedop.files.setup.command_line import Given
-from schedop.files.setup.reader import KUBE_MARKS, SetUp, Test, is_kai, is_policy
-from schedop.files.setup.running import Running
+from schedop.files.setup.command_line import FlagValue
+from schedop.files.setup.container import SchedulerContainer
+from schedop.files.setup.reader import KUBE_MARKS, DocumentTest, SetUp, is_kai, is_policy
 from schedop.files.sources import Origin, Source, refuse
 from schedop.gojson.values import Object, whole_numbers
-from schedop.migrate.report import Report
+from schedop.migrate.report import MigrationReport
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
-from schedop.schedulers.judge import scheduler_named
+from schedop.schedulers.validation import scheduler_named
 
 
 class Inventory:
-    def __init__(self, sources: list[Source], read_local: Callable[[str], list[Source]] | None, report: Report) -> None:
+    def __init__(
+        self, sources: list[Source], read_local: Callable[[str], list[Source]] | None, report: MigrationReport
+    ) -> None:
         """`read_local` opens a file that a flag after `--` names."""
         self.set_up, self._read_local, self._report = SetUp([_as_meant(each) for each in sources]), read_local, report
         # Other text may hold a telling word, but a scheduler's own file must be readable.
@@ -25,7 +27,7 @@ class Inventory:
                 raise InputError(str(each.unreadable))
         self._used: set[int] = set()
         # The volumes that held the config, the Policy, a kubeconfig or the log, whose work is now done otherwise.
-        self.spent_volumes: set[str] = set()
+        self.replaced_volumes: set[str] = set()
         self.old_config: Object = {}
         self.had_policy = False
         self.running = self._find_running()
@@ -39,7 +41,7 @@ class Inventory:
             return is_kai(self.running)
         return bool(self.shard or self._matching(scheduler_named(KAI).is_config))
 
-    def config(self, flag: Given | None, scheduler: str = KUBE_SCHEDULER) -> Source | None:
+    def config(self, flag: FlagValue | None, scheduler: str = KUBE_SCHEDULER) -> Source | None:
         def is_config(document: Object) -> bool:
             return scheduler_named(scheduler).is_config(document) and not is_policy(document)
 
@@ -53,11 +55,11 @@ class Inventory:
         self.old_config = found.value if found else {}
         return found
 
-    def policy_file(self, flag: Given) -> Source:
+    def policy_file(self, flag: FlagValue) -> Source:
         self.had_policy = True
         return self._file(flag, is_policy)
 
-    def policy_map(self, flag: Given, namespace: str) -> Source:
+    def policy_map(self, flag: FlagValue, namespace: str) -> Source:
         self.had_policy, policies = True, self._matching(is_policy)
         named = [
             each
@@ -73,9 +75,9 @@ class Inventory:
         """A Policy that nothing refers to counts, unless a manifest shows that the scheduler did not read it."""
         return None if self.running else self._only(self._matching(is_policy), "Policy")
 
-    def spend_volume_of(self, path: str) -> None:
+    def replace_volume_of(self, path: str) -> None:
         if path and self.running and (mounted := self.running.mounted(path)):
-            self.spent_volumes.add(mounted.volume)
+            self.replaced_volumes.add(mounted.volume)
 
     def mark_used(self, source: Source) -> None:
         self._used.add(id((source.holder[0] if source.holder else source).document))
@@ -87,7 +89,7 @@ class Inventory:
     def found_nothing(self) -> bool:
         return not self._used
 
-    def _matching(self, test: Test) -> list[Source]:
+    def _matching(self, test: DocumentTest) -> list[Source]:
         return [each for each in self.set_up.documents if test(each.value)]
 
     def _only(self, found: list[Source], what: str) -> Source | None:
@@ -97,8 +99,8 @@ class Inventory:
             self.mark_used(each)
         return _as_meant(found[0]) if found else None
 
-    def _file(self, flag: Given, test: Test) -> Source:
-        self.spend_volume_of(flag.value)
+    def _file(self, flag: FlagValue, test: DocumentTest) -> Source:
+        self.replace_volume_of(flag.value)
         found, _ = self.set_up.files(flag, self.running, test)
         if not found and self._read_local and flag.origin.source is None:
             found = [each for each in self._read_local(flag.value) if test(each.value)]
@@ -109,7 +111,7 @@ class Inventory:
             refuse(flag.origin, f"names {show(flag.value)}, which is not in the input; add {where}")
         return chosen
 
-    def _find_running(self) -> Running | None:
+    def _find_running(self) -> SchedulerContainer | None:
         found = [each for each in self.set_up.running if each.source.kind == "Deployment"] or self.set_up.running
         self._only([each.source for each in found], "scheduler")
         return found[0] if found else None

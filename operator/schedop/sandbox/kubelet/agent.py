@@ -10,8 +10,8 @@ from pathlib import Path
 import aiohttp
 
 from schedop.gojson.values import Object
-from schedop.kube.client import ApiError, Client
-from schedop.kube.connection import Connection
+from schedop.kubeclient.client import ApiError, Client
+from schedop.kubeclient.connection import Connection
 from schedop.sandbox.kubelet.pod import PodRunner
 
 _ZONES = "abc"
@@ -26,9 +26,9 @@ def _node(number: int, zone: str) -> Object:
     return {"metadata": {"name": name, "labels": labels}, "status": status}
 
 
-class Agent:
-    def __init__(self, client: Client, lent: dict[str, Path]) -> None:
-        self._client, self._lent = client, lent
+class FakeKubelet:
+    def __init__(self, client: Client, custom_binaries: dict[str, Path]) -> None:
+        self._client, self._custom_binaries = client, custom_binaries
         self._runners: dict[str, PodRunner] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -63,7 +63,7 @@ class Agent:
     def _notice(self, pod: Object) -> None:
         uid = pod["metadata"]["uid"]
         if uid not in self._runners:
-            self._runners[uid] = PodRunner(self._client, pod, self._lent)
+            self._runners[uid] = PodRunner(self._client, pod, self._custom_binaries)
             task = asyncio.create_task(self._runners[uid].run())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
@@ -71,10 +71,10 @@ class Agent:
             self._runners[uid].delete()
 
 
-async def main(lent: dict[str, Path]) -> None:
+async def main(custom_binaries: dict[str, Path]) -> None:
     connection = Connection()
     await connection.load()
-    work = asyncio.create_task(Agent(Client(connection), lent).run())
+    work = asyncio.create_task(FakeKubelet(Client(connection), custom_binaries).run())
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, work.cancel)
     await work
 

@@ -18,7 +18,7 @@ from schedop.controlplane import binaries, credentials, processes
 from schedop.gojson.gotypes import timestamp
 from schedop.gojson.values import Object, dig, map_at
 from schedop.gojson.yaml_reader import read_documents
-from schedop.kube.client import ApiError, Client
+from schedop.kubeclient.client import ApiError, Client
 from schedop.problems.errors import ControlPlaneError, InputError
 from schedop.sandbox.kubelet.volumes import MissingVolumeError, volume_sources, write_volume
 
@@ -29,8 +29,8 @@ _FIRST_PULL_BACK_OFF = 1
 
 
 class PodRunner:
-    def __init__(self, client: Client, pod: Object, lent: dict[str, Path]) -> None:
-        self._client, self._pod, self._lent = client, pod, lent
+    def __init__(self, client: Client, pod: Object, custom_binaries: dict[str, Path]) -> None:
+        self._client, self._pod, self._custom_binaries = client, pod, custom_binaries
         metadata = pod["metadata"]
         self._namespace = f"/api/v1/namespaces/{metadata['namespace']}"
         self._path = f"{self._namespace}/pods/{metadata['name']}"
@@ -67,7 +67,7 @@ class PodRunner:
         ended = self._ending(self._process) if self._process else {"exitCode": 137 if self._container else 0}
         await self._report({"terminated": ended}, "Failed" if ended["exitCode"] else "Succeeded")
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._pod["metadata"]["uid"]}}
-        await self._insist("DELETE", self._path, options)
+        await self._request_with_retries("DELETE", self._path, options)
 
     async def _live(self) -> None:
         if not self._container:
@@ -89,14 +89,16 @@ class PodRunner:
         while True:
             try:
                 for source in volume_sources(self._pod):
-                    found = await self._insist("GET", f"{self._namespace}/{source.kind}s/{source.name}")
+                    found = await self._request_with_retries("GET", f"{self._namespace}/{source.kind}s/{source.name}")
                     write_volume(source, found, self._folder / "volumes" / source.volume)
                 return
             except MissingVolumeError as failure:
                 if str(failure) != told:
                     told = str(failure)
                     await self._report({"waiting": {"reason": "ContainerCreating"}}, "Pending")
-                    await self._insist("POST", f"{self._namespace}/events", self._event("FailedMount", told))
+                    await self._request_with_retries(
+                        "POST", f"{self._namespace}/events", self._event("FailedMount", told)
+                    )
                 await asyncio.sleep(0.5)
 
     def _event(self, reason: str, message: str) -> Object:
@@ -126,8 +128,8 @@ class PodRunner:
     async def _binary(self) -> Path | None:
         image = self._container["image"]
         official = _OFFICIAL.fullmatch(image)
-        if lent := self._lent.get(image) or self._lent.get(image.rpartition(":")[0]):
-            return lent
+        if custom_binaries := self._custom_binaries.get(image) or self._custom_binaries.get(image.rpartition(":")[0]):
+            return custom_binaries
         if official and int(official[1]) in binaries.RELEASES:
             with contextlib.suppress(ControlPlaneError):
                 return await asyncio.to_thread(binaries.server, "kube-scheduler", int(official[1]))
@@ -165,7 +167,7 @@ class PodRunner:
         self._folder.mkdir(parents=True, exist_ok=True)
         account = f"{self._namespace}/serviceaccounts/{self._pod['spec']['serviceAccountName']}/token"
         token = dig(
-            await self._insist("POST", account, {"spec": {"expirationSeconds": 2**25}}, until_found=True),
+            await self._request_with_retries("POST", account, {"spec": {"expirationSeconds": 2**25}}, until_found=True),
             "status",
             "token",
         )
@@ -235,11 +237,13 @@ class PodRunner:
             "containerStatuses": [status_of(container) for container in self._pod["spec"]["containers"]],
         }
         uid_matches = {"op": "test", "path": "/metadata/uid", "value": self._pod["metadata"]["uid"]}
-        await self._insist(
+        await self._request_with_retries(
             "PATCH", f"{self._path}/status", [uid_matches, {"op": "add", "path": "/status", "value": status}]
         )
 
-    async def _insist(self, method: str, path: str, body: object = None, *, until_found: bool = False) -> Object:
+    async def _request_with_retries(
+        self, method: str, path: str, body: object = None, *, until_found: bool = False
+    ) -> Object:
         while True:
             try:
                 return (await self._client.request(method, path, body)).body

@@ -12,7 +12,7 @@ from schedop.gojson.gotypes import Duration, nanoseconds
 from schedop.problems.codes import Code
 from schedop.problems.problem import FieldPath, Problem, error, one_of, repeats, warning
 from schedop.problems.text import show
-from schedop.schedulers.base import Request
+from schedop.schedulers.base import ValidationRequest
 from schedop.schedulers.kai import plugins
 
 # KAI's YAML library turns a number or a boolean into text wherever text is wanted.
@@ -36,7 +36,7 @@ class PluginOption(Model):
     disable_node_order: bool = omit_empty(False)
     arguments: dict[str, Text] = omit_empty({})
 
-    def problems(self, at: FieldPath, request: Request) -> Iterator[Problem]:
+    def problems(self, at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:
         known = plugins.known_plugins(request.release.minor)
         if self.name in known:
             yield from plugins.argument_problems(self.name, self.arguments, at / "arguments")
@@ -150,34 +150,34 @@ class Configuration(Model):
                 if option.name in known:
                     option.arguments = plugins.effective_arguments(option.name, option.arguments)
 
-    def problems(self, at: FieldPath, request: Request) -> Iterator[Problem]:
+    def problems(self, at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:
         yield from self._action_problems(at, request)
-        defaults = plugins.default_plugins(request.release.minor)
-        if request.lenient and not self.tiers:
+        if self.tiers:
+            yield from self._tier_problems(at / "tiers", request)
+        elif request.lenient:
             text = "is missing, so the binary uses its own list, which up to v0.17 lacks podaffinity; list the plugins"
             yield warning(Code.DROPS_DEFAULT_PLUGINS, at / "tiers", text)
+        if self.usage_database:
+            yield from self.usage_database.problems(at / "usageDBConfig")
+
+    def _tier_problems(self, at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:
         options = [
-            (at / "tiers" / i / "plugins" / j, option)
+            (at / i / "plugins" / j, option)
             for i, tier in enumerate(self.tiers)
             for j, option in enumerate(tier.plugins)
         ]
         for here, option in options:
             yield from option.problems(here, request)
-        yield from (
-            each._replace(severity="Warning") for each in repeats((here / "name", o.name) for here, o in options)
-        )
+        for problem in repeats((here / "name", option.name) for here, option in options):
+            yield problem._replace(severity="Warning")
         listed = {option.name for _, option in options}
+        defaults = plugins.default_plugins(request.release.minor)
         dropped = [name for name in defaults if name not in listed and plugins.REPLACED_BY.get(name) not in listed]
-        if dropped and self.tiers:
-            yield warning(
-                Code.DROPS_DEFAULT_PLUGINS,
-                at / "tiers",
-                f"replaces the default list, and leaves out {', '.join(dropped)}",
-            )
-        if self.usage_database:
-            yield from self.usage_database.problems(at / "usageDBConfig")
+        if dropped:
+            text = f"replaces the default list, and leaves out {', '.join(dropped)}"
+            yield warning(Code.DROPS_DEFAULT_PLUGINS, at, text)
 
-    def _action_problems(self, at: FieldPath, request: Request) -> Iterator[Problem]:
+    def _action_problems(self, at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:
         names = dict.fromkeys(self.action_names)
         unknown = [name for name in names if name not in plugins.ACTIONS and name not in request.custom_plugins]
         for name in unknown:
@@ -199,7 +199,7 @@ class Configuration(Model):
 class Configuration016(Configuration):
     scenario_search_budgets: SearchBudgets = Field(default_factory=SearchBudgets)
 
-    def problems(self, at: FieldPath, request: Request) -> Iterator[Problem]:
+    def problems(self, at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:
         yield from super().problems(at, request)
         yield from self.scenario_search_budgets.problems(at / "scenarioSearchBudgets")
 

@@ -7,7 +7,7 @@ from schedop.gojson.gotypes import is_subdomain, label_key, label_value
 from schedop.problems.codes import Code
 from schedop.problems.problem import Problem, error, in_range, warning
 from schedop.problems.text import show
-from schedop.schedulers.base import Request
+from schedop.schedulers.base import ValidationRequest
 from schedop.schedulers.flags import FLAGS, read_flag, settings
 from schedop.schedulers.table import Flag
 
@@ -69,7 +69,7 @@ _LEAST = {"v": 0, "max-consolidation-preemptees": -1, "num-of-status-recording-w
 _ADDRESS = re.compile(r"(|0\.0\.0\.0|\[::\]):([0-9]{1,5})")
 
 
-def read_flags(request: Request) -> tuple[dict[str, str], list[Problem]]:
+def read_flags(request: ValidationRequest) -> tuple[dict[str, str], list[Problem]]:
     """The flags that the user set, each in its one spelling."""
     values: dict[str, str] = {}
     problems: list[Problem] = []
@@ -100,26 +100,27 @@ def metrics_port(flags: Mapping[str, str]) -> int | None:
 
 def _rules(flags: Mapping[str, str]) -> Iterator[Problem]:
     for name, value in flags.items():
-        at = FLAGS / name
-        if name in KNOWN and name.endswith("-label-key") and (value or name != "nodepool-label-key"):
-            yield from label_key(at, value)
-        elif name in ("partition-label-value", "resource-reservation-app-label"):
-            yield from label_value(at, value)
-        elif name in _LEAST:
-            yield from in_range(at, int(value), _LEAST[name])
-        elif name in ("schedule-period", "log-flush-frequency") and (value == "0s" or value.startswith("-")):
-            yield warning(Code.OUT_OF_RANGE, at, f"is {value}, so the loop never rests; use more than 0s")
-        elif name == "stuck-in-releasing-threshold" and value.startswith("-"):
-            yield warning(
-                Code.OUT_OF_RANGE, at, f"is {value}, so every terminating Pod counts as stuck; use 0s or more"
-            )
+        yield from _value_problems(name, value)
     if flags["burst"] == "0" and int(flags["qps"]) > 0:
         yield error(Code.OUT_OF_RANGE, FLAGS / "burst", "is 0; use 1 or more while qps limits the rate")
     if not re.fullmatch(r"([a-zA-Z_:][a-zA-Z0-9_:]*)?", flags["metrics-namespace"]):
-        yield warning(
-            Code.INVALID_VALUE, FLAGS / "metrics-namespace", "is no usual metric prefix; use letters, digits and '_'"
-        )
+        text = "is not a usual metric prefix; use letters, digits and '_'"
+        yield warning(Code.INVALID_VALUE, FLAGS / "metrics-namespace", text)
     yield from _name_rules(flags)
+
+
+def _value_problems(name: str, value: str) -> Iterator[Problem]:
+    at = FLAGS / name
+    if name in KNOWN and name.endswith("-label-key") and (value or name != "nodepool-label-key"):
+        yield from label_key(at, value)
+    elif name in ("partition-label-value", "resource-reservation-app-label"):
+        yield from label_value(at, value)
+    elif name in _LEAST:
+        yield from in_range(at, int(value), _LEAST[name])
+    elif name in ("schedule-period", "log-flush-frequency") and (value == "0s" or value.startswith("-")):
+        yield warning(Code.OUT_OF_RANGE, at, f"is {value}, so the loop never pauses; use more than 0s")
+    elif name == "stuck-in-releasing-threshold" and value.startswith("-"):
+        yield warning(Code.OUT_OF_RANGE, at, f"is {value}, so every terminating Pod counts as stuck; use 0s or more")
 
 
 def _name_rules(flags: Mapping[str, str]) -> Iterator[Problem]:

@@ -17,13 +17,13 @@ from schedop.schedulers.base import (
     Claim,
     Dependency,
     OtherOperator,
+    Permission,
     Pipeline,
-    Request,
-    Right,
+    PluginStep,
     Runtime,
-    Stage,
+    ValidationRequest,
 )
-from schedop.schedulers.flags import as_args, flags_in_doubt
+from schedop.schedulers.flags import as_args, unverified_flags
 from schedop.schedulers.gates import resolve_gates
 from schedop.schedulers.kai.config import Configuration, Configuration016
 from schedop.schedulers.kai.flags import DEFAULTS, lease_name, metrics_port, read_flags
@@ -52,11 +52,11 @@ _KAI_CONFIG, _SCHEDULER_SWITCH = (
 )
 # It takes its Lease and answers its probe even if every watch is forbidden.
 _RIGHTS = (
-    Right("watch", "", "nodes"),
-    Right("watch", "", "pods"),
-    Right("watch", "scheduling.run.ai", "queues"),
-    Right("watch", "scheduling.run.ai", "podgroups"),
-    Right("create", "scheduling.run.ai", "bindrequests"),
+    Permission("watch", "", "nodes"),
+    Permission("watch", "", "pods"),
+    Permission("watch", "scheduling.run.ai", "queues"),
+    Permission("watch", "scheduling.run.ai", "podgroups"),
+    Permission("create", "scheduling.run.ai", "bindrequests"),
 )
 
 
@@ -102,7 +102,7 @@ class Kai:
         partition = flags["partition-label-value"] if flags["nodepool-label-key"] else None
         return Claim(NAME_CLAIM, flags["scheduler-name"], partition), Claim(LEASE_CLAIM, lease_name(flags))
 
-    def evaluate(self, request: Request) -> tuple[Runtime, list[Problem]]:
+    def evaluate(self, request: ValidationRequest) -> tuple[Runtime, list[Problem]]:
         written, problems = read_flags(request)
         gates = resolve_gates(request.spec.feature_gates, KUBERNETES, lenient=request.lenient)
         config, mistakes = decode(_model(request.release), request.spec.config, request.config_at, any_case=True)
@@ -117,7 +117,7 @@ class Kai:
         flags = DEFAULTS | written
         ours = {"scheduler-conf": names.CONFIG_FILE, "namespace": names.SCHEDULER_NAMESPACE, "leader-elect": "true"}
         final = request.spec.config if request.lenient else config.render()
-        passed_on = flags_in_doubt(request, problems) | written if request.lenient else flags
+        passed_on = unverified_flags(request, problems) | written if request.lenient else flags
         partition = ("spec", "partitionLabelValue"), flags["partition-label-value"]
         runtime = Runtime(
             config=final,
@@ -141,9 +141,10 @@ class Kai:
 
 
 def _pipeline(config: Configuration) -> Pipeline:
-    stages = {"actions": [Stage(name) for name in config.action_names]}
+    stages = {"actions": [PluginStep(name) for name in config.action_names]}
     stages |= {
-        f"tier {number}": [Stage(each.name) for each in tier.plugins] for number, tier in enumerate(config.tiers, 1)
+        f"tier {number}": [PluginStep(each.name) for each in tier.plugins]
+        for number, tier in enumerate(config.tiers, 1)
     }
     args = {each.name: each.arguments for tier in config.tiers for each in tier.plugins if each.arguments}
     return Pipeline(

@@ -8,9 +8,9 @@ from pydantic import Field
 from schedop.gojson.decoding import Int32, Int64, Model, omit_empty
 from schedop.problems.codes import Code
 from schedop.problems.problem import FieldPath, Problem, error, in_range, one_of, warning
-from schedop.schedulers.kube.args.preemption import DefaultPreemptionArgs
-from schedop.schedulers.kube.args.resources import ResourceWeight, resource_problems, with_default_weights
-from schedop.schedulers.kube.plugin import Build, PluginArgs
+from schedop.schedulers.kube_scheduler.args.preemption import DefaultPreemptionArgs
+from schedop.schedulers.kube_scheduler.args.resources import ResourceWeight, resource_problems, with_default_weights
+from schedop.schedulers.kube_scheduler.plugin import Build, PluginArgs
 
 
 class CoschedulingArgs(PluginArgs):

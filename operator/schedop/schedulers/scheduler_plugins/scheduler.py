@@ -6,10 +6,10 @@ from functools import cache
 from schedop.api.profile import SCHEDULER_PLUGINS
 from schedop.problems.problem import Problem
 from schedop.schedulers.base import ApiResource, Dependency
-from schedop.schedulers.kube.plugin import Plugin, Registry
-from schedop.schedulers.kube.profile import BuiltProfile
-from schedop.schedulers.kube.registry import in_tree
-from schedop.schedulers.kube.scheduler import KubeScheduler
+from schedop.schedulers.kube_scheduler.plugin import Plugin, Registry
+from schedop.schedulers.kube_scheduler.profile import BuiltProfile
+from schedop.schedulers.kube_scheduler.registry import in_tree
+from schedop.schedulers.kube_scheduler.scheduler import KubeScheduler
 from schedop.schedulers.release import Release
 from schedop.schedulers.scheduler_plugins import args, trimaran
 

@@ -12,9 +12,9 @@ from schedop.gojson.values import dig, list_at
 from schedop.problems.codes import Code
 from schedop.problems.problem import FieldPath, Problem, error, one_of, table_error, warning
 from schedop.problems.text import show
-from schedop.schedulers.base import ApiResource, Dependency, Request
-from schedop.schedulers.kube.plugin import Build, PluginArgs
-from schedop.schedulers.kube.profile import BuiltProfile
+from schedop.schedulers.base import ApiResource, Dependency, ValidationRequest
+from schedop.schedulers.kube_scheduler.plugin import Build, PluginArgs
+from schedop.schedulers.kube_scheduler.profile import BuiltProfile
 
 METRICS_SERVER = "KubernetesMetricsServer"
 _WATCHER_PORT = 2020
@@ -104,7 +104,7 @@ def own_watcher_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
     yield from _port_problems(first_profile.build.request, first_name)
 
 
-def _port_problems(request: Request, plugin: str) -> Iterator[Problem]:
+def _port_problems(request: ValidationRequest, plugin: str) -> Iterator[Problem]:
     for at, container in request.containers():
         for index, port in enumerate(list_at(container, "ports")):
             if dig(port, "containerPort") == _WATCHER_PORT and container.get("name") != names.CONTAINER:

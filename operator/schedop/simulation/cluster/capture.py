@@ -4,22 +4,21 @@ from collections.abc import AsyncIterator
 
 from schedop.api import names
 from schedop.api.status import Reason
-from schedop.controller import parsing
-from schedop.controller.act.facts import served_release
 from schedop.gojson.values import Object, dig
-from schedop.kube.client import ApiError, Client
-from schedop.kube.kind import Kind
+from schedop.kubeclient.client import ApiError, Client
+from schedop.kubeclient.kind import Kind
 from schedop.live import timeline
 from schedop.live.reading import read_profile
 from schedop.problems.output import warn
-from schedop.resources import kinds
-from schedop.simulation.cluster.fields import KEPT
+from schedop.schedulers.release import served_release
+from schedop.simulation.cluster.fields import SCHEMAS
 from schedop.simulation.cluster.snapshot import LIMITS, Snapshot, check_size
+from schedop.state import kinds, parsing
 
 
 async def capture(client: Client) -> Snapshot:
     snapshot = Snapshot(served_release(await client.find("/version") or {}))
-    for name, (kind, _) in KEPT.items():
+    for name, (kind, _) in SCHEMAS.items():
         try:
             async for found in _all(client, kind):
                 snapshot.add(name, found)
@@ -62,4 +61,4 @@ async def _running_spec(client: Client, found: Object) -> Object:
     except ApiError:
         return view.spec
     route = {"route": view.status.route.model_dump(by_alias=True, exclude={"to"})} if view.status.route else {}
-    return timeline.spec_of(history.goal, history, route) if history.goal else view.spec
+    return timeline.spec_of(history.desired, history, route) if history.desired else view.spec

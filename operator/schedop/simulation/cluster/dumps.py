@@ -13,7 +13,7 @@ from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.gojson.yaml_reader import YamlError, read_documents
 from schedop.problems.errors import InputError
 from schedop.schedulers.release import Release
-from schedop.simulation.cluster.fields import KEPT
+from schedop.simulation.cluster.fields import SCHEMAS
 from schedop.simulation.cluster.snapshot import FORMAT, Snapshot, check_size
 
 MAX_JSON_BYTES = 2**31
@@ -68,7 +68,9 @@ def _objects(value: Any, kind_of_list: str = "") -> Iterator[tuple[str, Object]]
         raise InputError("holds something that is no Kubernetes object; make it with `schedop snapshot`")
     elif kind.endswith("List"):
         yield from _objects(list_at(value, "items"), kind.removesuffix("List"))
-    elif kind not in KEPT or value.get("apiVersion", KEPT[kind].kind.api_version) == KEPT[kind].kind.api_version:
+    elif (
+        kind not in SCHEMAS or value.get("apiVersion", SCHEMAS[kind].kind.api_version) == SCHEMAS[kind].kind.api_version
+    ):
         yield kind, value  # Knative has a Service too, and OpenKruise a StatefulSet.
 
 
@@ -77,4 +79,4 @@ def _begun(about: Object) -> Snapshot:
         raise InputError(f"has the format {about.get('format')}, and this release reads {FORMAT}; upgrade schedop")
     kinds = list_at(about, "kinds")
     release = Release.parse(str(about.get("kubernetesVersion")))
-    return Snapshot(release, {kind: {} for kind in KEPT if kind in kinds}, [] if names.KIND in kinds else None)
+    return Snapshot(release, {kind: {} for kind in SCHEMAS if kind in kinds}, [] if names.KIND in kinds else None)

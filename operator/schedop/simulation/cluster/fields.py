@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from schedop.gojson.decoding import Int32, Int64
 from schedop.gojson.values import Object
-from schedop.kube.kind import Kind
+from schedop.kubeclient.kind import Kind
 from schedop.problems.errors import InputError
 from schedop.problems.problem import FieldPath
 from schedop.problems.text import show
@@ -123,16 +123,16 @@ _DRIVERS = [{"name!": str, "topologyKeys": _TEXTS, "allocatable": {"count": Int3
 _MIGRATED = {"annotations": {"storage.alpha.kubernetes.io/migrated-plugins": str}}
 
 
-class Kept(NamedTuple):
+class KindSchema(NamedTuple):
     kind: Kind
     shape: Object
 
 
-def _kept(name: str, group: str, shape: Object, plural: str = "") -> tuple[str, Kept]:
-    return name, Kept(Kind(name, group, "v1", plural or f"{name.lower()}s"), shape)
+def _kept(name: str, group: str, shape: Object, plural: str = "") -> tuple[str, KindSchema]:
+    return name, KindSchema(Kind(name, group, "v1", plural or f"{name.lower()}s"), shape)
 
 
-KEPT = dict(
+SCHEMAS = dict(
     [
         _kept("Node", "", _NODE),
         _kept("Pod", "", _POD),
@@ -170,7 +170,7 @@ def described(kind: str, found: Object) -> str:
 
 @cache
 def _adapter(kind: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_as_type(KEPT[kind].shape))
+    return TypeAdapter(_as_type(SCHEMAS[kind].shape))
 
 
 def _as_type(shape: Any) -> Any:

@@ -13,11 +13,11 @@ from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.errors import InputError
 from schedop.problems.problem import ROOT
 from schedop.problems.text import masked
-from schedop.resources.routes import Rule
+from schedop.routing.rules import RouteRule
 from schedop.schedulers.base import served_names
-from schedop.schedulers.judge import scheduler_named
 from schedop.schedulers.release import Release
-from schedop.simulation.cluster.fields import KEPT, pruned
+from schedop.schedulers.validation import scheduler_named
+from schedop.simulation.cluster.fields import SCHEMAS, pruned
 
 FORMAT = 1
 # Kubernetes' own.
@@ -34,9 +34,9 @@ class SavedProfile(NamedTuple):
         return served_names(scheduler_named(str(self.spec.get("scheduler"))).claims(self.name, self.spec))
 
     @property
-    def rule(self) -> Rule | None:
+    def rule(self) -> RouteRule | None:
         written = self.spec.get("route")
-        return None if written is None else Rule.of(self.name, decode(Route, written, ROOT)[0])
+        return None if written is None else RouteRule.of(self.name, decode(Route, written, ROOT)[0])
 
 
 @dataclass
@@ -62,11 +62,11 @@ class Snapshot:
         if kind == names.KIND:
             saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
             self.profiles = [*(self.profiles or ()), saved]
-        if kind not in KEPT:
+        if kind not in SCHEMAS:
             return
         kept = pruned(kind, found)
         metadata = kept["metadata"]
-        if "namespace" in KEPT[kind].shape["metadata!"]:
+        if "namespace" in SCHEMAS[kind].shape["metadata!"]:
             metadata["namespace"] = metadata.get("namespace") or "default"
         if kind == "Pod" and (volumes := kept["spec"].get("volumes")):
             kept["spec"]["volumes"] = [v for v in volumes if any(v.get(each) is not None for each in _VOLUME_SOURCES)]
@@ -85,7 +85,9 @@ class Snapshot:
 
     def _items(self) -> Iterator[Object]:
         for kind, objects in self.objects.items():
-            yield from ({"apiVersion": KEPT[kind].kind.api_version, "kind": kind, **each} for each in objects.values())
+            yield from (
+                {"apiVersion": SCHEMAS[kind].kind.api_version, "kind": kind, **each} for each in objects.values()
+            )
         for name, spec in self.profiles or ():
             yield {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}, "spec": spec}
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from schedop.simulation.figures import Range, Tally
+from schedop.simulation.figures import Range, RunMetrics
 
 
 class Losses(NamedTuple):
@@ -17,12 +17,12 @@ class Losses(NamedTuple):
         return ", ".join(f"{count} {each}" for count, each in zip(self, words, strict=True) if count)
 
 
-def losses(ours: list[Tally], default: list[Tally], zone_percent: int) -> Losses:
+def losses(ours: list[RunMetrics], default: list[RunMetrics], zone_percent: int) -> Losses:
     unplaced = Range.of(ours, "unplaced").most - Range.of(default, "unplaced").most
-    alone_anyway = {workload for tally in default for workload in tally.on_one_node}
+    alone_anyway = {workload for metrics in default for workload in metrics.on_one_node}
     zones: dict[str, int] = {}
-    for tally in default:
-        zones |= {name: min(spread.zones, zones.get(name, spread.zones)) for name, spread in tally.spreads.items()}
+    for metrics in default:
+        zones |= {name: min(spread.zones, zones.get(name, spread.zones)) for name, spread in metrics.spreads.items()}
     narrowed = max(sum(spread.zones < zones.get(name, 0) for name, spread in each.spreads.items()) for each in ours)
     return Losses(
         unplaced=max(int(unplaced), 0),

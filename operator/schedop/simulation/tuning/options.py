@@ -6,26 +6,26 @@ from typing import Any
 
 from schedop.gojson.gotypes import is_label_key, label_value
 from schedop.problems.problem import ROOT
-from schedop.simulation.cluster.parts import HOST, INSTANCE_TYPE, ZONE, Node, gpus_in, is_gpu
-from schedop.simulation.cluster.scene import Scene
+from schedop.simulation.cluster.objects import HOST, INSTANCE_TYPE, ZONE, Node, gpus_in, is_gpu
+from schedop.simulation.cluster.replay_input import ReplayInput
 from schedop.simulation.figures import Prices
-from schedop.simulation.tuning.recipe import Preference, Recipe, Spreading
+from schedop.simulation.tuning.candidate import Candidate, Preference, Spreading
 
 # Up to this many, the scheduler scores every node anyway.
 _SMALL_CLUSTER = 100
 _MOST_RANKS = 6
 
 
-def first_recipe(scene: Scene) -> Recipe:
-    return Recipe(None, next(_spreadings(scene)), scores_all_nodes=len(scene.nodes) > _SMALL_CLUSTER)
+def first_candidate(replay: ReplayInput) -> Candidate:
+    return Candidate(None, next(_spreadings(replay)), scores_all_nodes=len(replay.nodes) > _SMALL_CLUSTER)
 
 
-def options_for(scene: Scene, prices: Prices | None) -> dict[str, list[Any]]:
+def options_for(replay: ReplayInput, prices: Prices | None) -> dict[str, list[Any]]:
     """For each field of a Recipe, in the order in which they matter."""
-    gpus = sorted({name for pod in scene.replayed for name in pod.requests if is_gpu(name) and is_label_key(name)})
+    gpus = sorted({name for pod in replay.replayed for name in pod.requests if is_gpu(name) and is_label_key(name)})
     return {
-        "preference": [None, *{each.ranks: each for each in reversed([*_preferences(scene.nodes, prices)])}.values()],
-        "spreading": list(_spreadings(scene)),
+        "preference": [None, *{each.ranks: each for each in reversed([*_preferences(replay.nodes, prices)])}.values()],
+        "spreading": list(_spreadings(replay)),
         "resources": [("cpu", "memory"), ("cpu",), *([("cpu", "memory", *gpus)] if gpus else [])],
         # No pair of these lets packing outweigh spreading.
         "packing_weight": [1, 2, 4],
@@ -35,9 +35,9 @@ def options_for(scene: Scene, prices: Prices | None) -> dict[str, list[Any]]:
     }
 
 
-def _spreadings(scene: Scene) -> Iterator[Spreading]:
+def _spreadings(replay: ReplayInput) -> Iterator[Spreading]:
     """All are soft, so that none keeps a Pod waiting when a zone fails."""
-    zones = {node.labels.get(ZONE) for node in scene.nodes}
+    zones = {node.labels.get(ZONE) for node in replay.nodes}
     if len(zones) > 1 and None not in zones:
         yield Spreading("over the zones", ((ZONE, 1),))
         yield Spreading("over the zones, and a little over the nodes", ((ZONE, 1), (HOST, 5)))
@@ -49,6 +49,20 @@ def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preferenc
     label = next((each for each in (INSTANCE_TYPE, HOST) if all(_is_usable(node, each) for node in nodes)), None)
     if label is None:
         return
+    by_name = ", by name, since not all have an instance type" if label == HOST else ""
+    for words, merit in _merits(prices).items():
+        classes = defaultdict(set)
+        for node in nodes:
+            classes[merit(node)].add(node.labels[label])
+        # The last class needs no term.
+        ranked = [tuple(sorted(classes[each])) for each in sorted(classes, reverse=True)][:-1][:_MOST_RANKS]
+        for count in sorted({1, len(ranked)}) if ranked else ():
+            ranks = tuple((100 * (count - place) // count, ranked[place]) for place in range(count))
+            yield Preference(f"the nodes with {words}{by_name}", label, ranks)
+
+
+def _merits(prices: Prices | None) -> dict[str, Callable[[Node], float]]:
+    """Return the ways to rank nodes, by their descriptions. A higher value is better."""
     merits: dict[str, Callable[[Node], float]] = {
         "the most cores": lambda node: round(node.allocatable.get("cpu", 0)),
         "the most memory": lambda node: round(node.allocatable.get("memory", 0) / 2**32),
@@ -62,16 +76,7 @@ def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preferenc
         merits["the cheapest GPUs"] = lambda node: round(
             gpus_in(node.allocatable) / (prices[node.instance_type] or 1), 2
         )
-    by_name = ", by name, since not all have an instance type" if label == HOST else ""
-    for words, merit in merits.items():
-        classes = defaultdict(set)
-        for node in nodes:
-            classes[merit(node)].add(node.labels[label])
-        # The last class needs no term.
-        ranked = [tuple(sorted(classes[each])) for each in sorted(classes, reverse=True)][:-1][:_MOST_RANKS]
-        for count in sorted({1, len(ranked)}) if ranked else ():
-            ranks = tuple((100 * (count - place) // count, ranked[place]) for place in range(count))
-            yield Preference(f"the nodes with {words}{by_name}", label, ranks)
+    return merits
 
 
 def _is_usable(node: Node, label: str) -> bool:

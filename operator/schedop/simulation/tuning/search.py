@@ -1,29 +1,29 @@
-"""Improves one field of a recipe at a time, and then confirms the best on runs that the search has not seen."""
+"""Improves one field of a candidate at a time, and then confirms the best candidate on fresh runs."""
 
 import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from schedop.schedulers.judge import judge
 from schedop.schedulers.release import Release
-from schedop.simulation.cluster.scene import Scene
-from schedop.simulation.figures import Prices, Range, Tally, as_it_is, tally_of
+from schedop.schedulers.validation import validate_spec
+from schedop.simulation.cluster.replay_input import ReplayInput
+from schedop.simulation.figures import Prices, Range, RunMetrics, current_metrics, metrics_of
+from schedop.simulation.replay.config import SimulatedConfig, simulated_config
+from schedop.simulation.replay.runs import Job, replay_all
 from schedop.simulation.report import Result
-from schedop.simulation.running.contender import Contender, contender_of
-from schedop.simulation.running.replay import Job, replay_all
+from schedop.simulation.tuning.candidate import Candidate
 from schedop.simulation.tuning.guards import Losses, losses
-from schedop.simulation.tuning.options import first_recipe, options_for
-from schedop.simulation.tuning.recipe import Recipe
+from schedop.simulation.tuning.options import first_candidate, options_for
 from schedop.simulation.tuning.variants import reordered, sample_of
 
 _SEARCH_RUNS, _PASSES, _FINALISTS = 2, 2, 4
 
 
-class Brief(NamedTuple):
-    scene: Scene
+class SearchOptions(NamedTuple):
+    replay: ReplayInput
     release: Release
-    lent: Path | None
+    custom_binary: Path | None
     prices: Prices | None
     figure: str
     zone_percent: int
@@ -32,7 +32,7 @@ class Brief(NamedTuple):
     advance: Callable[[int], None]
 
 
-class Outcome(NamedTuple):
+class SearchResult(NamedTuple):
     tried: int
     is_sampled: bool
     default: Result
@@ -40,67 +40,72 @@ class Outcome(NamedTuple):
     present: Result
     present_losses: Losses
     # The finalist that kept every guard, if any, and whether its gain is beyond noise.
-    recipe: Recipe | None = None
+    candidate: Candidate | None = None
     tuned: Result | None = None
     is_better: bool = False
 
 
 class Search:
-    def __init__(self, brief: Brief) -> None:
-        self._brief, self._now = brief, as_it_is(brief.scene, brief.prices)
-        self._tallies: dict[Recipe, list[Tally]] = {}
+    def __init__(self, options: SearchOptions) -> None:
+        self._options, self._now = options, current_metrics(options.replay, options.prices)
+        self._metrics: dict[Candidate, list[RunMetrics]] = {}
 
-    async def run(self, default: Contender, present: Contender | None) -> Outcome:
-        brief, sample = self._brief, sample_of(self._brief.scene)
+    async def run(self, default: SimulatedConfig, present: SimulatedConfig | None) -> SearchResult:
+        options, sample = self._options, sample_of(self._options.replay)
         finalists = await self._finalists(sample, default)
-        seeds = range(brief.seed + _SEARCH_RUNS, brief.seed + _SEARCH_RUNS + brief.runs)
-        baselines = await self._results(brief.scene, [default, *filter(None, [present])], seeds)
+        seeds = range(options.seed + _SEARCH_RUNS, options.seed + _SEARCH_RUNS + options.runs)
+        baselines = await self._results(options.replay, [default, *filter(None, [present])], seeds)
         usual, standing = baselines[0], baselines[-1]
-        standing_losses = losses(standing.tallies, usual.tallies, brief.zone_percent)
-        outcome = Outcome(len(self._tallies), sample is not brief.scene, usual, standing, standing_losses)
+        standing_losses = losses(standing.run_metrics, usual.run_metrics, options.zone_percent)
+        outcome = SearchResult(len(self._metrics), sample is not options.replay, usual, standing, standing_losses)
         # A config that saves nodes by breaking the guards is no measure.
         to_beat = [usual] if any(standing_losses) else baselines
-        for recipe in finalists:
-            [tuned] = await self._results(brief.scene, [self._contender(recipe)], seeds)
-            if not any(losses(tuned.tallies, usual.tallies, brief.zone_percent)):
-                is_better = all(tuned.range(brief.figure).against(each.range(brief.figure)) < 0 for each in to_beat)
-                return outcome._replace(recipe=recipe, tuned=tuned, is_better=is_better)
+        for candidate in finalists:
+            [tuned] = await self._results(options.replay, [self._simulated(candidate)], seeds)
+            if not any(losses(tuned.run_metrics, usual.run_metrics, options.zone_percent)):
+                is_better = all(tuned.range(options.figure).against(each.range(options.figure)) < 0 for each in to_beat)
+                return outcome._replace(candidate=candidate, tuned=tuned, is_better=is_better)
         return outcome
 
-    async def _finalists(self, sample: Scene, default: Contender) -> list[Recipe]:
-        brief = self._brief
-        seeds = range(brief.seed, brief.seed + _SEARCH_RUNS)
+    async def _finalists(self, sample: ReplayInput, default: SimulatedConfig) -> list[Candidate]:
+        options = self._options
+        seeds = range(options.seed, options.seed + _SEARCH_RUNS)
         [usual] = await self._results(sample, [default], seeds)
 
-        def standing(recipe: Recipe) -> tuple[float, ...]:
-            tallies = self._tallies[recipe]
+        def standing(candidate: Candidate) -> tuple[float, ...]:
+            run_metrics = self._metrics[candidate]
             means = (
-                statistics.mean(each.figures[name] for each in tallies) for name in (brief.figure, "cores", "nodes")
+                statistics.mean(each.figures[name] for each in run_metrics)
+                for name in (options.figure, "cores", "nodes")
             )
-            return sum(losses(tallies, usual.tallies, brief.zone_percent)), *means, Range.of(tallies, "loseZone").most
+            return (
+                sum(losses(run_metrics, usual.run_metrics, options.zone_percent)),
+                *means,
+                Range.of(run_metrics, "loseZone").most,
+            )
 
-        best = first_recipe(brief.scene)
-        for field, values in [*options_for(brief.scene, brief.prices).items()] * _PASSES:
+        best = first_candidate(options.replay)
+        for field, values in [*options_for(options.replay, options.prices).items()] * _PASSES:
             if field == "preference_weight" and best.preference is None:
                 continue
             neighbours = list(dict.fromkeys([best, *(best._replace(**{field: value}) for value in values)]))
-            fresh = [recipe for recipe in neighbours if recipe not in self._tallies]
-            results = await self._results(sample, [self._contender(recipe) for recipe in fresh], seeds)
-            self._tallies |= {recipe: result.tallies for recipe, result in zip(fresh, results, strict=True)}
+            fresh = [candidate for candidate in neighbours if candidate not in self._metrics]
+            results = await self._results(sample, [self._simulated(candidate) for candidate in fresh], seeds)
+            self._metrics |= {candidate: result.run_metrics for candidate, result in zip(fresh, results, strict=True)}
             best = min(neighbours, key=standing)
-        return sorted(self._tallies, key=lambda recipe: (standing(recipe), recipe != best))[:_FINALISTS]
+        return sorted(self._metrics, key=lambda candidate: (standing(candidate), candidate != best))[:_FINALISTS]
 
-    def _contender(self, recipe: Recipe) -> Contender:
-        return contender_of("tuned", judge("tuned", recipe.spec(), self._brief.release), self._brief.lent)
+    def _simulated(self, candidate: Candidate) -> SimulatedConfig:
+        return simulated_config(
+            "tuned", validate_spec("tuned", candidate.spec(), self._options.release), self._options.custom_binary
+        )
 
-    async def _results(self, scene: Scene, contenders: list[Contender], seeds: Sequence[int]) -> list[Result]:
-        scenes = [reordered(scene, number, seed) for number, seed in enumerate(seeds)]
-        jobs = [
-            Job(each, contender, seed) for contender in contenders for each, seed in zip(scenes, seeds, strict=True)
-        ]
-        runs, results = iter(await replay_all(jobs, self._brief.advance) if jobs else ()), []
-        for contender in contenders:
+    async def _results(self, replay: ReplayInput, configs: list[SimulatedConfig], seeds: Sequence[int]) -> list[Result]:
+        replays = [reordered(replay, number, seed) for number, seed in enumerate(seeds)]
+        jobs = [Job(each, simulated, seed) for simulated in configs for each, seed in zip(replays, seeds, strict=True)]
+        runs, results = iter(await replay_all(jobs, self._options.advance) if jobs else ()), []
+        for simulated in configs:
             own = [next(runs) for _ in seeds]
-            tallies = [tally_of(scene, run.placements, self._brief.prices, self._now) for run in own]
-            results.append(Result(contender.name, tallies, own, contender.scheduler, contender.notes))
+            run_metrics = [metrics_of(replay, run.placements, self._options.prices, self._now) for run in own]
+            results.append(Result(simulated.name, run_metrics, own, simulated.scheduler, simulated.notes))
         return results

@@ -4,36 +4,36 @@ import math
 import random
 from collections import defaultdict
 
-from schedop.simulation.cluster.parts import Pod
-from schedop.simulation.cluster.scene import Scene
+from schedop.simulation.cluster.objects import Pod
+from schedop.simulation.cluster.replay_input import ReplayInput
 
 _SAMPLE_NODES, _SAMPLE_PODS = 200, 1000
 
 
-def sample_of(scene: Scene) -> Scene:
+def sample_of(replay: ReplayInput) -> ReplayInput:
     """Every n-th node of each size and zone, and every n-th workload. The scene itself, if that is small."""
-    step = max(math.ceil(len(scene.nodes) / _SAMPLE_NODES), len(scene.replayed) // _SAMPLE_PODS)
+    step = max(math.ceil(len(replay.nodes) / _SAMPLE_NODES), len(replay.replayed) // _SAMPLE_PODS)
     # With a few nodes of a size, leaving one out changes the answer.
-    step = min(step, len(scene.nodes) // (_SAMPLE_NODES // 4))
+    step = min(step, len(replay.nodes) // (_SAMPLE_NODES // 4))
     if step <= 1:
-        return scene
-    nodes = sorted(scene.nodes, key=lambda node: (sorted(node.allocatable.items()), node.zone))[::step]
-    chosen = set(list(_by_workload(scene.replayed))[::step])
-    return scene._replace(
+        return replay
+    nodes = sorted(replay.nodes, key=lambda node: (sorted(node.allocatable.items()), node.zone))[::step]
+    chosen = set(list(_by_workload(replay.replayed))[::step])
+    return replay._replace(
         nodes=sorted(nodes, key=lambda node: node.name),
-        replayed=[pod for pod in scene.replayed if _group(pod) in chosen],
+        replayed=[pod for pod in replay.replayed if _group(pod) in chosen],
     )
 
 
-def reordered(scene: Scene, number: int, seed: int) -> Scene:
+def reordered(replay: ReplayInput, number: int, seed: int) -> ReplayInput:
     """By turns: as it is, with its workloads shuffled, and with all its Pods shuffled. Priority still comes first."""
-    dice, pods = random.Random(seed), scene.replayed
+    dice, pods = random.Random(seed), replay.replayed
     if number % 3 == 1:
         groups = list(_by_workload(pods).values())
         pods = [pod for group in dice.sample(groups, len(groups)) for pod in group]
     elif number % 3 == 2:
         pods = dice.sample(pods, len(pods))
-    return scene._replace(replayed=sorted(pods, key=lambda pod: -pod.priority))
+    return replay._replace(replayed=sorted(pods, key=lambda pod: -pod.priority))
 
 
 def _by_workload(pods: list[Pod]) -> dict[str, list[Pod]]:

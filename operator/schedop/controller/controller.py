@@ -1,0 +1,74 @@
+"""The controller's parts, wired together: the cache, its watches, the queue and the reconciler."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple
+
+from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
+from schedop.controller import metrics
+from schedop.controller.act.cluster_info import ClusterInfo
+from schedop.controller.act.pending_pod_watcher import PendingPodWatcher
+from schedop.controller.act.route_monitor import RouteMonitor
+from schedop.controller.act.spec_checker import SpecChecker
+from schedop.controller.act.status_writer import StatusWriter
+from schedop.controller.act.trial_manager import TrialManager
+from schedop.controller.act.writer import Writer
+from schedop.controller.cache import Cache
+from schedop.controller.decide.claims import Claims
+from schedop.controller.reconcile import WORKERS, Actors, Reconciler
+from schedop.controller.triggers import BURST_SECONDS, Triggers
+from schedop.kubeclient.client import Client
+from schedop.kubeclient.clock import WallClock
+from schedop.kubeclient.informer import Informer
+from schedop.kubeclient.queue import Queue
+from schedop.state.timings import Timings
+
+Job = Callable[[], Coroutine[Any, Any, None]]
+
+
+class Options(NamedTuple):
+    defaults: SchedulerDefaults = NO_DEFAULTS
+    timings: Timings = Timings()
+    watch_timeout: int = 90
+
+
+class Controller:
+    """It needs only a client and a clock. The caller watches the SchedulerProfiles into `cache.profiles`."""
+
+    def __init__(self, client: Client, clock: WallClock, options: Options) -> None:
+        self.queue, self.cache = Queue(), Cache(clock, options.timings)
+        queue, cache = self.queue, self.cache
+        self._cluster, claims = ClusterInfo(client, queue.add), Claims(queue.add)
+        Triggers(queue, claims, clock).listen_to(cache)
+
+        children = [store for store in cache.stores.values() if store is not cache.profiles]
+        self.informers = [Informer(client, store, options.watch_timeout, self._note_outage) for store in children]
+        self.pending_watcher = PendingPodWatcher(client, cache, options.watch_timeout, self._wake_soon)
+
+        writer = Writer(client, cache)
+        self._routes = RouteMonitor(client, cache.profiles, self._wake_soon)
+        actors = Actors(
+            checker=SpecChecker(client, writer, self._cluster, options.defaults),
+            trials=TrialManager(client, options.timings, queue.add, metrics.count_proof),
+            writer=writer,
+            status_writer=StatusWriter(client, cache, writer),
+            routes=self._routes,
+        )
+        self._reconciler = Reconciler(client, cache, queue, claims, actors)
+
+    def background_jobs(self) -> dict[str, Job]:
+        """Return the jobs to start once the informers have synced, by their names for the log."""
+        return {
+            "polling": self._cluster.poll,
+            "the scan of pending Pods": self.pending_watcher.scan,
+            "the check of the webhook": self._routes.keep_checking,
+        }
+
+    async def reconcile_for_ever(self) -> None:
+        await self.queue.run(self._reconciler.work_on, WORKERS)
+
+    def _note_outage(self) -> None:
+        self._cluster.poll_soon()
+        self.cache.note_outage()
+
+    def _wake_soon(self, name: str) -> None:
+        self.queue.add(name, BURST_SECONDS)

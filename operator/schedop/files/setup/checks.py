@@ -1,0 +1,142 @@
+"""What stops a hand-written scheduler whose config is valid."""
+
+from collections.abc import Iterator
+
+from schedop.files.setup.command_line import FlagValue, gates_in
+from schedop.files.setup.container import SchedulerContainer
+from schedop.files.setup.reader import SetUp
+from schedop.files.setup.roles import Grant, grants
+from schedop.files.sources import LocatedProblem, Source
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.problems.codes import Code
+from schedop.problems.problem import ROOT, FieldPath, Problem, error, warning
+from schedop.problems.text import show
+from schedop.schedulers.flags import Setting, read_flag
+from schedop.schedulers.kube_scheduler.legacy import RETIRED_FLAGS, SEE_MIGRATE, VOID_FLAGS
+from schedop.schedulers.kube_scheduler.scheduler import PORT
+from schedop.schedulers.kube_scheduler.watched_resources import needed_rights
+from schedop.schedulers.table import Flag, table
+from schedop.schedulers.validation import ValidatedSpec
+
+_OLD_PORT = 10251
+_READYZ_SINCE = 31
+_RIGHTS_NAMED = 8
+
+
+def flag_problems(flags: dict[str, FlagValue], minor: int) -> Iterator[Problem]:
+    known = table(minor).flags
+    for name, (value, origin) in flags.items():
+        if name in RETIRED_FLAGS:
+            now = RETIRED_FLAGS[name].replace("spec.config.", "").partition(", which the operator")[0]
+            yield error(Code.LEGACY, origin.path, f"--{name} is gone; use {now}; {SEE_MIGRATE}")
+        elif name == "feature-gates" and "$" not in value:
+            for _, state in gates_in(value):
+                yield from read_flag(Setting(origin.path, name, state), {name: Flag(type="bool")})[1]
+        elif name not in known or "$" not in value:
+            yield from read_flag(Setting(origin.path, name, value), known)[1]
+        if name in VOID_FLAGS and "config" in flags:
+            text = f"--{name} is ignored beside --config; use {FieldPath(VOID_FLAGS[name])}"
+            yield warning(Code.IGNORED_FLAG, origin.path, text)
+
+
+def kubeconfig_problems(
+    running: SchedulerContainer, flags: dict[str, FlagValue], config: Source
+) -> Iterator[LocatedProblem]:
+    flag = flags.get("kubeconfig")
+    if flag and "config" in flags and "master" not in flags and not dig(config.value, "clientConnection", "kubeconfig"):
+        at, text = ROOT / "clientConnection" / "kubeconfig", "is missing, and --kubeconfig is ignored beside --config"
+        advice = f"set it to {show(flag.value)}"
+        if running.is_static:
+            yield LocatedProblem(config, error(Code.REQUIRED, at, f"{text}, so the static Pod exits; {advice}"))
+        else:
+            yield LocatedProblem(
+                config, warning(Code.IGNORED_FLAG, at, f"{text}, so the ServiceAccount is used; {advice}")
+            )
+
+
+def path_problems(set_up: SetUp, running: SchedulerContainer, flag: FlagValue) -> Iterator[Problem]:
+    if "$" in flag.value or not running.is_whole or (running.installer and not running.installer.kubeconfig):
+        return
+    mounted, missing = running.mounted(flag.value), f"no file is at {show(flag.value)}"
+    if mounted is None or not mounted.is_declared:
+        yield error(Code.FILE_NOT_MOUNTED, flag.origin.path, f"{missing}, because no volume is mounted there")
+        return
+    for found in set_up.objects("ConfigMap", mounted.config_map, running.source, running.source.namespace)[:1]:
+        keys = [*map_at(found.value, "data"), *map_at(found.value, "binaryData")]
+        if mounted.config_map and mounted.key not in keys:
+            cause = f"has no key {show(mounted.key)}" if mounted.key else "is mounted with items that leave it out"
+            text = f"{missing}, because the ConfigMap {mounted.config_map} {cause}"
+            yield error(Code.FILE_NOT_MOUNTED, flag.origin.path, text, (mounted.key, keys))
+
+
+def probe_problems(running: SchedulerContainer, flags: dict[str, FlagValue], minor: int) -> Iterator[Problem]:
+    secure = flags["secure-port"].value if "secure-port" in flags else str(PORT)
+    named = {str(dig(each, "name")): dig(each, "containerPort") for each in list_at(running.container, "ports")}
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        for kind in ("httpGet", "tcpSocket"):
+            if check := map_at(running.container, probe, kind):
+                port = str(named.get(str(check.get("port")), check.get("port")))
+                field, text = _probe_fault(check if kind == "httpGet" else None, port, secure, minor)
+                at = running.origin.path / probe / kind / field
+                if text and probe == "readinessProbe":
+                    yield warning(Code.WRONG_PROBE, at, f"{text}, so it never turns ready")
+                elif text:
+                    yield error(Code.WRONG_PROBE, at, f"{text}, so the kubelet keeps restarting it")
+
+
+def _probe_fault(request: Object | None, port: str, secure: str, minor: int) -> tuple[str, str]:
+    if port != secure and port in (str(_OLD_PORT), str(PORT)):
+        serves = "serves nothing, with --secure-port=0" if secure == "0" else f"serves only HTTPS, on {secure}"
+        return "port", f"is {port}, but the scheduler {serves}"
+    if request is None or port != secure:
+        return "", ""
+    if request.get("scheme") != "HTTPS":
+        return "scheme", f"must be HTTPS; on port {secure} the scheduler refuses plain HTTP"
+    if minor < _READYZ_SINCE and request.get("path") in ("/livez", "/readyz"):
+        return "path", f"must be /healthz; before 1.{_READYZ_SINCE} the scheduler has no {request['path']}"
+    return "", ""
+
+
+def lease_of(config: Object, flags: dict[str, FlagValue]) -> tuple[str, str] | None:
+    """Its namespace and name. The election's flags count beside a config file."""
+    election = map_at(config, "leaderElection")
+
+    def setting(flag: str, field: str, usual: object) -> str:
+        written = election.get(field)
+        return flags[flag].value if flag in flags else str(usual if written in (None, "") else written)
+
+    if setting("leader-elect", "leaderElect", True).lower() in ("false", "f", "0"):
+        return None
+    namespace = setting("leader-elect-resource-namespace", "resourceNamespace", "kube-system")
+    return namespace, setting("leader-elect-resource-name", "resourceName", "kube-scheduler")
+
+
+def permission_problems(
+    set_up: SetUp, running: SchedulerContainer, flags: dict[str, FlagValue], validated: ValidatedSpec
+) -> Iterator[LocatedProblem]:
+    """Warn of missing RBAC permissions, if the input includes all of the ServiceAccount's roles."""
+    if running.installer or running.is_static or not _uses_service_account(validated, flags):
+        return
+    granted = list(grants(set_up, running))
+    cluster_wide = [each for each in granted if each.binding.kind != "RoleBinding"]
+    if not cluster_wide or any(each.rules is None for each in granted):
+        return
+    if missing := _missing_permissions(granted, flags, validated):
+        more = f" and {len(missing) - _RIGHTS_NAMED} more" if missing[_RIGHTS_NAMED:] else ""
+        listed = ", ".join(missing[:_RIGHTS_NAMED]) + more
+        text = f"no role of the ServiceAccount {running.account or 'default'} may {listed}"
+        problem = warning(Code.MISSING_RIGHT, ROOT / "roleRef", f"{text}, so {validated.release} would place no Pod")
+        yield LocatedProblem(cluster_wide[0].binding, problem)
+
+
+def _uses_service_account(validated: ValidatedSpec, flags: dict[str, FlagValue]) -> bool:
+    flag_counts = "kubeconfig" in flags and "config" not in flags
+    return not flag_counts and not dig(validated.spec.config, "clientConnection", "kubeconfig")
+
+
+def _missing_permissions(granted: list[Grant], flags: dict[str, FlagValue], validated: ValidatedSpec) -> list[str]:
+    lease = lease_of(validated.spec.config, flags)
+    needed = needed_rights(validated.runtime, validated.release.minor, None if "$" in str(lease) else lease)
+    missing = [right for right in needed if not any(each.allows(right) for each in granted)]
+    # Where both `list` and `watch` are missing, naming `list` is enough.
+    return [str(right) for right in missing if right.verb != "watch" or right._replace(verb="list") not in missing]

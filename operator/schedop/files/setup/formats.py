@@ -1,0 +1,182 @@
+"""The formats that hold a scheduler's config, or say how to run one. Each is a row of HOSTS."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from schedop.api.profile import SCHEDULER_PLUGINS
+from schedop.files.sources import Source
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.problems.problem import ROOT, FieldPath
+from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
+
+HEADER = {"apiVersion": API_VERSION, "kind": KIND}
+# As a path: the object itself.
+WHOLE = "."
+KUBEADM_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
+
+
+class InstallerFormat(NamedTuple):
+    """A path has dots, and `*` for each entry of a list or map."""
+
+    title: str
+    # Of its objects, and an ending of their API group.
+    kinds: tuple[str, ...] = ()
+    group: str = ""
+    # For a format without a kind.
+    recognises: Callable[[Object], bool] | None = None
+    # Whole files, as text.
+    texts: tuple[str, ...] = ()
+    # The config as a map, to which the host adds apiVersion and kind; or what puts it together.
+    config: str | Callable[[Source], Source] = ""
+    # Without this key, the map at `config` is none.
+    config_key: str = ""
+    # The map of its settings for the scheduler.
+    settings: str = ""
+    # Which of those say what of the Pod: image, flags, mounts, configMap, replicas, or a field of the Pod's own.
+    pod_fields: Mapping[str, str] = {}
+    # Those that change nothing of how Pods are placed.
+    harmless: tuple[str, ...] = ()
+    version: str = ""
+    # The kubeconfig that it passes by flag, and not in the config.
+    kubeconfig: str = ""
+    # It takes the config from a document of its own, beside this one.
+    takes_loose_config: bool = False
+    scheduler: str = ""
+
+    def holds(self, value: Object) -> bool:
+        if self.recognises:
+            return "kind" not in value and self.recognises(value)
+        return value.get("kind") in self.kinds and str(value.get("apiVersion")).partition("/")[0].endswith(self.group)
+
+    def config_in(self, source: Source) -> Source | None:
+        if callable(self.config):
+            return self.config(source)
+        for at, found in values_at(source.value, self.config):
+            if isinstance(found, dict) and found and (not self.config_key or self.config_key in found):
+                return source._replace(value=HEADER | found, places={ROOT: at})
+        return None
+
+
+def values_at(value: Any, path: str, at: FieldPath = ROOT) -> Iterator[tuple[FieldPath, Any]]:
+    if path == WHOLE:
+        yield at, value
+        return
+    step, _, rest = path.partition(".")
+    entries = value if isinstance(value, dict) else dict(enumerate(value)) if isinstance(value, list) else {}
+    for key in entries if step == "*" else [step] if step in entries else []:
+        yield from values_at(entries[key], rest, at / key) if rest else [(at / key, entries[key])]
+
+
+def _is_the_charts(values: Object) -> bool:
+    has_plugins = isinstance(dig(values, "plugins", "enabled"), list) or isinstance(values.get("pluginConfig"), list)
+    is_telling = has_plugins or SCHEDULER_PLUGINS in str(dig(values, "scheduler", "image"))
+    return is_telling and values.keys() <= {"scheduler", "controller", "plugins", "pluginConfig", "global"}
+
+
+def _charts_config(source: Source) -> Source:
+    """As the chart's template makes it, with the chart's defaults."""
+    values, first = source.value, ROOT / "profiles" / 0
+    usual = ["Coscheduling", "CapacityScheduling", "NodeResourceTopologyMatch", "NodeResourcesAllocatable"]
+    chosen = {"enabled": usual, "disabled": ["PrioritySort"]} | map_at(values, "plugins")
+    places = {ROOT: ROOT, first: ROOT, first / "schedulerName": ROOT / "scheduler" / "name"}
+    places[first / "plugins"] = places[first / "plugins" / "multiPoint"] = ROOT / "plugins"
+    plugins = {}
+    for side in ("enabled", "disabled"):
+        plugins[side] = [{"name": str(name)[:1].upper() + str(name)[1:]} for name in list_at(chosen, side)]
+        for index in range(len(plugins[side])):
+            places[first / "plugins" / "multiPoint" / side / index / "name"] = ROOT / "plugins" / side / index
+    waiting = [{"name": "Coscheduling", "args": {"permitWaitingTimeSeconds": 10}}]
+    profile = {
+        "schedulerName": dig(values, "scheduler", "name") or "scheduler-plugins-scheduler",
+        "plugins": {"multiPoint": plugins},
+        "pluginConfig": values.get("pluginConfig", waiting if {"name": "Coscheduling"} in plugins["enabled"] else []),
+    }
+    return source._replace(value=HEADER | {"profiles": [profile]}, places=places)
+
+
+def _cluster_api(kind: str, spec: str, version: str = "") -> InstallerFormat:
+    return _KUBEADM._replace(
+        title="Cluster API",
+        kinds=(kind,),
+        group="cluster.x-k8s.io",
+        texts=(f"{spec}.files.*.content",),
+        settings=f"{spec}.clusterConfiguration.scheduler",
+        version=version,
+    )
+
+
+_KUBEADM = InstallerFormat(
+    "kubeadm",
+    ("ClusterConfiguration",),
+    "kubeadm.k8s.io",
+    settings="scheduler",
+    pod_fields={"extraArgs": "flags", "extraVolumes": "mounts", "extraEnvs": "env"},
+    version="kubernetesVersion",
+    kubeconfig=KUBEADM_KUBECONFIG,
+)
+_TALOS_POD_FIELDS = {"image": "image", "extraArgs": "flags", "extraVolumes": "mounts", "resources": "resources"}
+_PLACEMENT = ("image", "command", "resources", "priorityClassName", "nodeSelector", "affinity", "tolerations")
+
+FORMATS = (
+    InstallerFormat("a ConfigMap", ("ConfigMap",), texts=("data.*",)),
+    InstallerFormat("a Secret", ("Secret",), texts=("stringData.*",)),
+    _KUBEADM,
+    _cluster_api("KubeadmControlPlane", "spec.kubeadmConfigSpec", "spec.version"),
+    _cluster_api("KubeadmControlPlaneTemplate", "spec.template.spec.kubeadmConfigSpec"),
+    _cluster_api("KubeadmConfig", "spec"),
+    _cluster_api("KubeadmConfigTemplate", "spec.template.spec"),
+    InstallerFormat("Cluster API", ("RKE2ControlPlane",), "cluster.x-k8s.io", texts=("spec.files.*.content",)),
+    InstallerFormat(
+        "Talos",
+        recognises=lambda value: isinstance(dig(value, "cluster", "scheduler"), dict),
+        config="cluster.scheduler.config",
+        settings="cluster.scheduler",
+        pod_fields=_TALOS_POD_FIELDS,
+        harmless=("config",),
+    ),
+    InstallerFormat(
+        "Talos",
+        ("KubeSchedulerConfig",),
+        "v1alpha1",
+        config="config",
+        settings=WHOLE,
+        pod_fields=_TALOS_POD_FIELDS,
+        harmless=("apiVersion", "kind", "config", "enabled"),
+    ),
+    InstallerFormat(
+        "kOps",
+        ("Cluster",),
+        "kops.k8s.io",
+        texts=("spec.fileAssets.*.content",),
+        settings="spec.kubeScheduler",
+        pod_fields={"image": "image"},
+        harmless=("logLevel", "logFormat", "leaderElection", "kubeconfig", "master"),
+        version="spec.kubernetesVersion",
+        takes_loose_config=True,
+    ),
+    InstallerFormat(
+        "AKS",
+        ("SchedulerConfiguration",),
+        "aks.azure.com",
+        texts=("spec.rawConfig",),
+        config="spec",
+        config_key="profiles",
+    ),
+    InstallerFormat(
+        "OpenShift's secondary scheduler",
+        ("SecondaryScheduler",),
+        "operator.openshift.io",
+        settings="spec",
+        pod_fields={"schedulerImage": "image", "schedulerConfig": "configMap"},
+        harmless=("managementState", "logLevel", "operatorLogLevel", "observedConfig"),
+    ),
+    InstallerFormat(
+        "the scheduler-plugins chart",
+        recognises=_is_the_charts,
+        config=_charts_config,
+        settings="scheduler",
+        pod_fields={"replicaCount": "replicas"} | {name: name for name in _PLACEMENT},
+        harmless=("name", "leaderElect"),
+        scheduler=SCHEDULER_PLUGINS,
+    ),
+)

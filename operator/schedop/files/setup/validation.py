@@ -1,0 +1,114 @@
+"""The verdict on a config, for the scheduler and release that the objects beside it name."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from schedop.api.profile import KAI, CustomPlugin, Spec
+from schedop.files.setup import checks
+from schedop.files.setup.command_line import FlagValue, flags_in, gates_in
+from schedop.files.setup.container import SchedulerContainer
+from schedop.files.setup.formats import HEADER
+from schedop.files.setup.reader import SetUp, is_kai
+from schedop.files.sources import LocatedProblem, RefusalError, Source
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.problems.codes import Code
+from schedop.problems.problem import Problem, error, warning
+from schedop.schedulers.base import Scheduler
+from schedop.schedulers.gates import GATES
+from schedop.schedulers.kube_scheduler.legacy import RETIRED_PLUGINS
+from schedop.schedulers.kube_scheduler.scheduler import KubeScheduler
+from schedop.schedulers.release import Release
+from schedop.schedulers.table import table
+from schedop.schedulers.validation import ValidatedSpec, scheduler_named, validate_as_run
+from schedop.schedulers.version_choice import default_release, skew
+
+
+def scheduler_of(running: SchedulerContainer, asked: str) -> Scheduler:
+    if is_kai(running):
+        return scheduler_named(KAI)
+    told = running.image.scheduler or (running.installer and running.installer.scheduler)
+    return scheduler_named(told or ("" if asked == KAI else asked))
+
+
+def validate_container(
+    set_up: SetUp, running: SchedulerContainer, config: Source | None, asked: str, cluster: Release | None
+) -> tuple[ValidatedSpec, list[LocatedProblem]]:
+    """Validate the config of a scheduler's container. Also return the problems outside the config."""
+    scheduler = scheduler_of(running, asked)
+    release, outside = _release_of(running, scheduler, cluster)
+    if isinstance(scheduler, KubeScheduler):
+        validated, more, elsewhere = _validate_kube_scheduler(set_up, running, config, scheduler, release)
+    else:
+        validated, _ = _validate(running, config.value if config else {}, {}, scheduler, release)
+        path, elsewhere = set_up.config_flag(running), []
+        more = list(checks.path_problems(set_up, running, path)) if path else []
+    outside += more
+    # A user's own build may add flags and hold files, and so may a release that we do not know.
+    if running.image.is_own_build or not validated.is_known:
+        outside = [each._replace(severity="Warning") for each in outside]
+    return validated, [*(LocatedProblem(running.source, each) for each in outside), *elsewhere]
+
+
+def _validate_kube_scheduler(
+    set_up: SetUp, running: SchedulerContainer, config: Source | None, scheduler: Scheduler, release: Release
+) -> tuple[ValidatedSpec, list[Problem], list[LocatedProblem]]:
+    """Return the validated config, the container's problems, and the problems in other objects."""
+    problems: list[Problem] = []
+    try:
+        flags, _ = flags_in(running.words(), table(release.minor).flags)
+    except RefusalError as refusal:
+        flags = {}
+        problems.append(error(Code.INVALID_VALUE, refusal.where.path, refusal.text))
+    validated, gate_problems = _validate(running, config.value if config else HEADER, flags, scheduler, release)
+    problems += gate_problems
+    path = set_up.config_flag(running) if flags else None
+    if path:
+        problems += checks.path_problems(set_up, running, path)
+    problems += checks.flag_problems(flags, release.minor)
+    problems += checks.probe_problems(running, flags, release.minor)
+    elsewhere = list(checks.kubeconfig_problems(running, flags, config)) if config else []
+    if config or not path:  # The permissions that are needed depend on the config.
+        elsewhere += checks.permission_problems(set_up, running, flags, validated)
+    return validated, problems, elsewhere
+
+
+def _release_of(
+    running: SchedulerContainer, scheduler: Scheduler, cluster: Release | None
+) -> tuple[Release, list[Problem]]:
+    image, at, usual = running.image, running.origin.path / "image", default_release(scheduler, cluster)
+    tagged = image.release(scheduler)
+    if tagged is None or (image.is_own_build and tagged.minor not in scheduler.releases):
+        return usual, []
+    if tagged.minor < min(scheduler.releases):
+        text = f"{tagged} is older than any known release, so this is checked for {usual}"
+        return usual, [warning(Code.VERSION_SKEW, at, text)]
+    return tagged.upstream(), [each._replace(field=at) for each in skew(scheduler, tagged, cluster)]
+
+
+def _validate(
+    running: SchedulerContainer, config: Object, flags: dict[str, FlagValue], scheduler: Scheduler, release: Release
+) -> tuple[ValidatedSpec, list[Problem]]:
+    """The second part has the problems of --feature-gates."""
+    given = flags.get("feature-gates")
+    gates = {name: value.lower() in ("true", "t", "1") for name, value in gates_in(given.value if given else "")}
+    own = dict.fromkeys(_foreign_plugins(config, scheduler, release)) if running.image.is_own_build else {}
+    custom = [CustomPlugin.model_construct(name=name) for name in own]
+    spec = Spec.model_construct(scheduler=scheduler.name, config=config, feature_gates=gates, custom_plugins=custom)
+    validated = validate_as_run(spec, release)
+    of_gates = [each for each in validated.problems if each.field.is_within(GATES)]
+    moved = [
+        each._replace(field=given.origin.path, text=f"{each.field[-1]}: {each.text}") for each in of_gates if given
+    ]
+    return replace(validated, problems=[each for each in validated.problems if not each.field.is_within(GATES)]), moved
+
+
+def _foreign_plugins(config: Object, scheduler: Scheduler, release: Release) -> Iterator[str]:
+    known = scheduler.registry(release.minor) if isinstance(scheduler, KubeScheduler) else {}
+    listed = [each for tier in list_at(config, "tiers") for each in list_at(tier, "plugins")]
+    for profile in list_at(config, "profiles"):
+        sets = map_at(profile, "plugins").values()
+        listed += [each for chosen in sets for side in ("enabled", "disabled") for each in list_at(chosen, side)]
+        listed += list_at(profile, "pluginConfig")
+    for name in (dig(each, "name") for each in listed):
+        if isinstance(name, str) and name not in known and name not in RETIRED_PLUGINS and name not in ("", "*"):
+            yield name

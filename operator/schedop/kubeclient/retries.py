@@ -1,0 +1,22 @@
+"""Repeats a request that failed for a reason that may pass."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from schedop.kubeclient.client import ApiError
+
+_PAUSES = (0.1, 0.1, 0.2, 0.2, 0.5, 0.5, 1, 1)
+T = TypeVar("T")
+
+
+async def with_retries(request: Callable[[], Awaitable[T]]) -> T:
+    """A proof makes many requests, and one that fails for no lasting reason must not start it over."""
+    for pause in _PAUSES:
+        try:
+            return await request()
+        except ApiError as failure:
+            if failure.is_refusal:
+                raise
+        await asyncio.sleep(pause)
+    return await request()

@@ -1,0 +1,80 @@
+"""What `schedop status -o json` prints."""
+
+from pydantic import field_serializer
+
+from schedop.api.status import Status
+from schedop.gojson.output import JsonOutput
+from schedop.gojson.values import Object
+
+
+class Unknown(JsonOutput):
+    """Stands for a part that the API server did not let us read."""
+
+    error: str
+
+
+class RunningRevision(JsonOutput):
+    revision: str | None
+    scheduler_names: list[str]
+
+
+class Leader(JsonOutput):
+    pod: str
+    renewed_seconds_ago: int
+    expired: bool
+
+
+class Running(JsonOutput):
+    revisions: list[RunningRevision]
+    leader: Leader | None
+
+
+class PodGroupOutput(JsonOutput):
+    scheduler_name: str
+    reason: str
+    message: str
+    count: int
+    oldest_seconds: int
+    newest_seconds: int
+    examples: list[str]
+
+
+class UnservedOutput(PodGroupOutput):
+    likely_name: str | None
+    pods: list[str]
+
+
+class PendingOutput(JsonOutput):
+    count: int
+    groups: list[PodGroupOutput]
+
+
+class UnroutedWorkload(JsonOutput):
+    workload: str
+    pods: int
+    command: str | None
+
+
+class RouteOutput(JsonOutput):
+    not_moved: list[UnroutedWorkload]
+
+
+class ProfileOutput(JsonOutput):
+    name: str
+    ready: bool
+    reason: str
+    observed: bool
+    scheduler_names: list[str]
+    status: Status
+    running: Running | Unknown
+    pending: PendingOutput | Unknown
+    route: RouteOutput | Unknown | None
+
+    @field_serializer("status")
+    def _as_stored(self, status: Status) -> Object:
+        return status.render()
+
+
+class StatusOutput(JsonOutput):
+    profiles: list[ProfileOutput]
+    unserved: list[UnservedOutput]

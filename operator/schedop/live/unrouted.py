@@ -1,0 +1,41 @@
+"""The running workloads that a route selects, and whose Pods the default scheduler placed."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from schedop.api.names import DEFAULT_SCHEDULER
+from schedop.gojson.values import map_at
+from schedop.kubeclient.client import Client
+from schedop.live.status_output import UnroutedWorkload
+from schedop.pods.workloads import workload_of
+from schedop.routing.rules import RoutablePod, RouteRule, Routes
+from schedop.state import kinds
+
+_RUNNING = kinds.ANY_POD.where(f"spec.schedulerName={DEFAULT_SCHEDULER},status.phase!=Succeeded,status.phase!=Failed")
+
+
+async def unrouted_workloads(client: Client, rules: Sequence[RouteRule]) -> dict[str, list[UnroutedWorkload]]:
+    """Return the workloads that have yet to move, by the profile whose route selects them."""
+    by_namespace = {
+        each["metadata"]["name"]: map_at(each, "metadata", "labels") async for each in client.items(kinds.NAMESPACE)
+    }
+    routes = Routes(rules)
+    counts: Counter[tuple[str, str]] = Counter()
+    async for pod in client.items(_RUNNING):
+        metadata = pod["metadata"]
+        rule = routes.match(RoutablePod.like(metadata, pod["spec"]), by_namespace.get(metadata["namespace"], {}))
+        if rule and "deletionTimestamp" not in metadata:
+            counts[rule.profile, workload_of(metadata) or f"{metadata['namespace']}/Pod/{metadata['name']}"] += 1
+    found: dict[str, list[UnroutedWorkload]] = {rule.profile: [] for rule in rules}
+    for (profile, workload), count in sorted(counts.items()):
+        found[profile].append(UnroutedWorkload(workload=workload, pods=count, command=restart_command(workload)))
+    return found
+
+
+def restart_command(workload: str) -> str | None:
+    """Return the command that restarts a workload, or None if that would lose work or kubectl cannot do it."""
+    namespace, kind, name = workload.split("/", 2)
+    if kind not in ("Deployment", "StatefulSet"):
+        return None
+    return shlex.join(["kubectl", "rollout", "restart", f"{kind.lower()}/{name}", "-n", namespace])

@@ -1,0 +1,1 @@
+"""Facts about one Pod: its requests, its workload, and why it is pending."""

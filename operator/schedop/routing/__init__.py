@@ -1,0 +1,1 @@
+"""Label selectors, and the rules that decide which profile gets a new Pod."""

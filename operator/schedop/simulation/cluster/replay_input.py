@@ -1,0 +1,185 @@
+"""A snapshot made ready for a replay: which nodes take part, which Pods stay, and which are placed anew."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.pods.workloads import controller_of
+from schedop.problems.errors import InputError
+from schedop.problems.text import show
+from schedop.routing.rules import RoutablePod, RouteRule, Routes
+from schedop.routing.selectors import Labels, Selector
+from schedop.simulation.cluster.fields import SCHEMAS
+from schedop.simulation.cluster.objects import Node, Pod
+from schedop.simulation.cluster.snapshot import Snapshot
+
+_CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
+# Without it, the scheduler takes a claim for one that is still being bound.
+_BOUND = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+
+
+class Scope(NamedTuple):
+    namespaces: Sequence[str] = ()
+    selector: Selector | None = None
+    # Each is a node's name, or a selector.
+    without_nodes: Sequence[str] = ()
+
+    def covers(self, pod: Pod) -> bool:
+        is_in_namespace = not self.namespaces or pod.metadata["namespace"] in self.namespaces
+        return is_in_namespace and (self.selector is None or self.selector.matches(pod.metadata.get("labels") or {}))
+
+
+class ReplayInput(NamedTuple):
+    # With those that were taken away.
+    all_nodes: dict[str, Node]
+    nodes: list[Node]
+    # Each is on one of `all_nodes`.
+    staying: list[Pod]
+    # In the order in which they are placed.
+    replayed: list[Pod]
+    # The other kinds, by their plurals.
+    others: dict[str, list[Object]]
+    notes: list[str]
+    namespace_labels: dict[str, Labels]
+
+    def route_of(self, pod: Pod, rules: Iterable[RouteRule]) -> RouteRule | None:
+        """The one that would take a new Pod like it."""
+        applicant = RoutablePod.like(pod.metadata, pod.spec)
+        return Routes(rules).match(applicant, self.namespace_labels[applicant.namespace])
+
+
+def input_for_scope(snapshot: Snapshot, scope: Scope) -> ReplayInput:
+    """Pods on nodes that are taken away must go somewhere, whatever the scope."""
+    nodes, pods = _nodes(snapshot), pods_of(snapshot)
+    removed = _removed(nodes, scope.without_nodes)
+    gated = [pod for pod in pods if pod.spec.get("schedulingGates") and scope.covers(pod)]
+
+    def is_replayed(pod: Pod) -> bool:
+        return (
+            not pod.is_node_bound and not pod.spec.get("schedulingGates") and (scope.covers(pod) or pod.node in removed)
+        )
+
+    replay = staged(snapshot, nodes, pods, is_replayed)
+    if not replay.replayed:
+        raise InputError("there is no Pod to replay; DaemonSets' and static Pods stay where they are")
+    notes = [f"A scheduling gate kept {_count(gated)} out of the replay."] if gated else []
+    kept = [node for node in replay.nodes if node.name not in removed]
+    return replay._replace(nodes=kept, notes=[*replay.notes, *notes])
+
+
+def input_for_pod(snapshot: Snapshot, key: str) -> ReplayInput:
+    """The cluster as it is, with one Pod to be placed."""
+    replay = staged(snapshot, _nodes(snapshot), pods_of(snapshot), lambda pod: pod.key == key)
+    if not replay.replayed:
+        raise InputError(f"there is no Pod {show(key)} that runs or waits")
+    return replay
+
+
+def staged(
+    snapshot: Snapshot, nodes: dict[str, Node], pods: list[Pod], is_replayed: Callable[[Pod], bool]
+) -> ReplayInput:
+    volumes = snapshot.objects.get("PersistentVolume", {})
+    claims = {
+        key: claim | {"metadata": claim["metadata"] | _BOUND}
+        for key, claim in snapshot.objects.get("PersistentVolumeClaim", {}).items()
+        if ("", dig(claim, "spec", "volumeName")) in volumes
+    }
+    chosen = sorted(filter(is_replayed, pods), key=_place_in_line)
+    replayed = [_with_known_volumes(pod, claims) for pod in chosen]
+    staying = [_with_known_volumes(pod, claims) for pod in pods if pod.node in nodes and not is_replayed(pod)]
+    others = {SCHEMAS[kind].kind.plural: snapshot.of(kind) for kind in SCHEMAS if kind not in ("Node", "Pod")}
+    others |= {"persistentvolumeclaims": list(claims.values()), "namespaces": _namespaces(snapshot, pods)}
+    labels: dict[str, Labels] = {n["metadata"]["name"]: map_at(n, "metadata", "labels") for n in others["namespaces"]}
+    notes = list(_gaps(snapshot, chosen))
+    if stripped := [old for old, new in zip(chosen, replayed, strict=True) if old is not new]:
+        notes.append(f"Volumes of {_count(stripped)} were ignored: they are ephemeral, unbound or not in the input.")
+    return ReplayInput(nodes, list(nodes.values()), staying, replayed, others, notes, labels)
+
+
+def pods_of(snapshot: Snapshot) -> list[Pod]:
+    """Those that have ended, or are ending, would only hold room that they are about to give up."""
+    priorities = {each["metadata"]["name"]: each["value"] for each in snapshot.of("PriorityClass")}
+    return [
+        Pod.of(each, priorities)
+        for each in snapshot.of("Pod")
+        if dig(each, "status", "phase") not in ("Succeeded", "Failed") and not each["metadata"].get("deletionTimestamp")
+    ]
+
+
+def _nodes(snapshot: Snapshot) -> dict[str, Node]:
+    if not snapshot.of("Node"):
+        raise InputError("there is no Node; a dump needs at least `kubectl get nodes,pods,replicasets -A -o json`")
+    return {node.name: node for node in sorted(map(Node.of, snapshot.of("Node")), key=lambda node: node.name)}
+
+
+def _removed(nodes: dict[str, Node], texts: Sequence[str]) -> set[str]:
+    removed = set()
+    for text in texts:
+        selector = None if text in nodes else Selector.parse(text)
+        chosen = {name for name, node in nodes.items() if selector.matches(node.labels)} if selector else {text}
+        if not chosen:
+            raise InputError(f"--without-nodes {show(text)} matches no node")
+        removed |= chosen
+    if len(removed) == len(nodes):
+        raise InputError("--without-nodes leaves no node")
+    return removed
+
+
+def _place_in_line(pod: Pod) -> tuple[int, str]:
+    """Pods of one second keep the order of the input."""
+    return -pod.priority, pod.metadata.get("creationTimestamp") or ""
+
+
+def _with_known_volumes(pod: Pod, claims: dict[tuple[str, str], Object]) -> Pod:
+    def is_known(volume: Object) -> bool:
+        claim = dig(volume, "persistentVolumeClaim", "claimName")
+        return volume.get("ephemeral") is None and (claim is None or (pod.metadata["namespace"], claim) in claims)
+
+    volumes = list_at(pod.spec, "volumes")
+    return (
+        pod if all(map(is_known, volumes)) else pod._replace(spec=pod.spec | {"volumes": [*filter(is_known, volumes)]})
+    )
+
+
+def _namespaces(snapshot: Snapshot, pods: list[Pod]) -> list[Object]:
+    known = snapshot.objects.get("Namespace", {})
+    missing = sorted({pod.metadata["namespace"] for pod in pods} - {name for _, name in known})
+    return [
+        *known.values(),
+        *({"metadata": {"name": n, "labels": {"kubernetes.io/metadata.name": n}}} for n in missing),
+    ]
+
+
+def _gaps(snapshot: Snapshot, pods: list[Pod]) -> Iterator[str]:
+    """Describe what the input lacks, where that can change the placement of these Pods."""
+    for kind, count in _missing_owners(snapshot, pods).items():
+        yield f"The input lacks the {kind}s of {count} Pods, so default spreading is off for those Pods."
+    has_claims = any(dig(volume, "persistentVolumeClaim") for pod in pods for volume in list_at(pod.spec, "volumes"))
+    needs_classes = any(pod.spec.get("priorityClassName") and not pod.priority for pod in pods)
+    for kind, matters, effect in (
+        ("Service", True, "a Pod that only a Service selects is not spread by default"),
+        ("Namespace", True, "an affinity or a route finds namespaces only by their names"),
+        ("PersistentVolumeClaim", has_claims, "no volume holds a Pod in its zone"),
+        ("PersistentVolume", has_claims, "no volume holds a Pod in its zone"),
+        ("CSINode", has_claims, "a node takes any number of volumes"),
+        ("PriorityClass", needs_classes, "a Pod that only names its class has the priority 0"),
+    ):
+        if matters and kind not in snapshot.objects:
+            yield f"The input lacks the kind {kind}, so {effect}."
+    if claiming := [pod for pod in pods if pod.spec.get("resourceClaims")]:
+        yield f"The resource claims of {_count(claiming)} were ignored."
+
+
+def _missing_owners(snapshot: Snapshot, pods: list[Pod]) -> Counter[str]:
+    missing: Counter[str] = Counter()
+    for pod in pods:
+        owner = controller_of(pod.metadata)
+        kind, key = owner.get("kind", ""), (pod.metadata["namespace"], owner.get("name"))
+        if kind in _CONTROLLERS and key not in snapshot.objects.get(kind, {}):
+            missing[kind] += 1
+    return missing
+
+
+def _count(pods: list[Pod]) -> str:
+    return f"the Pod {pods[0].key}" if len(pods) == 1 else f"{len(pods)} Pods"

@@ -1,0 +1,37 @@
+"""What every form of a report says, as plain text."""
+
+from collections.abc import Iterator, Sequence
+
+from schedop.simulation.figures import TITLES
+from schedop.simulation.report import Report, Result
+
+_NAMES_SHOWN, _REASONS_SHOWN = 5, 5
+
+
+def table_of(report: Report) -> list[list[str]]:
+    """The first row has the columns' names."""
+    rows = [[TITLES[name], *(str(each.range(name)) for each in report.columns)] for name in report.figures]
+    return [["", *(each.name for each in report.columns)], *rows]
+
+
+def findings(report: Report, result: Result) -> Iterator[tuple[str, str]]:
+    """Yield what a reader should know about one config, each as a label and its details."""
+    yield from unplaced_findings(result)
+    if workloads := result.on_one_node:
+        yield "On one node", some(workloads)
+    if workloads := result.losing_a_zone(report.current.run_metrics[0]):
+        yield "In fewer zones than now", some(workloads)
+    yield from (("Note", note) for note in result.notes)
+
+
+def unplaced_findings(result: Result) -> Iterator[tuple[str, str]]:
+    unplaced = result.unplaced
+    for reason, pods in unplaced[:_REASONS_SHOWN]:
+        yield f"{len(pods)} {'does' if len(pods) == 1 else 'do'} not fit", f"{some(pods)}: {reason}"
+    if rest := unplaced[_REASONS_SHOWN:]:
+        yield f"{sum(len(pods) for _, pods in rest)} more do not fit", "-o json has their reasons"
+
+
+def some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

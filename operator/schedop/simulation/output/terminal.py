@@ -1,0 +1,48 @@
+"""Tables and a progress bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from schedop.problems.output import say
+from schedop.problems.text import safe
+from schedop.simulation.output.summary import findings, table_of
+from schedop.simulation.report import Report
+
+# Nothing is folded for a pipe or a file.
+_UNLIMITED_WIDTH = 10_000
+
+
+def show_table(rows: list[list[str]]) -> None:
+    """Each cell is a Text, in which rich reads no markup."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for number, title in enumerate(rows[0]):
+        table.add_column(Text(safe(title)), justify="right" if number else "left", overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*(Text(safe(cell)) for cell in row))
+    console = Console()
+    console.width = console.width if console.is_terminal else _UNLIMITED_WIDTH
+    console.print(table)
+
+
+def show_report(report: Report) -> None:
+    say(f"{report.headline}.", "")
+    show_table(table_of(report))
+    for result in report.shown:
+        say("", f"{result.name}: {report.comparison(result)}.")
+        say(*(f"  {words}: {rest}" for words, rest in findings(report, result)))
+    say("", "Notes:", *(f"  - {note}" for note in report.left_out))
+
+
+@contextmanager
+def progress_bar(total: int | None) -> Iterator[Callable[[int], None]]:
+    """On standard error, and only for a terminal."""
+    console, columns = Console(stderr=True), (BarColumn(), TextColumn("{task.completed:,} Pods"), TimeElapsedColumn())
+    with Progress("Replaying", *columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda count: bar.advance(task, count)

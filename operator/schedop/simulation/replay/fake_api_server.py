@@ -1,0 +1,98 @@
+"""As much of an API server as a scheduler needs, in memory. A test holds its results to those of the real one.
+
+A binding is not echoed: the scheduler counts an assumed Pod as a bound one, and nothing wakes those that failed.
+"""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
+
+from aiohttp import web
+
+from schedop.gojson.values import Object, dig, list_at
+
+_JSON = "application/json"
+
+
+class Attempt(NamedTuple):
+    pod: str
+    node: str | None
+    message: str = ""
+
+
+class FakeApiServer:
+    def __init__(self, lists: Mapping[str, list[Object]], extender: Mapping[str, Callable[[Object], str]]) -> None:
+        """`lists` go by their plurals. `extender` has, for each verb, what turns a request into its JSON answer."""
+        self._lists, self._extender = lists, extender
+        self._events: asyncio.Queue[bytes] = asyncio.Queue()
+        self.attempts: asyncio.Queue[Attempt] = asyncio.Queue()
+        self._handlers: set[asyncio.Task[object]] = set()
+        # It asks for no credentials, so other users of this machine must not find it.
+        self._secret = secrets.token_hex()
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[str]:
+        """Gives its URL. That of the extender has /extender added."""
+        runner = web.ServerRunner(
+            web.Server(self._handle, access_log=None, handler_cancellation=True), shutdown_timeout=0.01
+        )
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+            yield f"http://127.0.0.1:{runner.addresses[0][1]}/{self._secret}"
+        finally:
+            # aiohttp logs a traceback for a request that ends just as its shutdown stops waiting, so leave it none.
+            for handler in self._handlers:
+                handler.cancel()
+            await runner.cleanup()
+
+    def announce(self, event_type: str, pod: Object) -> None:
+        self._events.put_nowait(json.dumps({"type": event_type, "object": pod}).encode() + b"\n")
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if handler := asyncio.current_task():
+            self._handlers.add(handler)
+            handler.add_done_callback(self._handlers.discard)
+        _, secret, *path = request.path.split("/")
+        if secret != self._secret:
+            return web.Response(status=404)
+        match request.method, path:
+            case "POST", ["extender", verb]:
+                return _answer(self._extender[verb](await _body(request)))
+            case "POST", ["api", "v1", "namespaces", _, "pods", pod, "binding"]:
+                self.attempts.put_nowait(Attempt(pod, dig(await _body(request), "target", "name")))
+                return _answer("{}")
+            case "PATCH", ["api", "v1", "namespaces", _, "pods", pod, "status"]:
+                for stated in list_at(await _body(request), "status", "conditions"):
+                    self.attempts.put_nowait(Attempt(pod, None, stated.get("message", "")))
+                return _answer("{}")
+            case "POST", [*_, "events"]:
+                await asyncio.Event().wait()  # The scheduler sends one Event at a time, and now drops the rest.
+            case "GET", ["api", "v1", plural] | ["apis", _, _, plural]:
+                return await self._read(request, plural)
+        return web.Response(status=404)
+
+    async def _read(self, request: web.BaseRequest, plural: str) -> web.StreamResponse:
+        if "sendInitialEvents" in request.query:  # It then lists, which keeps our order.
+            return web.Response(status=422)
+        if "watch" not in request.query:
+            return _answer(json.dumps({"metadata": {"resourceVersion": "1"}, "items": self._lists.get(plural, [])}))
+        response = web.StreamResponse(headers={"Content-Type": _JSON})
+        events = self._events if plural == "pods" else asyncio.Queue()
+        with suppress(ConnectionError):  # The scheduler is killed once the run is over.
+            await response.prepare(request)
+            while True:
+                await response.write(await events.get())
+        return response
+
+
+async def _body(request: web.BaseRequest) -> Object:
+    body: Object = json.loads(await request.content.read())
+    return body
+
+
+def _answer(text: str) -> web.Response:
+    return web.Response(body=text.encode(), content_type=_JSON)

@@ -1,0 +1,104 @@
+"""Places a scene's Pods, and gives the same answer for the same seed."""
+
+import asyncio
+import json
+import os
+import random
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from schedop.gojson.values import Object
+from schedop.schedulers.kube_scheduler.messages import filter_reasons
+from schedop.simulation.cluster.replay_input import ReplayInput
+from schedop.simulation.replay.config import SimulatedConfig
+from schedop.simulation.replay.fake_api_server import FakeApiServer
+from schedop.simulation.replay.session import lists_of, session
+
+RANKING = {"prioritizeVerb": "rank", "weight": 1}
+# Each run holds the whole cluster, so large ones take turns.
+_PODS_AT_ONCE = 100_000
+
+
+class Run(NamedTuple):
+    # For each replayed Pod, by namespace/name.
+    placements: dict[str, str | None]
+    reasons: dict[str, str]
+
+
+class Job(NamedTuple):
+    replay: ReplayInput
+    simulated: SimulatedConfig
+    seed: int
+
+
+class TieBreak:
+    """The scheduler picks among its best nodes by chance. This extender picks by a seed, and changes nothing else."""
+
+    def __init__(self, nodes: Sequence[str], seed: int) -> None:
+        ranked = random.Random(seed).sample(sorted(nodes), len(nodes))
+        self._scores = {name: json.dumps({"Host": name, "Score": rank}) for rank, name in enumerate(ranked)}
+        # The scheduler counts an extender's score tenfold. Times this, one point of a plugin outweighs every rank.
+        self.factor = 10 * len(nodes)
+
+    def __call__(self, request: Object) -> str:
+        return f"[{','.join([self._scores[name] for name in request['NodeNames']])}]"
+
+
+async def replay_all(jobs: Sequence[Job], advance: Callable[[int], None]) -> list[Run]:
+    """`advance` hears of the Pods that were tried."""
+    largest = max(len(job.replay.replayed) + len(job.replay.staying) for job in jobs)
+    slots = asyncio.Semaphore(max(1, min(os.cpu_count() or 1, _PODS_AT_ONCE // max(largest, 1))))
+
+    async def in_turn(job: Job) -> Run:
+        async with slots:
+            return await run_job(job, advance)
+
+    tasks = [asyncio.create_task(in_turn(job)) for job in jobs]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            if not task.cancelling():  # A second cancellation would cut its clean-up short.
+                task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def run_job(job: Job, advance: Callable[[int], None] = lambda count: None) -> Run:
+    """Those that found no node are tried again after the rest, for as long as that places any."""
+    replay, simulated, seed = job
+    ties = TieBreak([node.name for node in replay.nodes], seed)
+    aliases = {name: f"lane-{number}" for number, name in enumerate(simulated.profiles_by_name)}
+    profiles = [lane.as_profile(aliases[name], ties.factor) for name, lane in simulated.profiles_by_name.items()]
+
+    def copies(indexes: Sequence[int], round_number: int) -> dict[str, tuple[int, Object]]:
+        made = {}
+        for index in indexes:
+            pod, name = replay.replayed[index], f"pod-{index}-{round_number}"
+            made[name] = index, pod.as_object(name, name, aliases[simulated.profile_name_for(pod, replay)])
+        return made
+
+    run, round_number = Run(dict.fromkeys(pod.key for pod in replay.replayed), {}), 0
+    waiting = copies(range(len(replay.replayed)), round_number)
+    api_server = FakeApiServer(lists_of(replay, [body for _, body in waiting.values()]), {"rank": ties})
+    async with session(simulated, replay, api_server, profiles, RANKING) as running:
+        while True:
+            failed, tried = [], len(waiting)
+            while waiting:
+                name, node, message = await running.next_attempt()
+                if name not in waiting:
+                    continue
+                index, body = waiting.pop(name)
+                key = replay.replayed[index].key
+                run.placements[key] = node
+                run.reasons.pop(key, None)
+                advance(round_number == 0)
+                if node is None:
+                    run.reasons[key] = filter_reasons(message)
+                    failed.append(index)
+                    api_server.announce("DELETED", body)
+            if len(failed) in (0, tried):
+                return run
+            round_number += 1
+            waiting = copies(sorted(failed), round_number)
+            for _, body in waiting.values():
+                api_server.announce("ADDED", body)

@@ -1,0 +1,28 @@
+"""The kinds that make up a profile in a cluster."""
+
+from schedop.api import names
+from schedop.kubeclient.kind import Kind
+
+_NAMESPACE, _LABEL = names.SCHEDULER_NAMESPACE, names.PROFILE_LABEL
+
+PROFILE = Kind(names.KIND, names.GROUP, names.VERSION, names.PLURAL)
+REVISION = Kind("ControllerRevision", "apps", "v1", "controllerrevisions", _NAMESPACE, _LABEL)
+CONFIG_MAP = Kind("ConfigMap", "", "v1", "configmaps", _NAMESPACE, _LABEL)
+DEPLOYMENT = Kind("Deployment", "apps", "v1", "deployments", _NAMESPACE, _LABEL)
+SERVICE = Kind("Service", "", "v1", "services", _NAMESPACE, _LABEL)
+BUDGET = Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", _NAMESPACE, _LABEL)
+REPLICA_SET = Kind("ReplicaSet", "apps", "v1", "replicasets", _NAMESPACE, _LABEL)
+# A trial's Pod lacks the profile label.
+POD = Kind("Pod", "", "v1", "pods", _NAMESPACE, names.REVISION_LABEL)
+PROBE = Kind("Pod", "", "v1", "pods", names.PROBE_NAMESPACE)
+ANY_POD = Kind("Pod", "", "v1", "pods")
+PENDING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.PROBE_NAMESPACE}")
+NODE = Kind("Node", "", "v1", "nodes")
+NAMESPACE = Kind("Namespace", "", "v1", "namespaces")
+# The schedulers create their Leases themselves, without our label.
+LEASE = Kind("Lease", "coordination.k8s.io", "v1", "leases", _NAMESPACE)
+
+
+def served_by(scheduler_name: str) -> str:
+    """A field selector for Pods."""
+    return "spec.schedulerName=" + "".join(f"\\{each}" if each in "\\,=" else each for each in scheduler_name)

@@ -1,0 +1,202 @@
+"""Cluster objects as decisions see them. `controller.parsing` makes each once, when it enters the cache."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from schedop.api import names
+from schedop.api.status import Status
+from schedop.gojson.values import Object
+from schedop.kubeclient.meta import Meta
+from schedop.routing.rules import RouteRule
+from schedop.schedulers.base import Claim
+from schedop.state.history import RevisionRecord
+
+# A leader that steps down frees the Lease, and the next takes it within a few seconds. That is no outage.
+_HAND_OVER_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Profile:
+    meta: Meta
+    # As the user wrote it. Only `validate_spec` looks inside.
+    spec: Object
+    status: Status
+    is_suspended: bool = False
+    # What the spec asks for, valid or not.
+    claims: tuple[Claim, ...] = ()
+    # The field manager that last wrote to the spec.
+    manager: str = ""
+    retry: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.meta.name
+
+    @property
+    def rule(self) -> RouteRule | None:
+        return RouteRule.of(self.meta.name, self.status.route) if self.status.route else None
+
+    @property
+    def is_observed(self) -> bool:
+        """Its status speaks of its latest spec."""
+        return self.status.observed_generation == self.meta.generation
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Child:
+    meta: Meta
+    # The name of its profile, by its owner or else by its label.
+    group: str
+    # The value of our profile label.
+    label: str | None = None
+    # It has our managed-by label too.
+    is_managed: bool = True
+    is_trial: bool = False
+
+    def belongs_to(self, profile: Meta) -> bool:
+        """By its owner, or as an orphan with the profile's label."""
+        owner = self.meta.owner
+        return owner.uid == profile.uid if owner else self.label == profile.name
+
+    @property
+    def is_adopted(self) -> bool:
+        return self.meta.owner is not None and self.label == self.group
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SimpleChild(Child):
+    """A ConfigMap, a Service or a PodDisruptionBudget."""
+
+    contents: str
+    is_immutable: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ControllerRevision(Child):
+    accepted: int
+    claims: tuple[Claim, ...] = ()
+    record: RevisionRecord | None = None
+    # Why there is no record.
+    fault: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.meta.name.rpartition("-")[2]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WithPodTemplate(Child):
+    """A Deployment, a ReplicaSet or a Pod, with what its Pod template says."""
+
+    revision: str | None
+    config_map: str | None = None
+    claims: tuple[Claim, ...] = ()
+
+
+class PodCounts(NamedTuple):
+    """Of Pods, as a Deployment's or a ReplicaSet's status gives them."""
+
+    total: int = 0
+    updated: int = 0
+    ready: int = 0
+    available: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deployment(WithPodTemplate):
+    replicas: int
+    pods: PodCounts
+    contents: str = ""
+    # The Deployment controller has acted on the latest spec.
+    is_observed: bool = True
+    # Someone else wrote the latest spec.
+    has_drifted: bool = False
+    is_making_room: bool = False
+    restarted_at: str | None = None
+    # The controller's words, once the progress deadline has passed.
+    overdue: str = ""
+
+    @property
+    def is_finished(self) -> bool:
+        is_ours = self.is_observed and not self.has_drifted and not self.meta.is_deleting
+        return is_ours and self.replicas == self.pods.total == self.pods.updated == self.pods.available
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReplicaSet(WithPodTemplate):
+    replicas: int
+    pods: PodCounts
+    # The controller's words, while it cannot create a Pod.
+    refusal: str = ""
+    # As JSON.
+    spec: str = ""
+
+
+class FailedPulls(NamedTuple):
+    """The kubelet keeps no count, and alternates between the cause and "backing off"."""
+
+    times: int
+    cause: str
+    is_backing_off: bool
+
+
+class Termination(NamedTuple):
+    code: int
+    reason: str
+    log_tail: str
+    # By the node's clock.
+    at: float = 0
+
+
+class Container(NamedTuple):
+    name: str
+    is_ready: bool = False
+    waiting_reason: str = ""
+    waiting_message: str = ""
+    last_exit: Termination | None = None
+    failed_pulls: FailedPulls | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pod(WithPodTemplate):
+    is_ready: bool = False
+    has_ended: bool = False
+    # The default scheduler's words, while it finds no node.
+    unscheduled: str = ""
+    containers: tuple[Container, ...] = ()
+
+    @property
+    def is_running(self) -> bool:
+        """Or on its way to."""
+        return not self.meta.is_deleting and not self.has_ended
+
+    @property
+    def scheduler_exited_at(self) -> float:
+        exits = (each.last_exit for each in self.containers if each.name == names.CONTAINER)
+        return next((each.at for each in exits if each), 0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lease:
+    meta: Meta
+    holder: str
+    duration: int
+    # By our clock where we saw it happen, since the holder's may differ.
+    renewed: float
+    renewed_by_holders_clock: str = ""
+    # By the holder's clock.
+    acquired: float = 0
+    transitions: int = 0
+
+    @property
+    def group(self) -> str:
+        return self.meta.name
+
+    @property
+    def host(self) -> str:
+        """A scheduler calls itself <host name>_<random>, and a Pod's host name is its own unless a template sets it."""
+        return self.holder.partition("_")[0]
+
+    @property
+    def expires(self) -> float:
+        return self.renewed + (self.duration if self.holder else _HAND_OVER_SECONDS)

@@ -1,0 +1,156 @@
+"""Views for the pure decisions: a profile "p", and its revisions "a" to "f"."""
+
+from dataclasses import replace
+
+from schedop.api.status import Condition, RevisionSummary, Status
+from schedop.controller.decide.observed import Observed
+from schedop.controller.decide.pending import PendingPod, PendingPods, PendingQueue
+from schedop.kubeclient.meta import Meta, Owner
+from schedop.pods.pending import PendingState
+from schedop.resources.contents import budget_contents
+from schedop.resources.objects import disruption_budget
+from schedop.resources.revision import Revision
+from schedop.schedulers.kube_scheduler.trial import ConfigTraits
+from schedop.schedulers.release import Release
+from schedop.schedulers.validation import validate_spec
+from schedop.schedulers.version_choice import ReleaseChoice
+from schedop.state import views
+from schedop.state.history import RevisionRecord
+from schedop.state.rollout_state import Phase, RolloutState
+from schedop.state.views import Container, FailedPulls, PodCounts
+
+NOW = 1_800_000_000.0
+PROVING = RolloutState(Phase.PROVING)
+CLUSTER = Release(1, 34)
+OWNER, BY_DEPLOYMENT = Owner("SchedulerProfile", "p", "p-uid"), Owner("Deployment", "schedop-p", "schedop-p-uid")
+BUDGET_CONTENTS = budget_contents(disruption_budget("p"))
+UNPULLABLE = (Container("scheduler", waiting_reason="ErrImagePull", failed_pulls=FailedPulls(2, "no image", False)),)
+PULLED_ONCE = (Container("scheduler", waiting_reason="ErrImagePull", failed_pulls=FailedPulls(1, "no image", False)),)
+
+
+def record_of(spec):
+    verdict = validate_spec("p", spec, CLUSTER)
+    choice = ReleaseChoice(verdict.scheduler.name, verdict.spec.version, CLUSTER.minor, str(verdict.release))
+    return RevisionRecord.of(Revision.render(verdict), 1, choice)
+
+
+SPECS = {letter: {"config": {"parallelism": number}} for number, letter in enumerate("abcdef", 1)}
+RECORDS = {letter: record_of(spec) for letter, spec in SPECS.items()}
+LETTERS = {record.id: letter for letter, record in RECORDS.items()}
+
+
+def with_config(letter, **config):
+    """That revision, as if its config had these fields too."""
+    return RECORDS[letter]._replace(info=RECORDS[letter].info._replace(traits=ConfigTraits.of(config)))
+
+
+def waiting(seconds, state=PendingState.UNANSWERED, workload="web", priority=0):
+    return PendingPod("team", f"{workload}-{seconds}", workload, priority, NOW - seconds, state, NOW - seconds, "500")
+
+
+def pending(*pods, name="p", **fields):
+    return PendingPods({name: PendingQueue({str(each): each for each in pods}, **fields)})
+
+
+def child(name, owner=OWNER, created=NOW - 1, is_deleting=False):
+    meta = Meta(name, f"{name}-uid", 1, 1, created, is_deleting, owner)
+    return {"meta": meta, "group": "p", "label": "p"}
+
+
+def running(letter):
+    info = RECORDS[letter].info
+    return {"revision": info.id, "config_map": info.config_map, "claims": info.claims}
+
+
+def profile(reason=None, target="a", generation=1, name="p", created=NOW - 100, **fields):
+    """With a `reason`, its status has that one for Ready, about generation 1."""
+    status = Status()
+    if reason:
+        ready = Condition(type="Ready", status=str(reason == "RolledOut"), reason=reason, last_transition_time="then")
+        status = Status(observed_generation=1, conditions=[ready], target=RevisionSummary(revision=RECORDS[target].id))
+    return views.Profile(
+        **{"meta": Meta(name, f"{name}-uid", 1, generation, created), "spec": {}} | fields, status=status
+    )
+
+
+def stored(letter, rolled_out=0, replicas=1, record=None, state=None, **meta):
+    """Accepted, and admitted unless its `state` says otherwise, in the order of the alphabet."""
+    accepted = "abcdef".index(letter) + 1
+    record = (record or RECORDS[letter])._replace(accepted=accepted, rolled_out=rolled_out, replicas=replicas)
+    record = record._replace(state=state or record.state)
+    record = record._replace(admitted=0 if record.state.awaits_proof else accepted)
+    fields = child(f"schedop-p-{record.id}", **meta)
+    return views.ControllerRevision(**fields, accepted=accepted, record=record, claims=record.info.claims)
+
+
+def unreadable(letter):
+    return replace(stored(letter), record=None, fault="cannot be read")
+
+
+def deployment(letter, replicas=1, finished=True, **fields):
+    pods = (
+        PodCounts(replicas, replicas, replicas, replicas)
+        if finished
+        else PodCounts(replicas + 1, 1, replicas, replicas)
+    )
+    return views.Deployment(**child("schedop-p"), **running(letter), replicas=replicas, pods=pods, **fields)
+
+
+def replica_set(letter, replicas=1, ready=None, **fields):
+    ready = replicas if ready is None else ready
+    pods = PodCounts(replicas, replicas, ready, ready)
+    named = child(f"set-{letter}", BY_DEPLOYMENT)
+    return views.ReplicaSet(**named, **running(letter), replicas=replicas, pods=pods, **fields)
+
+
+def pod(letter, is_ready=True, age=1, **fields):
+    named = child(f"schedop-p-pod-{letter}", created=NOW - age)
+    return views.Pod(**named, **running(letter), is_ready=is_ready, **fields)
+
+
+def config_map(letter, **fields):
+    info = RECORDS[letter].info
+    usual = child(info.config_map) | {"contents": info.config_map_contents, "is_immutable": True}
+    return views.SimpleChild(**usual | fields)
+
+
+def plain(contents, **fields):
+    return views.SimpleChild(**child("schedop-p") | fields, contents=contents)
+
+
+def led_by(letter, renewed_ago=1, **fields):
+    holder = f"schedop-p-pod-{letter}_random" if letter else ""
+    usual = {"holder": holder, "duration": 15, "renewed": NOW - renewed_ago, "acquired": NOW - 1000}
+    return {"schedop-p": views.Lease(meta=Meta("schedop-p", "l"), **usual | fields)}
+
+
+def scene(**changes):
+    """Revision "a" at rest with one replica, and then the changes."""
+    at_rest = Observed(
+        profile=profile(),
+        now=NOW,
+        revisions=[stored("a", 1)],
+        deployment=deployment("a"),
+        config_maps=[config_map("a")],
+        services=[plain(RECORDS["a"].info.service_contents)],
+        replica_sets=[replica_set("a")],
+        pods=[pod("a")],
+        leases=led_by("a"),
+    )
+    return replace(at_rest, **changes)
+
+
+def rolling(**changes):
+    """From "a" to "b", whose first Pod is not ready yet."""
+    under_way = scene(
+        revisions=[stored("a", 1), stored("b")],
+        deployment=deployment("b", finished=False),
+        config_maps=[config_map("a"), config_map("b")],
+        replica_sets=[replica_set("a"), replica_set("b", ready=0)],
+        pods=[pod("a"), pod("b", is_ready=False)],
+    )
+    return replace(under_way, **changes)
+
+
+def new(**changes):
+    return replace(Observed(profile(), NOW), **changes)
