@@ -2,18 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := .tools/bin/uv
 READY := .venv/.installed
+# The tests mostly wait for real control planes, so more workers than cores pay off.
+PYTEST := $(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-unit test-kind lint alerts page generate tables bench differential fuzz lock
+.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential fuzz lock
 
 run: $(READY)
 	$(BIN)/schedop sandbox
 
-# The tests mostly wait for real control planes, so more workers than cores pay off.
 test: $(READY)
-	$(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not full"
+
+test-full: $(READY)
+	$(PYTEST)
+
+# What test-full runs beyond test.
+test-rest: $(READY)
+	$(PYTEST) -m full
 
 test-unit: $(READY)
-	$(BIN)/pytest -q -n 2 tests/unit
+	$(BIN)/pytest -q -n 2 -m "not full" tests/unit
 
 test-kind: $(READY)
 	$(BIN)/pytest e2e --cluster kind

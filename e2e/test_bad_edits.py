@@ -63,6 +63,7 @@ def test_a_revision_that_cannot_start_leaves_the_old_pods_serving(cluster, name,
     cluster.settle(name, weighted(3))
 
 
+@pytest.mark.full
 def test_a_good_pod_serves_through_bad_images_and_scaling(cluster):
     good = cluster.settle("scaling", weighted(2))["status"]["current"]["revision"]
     with cluster.always_serving("scaling", good):
@@ -73,6 +74,7 @@ def test_a_good_pod_serves_through_bad_images_and_scaling(cluster):
     assert cluster.settle("scaling", weighted(2))["status"]["replicas"] == 1
 
 
+@pytest.mark.full
 def test_a_good_pod_that_is_unready_for_a_moment_survives_the_next_bad_image(cluster):
     cluster.settle("unready", weighted(2))
     [good] = cluster.ready_pods("unready")

@@ -129,6 +129,7 @@ def test_kai_waits_for_its_dependencies_rolls_and_names_mistakes(cluster, instal
     assert cluster.deployment("pool")["metadata"]["generation"] == before
 
 
+@pytest.mark.full
 def test_kai_shards_share_a_name_but_never_a_partition_or_a_lease(cluster, install):
     install(*COMPONENTS["kai"](), *KAI_CRDS, KAI_ROLE)
     for name, partition in (("pool-b", "b"), ("pool-c", "c")):

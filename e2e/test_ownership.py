@@ -11,6 +11,7 @@ def serving(name):
     return {"config": {"profiles": [{"schedulerName": name}]}, "workload": {"replicas": 1}}
 
 
+@pytest.mark.full
 def test_the_profile_that_serves_a_name_keeps_it_until_it_and_its_pods_are_gone(cluster):
     cluster.settle("older", serving("elsewhere") | {"suspend": True}, "Suspended")
     cluster.settle("holder", serving("shared"))
@@ -32,6 +33,7 @@ def test_the_profile_that_serves_a_name_keeps_it_until_it_and_its_pods_are_gone(
     assert cluster.place("shared")
 
 
+@pytest.mark.full
 def test_of_two_newcomers_the_older_wins_and_the_other_follows_by_itself(cluster):
     cluster.stop_operator()
     cluster.apply("b-first", serving("contested"))

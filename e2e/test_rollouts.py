@@ -78,6 +78,7 @@ def test_the_same_meaning_and_a_restart_write_no_child(cluster):
     assert cluster.get("schedprof", "same")["metadata"]["resourceVersion"] == written["metadata"]["resourceVersion"]
 
 
+@pytest.mark.full
 def test_standbys_that_delay_their_caches_still_finish_a_rollout(cluster):
     cluster.settle("delayed", {"config": {"delayCacheUntilActive": True}})
     status = cluster.settle("delayed", {"config": {"delayCacheUntilActive": True, "parallelism": 4}})["status"]
@@ -146,6 +147,7 @@ def test_a_suspended_profile_reports_but_writes_no_child(cluster):
     assert cluster.children("paused") != before
 
 
+@pytest.mark.full
 def test_without_the_right_to_its_lease_a_scheduler_is_not_available(cluster):
     def available():
         return condition(cluster.get("schedprof", "leaderless"), "Available")
@@ -164,6 +166,7 @@ def test_without_the_right_to_its_lease_a_scheduler_is_not_available(cluster):
     cluster.wait("leaderless")
 
 
+@pytest.mark.full
 def test_a_leader_that_keeps_its_lease_to_the_end_is_followed_without_an_alarm(cluster):
     """As KAI does on every edit."""
 
@@ -211,6 +214,7 @@ def test_a_wait_for_a_node_is_progress_with_its_cause(cluster):
     assert "RolloutFailed" not in cluster.kubectl("get", "events", "--field-selector=involvedObject.name=patient")
 
 
+@pytest.mark.full
 def test_a_missing_secret_is_traced_to_the_pods_events_and_is_read_once_it_exists(cluster):
     mount = {"name": "scheduler", "volumeMounts": [{"name": "labels", "mountPath": "/labels"}]}
     volume = {"name": "labels", "secret": {"secretName": "labels"}}

@@ -12,11 +12,11 @@ permissions:
 jobs:
   sandbox:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 75
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0  # The upgrade tests start from the first release.
+          fetch-depth: 0  # The upgrade tests start from earlier releases.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

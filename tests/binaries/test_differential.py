@@ -6,7 +6,7 @@ from schedop.controlplane import binaries
 from schedop.schedulers.crash_logs import last_error
 from tests.binaries import differential
 from tests.support.generator import Case
-from tests.support.offline import load, table
+from tests.support.offline import first_is_quick, load, table
 from tools.reference import HEADER, ask
 
 # Each was a disagreement once, or is a quirk of upstream that its documentation does not mention.
@@ -39,7 +39,7 @@ QUIRKS = {
 }
 
 
-@pytest.mark.parametrize("minor", binaries.RELEASES)
+@pytest.mark.parametrize("minor", first_is_quick(sorted(binaries.RELEASES, reverse=True)))
 def test_generated_configs(minor):
     outcomes = list(differential.run(range(minor * 1000, minor * 1000 + 60), (minor,)))
     assert [(case.seed, disagreement) for case, _, disagreement in outcomes if disagreement] == []

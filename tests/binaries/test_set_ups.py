@@ -17,7 +17,7 @@ from schedop.schedulers.base import Permission
 from schedop.schedulers.kube_scheduler.watched_resources import watched_resources
 from tests.support.generated import node
 from tests.support.harness import LEAN_GO, ROOT, Cluster, eventually
-from tests.support.offline import load, schedop, validate_saved
+from tests.support.offline import first_is_quick, load, schedop, validate_saved
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def command_of(pod, minor, host_files, folder):
     return [binaries.server("kube-scheduler", minor), *flags]
 
 
-@pytest.mark.parametrize("minor", [29, 34])
+@pytest.mark.parametrize("minor", [pytest.param(29, marks=pytest.mark.full), 34])
 def test_kubeadm_makes_a_profile_the_default_scheduler(plane, tmp_path, minor):
     example, cluster = ROOT / "examples/bin-packing.yaml", Cluster(plane.kubectl_path, plane.kubeconfig)
     printed = schedop("render", example, "--for=kubeadm", f"--kubernetes-version=1.{minor}").out
@@ -85,7 +85,7 @@ def test_kubeadm_makes_a_profile_the_default_scheduler(plane, tmp_path, minor):
         cluster.kubectl("delete", "pods", "--all", "--force")
 
 
-@pytest.mark.parametrize("minor", binaries.RELEASES)
+@pytest.mark.parametrize("minor", first_is_quick(sorted(binaries.RELEASES, reverse=True)))
 def test_what_each_release_lists(plane, tmp_path, minor):
     """An account without rights is refused each list, and the scheduler logs that."""
     kubeconfig = load(plane.kubeconfig.read_text())

@@ -43,6 +43,7 @@ def cluster(tmp_path_factory):
     return saved(tmp_path_factory.mktemp("cluster") / "cluster.json", mixed_cluster(deployments=18))
 
 
+@pytest.mark.full
 def test_one_seed_gives_one_answer(cluster):
     first, again, other = (report_of("--snapshot", cluster, "--runs=1", f"--seed={seed}") for seed in (3, 3, 4))
     assert first == again
@@ -50,6 +51,7 @@ def test_one_seed_gives_one_answer(cluster):
     assert first["baselines"]["current"]["placements"]["team-0/app-0-abc-0"] == "node-00"
 
 
+@pytest.mark.full
 def test_the_examples_and_the_advice_do_what_they_claim(tmp_path):
     heavy = with_args("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}})
     heavy["config"]["profiles"][0]["plugins"] = {"score": {"enabled": [{"name": "NodeResourcesFit", "weight": 5}]}}
@@ -169,7 +171,7 @@ def test_tune_says_when_nothing_is_better(tmp_path):
     assert (done.returncode, done.stdout, "Nothing beats the current config" in done.stderr) == (1, "", True)
 
 
-@pytest.mark.parametrize("version", ["1.29", "1.34"])
+@pytest.mark.parametrize("version", [pytest.param("1.29", marks=pytest.mark.full), "1.34"])
 def test_why(tmp_path, version):
     taints = [{"key": "gpu", "effect": "NoSchedule"}]
     nodes = [node("tainted", 8, "a", taints=taints), node("both", 1, "a", taints=taints), node("small", 1, "a")]

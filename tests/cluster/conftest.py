@@ -34,12 +34,17 @@ def proxy(running_proxy):
     running_proxy.heal()
 
 
+@pytest.fixture(scope="module")
+def operator_flags():
+    return []
+
+
 @pytest.fixture
-def cluster(own_cluster, running_proxy):
+def cluster(own_cluster, running_proxy, operator_flags):
     """With the operator running behind the proxy."""
     operator = own_cluster.sandbox.processes.get("operator")
     if operator is None or operator.poll() is not None:
         own_cluster.sandbox.processes.pop("operator", None)
-        own_cluster.start_operator(server=running_proxy.url)
+        own_cluster.start_operator(*operator_flags, server=running_proxy.url)
     yield own_cluster
     own_cluster.clean_up()

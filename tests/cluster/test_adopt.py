@@ -98,6 +98,7 @@ def test_it_takes_over(cluster):
     assert (again.returncode, "already" in again.stderr) == (0, True)
 
 
+@pytest.mark.full
 def test_a_plan_alone_changes_nothing(cluster):
     before = old(cluster)["metadata"]["generation"]
     planned = cluster.schedop(*ADOPT, "--dry-run")
@@ -117,6 +118,7 @@ def test_a_plan_alone_changes_nothing(cluster):
         (("label", "kustomize.toolkit.fluxcd.io/name", "infra"), "Flux"),
     ],
 )
+@pytest.mark.full
 def test_what_git_owns_is_refused(cluster, mark, tool):
     verb, key, value = mark
     cluster.kubectl(verb, "deployment/old", "-n", "sched", f"{key}={value}")
@@ -126,6 +128,7 @@ def test_what_git_owns_is_refused(cluster, mark, tool):
     assert is_as_before(cluster)
 
 
+@pytest.mark.full
 def test_a_failed_trial_leaves_the_old_one_untouched(cluster, extender):
     """The old Pods still run the config that they read at their start."""
     written, before = HandWritten(), old(cluster)["metadata"]["generation"]
@@ -137,6 +140,7 @@ def test_a_failed_trial_leaves_the_old_one_untouched(cluster, extender):
     assert is_as_before(cluster)
 
 
+@pytest.mark.full
 def test_a_profile_that_stalls_is_removed_and_the_old_one_comes_back(cluster, request):
     quota = "quota", "none", "-n", names.SCHEDULER_NAMESPACE
     request.addfinalizer(lambda: cluster.kubectl("delete", *quota))
@@ -151,6 +155,7 @@ def test_a_profile_that_stalls_is_removed_and_the_old_one_comes_back(cluster, re
 
 
 @pytest.mark.parametrize("words", ["Trying the profile", "Creating the"])
+@pytest.mark.full
 def test_ctrl_c_undoes_it(cluster, words):
     with handing_over(cluster), adopting_until(cluster, words) as process:
         eventually(lambda: trial_objects(cluster) or cluster.items("schedprof"))
@@ -160,6 +165,7 @@ def test_ctrl_c_undoes_it(cluster, words):
     assert is_as_before(cluster)
 
 
+@pytest.mark.full
 def test_a_second_run_undoes_one_that_was_killed_before_the_profile(cluster):
     with handing_over(cluster):
         with adopting_until(cluster, "Scaling") as process:
@@ -171,6 +177,7 @@ def test_a_second_run_undoes_one_that_was_killed_before_the_profile(cluster):
     assert is_as_before(cluster)
 
 
+@pytest.mark.full
 def test_a_second_run_finishes_one_that_was_killed_after_it(cluster):
     with handing_over(cluster):
         with adopting_until(cluster, "Creating the") as process:

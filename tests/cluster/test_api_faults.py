@@ -11,6 +11,8 @@ from tests.support.harness import NAMESPACE, eventually, weighted
 from tests.support.proxy import HANG
 from tests.support.state import come_to_rest, reaches, undisturbed
 
+pytestmark = pytest.mark.full
+
 NAME = "faulty"
 SPECS = [weighted(2), weighted(3)]
 

@@ -19,6 +19,8 @@ from schedop.controlplane import credentials
 from tests.support.harness import weighted
 from tests.support.proxy import Proxy
 
+pytestmark = pytest.mark.full
+
 NO_PROFILES = (0, "There are no SchedulerProfiles.\n")
 PLUGIN = """#!/bin/sh
 echo "Open the page and enter the code" >&2

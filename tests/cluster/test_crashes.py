@@ -4,8 +4,12 @@ import itertools
 from collections import defaultdict
 from contextlib import nullcontext
 
+import pytest
+
 from tests.support.harness import NAMESPACE, condition, eventually, unproved, unpullable, weighted
 from tests.support.state import reaches, undisturbed
+
+pytestmark = pytest.mark.full
 
 STAGES = [
     (weighted(2, replicas=2), "RolledOut"),

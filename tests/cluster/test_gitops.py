@@ -21,6 +21,8 @@ from tests.support.harness import (
     weighted,
 )
 
+pytestmark = pytest.mark.full
+
 TRACKING = {"labels": {"app.kubernetes.io/instance": "app"}, "annotations": {"argocd.argoproj.io/tracking-id": "app:x"}}
 
 

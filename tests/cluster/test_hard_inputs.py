@@ -23,6 +23,8 @@ from tests.support.harness import (
 )
 from tests.support.state import come_to_rest
 
+pytestmark = pytest.mark.full
+
 
 def test_a_profile_deleted_and_recreated_at_once_gets_children_of_its_own(cluster):
     cluster.settle("reborn", weighted(2))

@@ -8,9 +8,9 @@ import pytest
 from schedop.api.names import OPERATOR_NAMESPACE, PROBE_NAMESPACE
 from schedop.controlplane import binaries
 from tests.support.clusters import sandbox_cluster
-from tests.support.first_release import unpack_first_release
 from tests.support.harness import NAMESPACE, ROOT, condition, profile, steadily, weighted
-from tests.support.offline import schedop
+from tests.support.offline import first_is_quick, schedop
+from tests.support.releases import FIRST, unpack_release
 
 CHART = ROOT / "charts/schedop"
 OWN_NAMESPACE = ["-n", OPERATOR_NAMESPACE]
@@ -48,7 +48,7 @@ def empty(uninstalled):
     uninstalled.kubectl("wait", "--for=delete", "--timeout=2m", "namespace", *ALL_NAMESPACES)
 
 
-@pytest.fixture(params=[HELM_3, HELM_4])
+@pytest.fixture(params=first_is_quick([HELM_4, HELM_3]))
 def helm(request, empty):
     return helm_for(empty, request.param)
 
@@ -89,6 +89,7 @@ def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_
     helm("install", "schedop", CHART, *OWN_NAMESPACE)
 
 
+@pytest.mark.full
 def test_an_install_into_namespaces_made_beforehand(empty, helm):
     for name in (OPERATOR_NAMESPACE, NAMESPACE):
         empty.kubectl("create", "namespace", name)
@@ -103,6 +104,7 @@ def test_an_install_into_namespaces_made_beforehand(empty, helm):
 
 
 @pytest.mark.parametrize(("version", "flags"), [(HELM_3, []), (HELM_4, ["--server-side=false"])])
+@pytest.mark.full
 def test_an_install_takes_over_the_manifests_without_rolling_a_scheduler(empty, version, flags):
     helm = helm_for(empty, version)
     empty.kubectl("apply", "-f", "-", stdin=schedop("manifests", "--image=a/b:1").out)
@@ -126,8 +128,9 @@ def test_an_install_takes_over_the_manifests_without_rolling_a_scheduler(empty, 
     ],
     ids=["Helm 3, reusing values", "Helm 4, with the old values", "Helm 4, in its own namespace"],
 )
+@pytest.mark.full
 def test_an_upgrade_from_the_first_chart_deletes_no_namespace(empty, tmp_path, version, where, how):
-    helm, old_chart = helm_for(empty, version), unpack_first_release(tmp_path) / "charts/schedop"
+    helm, old_chart = helm_for(empty, version), unpack_release(FIRST, tmp_path) / "charts/schedop"
     helm("install", "schedop", old_chart, *where, "--set=image=a/b:1", "--set=with.kai=true")
     before, old = namespaces(empty), operator(empty)["spec"]
 
@@ -141,6 +144,7 @@ def test_an_upgrade_from_the_first_chart_deletes_no_namespace(empty, tmp_path, v
     steadily(lambda: namespaces(empty) == before, 1)
 
 
+@pytest.mark.full
 def test_helms_wait_ends_on_a_suspended_profile_and_on_a_renamed_one(cluster, tmp_path):
     """Helm 4 judges by kstatus, as Flux does."""
     (tmp_path / "templates").mkdir()

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 import yaml
 
 from tests.support.harness import NAMESPACE, condition, eventually, only_on, pod, profile, weighted
@@ -10,6 +11,7 @@ from tests.support.harness import NAMESPACE, condition, eventually, only_on, pod
 WEIGHT = "spec.config.profiles[0].plugins.score.enabled[0].weight"
 
 
+@pytest.mark.full
 def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
     def rows():
         lines = cluster.schedop("history", "undo").stdout.splitlines()[1:]

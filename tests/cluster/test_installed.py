@@ -15,6 +15,8 @@ import pytest
 
 from tests.support.harness import ROOT, eventually, weighted
 
+pytestmark = pytest.mark.full
+
 UV = shutil.which("uv", path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")
 LEFT_OUT = shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", ".hypothesis", "__pycache__", "dist")
 

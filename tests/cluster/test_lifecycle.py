@@ -66,6 +66,7 @@ def fetch(port, path):
         return refusal.code, refusal.read().decode()
 
 
+@pytest.mark.full
 def test_only_the_leader_writes_and_it_stops_before_the_standby_takes_over(own_cluster, replicas):
     cluster = own_cluster
     first, first_process = replicas("first")
@@ -92,6 +93,7 @@ def test_only_the_leader_writes_and_it_stops_before_the_standby_takes_over(own_c
     cluster.kubectl("delete", "lease", "schedop", "-n", "schedop-system")
 
 
+@pytest.mark.full
 def test_liveness_fails_when_watching_has_died_and_sigterm_frees_the_lease(own_cluster, replicas):
     port = free_port()
     proxy, process = replicas("probed", f"--listen=127.0.0.1:{port}", "--watch-timeout=3")
@@ -146,6 +148,7 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     ]
 
 
+@pytest.mark.full
 def test_a_replica_without_the_lease_can_read_but_not_write(own_cluster, proxy):
     sandbox = own_cluster.sandbox
     file = write_kubeconfig(
@@ -166,6 +169,7 @@ def test_a_replica_without_the_lease_can_read_but_not_write(own_cluster, proxy):
 
 
 @pytest.mark.parametrize("broken", ["act.cluster_info.ClusterInfo.poll", "main.Operator.run"])
+@pytest.mark.full
 def test_a_crash_does_not_exit_as_a_lost_lease_does(own_cluster, broken):
     program = f"import schedop.controller.main, schedop.cli.main as cli\nasync def crash(*_): 1 / 0\nschedop.controller.{broken} = crash\ncli.main()"
     variables = {"KUBECONFIG": str(own_cluster.kubeconfig)}
@@ -175,6 +179,7 @@ def test_a_crash_does_not_exit_as_a_lost_lease_does(own_cluster, broken):
     assert (done.returncode, "ZeroDivisionError" in done.stderr) == (70, True)
 
 
+@pytest.mark.full
 def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it():
     def version(name):
         return cluster.get("schedprof", name)["status"]["current"]["version"]
@@ -205,6 +210,7 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
         assert (version("pinned"), cluster.rollout_states("pinned")[-1].proof) == ("v1.31.4", "Proved")
 
 
+@pytest.mark.full
 def test_a_profile_follows_the_emulated_minor_and_goes_back_with_the_cluster():
     def version():
         return cluster.get("schedprof", "follower")["status"]["current"]["version"]

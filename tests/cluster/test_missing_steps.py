@@ -4,6 +4,8 @@ import itertools
 import json
 import time
 
+import pytest
+
 from schedop.controlplane import binaries
 from schedop.gojson.values import dig
 from schedop.problems.codes import Code
@@ -13,6 +15,8 @@ from schedop.schedulers.validation import scheduler_named, validate_config
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import eventually, pod
 from tools.reference import HEADER
+
+pytestmark = pytest.mark.full
 
 ZONE = "topology.kubernetes.io/zone"
 

@@ -10,8 +10,8 @@ import yaml
 from schedop.api.names import PROBE_NAMESPACE
 from schedop.controlplane.processes import free_port
 from schedop.gojson.values import dig
-from tests.support.first_release import unpack_first_release
 from tests.support.harness import NAMESPACE, ROOT, condition, configured, eventually, only_on, pod, steadily, weighted
+from tests.support.releases import FIRST, unpack_release
 
 FPGA = "example.com/fpga"
 # The sandbox only pretends to run the fifth's sidecar, but no Pod and no node has the resource that it manages.
@@ -57,6 +57,7 @@ def quota(namespace, pods):
 TOLERANT = {"tolerations": [{"key": "test", "operator": "Exists"}]}
 
 
+@pytest.mark.full
 def test_each_example_is_proved_on_an_empty_cluster_and_on_a_full_one_with_pods_that_fit_nowhere(cluster):
     def prove_all():
         for example in EXAMPLES:
@@ -110,6 +111,7 @@ def test_one_wrong_letter_for_a_resource_that_no_pod_has_now_is_caught_and_heals
     assert cluster.rollout_states("gpus")[-1].proof == "Proved"
 
 
+@pytest.mark.full
 def test_a_pod_that_both_revisions_fail_blocks_no_edit(cluster, extender):
     extender.fails["picky"] = lambda found: False
     spec = configured(extenders=[extender.entry("picky")])
@@ -121,6 +123,7 @@ def test_a_pod_that_both_revisions_fail_blocks_no_edit(cluster, extender):
     assert "its proof left out a Pod like default/pod-" in ready["message"]
 
 
+@pytest.mark.full
 def test_a_probe_evicts_no_pod_touches_no_claim_and_gets_no_node(cluster):
     """The only node that the scheduler may use is full of Pods that any probe outranks."""
     storage = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"}}
@@ -165,6 +168,7 @@ def test_a_probe_evicts_no_pod_touches_no_claim_and_gets_no_node(cluster):
         assert "selected-node" not in cluster.kubectl("get", "pvc", "-A", "-o", "json")
 
 
+@pytest.mark.full
 def test_a_policy_that_refuses_or_rewrites_probes_blocks_no_edit(cluster):
     cluster.settle("policed", weighted(2))
     with existing(cluster, quota(PROBE_NAMESPACE, 0)):
@@ -223,6 +227,7 @@ def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster, 
     assert cluster.place(name)
 
 
+@pytest.mark.full
 def test_a_trial_that_is_refused_for_its_own_template_or_a_quota_waits_for_its_proof(cluster):
     cluster.settle("waiting", weighted(2))
     ranked = weighted(3, podTemplate={"spec": {"priorityClassName": "missing"}})
@@ -235,10 +240,11 @@ def test_a_trial_that_is_refused_for_its_own_template_or_a_quota_waits_for_its_p
     assert is_proved(cluster, "waiting", weighted(3))
 
 
+@pytest.mark.full
 def test_the_first_releases_rbac_blocks_no_edit(cluster, proxy, tmp_path):
     cluster.stop_operator()
     cluster.kubectl("delete", "-f", str(ROOT / "manifests/operator-rbac.yaml"))
-    cluster.kubectl("apply", "-f", str(unpack_first_release(tmp_path) / "manifests/operator-rbac.yaml"))
+    cluster.kubectl("apply", "-f", str(unpack_release(FIRST, tmp_path) / "manifests/operator-rbac.yaml"))
     try:
         cluster.start_operator(server=proxy.url)
         cluster.settle("outdated", weighted(2))

@@ -1,6 +1,10 @@
 """The operator is killed at each write of a proof and of a rollback."""
 
+import pytest
+
 from tests.support.harness import configured, eventually, weighted
+
+pytestmark = pytest.mark.full
 
 
 class Killer:

@@ -1,12 +1,19 @@
-"""Faults that show only after a promotion. Each scene waits for over a minute, so they play side by side."""
+"""Faults that show only after a promotion."""
 
 import json
 import re
 import time
 
-from tests.support.harness import NAMESPACE, condition, configured, eventually, pod, steadily, together, weighted
+import pytest
+
+from tests.support.harness import NAMESPACE, STUCK_AFTER, condition, configured, eventually, pod, steadily, weighted
 
 ROLLBACK_SECONDS = 180
+
+
+@pytest.fixture(scope="module")
+def operator_flags():
+    return [f"--stuck-after={STUCK_AFTER}"]
 
 
 def current(cluster, name):
@@ -21,77 +28,75 @@ def stays(cluster, name, seconds):
     steadily(lambda: cluster.rollout_states(name)[-1].phase == "Admitted", seconds)
 
 
-def test_what_is_rolled_back_and_what_is_not(cluster, extender):
-    def an_extender_that_fails_later():
-        extender.fails["later"] = lambda found: False
-        good, spec = cluster.settle("later", weighted(2)), configured(extenders=[extender.entry("later")])
-        with cluster.flowing("later"):
-            cluster.settle("later", spec)
-            extender.fails["later"] = lambda found: True
-            message = condition(cluster.wait("later", "RolledBack", ROLLBACK_SECONDS), "Stalled")["message"]
-        assert re.search(r"spec.config.extenders\[0\].*code 500", message)
-        eventually(lambda: current(cluster, "later") == good["status"]["current"]["revision"])
-        assert cluster.events("later", "RolledBack")
+def test_an_extender_that_fails_later_is_rolled_back(cluster, extender):
+    extender.fails["later"] = lambda found: False
+    good, spec = cluster.settle("later", weighted(2)), configured(extenders=[extender.entry("later")])
+    with cluster.flowing("later"):
+        cluster.settle("later", spec)
+        extender.fails["later"] = lambda found: True
+        message = condition(cluster.wait("later", "RolledBack", ROLLBACK_SECONDS), "Stalled")["message"]
+    assert re.search(r"spec.config.extenders\[0\].*code 500", message)
+    eventually(lambda: current(cluster, "later") == good["status"]["current"]["revision"])
+    assert cluster.events("later", "RolledBack")
 
-        cluster.settle("later", spec | {"rollout": {"historyLimit": 5}}, "RolledBack")
-        extender.fails["later"] = lambda found: False
-        cluster.annotate("later", "schedop.io/retry", "1")
-        cluster.wait("later")
+    cluster.settle("later", spec | {"rollout": {"historyLimit": 5}}, "RolledBack")
+    extender.fails["later"] = lambda found: False
+    cluster.annotate("later", "schedop.io/retry", "1")
+    cluster.wait("later")
 
-    def a_crash_loop():
-        good = cluster.settle("crashing", weighted(2))["status"]["current"]["revision"]
-        bad = cluster.settle("crashing", weighted(3))["status"]["current"]["revision"]
 
-        def crash():
-            for each in cluster.owned("pods", "crashing"):
-                if each["metadata"]["labels"]["schedop.io/revision"] == bad:
-                    cluster.crash(each)
+def test_a_crash_loop_is_rolled_back(cluster):
+    good = cluster.settle("crashing", weighted(2))["status"]["current"]["revision"]
+    bad = cluster.settle("crashing", weighted(3))["status"]["current"]["revision"]
 
-        with cluster.repeating(crash, 0.1):
-            found = cluster.wait("crashing", "RolledBack", ROLLBACK_SECONDS)
-            assert cluster.place("crashing")
-        assert "exited with code 137" in condition(found, "Stalled")["message"]
-        eventually(lambda: current(cluster, "crashing") == good)
+    def crash():
+        for each in cluster.owned("pods", "crashing"):
+            if each["metadata"]["labels"]["schedop.io/revision"] == bad:
+                cluster.crash(each)
 
-    def a_tenant_whose_pods_fail_on_both_revisions():
-        extender.fails["picky"] = lambda found: "nvidia.com/gpu" in json.dumps(found["spec"])
-        spec = configured(extenders=[extender.entry("picky")])
-        cluster.settle("tenant", spec)
-        cluster.settle("tenant", spec | {"flags": {"v": 1}})
-        cluster.send("create", *(pod("tenant", limits={"nvidia.com/gpu": 1}) for _ in range(2)))
-        eventually(lambda: scheduling(cluster, "tenant") == "SchedulerErrors")
-        eventually(lambda: "diagnosis of" in "".join(log_lines(cluster, "tenant")))
-        stays(cluster, "tenant", 5)
-        assert cluster.place("tenant")
+    with cluster.repeating(crash, 0.1):
+        found = cluster.wait("crashing", "RolledBack", ROLLBACK_SECONDS)
+        assert cluster.place("crashing")
+    assert "exited with code 137" in condition(found, "Stalled")["message"]
+    eventually(lambda: current(cluster, "crashing") == good)
 
-    def pods_that_fit_nowhere_or_are_held():
-        cluster.settle("patient", weighted(2))
-        cluster.settle("patient", weighted(3))
-        claim = [{"name": "a", "resourceClaimName": "missing"}]
-        held = pod("patient", schedulingGates=[{"name": "a"}]), pod("patient", resourceClaims=claim)
-        cluster.send("create", pod("patient", cpu="99"), pod("patient", cpu="99"), *held)
-        steadily(lambda: scheduling(cluster, "patient") == "Answering", 75)
 
-    def a_node_that_is_out_of_reach():
-        cluster.settle("lost", weighted(2))
-        cluster.settle("lost", weighted(3))
-        [leader], lease = cluster.ready_pods("lost"), ("lease", "schedop-lost", "-n", NAMESPACE)
-        with cluster.frozen(leader):
-            time.sleep(1)
-            before = cluster.get(*lease)
-            cluster.send("create", pod("lost"))
-            eventually(lambda: scheduling(cluster, "lost") == "NoVerdict")
-            stays(cluster, "lost", 10)
-            assert cluster.get(*lease) == before
-        assert cluster.place("lost")
+@pytest.mark.full
+def test_a_tenant_whose_pods_fail_on_both_revisions_rolls_nothing_back(cluster, extender):
+    extender.fails["picky"] = lambda found: "nvidia.com/gpu" in json.dumps(found["spec"])
+    spec = configured(extenders=[extender.entry("picky")])
+    cluster.settle("tenant", spec)
+    cluster.settle("tenant", spec | {"flags": {"v": 1}})
+    cluster.send("create", *(pod("tenant", limits={"nvidia.com/gpu": 1}) for _ in range(2)))
+    eventually(lambda: scheduling(cluster, "tenant") == "SchedulerErrors")
+    eventually(lambda: "diagnosis of" in "".join(log_lines(cluster, "tenant")))
+    stays(cluster, "tenant", 5)
+    assert cluster.place("tenant")
 
-    together(
-        an_extender_that_fails_later,
-        a_crash_loop,
-        a_tenant_whose_pods_fail_on_both_revisions,
-        pods_that_fit_nowhere_or_are_held,
-        a_node_that_is_out_of_reach,
-    )
+
+@pytest.mark.full
+def test_pods_that_fit_nowhere_or_are_held_are_no_fault(cluster):
+    cluster.settle("patient", weighted(2))
+    cluster.settle("patient", weighted(3))
+    claim = [{"name": "a", "resourceClaimName": "missing"}]
+    held = pod("patient", schedulingGates=[{"name": "a"}]), pod("patient", resourceClaims=claim)
+    cluster.send("create", pod("patient", cpu="99"), pod("patient", cpu="99"), *held)
+    steadily(lambda: scheduling(cluster, "patient") == "Answering", STUCK_AFTER + 15)
+
+
+@pytest.mark.full
+def test_a_node_that_is_out_of_reach_rolls_nothing_back(cluster):
+    cluster.settle("lost", weighted(2))
+    cluster.settle("lost", weighted(3))
+    [leader], lease = cluster.ready_pods("lost"), ("lease", "schedop-lost", "-n", NAMESPACE)
+    with cluster.frozen(leader):
+        time.sleep(1)
+        before = cluster.get(*lease)
+        cluster.send("create", pod("lost"))
+        eventually(lambda: scheduling(cluster, "lost") == "NoVerdict")
+        stays(cluster, "lost", 10)
+        assert cluster.get(*lease) == before
+    assert cluster.place("lost")
 
 
 def log_lines(cluster, name):

@@ -3,6 +3,8 @@ import pytest
 from tests.support.clusters import assert_no_traceback, sandbox_cluster
 from tests.support.routing import routing_survives_everything
 
+pytestmark = pytest.mark.full
+
 
 @pytest.mark.parametrize("minor", [29, 34])
 def test_no_create_fails_and_every_pod_is_bound(minor):

@@ -17,6 +17,8 @@ from tests.support.harness import (
 )
 from tests.support.state import come_to_rest, reaches, undisturbed
 
+pytestmark = pytest.mark.full
+
 ACTIONS = ["good", "same", "invalid", "unstartable", "unstartable", "replicas", "suspend", "delete", "unready"]
 # Edits that would stop scheduling, and Ready's reason for each kind of spec.
 STOPS = ["stalling", "misplaced", "unfiltered"]

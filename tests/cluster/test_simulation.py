@@ -101,7 +101,7 @@ def varied_cluster():
     ]
 
 
-@pytest.mark.parametrize("minor", [29, 34])
+@pytest.mark.parametrize("minor", [pytest.param(29, marks=pytest.mark.full), 34])
 def test_the_same_placements_as_on_the_real_api_server(minor, tmp_path):
     objects, plane = varied_cluster(), ControlPlane(minor)
     plane.environment = LEAN_GO
@@ -142,6 +142,7 @@ def deployment(name, replicas, scheduler):
     }
 
 
+@pytest.mark.full
 def test_snapshot_tune_apply_and_the_cluster_uses_the_nodes_that_were_predicted(tmp_path):
     def nodes_once_running(scheduler):
         cluster.send("apply", *(deployment(f"app-{number}", 6, scheduler) for number in range(12)))

@@ -13,6 +13,8 @@ from tests.support.clusters import sandbox_cluster
 from tests.support.harness import ROOT
 from tests.support.routing import start_webhook
 
+pytestmark = pytest.mark.full
+
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
 # What differs from run to run.
 VARYING = re.compile(r"worker-\d|schedop-packer-\w+-\w+|\d+s ago")

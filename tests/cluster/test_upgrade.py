@@ -1,14 +1,16 @@
-"""The first release's own operator is replaced with today's, and today's is given other defaults."""
+"""An earlier release's own operator is replaced with today's, and today's is given other defaults."""
 
 import json
 import sys
 
+import pytest
+
 from e2e.test_other_schedulers import KAI_CRDS, KAI_ROLE, deployed, kai
 from schedop.install.bundle import COMPONENTS
 from tests.support.clusters import sandbox_cluster
-from tests.support.first_release import unpack_first_release
-from tests.support.harness import NAMESPACE, eventually, stand_in_crd, steadily, weighted
+from tests.support.harness import NAMESPACE, eventually, only_on, stand_in_crd, steadily, weighted
 from tests.support.offline import schedop
+from tests.support.releases import FIRST, SECOND, unpack_release
 
 LINUX = {"kubernetes.io/os": "linux"}
 
@@ -22,8 +24,9 @@ def notices(cluster, name):
     return [each["message"] for each in problems if each["code"] == "OutdatedDefaults"]
 
 
+@pytest.mark.full
 def test_an_upgrade_rolls_only_what_never_ran_and_says_what_the_next_rollout_brings(tmp_path):
-    old_code = unpack_first_release(tmp_path) / "operator"
+    old_code = unpack_release(FIRST, tmp_path) / "operator"
     with sandbox_cluster() as cluster:
         sandbox, running = cluster.sandbox, ("edited", "spelled")
         cluster.send("apply", *COMPONENTS["kai"](), *COMPONENTS["scheduler-plugins"](), *KAI_CRDS, KAI_ROLE)
@@ -61,6 +64,7 @@ def test_an_upgrade_rolls_only_what_never_ran_and_says_what_the_next_rollout_bri
         cluster.clean_up()
 
 
+@pytest.mark.full
 def test_a_changed_default_rolls_the_schedulers_that_it_affects(own_cluster, tmp_path):
     cluster, defaults = own_cluster, tmp_path / "defaults.yaml"
 
@@ -91,6 +95,7 @@ def test_a_changed_default_rolls_the_schedulers_that_it_affects(own_cluster, tmp
     cluster.stop_operator()
 
 
+@pytest.mark.full
 def test_on_openshift_a_new_scheduler_names_no_user_and_a_running_one_is_spared(cluster):
     cluster.settle("running", weighted(2))
     before = cluster.children("running")
@@ -102,3 +107,45 @@ def test_on_openshift_a_new_scheduler_names_no_user_and_a_running_one_is_spared(
     assert "runAsUser" not in cluster.kubectl("get", "deployment", "schedop-new", "-n", NAMESPACE, "-o", "json")
     assert cluster.children("running") == before
     cluster.send("delete", constraints)
+
+
+def test_an_upgrade_from_the_second_release_and_back_rolls_nothing_and_loses_no_history(tmp_path):
+    old_code = unpack_release(SECOND, tmp_path) / "operator"
+    with sandbox_cluster() as cluster:
+        variables = {"KUBECONFIG": str(cluster.kubeconfig), "PYTHONPATH": str(old_code)}
+
+        def start_second_release():
+            cluster.sandbox.start("second", [sys.executable, "-m", "schedop", "run"], variables)
+
+        def history():
+            return json.loads(cluster.schedop("history", "kept", "-o", "json").stdout)["revisions"]
+
+        def check_nothing_changes(witness):
+            """An operator that has answered an edit of another profile has looked at every profile."""
+            cluster.settle(witness, {"config": {"typo": 1}}, "InvalidSpec")
+            steadily(lambda: cluster.owned("pods", "kept") == pods and cluster.deployment("kept") == deployment, 3)
+            assert cluster.wait("kept", "ProofFailed")
+            assert history() == before
+            assert cluster.place("kept")
+
+        policy = {"rollout": {"historyLimit": 7, "autoRollback": False}}
+        start_second_release()
+        cluster.settle("kept", weighted(2) | policy)
+        cluster.settle("kept", weighted(3) | policy)
+        cluster.settle("kept", only_on("pool", "typo") | policy, "ProofFailed")
+        eventually(lambda: len(cluster.owned("pods", "kept")) == 1)
+        before, pods, deployment = history(), cluster.owned("pods", "kept"), cluster.deployment("kept")
+        assert [each["outcome"] for each in before] == ["Superseded", "Current", "ProofFailed"]
+        cluster.sandbox.stop("second", grace=10)
+
+        cluster.start_operator()
+        check_nothing_changes("after-the-upgrade")
+        cluster.settle("kept", weighted(4) | policy)
+        cluster.settle("kept", only_on("pool", "other") | policy, "ProofFailed")
+        eventually(lambda: len(cluster.owned("pods", "kept")) == 1)
+        before, pods, deployment = history(), cluster.owned("pods", "kept"), cluster.deployment("kept")
+        assert len(before) == 5
+        cluster.stop_operator()
+
+        start_second_release()
+        check_nothing_changes("after-the-downgrade")

@@ -17,6 +17,8 @@ from tests.shipped import image
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import PATIENCE, ROOT, eventually, pod, steadily
 
+pytestmark = pytest.mark.full
+
 RELAY = str(Path(__file__).with_name("relay.py"))
 ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 API_PORT = "6443"

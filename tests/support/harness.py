@@ -6,7 +6,6 @@ import json
 import subprocess
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +20,8 @@ CHILDREN = "deployments,configmaps,services,poddisruptionbudgets,controllerrevis
 PATIENCE = 120
 # A hand-over takes three seconds, or a Lease's fifteen if the leader was killed. The rest is for a busy machine.
 LONGEST_WAIT = 30
+# For tests that wait for a Pod to count as stuck. A busy machine must still answer a Pod well within this time.
+STUCK_AFTER = 20
 LEAN_GO = {"GOGC": "400", "GOMAXPROCS": "1"}
 _POLL = 0.15
 _PODS = "/api/v1/namespaces/default/pods"
@@ -39,13 +40,6 @@ def eventually(check, seconds=PATIENCE):
         assert time.monotonic() < deadline, f"still false after {seconds}s: {check.__code__}"
         time.sleep(_POLL)
     return result
-
-
-def together(*jobs):
-    """For scenes that mostly wait."""
-    with ThreadPoolExecutor(len(jobs)) as threads:
-        for future in [threads.submit(job) for job in jobs]:
-            future.result()
 
 
 def steadily(check, seconds):

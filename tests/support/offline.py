@@ -5,6 +5,8 @@ import io
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 from schedop.cli.main import dispatch
 from schedop.gojson.yaml_reader import read_documents
 from schedop.schedulers.release import Release
@@ -52,3 +54,9 @@ def schedop(*arguments):
         except SystemExit as refusal:
             code = refusal.code
     return Result(code, out.getvalue(), err.getvalue())
+
+
+def first_is_quick(values):
+    """Parameters of which `make test` runs the first, and `make test-full` runs all."""
+    first, *others = values
+    return [first, *(pytest.param(each, marks=pytest.mark.full) for each in others)]

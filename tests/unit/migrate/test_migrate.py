@@ -6,7 +6,7 @@ import json
 import pytest
 
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
-from tests.support.offline import load, schedop, table
+from tests.support.offline import first_is_quick, load, schedop, table
 from tests.unit.schedulers.test_properties import spots
 
 OLD = "apiVersion: kubescheduler.config.k8s.io/%s\nkind: KubeSchedulerConfiguration\n"
@@ -305,7 +305,7 @@ def test_a_scheduling_shard(migrate):
     assert "kubectl delete schedulingshard/big" in result.err
 
 
-@pytest.mark.parametrize("value", [None, [None], {"a": []}, 7, "x"], ids=repr)
+@pytest.mark.parametrize("value", first_is_quick([7, None, [None], {"a": []}, "x"]), ids=repr)
 def test_no_damage_to_an_input_gives_a_traceback(migrate, value):
     config = load(
         OLD
