@@ -54,7 +54,7 @@ def argo_files() -> dict[str, str]:
 
 
 def generated_files() -> dict[str, str]:
-    pages = {f"docs/{page.name}": with_tables(page.read_text()) for page in (ROOT / "docs").glob("*.md")}
+    pages = {str(page.relative_to(ROOT)): with_tables(page.read_text()) for page in ROOT.glob("docs/*/*.md")}
     noticed = {path: _NOTICE + text for path, text in (kustomize_files() | argo_files()).items()}
     return pages | noticed | chart_files(_NOTICE)
 

@@ -62,5 +62,5 @@ monitoring:
   labels: {}
   # A Secret in schedop-system whose key `token` may get /metrics. Without it, Prometheus uses its own token file.
   tokenSecret: ""
-  # Where docs/runbook.md can be read. Each alert links to its section there.
+  # Where docs/guides/runbook.md can be read. Each alert links to its section there.
   runbookUrl: ""

@@ -103,7 +103,7 @@ def test_a_lost_zone_a_price_and_a_gate(cluster, tmp_path):
     passed = run(*common, *prices, "-n", "team-1", "--fail-if", "unplaced>0", "--fail-if", "cost>default")
     assert passed.returncode == 0, passed.stderr
     assert re.search(r"(?m)^Cost an hour +16\.8 ", passed.stdout)
-    assert "running Pods do not move by themselves" in passed.stdout
+    assert "Running Pods do not move by themselves" in passed.stdout
 
     failed = run(*common, f"--without-nodes={ZONE}!=zone-a", "--fail-if=unplaced>0", "-o", "markdown")
     assert failed.returncode == 1

@@ -1,4 +1,4 @@
-"""Runs docs/tutorial.md, and compares what it prints."""
+"""Runs docs/guides/tutorial.md, and compares what it prints."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from tests.support.routing import start_webhook
 
 pytestmark = pytest.mark.full
 
-TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
+TUTORIAL = (ROOT / "docs/guides/tutorial.md").read_text()
 # What differs from run to run.
 VARYING = re.compile(r"worker-\d|schedop-packer-\w+-\w+|\d+s ago")
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.offline import ROOT, schedop
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RECIPES = re.findall(r"(?s)## (.*?)\n(.*?)(?=\n## |$)", (ROOT / "docs/recipes.md").read_text())
+PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted(ROOT.glob("docs/*/*.md"))]
+RECIPES = re.findall(r"(?s)## (.*?)\n(.*?)(?=\n## |$)", (ROOT / "docs/guides/recipes.md").read_text())
 
 
 @pytest.mark.parametrize(("title", "text"), RECIPES, ids=[title for title, _ in RECIPES])
@@ -36,3 +36,12 @@ def test_each_link_has_its_target(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_readmes_profile_is_valid_without_a_warning(tmp_path):
+    (tmp_path / "readme.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", PAGES[0].read_text())[1])
+    assert schedop("validate", "--strict", tmp_path / "readme.yaml").code == 0
+
+
+def test_the_readme_links_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []

@@ -70,7 +70,7 @@ spec:
         severity: critical
       annotations:
         summary: SchedulerProfile {{ "{{" }} $labels.profile }} has no working scheduler, so its Pods stay Pending.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerunavailable" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerunavailable" | quote }}
     - alert: SchedulerNotScheduling
       expr: max by (profile, reason) (schedop_profile_condition{type="Scheduling",status="False"})
       for: 2m
@@ -78,7 +78,7 @@ spec:
         severity: critical
       annotations:
         summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} does not place its Pods: {{ "{{" }} $labels.reason }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulernotscheduling" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulernotscheduling" | quote }}
     - alert: SchedulerRolledBack
       expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="RolledBack"})
       for: 0m
@@ -86,7 +86,7 @@ spec:
         severity: warning
       annotations:
         summary: SchedulerProfile {{ "{{" }} $labels.profile }} stopped placing Pods and was rolled back.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerrolledback" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerrolledback" | quote }}
     - alert: SchedulerProofFailed
       expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="ProofFailed"})
       for: 2m
@@ -95,7 +95,7 @@ spec:
       annotations:
         summary: An edit of SchedulerProfile {{ "{{" }} $labels.profile }} failed its proof. The old scheduler
           serves on.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerprooffailed" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerprooffailed" | quote }}
     - alert: SchedulerPodsWaiting
       expr: max by (profile, state) (schedop_oldest_wait_seconds{state=~"unanswered|error"}) > 600
       for: 5m
@@ -104,7 +104,7 @@ spec:
       annotations:
         summary: A Pod of SchedulerProfile {{ "{{" }} $labels.profile }} has been in the state {{ "{{" }} $labels.state
           }} for 15 minutes.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerpodswaiting" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerpodswaiting" | quote }}
     - alert: SchedulerNameUnserved
       expr: max(schedop_unserved_pods) > 0
       for: 10m
@@ -112,7 +112,7 @@ spec:
         severity: warning
       annotations:
         summary: Pods name a scheduler that no profile serves, and no scheduler answers them.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulernameunserved" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulernameunserved" | quote }}
     - alert: SchedulerRouteFallback
       expr: sum by (profile, reason) (increase(schedop_route_fallbacks_total[10m])) > 0
       for: 0m
@@ -121,7 +121,7 @@ spec:
       annotations:
         summary: 'Pods meant for SchedulerProfile {{ "{{" }} $labels.profile }} kept the default scheduler: {{ "{{" }}
           $labels.reason }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerroutefallback" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerroutefallback" | quote }}
     - alert: SchedulerRoutingDown
       expr: max by (profile, reason) (schedop_profile_condition{type="Routing",status="False"})
       for: 5m
@@ -130,7 +130,7 @@ spec:
       annotations:
         summary: 'The route of SchedulerProfile {{ "{{" }} $labels.profile }} does not work: {{ "{{" }} $labels.reason
           }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerroutingdown" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerroutingdown" | quote }}
     - alert: SchedulerProfileWarning
       expr: max by (profile, code) (schedop_profile_warnings{code=~"NextVersionRefuses|VersionSkew|UnknownVersion|NotProved"})
       for: 1h
@@ -138,7 +138,7 @@ spec:
         severity: info
       annotations:
         summary: SchedulerProfile {{ "{{" }} $labels.profile }} has the warning {{ "{{" }} $labels.code }}.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerprofilewarning" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerprofilewarning" | quote }}
     - alert: SchedulerProfileStalled
       expr: max by (profile, reason) (schedop_profile_condition{type="Stalled",status="True"})
       for: 10m
@@ -146,7 +146,7 @@ spec:
         severity: warning
       annotations:
         summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} needs a person: {{ "{{" }} $labels.reason }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedulerprofilestalled" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerprofilestalled" | quote }}
     - alert: SchedopReconcileErrors
       expr: sum(rate(schedop_reconcile_errors_total[5m])) > 0
       for: 15m
@@ -154,7 +154,7 @@ spec:
         severity: warning
       annotations:
         summary: The schedop operator keeps failing to reconcile.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedopreconcileerrors" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedopreconcileerrors" | quote }}
     - alert: SchedopNoLeader
       expr: absent(schedop_leader == 1)
       for: 5m
@@ -162,7 +162,7 @@ spec:
         severity: warning
       annotations:
         summary: No schedop operator leads. The schedulers run on, but edits are not applied.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/runbook.md") "#schedopnoleader" | quote }}
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedopnoleader" | quote }}
 ---
 apiVersion: v1
 kind: ConfigMap

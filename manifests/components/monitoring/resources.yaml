@@ -61,7 +61,7 @@ spec:
         severity: critical
       annotations:
         summary: SchedulerProfile {{ $labels.profile }} has no working scheduler, so its Pods stay Pending.
-        runbook_url: docs/runbook.md#schedulerunavailable
+        runbook_url: docs/guides/runbook.md#schedulerunavailable
     - alert: SchedulerNotScheduling
       expr: max by (profile, reason) (schedop_profile_condition{type="Scheduling",status="False"})
       for: 2m
@@ -69,7 +69,7 @@ spec:
         severity: critical
       annotations:
         summary: 'SchedulerProfile {{ $labels.profile }} does not place its Pods: {{ $labels.reason }}.'
-        runbook_url: docs/runbook.md#schedulernotscheduling
+        runbook_url: docs/guides/runbook.md#schedulernotscheduling
     - alert: SchedulerRolledBack
       expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="RolledBack"})
       for: 0m
@@ -77,7 +77,7 @@ spec:
         severity: warning
       annotations:
         summary: SchedulerProfile {{ $labels.profile }} stopped placing Pods and was rolled back.
-        runbook_url: docs/runbook.md#schedulerrolledback
+        runbook_url: docs/guides/runbook.md#schedulerrolledback
     - alert: SchedulerProofFailed
       expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="ProofFailed"})
       for: 2m
@@ -86,7 +86,7 @@ spec:
       annotations:
         summary: An edit of SchedulerProfile {{ $labels.profile }} failed its proof. The old scheduler
           serves on.
-        runbook_url: docs/runbook.md#schedulerprooffailed
+        runbook_url: docs/guides/runbook.md#schedulerprooffailed
     - alert: SchedulerPodsWaiting
       expr: max by (profile, state) (schedop_oldest_wait_seconds{state=~"unanswered|error"}) > 600
       for: 5m
@@ -95,7 +95,7 @@ spec:
       annotations:
         summary: A Pod of SchedulerProfile {{ $labels.profile }} has been in the state {{ $labels.state
           }} for 15 minutes.
-        runbook_url: docs/runbook.md#schedulerpodswaiting
+        runbook_url: docs/guides/runbook.md#schedulerpodswaiting
     - alert: SchedulerNameUnserved
       expr: max(schedop_unserved_pods) > 0
       for: 10m
@@ -103,7 +103,7 @@ spec:
         severity: warning
       annotations:
         summary: Pods name a scheduler that no profile serves, and no scheduler answers them.
-        runbook_url: docs/runbook.md#schedulernameunserved
+        runbook_url: docs/guides/runbook.md#schedulernameunserved
     - alert: SchedulerRouteFallback
       expr: sum by (profile, reason) (increase(schedop_route_fallbacks_total[10m])) > 0
       for: 0m
@@ -112,7 +112,7 @@ spec:
       annotations:
         summary: 'Pods meant for SchedulerProfile {{ $labels.profile }} kept the default scheduler: {{
           $labels.reason }}.'
-        runbook_url: docs/runbook.md#schedulerroutefallback
+        runbook_url: docs/guides/runbook.md#schedulerroutefallback
     - alert: SchedulerRoutingDown
       expr: max by (profile, reason) (schedop_profile_condition{type="Routing",status="False"})
       for: 5m
@@ -121,7 +121,7 @@ spec:
       annotations:
         summary: 'The route of SchedulerProfile {{ $labels.profile }} does not work: {{ $labels.reason
           }}.'
-        runbook_url: docs/runbook.md#schedulerroutingdown
+        runbook_url: docs/guides/runbook.md#schedulerroutingdown
     - alert: SchedulerProfileWarning
       expr: max by (profile, code) (schedop_profile_warnings{code=~"NextVersionRefuses|VersionSkew|UnknownVersion|NotProved"})
       for: 1h
@@ -129,7 +129,7 @@ spec:
         severity: info
       annotations:
         summary: SchedulerProfile {{ $labels.profile }} has the warning {{ $labels.code }}.
-        runbook_url: docs/runbook.md#schedulerprofilewarning
+        runbook_url: docs/guides/runbook.md#schedulerprofilewarning
     - alert: SchedulerProfileStalled
       expr: max by (profile, reason) (schedop_profile_condition{type="Stalled",status="True"})
       for: 10m
@@ -137,7 +137,7 @@ spec:
         severity: warning
       annotations:
         summary: 'SchedulerProfile {{ $labels.profile }} needs a person: {{ $labels.reason }}.'
-        runbook_url: docs/runbook.md#schedulerprofilestalled
+        runbook_url: docs/guides/runbook.md#schedulerprofilestalled
     - alert: SchedopReconcileErrors
       expr: sum(rate(schedop_reconcile_errors_total[5m])) > 0
       for: 15m
@@ -145,7 +145,7 @@ spec:
         severity: warning
       annotations:
         summary: The schedop operator keeps failing to reconcile.
-        runbook_url: docs/runbook.md#schedopreconcileerrors
+        runbook_url: docs/guides/runbook.md#schedopreconcileerrors
     - alert: SchedopNoLeader
       expr: absent(schedop_leader == 1)
       for: 5m
@@ -153,7 +153,7 @@ spec:
         severity: warning
       annotations:
         summary: No schedop operator leads. The schedulers run on, but edits are not applied.
-        runbook_url: docs/runbook.md#schedopnoleader
+        runbook_url: docs/guides/runbook.md#schedopnoleader
 ---
 apiVersion: v1
 kind: ConfigMap

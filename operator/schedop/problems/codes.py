@@ -111,7 +111,7 @@ class Code(StrEnum):
     PACKING_OPPOSED = (
         "PackingOpposed",
         "Default spreading pulls each workload over all nodes, so `MostAllocated` saves hardly any. Spread over the "
-        "zones only, as [the example](../examples/bin-packing.yaml) does. A higher weight for packing is no cure. "
+        "zones only, as [the example](../../examples/bin-packing.yaml) does. A higher weight for packing is no cure. "
         "For `TargetLoadPacking`, disable the scorers that the message names.",
     )
     SPREADING_OFF = (

@@ -1,4 +1,4 @@
-"""What each Kubernetes minor's scheduler has. The data is in `tables/`; see docs/versions.md for its origin."""
+"""What each Kubernetes minor's scheduler has. docs/contributing/releases.md says where `tables/` comes from."""
 
 import json
 from functools import cache

@@ -227,3 +227,8 @@ def test_run_and_status_name_a_missing_kubeconfig():
         assert done.stderr.splitlines()[-1].startswith(
             "schedop: cannot load the cluster's credentials; check KUBECONFIG"
         )
+
+
+@pytest.mark.parametrize("seconds", [9, 301])
+def test_stuck_after_has_limits(seconds):
+    assert schedop("run", f"--stuck-after={seconds}").err == "schedop: --stuck-after must be from 10 to 300\n"

@@ -4,6 +4,7 @@ import pytest
 
 from schedop.live import timeline
 from schedop.live.pending import PendingGroups
+from schedop.pods.pending import PendingState, why_pending
 from schedop.problems.errors import InputError
 from schedop.state.history import History
 from schedop.state.rollout_state import Phase, RolloutState
@@ -92,3 +93,12 @@ def test_names_that_nobody_serves():
         "default-scheduller": "default-scheduler",
         "zzz": None,
     }
+
+
+def test_status_and_the_operator_agree_on_why_a_pod_waits():
+    claiming = pod("db", "batch")
+    claiming["spec"]["volumes"] = [{"persistentVolumeClaim": {}}]
+    pending = PendingGroups()
+    pending.add(claiming)
+    assert why_pending(claiming).state is PendingState.HELD
+    assert "a claim or a gang may be the cause" in pending.of(["batch"])[0].message

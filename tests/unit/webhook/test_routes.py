@@ -32,6 +32,7 @@ def test_raising_the_share_only_adds_workloads():
         for percent in (0, 10, 50, 100)
     ]
     assert [round(len(each), -2) for each in shares] == [0, 100, 500, 1000]
+    assert (len(shares[0]), len(shares[3])) == (0, 1000)
     assert shares[1] < shares[2]
 
 

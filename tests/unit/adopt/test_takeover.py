@@ -1,0 +1,107 @@
+"""The steps of an adoption, in a fake cluster with the real operator."""
+
+import asyncio
+
+import pytest
+
+from schedop.adopt.source import AdoptionRecord, SourceDeployment
+from schedop.adopt.takeover import Takeover, TakeoverError
+from schedop.api import names
+from schedop.gojson.values import dig
+from tests.support.fake.api import copied
+from tests.support.fake.cluster import fake_cluster
+from tests.support.fake.time import in_fake_time
+from tests.support.harness import configured, profile, weighted
+
+
+def old_deployment(cluster):
+    return cluster.api.get("deployments", "sched", "old")
+
+
+def edit_old(cluster, **spec):
+    cluster.api.put("deployments", old_deployment(cluster) | {"spec": old_deployment(cluster)["spec"] | spec})
+
+
+async def takeover_in(cluster):
+    template = {"metadata": {"labels": {"app": "old"}}, "spec": {}}
+    old = {"metadata": {"name": "old", "annotations": {}}, "spec": {"replicas": 2, "template": template}}
+    cluster.api.put("deployments", old, "sched")
+    await cluster.until(lambda: dig(old_deployment(cluster), "status", "readyReplicas") == 2)
+
+    def never_both():
+        assert not (cluster.api.all("pods", "sched") and cluster.profile), "two schedulers serve one name"
+
+    cluster.invariants.append(never_both)
+    source = SourceDeployment(copied(old_deployment(cluster)))
+    return Takeover(cluster.api, source, AdoptionRecord(profile="p", replicas=2), 60, lambda text: None)
+
+
+def is_as_before(cluster):
+    old = old_deployment(cluster)
+    return (old["spec"]["replicas"], old["metadata"]["annotations"], cluster.profile) == (2, {}, None)
+
+
+@in_fake_time
+async def test_the_profile_is_created_only_once_the_old_pods_are_gone():
+    async with fake_cluster() as cluster:
+        takeover, node = await takeover_in(cluster), cluster.create_pod()
+        await takeover.begin(profile("p", weighted(2)))
+        await takeover.finish()
+        assert node()
+        assert old_deployment(cluster)["metadata"]["annotations"] == {names.ADOPTED_BY_ANNOTATION: "p"}
+
+
+@in_fake_time
+async def test_a_profile_that_stalls_is_removed_and_the_old_scheduler_comes_back():
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        await takeover.begin(profile("p", configured(typo=1)))
+        with pytest.raises(TakeoverError, match="stalled, with InvalidSpec"):
+            await takeover.finish()
+        await takeover.undo()
+        assert is_as_before(cluster)
+        assert old_deployment(cluster)["status"]["readyReplicas"] == 2
+
+
+@in_fake_time
+async def test_a_scheduler_that_leads_and_answers_no_pod_has_not_taken_over():
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        cluster.create_pod(annotations={"takes-no-status": "yes"})
+        await takeover.begin(profile("p", weighted(2)))
+        with pytest.raises(TakeoverError):
+            await takeover.finish()
+
+
+@in_fake_time
+async def test_a_deployment_that_changed_since_the_plan_is_not_touched():
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        edit_old(cluster, paused=False)
+        with pytest.raises(TakeoverError, match="since the plan was made"):
+            await takeover.begin(profile("p", weighted(2)))
+        assert is_as_before(cluster)
+
+
+@in_fake_time
+async def test_an_interruption_is_undone():
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        asyncio.get_running_loop().call_later(0.1, takeover.interrupt)
+        with pytest.raises(TakeoverError, match="interrupted"):
+            await takeover.begin(profile("p", weighted(2)))
+        await takeover.undo()
+        assert is_as_before(cluster)
+
+
+@in_fake_time
+async def test_undoing_spares_a_profile_of_the_same_name_that_someone_else_created():
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        cluster.invariants.clear()
+        cluster.apply(weighted(2) | {"suspend": True})
+        with pytest.raises(Exception, match="already exists"):
+            await takeover.begin(profile("p", weighted(2)))
+        await takeover.undo()
+        assert cluster.profile
+        assert old_deployment(cluster)["spec"]["replicas"] == 2

@@ -1,0 +1,55 @@
+"""The search of `tune`, with made-up results in place of replays."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from schedop.simulation.report import Result
+from schedop.simulation.tuning import search
+from schedop.simulation.tuning.candidate import Candidate, Spreading
+from schedop.simulation.tuning.search import Search, SearchOptions
+from tests.support.offline import table
+
+FIRST = Candidate(None, Spreading("over nodes", ()))
+
+
+def metrics(nodes, unplaced=0):
+    figures = {"nodes": nodes, "cores": nodes, "unplaced": unplaced, "loseZone": 0}
+    return SimpleNamespace(figures=figures, on_one_node=set(), spreads={})
+
+
+def tuned(monkeypatch, in_the_search, on_fresh_runs, present=None):
+    """The two tables have the metrics of each config, by its packing weight or its name."""
+
+    async def results(self, replay, configs, seeds):
+        known = in_the_search if seeds[0] == 0 else in_the_search | on_fresh_runs
+        return [Result(each, [known[each] for _ in seeds], []) for each in configs]
+
+    monkeypatch.setattr(Search, "_results", results)
+    monkeypatch.setattr(Search, "_simulated", lambda self, candidate: candidate.packing_weight)
+    monkeypatch.setattr(search, "current_metrics", lambda replay, prices: None)
+    monkeypatch.setattr(search, "sample_of", lambda replay: replay)
+    monkeypatch.setattr(search, "first_candidate", lambda replay: FIRST)
+    monkeypatch.setattr(search, "options_for", lambda replay, prices: {"packing_weight": [1, 2, 3]})
+    options = SearchOptions(None, None, None, None, "nodes", zone_percent=10, seed=0, runs=2, advance=None)
+    found = asyncio.run(Search(options).run("default", present))
+    return found.candidate and found.candidate.packing_weight, found.is_better
+
+
+USUAL = {"default": metrics(10), 1: metrics(9), 2: metrics(7), 3: metrics(8)}
+LOSING = metrics(5, unplaced=1)
+CASES = {
+    "the fewest nodes win": (USUAL, {}, None, (2, True)),
+    "but not by losing a Pod": (USUAL | {3: LOSING}, {}, None, (2, True)),
+    "nor by losing a Pod on fresh runs": (USUAL, {2: LOSING}, None, (3, True)),
+    "every finalist loses a Pod": (USUAL, dict.fromkeys([1, 2, 3], LOSING), None, (None, False)),
+    "a gain that fresh runs do not repeat": (USUAL, {2: metrics(10)}, None, (2, False)),
+    "the current config is as good": (USUAL, {"now": metrics(7)}, "now", (2, False)),
+    "the current config is better only by losing a Pod": (USUAL, {"now": LOSING}, "now", (2, True)),
+}
+
+
+@pytest.mark.parametrize(("in_the_search", "on_fresh_runs", "present", "expected"), **table(CASES))
+def test_the_winner(monkeypatch, in_the_search, on_fresh_runs, present, expected):
+    assert tuned(monkeypatch, in_the_search, on_fresh_runs, present) == expected
