@@ -88,7 +88,7 @@ def test_it_takes_over(cluster):
     with handing_over(cluster):
         done = cluster.schedop(*ADOPT, "--yes")
         assert done.returncode == 0, done.stderr
-    assert "It places Pods" in done.stderr
+    assert "The profile places Pods" in done.stderr
     found = cluster.wait("old")
     assert found["spec"] == load(done.stdout)["spec"]
     assert "MostAllocated" in done.stdout

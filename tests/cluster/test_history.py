@@ -34,7 +34,7 @@ def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
     assert "  ~ undo plugin ImageLocality weight: 3 -> 2\n" in other.stdout
 
     assert yaml.safe_load(cluster.schedop("rollback", "undo", "--print").stdout) == profile("undo", weighted(3))
-    assert cluster.schedop("rollback", "undo", "--to", 9).stderr.endswith("the stored ones are 1, 2, 3\n")
+    assert cluster.schedop("rollback", "undo", "--to", 9).stderr.endswith("the stored revisions are 1, 2, 3\n")
     assert cluster.schedop("rollback", "undo", "--to", 1).returncode == 0
     assert cluster.wait("undo")["spec"] == weighted(2)
     assert rows()[-1][:3] == ("4", "schedop-rollback", "Current")

@@ -119,7 +119,7 @@ def test_cbor_is_refused_where_the_release_lacks_it(cluster):
     check_is_held_back(cluster, spec, "InvalidSpec", _CONNECTION, "cannot write")
 
 
-@pytest.mark.parametrize(("behaviour", "words"), [("ok", "no verdict"), ("typo", "its bind extender has bound no Pod")])
+@pytest.mark.parametrize(("behaviour", "words"), [("ok", "no answer"), ("typo", "its bind extender has bound no Pod")])
 def test_a_bind_extender_that_binds_nothing_is_rolled_back(cluster, extender, behaviour, words):
     name = f"binder-{behaviour}"
     good = cluster.settle(name, weighted(2))["status"]["current"]
@@ -140,7 +140,7 @@ def test_a_scheduler_that_cannot_read_the_cluster_never_takes_over(cluster):
     with cluster.always_serving("blind", good):
         cluster.apply("blind", running_as("blind"))
         if cluster.sandbox.minor < 31:
-            assert "no verdict" in condition(cluster.wait("blind", "ProofFailed", 180), "Stalled")["message"]
+            assert "no answer" in condition(cluster.wait("blind", "ProofFailed", 180), "Stalled")["message"]
         else:
             eventually(lambda: cluster.trial_objects("blind"))
             assert cluster.place("blind", 3)

@@ -161,8 +161,8 @@ spec:
                     format: int32
                     minimum: 0
               route:
-                description: Sends new Pods that name no scheduler to this one; {} sends all. Needs the
-                  component `routing`.
+                description: Sends this scheduler the new Pods that name no scheduler; {} sends all. Needs
+                  the component `routing`.
                 type: object
                 properties:
                   namespaceSelector:
@@ -231,7 +231,7 @@ spec:
             type: object
             properties:
               observedGeneration:
-                description: The generation that this status speaks of; -1 until the first is seen.
+                description: The generation of the spec that this status describes, or -1 at first.
                 type: integer
                 format: int64
                 default: -1
@@ -254,7 +254,7 @@ spec:
                       description: Why, for a person.
                       type: string
                     observedGeneration:
-                      description: The generation that this condition speaks of.
+                      description: The generation of the spec that this condition describes.
                       type: integer
                       format: int64
                     lastTransitionTime:
@@ -354,7 +354,8 @@ spec:
                     items:
                       type: string
               route:
-                description: The route of the last valid spec. The webhook follows this one.
+                description: The route of the last valid spec. The webhook follows this copy, not the
+                  spec.
                 type: object
                 properties:
                   namespaceSelector:

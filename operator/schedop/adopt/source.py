@@ -76,7 +76,10 @@ class SourceDeployment(NamedTuple):
         return f"the Deployment {self.namespace}/{self.name}"
 
     async def has_pods(self, client: Client) -> bool:
-        """By their owners, since its selector may match others' Pods. A ReplicaSet that wants one counts too."""
+        """Return whether the Deployment has a Pod, or a ReplicaSet that wants a Pod.
+
+        Pods are found by their owners, because the Deployment's selector may match other Pods too.
+        """
         sets = [
             each async for each in client.items(_within(kinds.REPLICA_SET, self.namespace)) if _is_of(each, {self.uid})
         ]
@@ -95,7 +98,7 @@ def _is_of(found: Object, owners: set[str]) -> bool:
 
 
 def replica_owner(deployment: Object, autoscalers: list[Object]) -> str | None:
-    """What would scale it up again, and what to do about that."""
+    """Describe what would scale the Deployment up again and what to do about that, or return None."""
     metadata = deployment["metadata"]
     if tool := gitops_owner(deployment):
         return (

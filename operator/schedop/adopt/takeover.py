@@ -38,7 +38,10 @@ class Takeover:
         self._is_interrupted = False
 
     def interrupt(self) -> None:
-        """It ends the next wait, and cancels nothing: a write that was cancelled could land after the undoing."""
+        """Make the next wait fail.
+
+        Nothing is cancelled, because a cancelled write could still land after the adoption is undone.
+        """
         self._is_interrupted = True
 
     async def begin(self, profile: Object) -> None:
@@ -54,11 +57,11 @@ class Takeover:
         await self._until(self._leads, "the profile's scheduler to lead")
         waiting = await with_retries(self._unanswered)
         if waiting:
-            await self._until(partial(self._answers_one_of, waiting), "it to answer the Pods that waited")
+            await self._until(partial(self._answers_one_of, waiting), "the new scheduler to answer the waiting Pods")
         await self._patch(0, {names.ADOPTING_ANNOTATION: None, names.ADOPTED_BY_ANNOTATION: self._progress.profile})
 
     async def undo(self) -> None:
-        """A further signal stops this too."""
+        """Delete the profile and scale the old Deployment back up. A further signal interrupts this too."""
         self._is_interrupted = False
         if (await with_retries(self._read_old)).progress is None:
             return
@@ -72,7 +75,7 @@ class Takeover:
         await self._until(self._old_is_ready, f"a Pod of {self._old} to be ready")
 
     async def profile(self) -> Object | None:
-        """Only the one that this adoption has created."""
+        """Return the profile if this adoption created it, and otherwise None."""
         found = await self._client.find(self._path)
         return found if dig(found, "metadata", "annotations", names.ADOPTED_FROM_ANNOTATION) == self._old.uid else None
 
@@ -83,12 +86,15 @@ class Takeover:
         return old
 
     async def _patch(self, replicas: int, annotations: dict[str, str | None], *tests: Object) -> None:
-        """The replicas and the note of how to restore them change in one write."""
+        """Set the Deployment's replicas and annotations in one write, so that a crash cannot separate the two."""
 
         async def write() -> None:
             old = await self._read_old()
             kept = {key: value for key, value in (old.annotations | annotations).items() if value is not None}
-            if (old.replicas, old.annotations) != (replicas, kept):  # Or an earlier attempt has landed.
+            if (old.replicas, old.annotations) != (
+                replicas,
+                kept,
+            ):  # The error may only mean that an earlier attempt succeeded.
                 changes = {"/metadata/annotations": kept, "/spec/replicas": replicas}
                 patch = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
                 await self._client.request("PATCH", old.path, [*tests, *patch], fieldManager="schedop-adopt")
@@ -125,7 +131,7 @@ class Takeover:
         return bool(dig((await self._read_old()).found, "status", "readyReplicas"))
 
     async def _new_is_gone(self) -> bool:
-        """A namesake that someone else has made is none of ours to wait for."""
+        """Return whether our profile and its Pods are gone. Someone else's profile of the same name does not count."""
         if await self._client.find(self._path):
             return await self.profile() is None
         own = kinds.POD._replace(selector=f"{names.PROFILE_LABEL}={self._progress.profile}")

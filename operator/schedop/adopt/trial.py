@@ -22,7 +22,7 @@ async def prove(client: Client, plan: AdoptionPlan) -> TrialResult:
     )
     record = RevisionRecord.of(Revision.render(validated), 1, choice)
     request = TrialRequest(TrialKey.of(Purpose.PROOF, record), record, record)
-    await sweep(client, owner)  # What a run that was killed has left.
+    await sweep(client, owner)  # Remove what a killed run has left behind.
     try:
         result = await TrialRunner(client, owner, request, Timings()).run()
         if result.outcome is ProofOutcome.INCONCLUSIVE:

@@ -24,7 +24,7 @@ _KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
 
 
 def structural_schema(model: type[Model]) -> Object:
-    """The model's schema in the form a CRD needs: no references, no unions and no defaults."""
+    """Return the model's schema in the form a CRD needs: no references, no unions and no defaults."""
     schema = model.model_json_schema()
 
     def convert(node: Object) -> Object:

@@ -22,7 +22,7 @@ class SchedulerDefaults(NamedTuple):
     pod_spec: Object = {}
 
     def image(self, official: str) -> str:
-        """The mirror takes the place of the registry's host."""
+        """Return the official image, with the mirror in place of the registry's host."""
         return f"{self.registry_mirror}/{official.partition('/')[2]}" if self.registry_mirror else official
 
     def as_written(self) -> Object:
@@ -57,7 +57,7 @@ class _Toleration(Model):
 
 
 class WrittenDefaults(Model):
-    """Checked as strictly as the API server would, whose complaint would otherwise land on every profile."""
+    """The defaults, checked as strictly as the API server would. A mistake would otherwise show on every profile."""
 
     registry_mirror: str = ""
     image_pull_secrets: list[_PullSecret] = omit_empty([])

@@ -65,5 +65,8 @@ def is_profile_name(text: str) -> bool:
 
 
 def child_name(profile: str) -> str:
-    """The prefix lets a profile's name start with a digit, which a Service's cannot."""
+    """Return the name of a profile's children.
+
+    The prefix is needed because a Service's name cannot start with a digit.
+    """
     return f"schedop-{profile}"

@@ -71,7 +71,8 @@ class Spec(Model):
     workload: Workload = Field(default_factory=Workload, description="How the scheduler runs.")
     rollout: Rollout = Field(default_factory=Rollout, description="How an edit reaches the scheduler.")
     route: Route | None = described(
-        None, "Sends new Pods that name no scheduler to this one; {} sends all. Needs the component `routing`."
+        None,
+        "Sends this scheduler the new Pods that name no scheduler; {} sends all. Needs the component `routing`.",
     )
 
 

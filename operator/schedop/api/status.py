@@ -41,7 +41,7 @@ class Reason(StrEnum):
 
 
 class _StatusModel(Model):
-    """The operator builds these by their fields' names."""
+    """The base of the status models, which the operator builds by their Python field names."""
 
     model_config = ConfigDict(validate_by_name=True)
 
@@ -51,7 +51,7 @@ class Condition(_StatusModel):
     status: str = described("", "True or False. Scheduling and Routing can also be Unknown.")
     reason: str = described("", "Why, as one CamelCase word.")
     message: str = described("", "Why, for a person.")
-    observed_generation: Int64 = described(0, "The generation that this condition speaks of.")
+    observed_generation: Int64 = described(0, "The generation of the spec that this condition describes.")
     last_transition_time: Annotated[str, Field(json_schema_extra={"format": "date-time"})] = described(
         "", "When `status` last changed."
     )
@@ -78,7 +78,7 @@ class RouteInForce(Route):
 
 
 class Status(_StatusModel):
-    observed_generation: Int64 = described(-1, "The generation that this status speaks of; -1 until the first is seen.")
+    observed_generation: Int64 = described(-1, "The generation of the spec that this status describes, or -1 at first.")
     conditions: list[Condition] = described([], "Reconciling and Stalled are present only while they are true.")
     problems: list[ReportedProblem] = described([], f"The first {MAX_PROBLEMS} findings in the spec, errors first.")
     error_count: Int32 = described(0, "How many errors the spec has.")
@@ -88,13 +88,15 @@ class Status(_StatusModel):
     updated_replicas: Int32 = described(0, "Scheduler Pods on the target revision.")
     current: RevisionSummary | None = described(None, "The last revision that was fully rolled out.")
     target: RevisionSummary | None = described(None, "The last revision that was accepted.")
-    route: RouteInForce | None = described(None, "The route of the last valid spec. The webhook follows this one.")
+    route: RouteInForce | None = described(
+        None, "The route of the last valid spec. The webhook follows this copy, not the spec."
+    )
 
     def condition(self, kind: str) -> Condition | None:
         return next((each for each in self.conditions if each.type == kind), None)
 
     @property
     def served_names(self) -> list[str]:
-        """Of what runs, and of what is about to."""
+        """Return the scheduler names of the current and the target revision."""
         revisions = (each for each in (self.current, self.target) if each)
         return list(dict.fromkeys(name for each in revisions for name in each.scheduler_names))

@@ -25,13 +25,15 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("deployment", type=_deployment, metavar="deployment/NAME", help="the scheduler that runs")
-    parser.add_argument("-n", "--namespace", required=True, help="the Deployment's")
+    parser.add_argument("deployment", type=_deployment, metavar="deployment/NAME", help="the running scheduler")
+    parser.add_argument("-n", "--namespace", required=True, help="the namespace of the Deployment")
     parser.add_argument("--name", help="the profile's name (default: the scheduler name)")
     parser.add_argument("--allow-loss", action="store_true", help="go on even though behaviour is lost")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and change nothing")
-    parser.add_argument("--timeout", type=int, default=180, metavar="SECONDS", help="for each wait (default: 180)")
+    parser.add_argument(
+        "--timeout", type=int, default=180, metavar="SECONDS", help="how long to wait for each step (default: 180)"
+    )
     add_cluster_options(parser)
     parser.epilog = (
         "Exits 0 if the profile serves or the plan was shown, 1 if the old scheduler stays, and 2 on an error."
@@ -115,7 +117,7 @@ async def _passes(client: Client, plan: AdoptionPlan) -> bool:
         return False
     outcome, message, _ = trial.result()
     if outcome is ProofOutcome.PROVED:
-        warn(f"It places Pods; the trial left out {message}" if message else "It places Pods")
+        warn(f"The profile places Pods; the trial left out {message}" if message else "The profile places Pods")
     else:
         warn(f"schedop: {message}")
     return outcome is ProofOutcome.PROVED
@@ -124,7 +126,7 @@ async def _passes(client: Client, plan: AdoptionPlan) -> bool:
 async def _take_over(
     client: Client, old: SourceDeployment, progress: AdoptionRecord, profile: Object | None, patience: int
 ) -> int:
-    """Without a `profile`, it resumes."""
+    """Run the takeover, undo it if it fails, and return the exit code. Without a `profile`, resume an earlier run."""
     takeover = Takeover(client, old, progress, patience, _tell)
     _on_a_signal(takeover.interrupt)
     try:

@@ -13,7 +13,9 @@ T = TypeVar("T")
 
 
 def add_cluster_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--kubeconfig", metavar="FILE", help="(default: $KUBECONFIG, or ~/.kube/config)")
+    parser.add_argument(
+        "--kubeconfig", metavar="FILE", help="the kubeconfig to use (default: $KUBECONFIG, or ~/.kube/config)"
+    )
     parser.add_argument("--context", help="the kubeconfig context to use")
 
 

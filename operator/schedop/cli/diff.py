@@ -51,7 +51,9 @@ class _Output(JsonOutput):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a file, a folder, or - for standard input")
-    parser.add_argument("new", nargs="?", metavar="NEW", help="(default: OLD, for comparing two versions)")
+    parser.add_argument(
+        "new", nargs="?", metavar="NEW", help="the changed input (default: OLD, to compare two versions)"
+    )
     inputs.add_options(parser)
     parser.add_argument(
         "--to-kubernetes-version",

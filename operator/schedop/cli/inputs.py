@@ -42,7 +42,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_version(parser)
     add_defaults(parser)
     parser.add_argument(
-        "--scheduler", choices=SCHEDULERS, default=KUBE_SCHEDULER, help="which one a bare config is for"
+        "--scheduler", choices=SCHEDULERS, default=KUBE_SCHEDULER, help="the scheduler that a bare config is for"
     )
 
 
@@ -54,7 +54,7 @@ def add_files(parser: argparse.ArgumentParser) -> None:
 def checked(
     sources: list[Source], scheduler_name: str, cluster: Release | None, defaults: SchedulerDefaults
 ) -> list[CheckedConfig]:
-    """Also reports their problems."""
+    """Check the sources, and print their problems."""
     found = check_all(sources, scheduler_name, cluster, defaults)
     for each in found:
         warn(*each.problem_lines())

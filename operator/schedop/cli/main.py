@@ -38,7 +38,7 @@ def main() -> int:
     if os.path.expanduser("~") == "~":  # A container's user may have no home, and the Kubernetes client needs one.
         os.environ["HOME"] = "/"
     code = dispatch(sys.argv[1:])
-    gc.freeze()  # Nor is one needed on the way out.
+    gc.freeze()  # Freezing skips the last garbage collection, at exit.
     return code
 
 

@@ -22,7 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--only", choices=["config"], help="print just the merged config, as for a bare config")
     what.add_argument(
-        "--for", dest="installer", choices=list(INSTALLERS), help="print what makes it the cluster's default scheduler"
+        "--for",
+        dest="installer",
+        choices=list(INSTALLERS),
+        help="print the files that make the config the cluster's default scheduler",
     )
 
 

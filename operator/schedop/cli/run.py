@@ -23,7 +23,10 @@ _LEAST_STUCK_AFTER, _MOST_STUCK_AFTER = 10, 300
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_service_options(parser)
     parser.add_argument(
-        "--defaults", type=defaults_in_file, metavar="FILE", help=f"for schedulers' Pods (default: ${VARIABLE})"
+        "--defaults",
+        type=defaults_in_file,
+        metavar="FILE",
+        help=f"the defaults for schedulers' Pods (default: ${VARIABLE})",
     )
     parser.epilog = "Exits 0 on a signal, 1 when it loses its Lease, 2 if it cannot start, and 70 if it crashes."
     parser.add_argument("--identity", help="this replica's unique name in the Lease (default: host name and a UUID)")

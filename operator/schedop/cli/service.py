@@ -47,6 +47,6 @@ def serve(options: argparse.Namespace, job: Callable[["Connection"], Awaitable[E
     except Exception:  # Python's own exit code would read as a lost Lease.
         logging.getLogger(__name__).exception("crashed; exiting")
         code = ExitCode.CRASHED
-    # Nothing is held in memory alone, and kopf's own shutdown can hang.
+    # All state is in the cluster, so exit at once: kopf's own shutdown can hang.
     logging.shutdown()
     os._exit(code)

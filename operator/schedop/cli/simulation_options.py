@@ -34,32 +34,39 @@ T = TypeVar("T")
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--snapshot", metavar="FILE", help="from `schedop snapshot` or kubectl (default: read the cluster)"
+        "--snapshot", metavar="FILE", help="a file from `schedop snapshot` or kubectl (default: read the cluster)"
     )
     parser.add_argument(
-        "--kubernetes-version", type=inputs.kubernetes_version, metavar="VERSION", help="(default: the cluster's)"
+        "--kubernetes-version",
+        type=inputs.kubernetes_version,
+        metavar="VERSION",
+        help="the release to simulate (default: the cluster's)",
     )
     parser.add_argument("--binary", type=_program, metavar="PATH", help="run this build of kube-scheduler")
     parser.add_argument(
-        "--scheduler", choices=SCHEDULERS, default=KUBE_SCHEDULER, help="which one a bare config is for"
+        "--scheduler", choices=SCHEDULERS, default=KUBE_SCHEDULER, help="the scheduler that a bare config is for"
     )
     add_cluster_options(parser)
 
 
 def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
     add_source_options(parser)
-    parser.add_argument("-n", "--namespace", action="append", default=[], help="replay only its Pods; may be repeated")
+    parser.add_argument(
+        "-n", "--namespace", action="append", default=[], help="replay only this namespace's Pods; may be repeated"
+    )
     parser.add_argument("-l", "--selector", metavar="LABELS", help="replay only the Pods with these labels")
     parser.add_argument(
         "--without-nodes",
         action="append",
         default=[],
         metavar="LABELS",
-        help="take away these nodes, or the one of this name",
+        help="take away the nodes with these labels, or the node of this name",
     )
     parser.add_argument("--prices", metavar="FILE", help="a map from instance types to their hourly cost")
-    parser.add_argument("--seed", type=int, default=1, metavar="N", help="of the first run (default: 1)")
-    parser.add_argument("--runs", type=_runs, default=runs, metavar="N", help=f"for each config (default: {runs})")
+    parser.add_argument("--seed", type=int, default=1, metavar="N", help="the seed of the first run (default: 1)")
+    parser.add_argument(
+        "--runs", type=_runs, default=runs, metavar="N", help=f"the number of runs for each config (default: {runs})"
+    )
 
 
 def _program(text: str) -> Path:
@@ -110,13 +117,13 @@ def validate_saved(saved: SavedProfile, release: Release) -> ValidatedSpec:
 
 
 def main_profile(snapshot: Snapshot, replay: ReplayInput) -> SavedProfile | None:
-    """The one that serves the commonest scheduler name."""
+    """Return the profile that serves the scheduler name which most Pods use."""
     [(name, _)] = Counter(pod.scheduler_name for pod in replay.replayed).most_common(1)
     return snapshot.profile_serving(name)
 
 
 def run_interruptibly(job: Coroutine[Any, Any, T]) -> T:
-    """A signal ends it as Ctrl-C does, which stops the schedulers and removes their files."""
+    """Run a job, and treat SIGTERM and SIGHUP like Ctrl-C, so that the schedulers stop and their files are removed."""
     # A script's background job starts with SIGINT ignored, which would swallow the other two as well.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -9,9 +9,7 @@ from schedop.simulation.cluster.capture import capture
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_cluster_options(parser)
-    parser.epilog = (
-        "It only lists. It keeps names, labels and images, but no variables, commands or free-form annotations."
-    )
+    parser.epilog = "A snapshot keeps names, labels and images, but no variables, commands or free-form annotations."
 
 
 def run(options: argparse.Namespace) -> int:

@@ -23,10 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=10,
         metavar="PERCENT",
-        help="of workloads that may lose a zone (default: 10)",
+        help="the share of workloads that may lose a zone (default: 10)",
     )
-    parser.add_argument("--profile", metavar="FILE", help="the config to beat (default: the one that serves most Pods)")
-    parser.add_argument("--name", default="tuned", help="of the profile that is printed (default: tuned)")
+    parser.add_argument(
+        "--profile", metavar="FILE", help="the config to beat (default: the config that serves most Pods)"
+    )
+    parser.add_argument("--name", default="tuned", help="the name of the printed profile (default: tuned)")
     parser.epilog = "Exits 0 with a profile, 1 if nothing beats the current config, and 2 if it cannot simulate."
 
 
@@ -88,7 +90,7 @@ def _account(search_options: SearchOptions, outcome: SearchResult) -> Iterator[s
         but = f", but {outcome.present_losses}" if any(outcome.present_losses) else ""
         yield f"The current config, {outcome.present.name}: {figures(outcome.present)}{but}."
     if outcome.tuned is None:
-        yield "Nothing beats the current config: the best ones lose Pods or spreading that the default config keeps."
+        yield "Nothing beats the current config: the best candidates place fewer Pods or spread worse than the default."
     elif not outcome.is_better:
         yield f"Nothing beats the current config by more than noise. The best has {figures(outcome.tuned)}."
     else:

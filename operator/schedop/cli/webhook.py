@@ -14,12 +14,22 @@ _DAY = 86_400
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_service_options(parser)
     parser.add_argument(
-        "--listen-tls", type=address, default=":9443", metavar="[HOST]:PORT", help="for the API server (default: :9443)"
+        "--listen-tls",
+        type=address,
+        default=":9443",
+        metavar="[HOST]:PORT",
+        help="where to answer the API server (default: :9443)",
     )
     parser.add_argument(
-        "--certificate-lifetime", type=int, default=90 * _DAY, metavar="SECONDS", help="of new ones (default: 90 days)"
+        "--certificate-lifetime",
+        type=int,
+        default=90 * _DAY,
+        metavar="SECONDS",
+        help="how long a new certificate is valid (default: 90 days)",
     )
-    parser.add_argument("--drain", type=int, default=0, metavar="SECONDS", help="go on answering after a SIGTERM")
+    parser.add_argument(
+        "--drain", type=int, default=0, metavar="SECONDS", help="how long to go on answering after a SIGTERM"
+    )
     parser.epilog = "Exits 0 on a signal, 2 if it cannot start, and 70 if it crashes."
 
 

@@ -21,7 +21,7 @@ from schedop.simulation.why import PodExplanation, explain
 
 _BEST_SHOWN = 3
 _AS_IT_IS_NOW = (
-    "This speaks of the cluster as it is now, without this Pod. It may have been different when the Pod was placed."
+    "This answer is for the cluster as it is now, without this Pod. The cluster may have been different earlier."
 )
 
 
@@ -52,7 +52,7 @@ class _Output(JsonOutput):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pod", metavar="NAMESPACE/POD")
-    parser.add_argument("--profile", metavar="FILE", help="ask this config instead of the one that serves the Pod")
+    parser.add_argument("--profile", metavar="FILE", help="ask this config instead of the config that serves the Pod")
     parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
     shared.add_source_options(parser)
 
@@ -91,19 +91,19 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _routing(snapshot: Snapshot, replay: ReplayInput) -> tuple[str | None, list[str]]:
-    """The profile whose route takes such a Pod, and what to say of that."""
+    """Return the profile whose route would take a Pod like this Pod, and the lines that explain that."""
     [pod], rules = replay.replayed, [rule for each in snapshot.profiles or () if (rule := each.rule)]
     unnamed = pod._replace(spec=pod.spec | {"schedulerName": DEFAULT_SCHEDULER})
     rule, saved = replay.route_of(unnamed, rules), snapshot.profile_serving(pod.scheduler_name)
     if pod.scheduler_name != DEFAULT_SCHEDULER:
         is_routed = rule is not None and saved is not None and rule.profile == saved.name
-        return (rule.profile, ["That profile's route selects it."]) if rule and is_routed else (None, [])
+        return (rule.profile, ["That profile's route selects the Pod."]) if rule and is_routed else (None, [])
     if rule:
         return rule.profile, [
-            f"The route of {rule.profile} takes new Pods like it; this one came earlier or fell back."
+            f"The route of {rule.profile} takes such Pods. This Pod is older than the route, or the route was paused."
         ]
     exemption = RoutablePod.like(pod.metadata, pod.spec).exemption or "none selects it or its share of the workloads"
-    return None, [f"No route takes it, because {exemption}."] if rules else []
+    return None, [f"No route takes the Pod, because {exemption}."] if rules else []
 
 
 def _place(pod: Pod) -> str:
@@ -128,7 +128,7 @@ def _server(snapshot: Snapshot, pod: Pod) -> str:
 
 
 def _refusal_lines(found: PodExplanation, total: int) -> Iterator[str]:
-    yield f"It fits {len(found.fitting)} of {total} nodes" + (f": {some(found.fitting)}" if found.fitting else ".")
+    yield f"The Pod fits {len(found.fitting)} of {total} nodes" + (f": {some(found.fitting)}" if found.fitting else ".")
     for plugins, nodes in found.refusals:
         yield f"  {len(nodes)} refused by {' and '.join(plugins)}: {some(nodes)}"
     yield from (f"  {plugin} says: {words}" for plugin, words in found.reasons.items())

@@ -89,7 +89,7 @@ class Cache:
         self._remembered[profile.meta.name] = profile.meta.uid, records
 
     def _note_departure(self, old: Pod | None, new: Pod | None) -> None:
-        """A kubelet reports a Pod's end and removes it in one breath, before any reconcile has looked."""
+        """Remember a deleted Pod that held the Lease, because a kubelet reports a Pod's end and deletes it at once."""
         lease = self.leases.named(lease_of(old.claims)) if old and not new else None
         if old and lease and lease.host == old.meta.name:
             self._departed[old.group] = old

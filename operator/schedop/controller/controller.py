@@ -32,7 +32,7 @@ class Options(NamedTuple):
 
 
 class Controller:
-    """It needs only a client and a clock. The caller watches the SchedulerProfiles into `cache.profiles`."""
+    """Runs the operator with a client and a clock. The caller watches the SchedulerProfiles into `cache.profiles`."""
 
     def __init__(self, client: Client, clock: WallClock, options: Options) -> None:
         self.queue, self.cache = Queue(), Cache(clock, options.timings)

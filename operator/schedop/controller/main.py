@@ -34,7 +34,7 @@ class Operator:
         self._ended: asyncio.Future[ExitCode] = asyncio.get_running_loop().create_future()
 
     async def run(self, listen: tuple[str | None, int] | None) -> ExitCode:
-        """Kopf's tasks are left running, because stopping them can hang."""
+        """Run the operator, and return its exit code. Kopf's tasks are left running, because stopping them can hang."""
         self._take_signals()
         if listen:
             await endpoints.serve(*listen, self._informers)
@@ -65,7 +65,10 @@ class Operator:
         await self._controller.reconcile_for_ever()
 
     async def _wait_for_crd(self) -> None:
-        """Kopf looks for it only once, and a GitOps sync may start us first."""
+        """Wait until the CRD exists.
+
+        Kopf looks for the CRD only once, and a GitOps sync may start the operator first.
+        """
         while True:
             try:
                 if await self._client.find(kinds.PROFILE.path(), limit="1"):
@@ -76,7 +79,7 @@ class Operator:
             await asyncio.sleep(2)
 
     def _start(self, job: Coroutine[Any, Any, None], ending: str, code: ExitCode = ExitCode.CRASHED) -> None:
-        """The operator ends with any of its tasks."""
+        """Start a task. If the task ends, the operator exits."""
 
         def ended(task: asyncio.Task[None]) -> None:
             if not self._ended.done():

@@ -34,7 +34,7 @@ def count_proof(outcome: ProofOutcome) -> None:
 
 
 class _FromCache(Collector):
-    """Read at each scrape, so that a deleted profile leaves no series behind."""
+    """Computes the metrics at each scrape, so that a deleted profile leaves no series behind."""
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
@@ -47,7 +47,9 @@ class _FromCache(Collector):
     def _of_waiting_pods(self, profiles: list[Profile]) -> Iterator[GaugeMetricFamily]:
         pending, now, labels = self._cache.pending.view, self._cache.clock(), ["profile", "state"]
         waiting = GaugeMetricFamily("schedop_waiting_pods", "Pods without a node.", labels=labels)
-        oldest = GaugeMetricFamily("schedop_oldest_wait_seconds", "The longest that one has been so.", labels=labels)
+        oldest = GaugeMetricFamily(
+            "schedop_oldest_wait_seconds", "How long the oldest stuck Pod has been stuck.", labels=labels
+        )
         unserved = GaugeMetricFamily("schedop_unserved_pods", "Pods whose scheduler name nobody answers to.")
         if pending.is_listed and not pending.refusal:
             for profile in profiles:

@@ -1,4 +1,4 @@
-"""Keeps the backlog: every Pod without a node that names another scheduler than the cluster's own."""
+"""Keeps every Pod that has no node and names another scheduler than the cluster's own."""
 
 import sys
 

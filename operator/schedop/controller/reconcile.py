@@ -133,7 +133,10 @@ class Reconciler:
         return blocker
 
     async def _confirmed_fault(self, profile: Profile) -> str | None:
-        """A watch that hangs looks like a scheduler that does nothing, so the server itself is asked."""
+        """Return the cause for a rollback, once the API server confirms it.
+
+        A hung watch looks like a dead scheduler.
+        """
         seen = self._observe(profile)
         found = fault(seen)
         if found is None or not await recheck_live(self._client, self._cache, seen, found):
@@ -176,7 +179,7 @@ class Reconciler:
         return self._cache.observe(profile, self._trials.results(profile.meta.name, profile.meta.uid))
 
     def _debounce_wait(self, profile: Profile) -> float:
-        """The seconds that this edit must wait."""
+        """Return the seconds that this edit must wait."""
         meta, now = profile.meta, loop_time()
         last = self._last_edits.get(meta.name)
         if last and (last.uid, last.generation) == (meta.uid, meta.generation):

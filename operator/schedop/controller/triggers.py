@@ -26,7 +26,7 @@ BURST_SECONDS = 0.2
 
 @kopf.on.event(names.GROUP, names.VERSION, names.PLURAL)
 async def on_scheduler_profile(event: kopf.RawEvent, memo: kopf.Memo, **_: Any) -> None:
-    """Storing the profile calls `Triggers.on_profile`.
+    """Store the profile in the cache, which calls `Triggers.on_profile`.
 
     Kopf's create and update handlers would write their progress to the profile, which Argo CD reports as drift.
     """

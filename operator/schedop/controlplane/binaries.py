@@ -20,7 +20,7 @@ _ELSEWHERE = "elsewhere, use kind in place of the sandbox, and lend a simulation
 
 
 def program(package: str, version: str, name: str) -> Path:
-    """The path of a program, after downloading its package if need be."""
+    """Return the path of a program, after downloading its package if that is missing."""
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         raise ControlPlaneError(f"{name} can be downloaded for linux-64 only; {_ELSEWHERE}")
     try:
@@ -42,7 +42,7 @@ def program(package: str, version: str, name: str) -> Path:
 
 
 def download_environment() -> dict[str, str]:
-    """What a child process needs in order to use the same cache and network."""
+    """Return the variables that let a child process use the same cache and proxy."""
     network = {key: value for key, value in os.environ.items() if key.upper().endswith(("_PROXY", "SSL_CERT_FILE"))}
     return network | {"XDG_CACHE_HOME": str(platformdirs.user_cache_path())}
 

@@ -18,7 +18,7 @@ def write_key(file: Path) -> ec.EllipticCurvePrivateKey:
 
 
 def write_certificate(file: Path, key: ec.EllipticCurvePrivateKey) -> None:
-    """Self-signed, for 127.0.0.1."""
+    """Write a self-signed certificate for 127.0.0.1."""
     name, now = x509.Name.from_rfc4514_string("CN=schedop-sandbox"), datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder(

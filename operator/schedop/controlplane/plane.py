@@ -17,7 +17,7 @@ from schedop.problems.errors import ControlPlaneError
 
 
 class ControlPlane:
-    """A context manager. Its files are in a private temporary folder, and it leaves nothing behind."""
+    """Runs etcd and the API server in a private temporary folder. As a context manager, it leaves nothing behind."""
 
     # For every program that it starts.
     environment: Mapping[str, str] = {}
@@ -85,7 +85,7 @@ class ControlPlane:
         self.wait("the API server", lambda: self.has("/readyz"))
 
     def start_component(self, name: str, *flags: str) -> None:
-        """kube-controller-manager or kube-scheduler, as the cluster's admin and without an election."""
+        """Start kube-controller-manager or kube-scheduler, as the cluster's admin and without an election."""
         common = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
         common += ["--kube-api-qps=500", "--kube-api-burst=1000"]
         self.start(name, [binaries.server(name, self.minor), *common, *flags])
@@ -126,7 +126,7 @@ class ControlPlane:
         return done.stdout
 
     def has(self, path: str) -> bool:
-        """Whether the API server answers a GET of it. Asking kubectl would cost a process for each poll."""
+        """Return whether a GET of the path succeeds. Asking kubectl would cost a process for each poll."""
         tls = ssl.create_default_context(cafile=self.certificate)
         with closing(HTTPSConnection("127.0.0.1", self._port, timeout=5, context=tls)) as connection:
             try:

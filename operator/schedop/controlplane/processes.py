@@ -22,9 +22,9 @@ def free_port(address: str = "127.0.0.1") -> int:
 def spawn(
     command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None, host_name: str = ""
 ) -> subprocess.Popen[bytes]:
-    """Starts a child in `log`'s folder. Linux kills it when the calling thread ends, even by SIGKILL.
+    """Start a child in `log`'s folder. Linux kills the child when the calling thread ends, even by SIGKILL.
 
-    Where private namespaces are forbidden, the child keeps this machine's host name.
+    Where user namespaces are forbidden, the child keeps this machine's host name.
     """
     parent, libc = os.getpid(), ctypes.CDLL(None)
 

@@ -1,4 +1,4 @@
-"""What differs between two valid verdicts, in as few lines as say it."""
+"""Lists the differences between two valid specs, in as few lines as possible."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from schedop.schedulers.validation import ValidatedSpec, validate_defaults
 
 
 class Difference(NamedTuple):
-    """Without `old` it was added, and without `new` removed."""
+    """One changed setting. Without `old` the setting was added, and without `new` it was removed."""
 
     what: str
     old: str | None
@@ -78,7 +78,7 @@ def _args_without(plugins: set[str], pipeline: Pipeline) -> dict[str, Leaf]:
 
 
 def _by_plugin(pipeline: Pipeline) -> dict[str, dict[str, int | None]]:
-    """Its points, with its weight at each."""
+    """Return each plugin's extension points, with its weight at each point."""
     found: dict[str, dict[str, int | None]] = {}
     for point, stages in pipeline.stages.items():
         for stage in stages:

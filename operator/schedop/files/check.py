@@ -1,4 +1,4 @@
-"""Finds the profiles and scheduler configs among a user's objects, and judges them."""
+"""Finds the profiles and scheduler configs among a user's objects, and validates them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -47,7 +47,7 @@ class CheckedConfig(NamedTuple):
 
 
 class InputCheck:
-    """Judges everything in one input."""
+    """Validates everything in one input."""
 
     def __init__(
         self, sources: list[Source], scheduler_name: str, cluster: Release | None, defaults: SchedulerDefaults
@@ -108,7 +108,7 @@ class InputCheck:
 
 
 def _is_meant(source: Source, scheduler: Scheduler) -> bool:
-    """Other programs' files in a ConfigMap have `profiles` too."""
+    """Return whether a file in a ConfigMap is a scheduler's config. Other programs' files have `profiles` too."""
     text = dig(source.holder[0].value, *source.holder[1]) if source.holder else None
     return text is None or any(mark in text for mark in scheduler.config_marks)
 
@@ -146,7 +146,10 @@ def _header_problems(source: Source) -> Iterator[Problem]:
 
 
 def with_name_conflicts(found: list[CheckedConfig]) -> list[CheckedConfig]:
-    """Two profiles of one name in two files are taken to be for two clusters."""
+    """Add a problem to each profile that claims another profile's scheduler name or Lease.
+
+    Two profiles of the same name in two files are taken to be for two clusters.
+    """
     first: dict[tuple[str, str], dict[str | None, CheckedConfig]] = defaultdict(dict)
     marked = []
     for each in found:

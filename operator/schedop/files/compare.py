@@ -97,7 +97,7 @@ def _classify(pair: _Pair, served: Collection[str], *, is_whole: bool) -> Compar
 
 
 def _by_name(found: list[CheckedConfig]) -> dict[str, CheckedConfig]:
-    """Bare configs have no name, and so are paired by their order."""
+    """Index the configs by name. A bare config has no name, so its position stands in."""
     named = {each.validated.name or f"config {number}": each for number, each in enumerate(found, 1)}
     if len(named) < len(found):
         raise InputError("one side holds two SchedulerProfiles of the same name")
@@ -132,7 +132,7 @@ def _renamed(old: CheckedConfig, name: str, served: Collection[str]) -> Comparis
 
 
 def _created(name: str, new: CheckedConfig) -> Comparison:
-    """Its changes are those from the defaults."""
+    """Describe a new profile by how it differs from the defaults."""
     validated, found = new.validated, list[Difference]()
     if new.is_profile:
         plain = {"scheduler": validated.scheduler.name, "version": str(validated.release)}
@@ -159,7 +159,7 @@ def _changed(name: str, old: CheckedConfig, new: CheckedConfig, served: Collecti
 
 
 def _new_warnings(old: CheckedConfig | None, new: CheckedConfig) -> list[Problem]:
-    """With those that the change itself adds to ignoreWarnings."""
+    """Return the warnings that the change brings, including those that the change adds to ignoreWarnings."""
     known = {(each.code, each.text) for each in old.validated.problems} if old else set()
     validated, accepted = new.validated, old.validated.spec.ignore_warnings if old else []
     hidden = set(validated.spec.ignore_warnings).difference(accepted)
@@ -172,7 +172,10 @@ def _new_warnings(old: CheckedConfig | None, new: CheckedConfig) -> list[Problem
 
 
 def _notes(old: CheckedConfig, new: CheckedConfig, rolls: bool) -> list[str]:
-    """Both sides are judged by today's defaults, but what runs may have been rendered by an earlier schedop."""
+    """Return notes about outdated defaults.
+
+    Both sides are validated with today's defaults, but an earlier schedop may have rendered the running scheduler.
+    """
     if status := old.source.value.get("status"):  # As kubectl prints a profile.
         outdated = [each for each in list_at(status, "problems") if dig(each, "code") == Code.OUTDATED_DEFAULTS]
         return [f"{each.get('message')} [{Code.OUTDATED_DEFAULTS}]" for each in outdated]

@@ -9,7 +9,7 @@ from schedop.problems.problem import ROOT
 
 
 def defaults_in_file(file: str) -> SchedulerDefaults:
-    """The file holds the defaults alone, or is a chart's values file that has them."""
+    """Read the defaults from a file that holds only the defaults, or from a chart's values file."""
     try:
         sources = read_file(file)
     except YamlError as failure:

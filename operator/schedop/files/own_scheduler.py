@@ -56,7 +56,10 @@ def _main_name(validated: ValidatedSpec) -> str:
 
 
 def _config(validated: ValidatedSpec) -> Object:
-    """As it was written, so that the defaults follow the cluster through its upgrades."""
+    """Return the config for the cluster's own scheduler.
+
+    No defaults are added, so that they follow cluster upgrades.
+    """
     config = HEADER | validated.spec.config | HEADER
     main = _served(validated).index(_main_name(validated))
     profiles = [map_at(each) for each in list_at(config, "profiles")] or [{}]
@@ -69,7 +72,7 @@ def _config(validated: ValidatedSpec) -> Object:
 
 
 def _connecting(config: Object, kubeconfig: str) -> Object:
-    """The installer's --kubeconfig is ignored beside --config."""
+    """Put the kubeconfig's path into the config, because the scheduler ignores --kubeconfig when --config is given."""
     return config | {"clientConnection": map_at(config, "clientConnection") | {"kubeconfig": kubeconfig}}
 
 
@@ -110,7 +113,7 @@ def _k3s(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
 
 
 def _talos(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
-    """Talos sets the kubeconfig itself."""
+    """Yield the patch for Talos, which sets the kubeconfig itself."""
     scheduler = {"config": config} | ({"extraArgs": _flags(validated)} if _flags(validated) else {})
     text = "Save as scheduler.yaml. Then, for one control-plane node at a time:\n"
     yield InstallerFile(

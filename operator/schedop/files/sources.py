@@ -33,7 +33,7 @@ class Source(NamedTuple):
 
     @property
     def outer(self) -> Object:
-        """The object in the file that it is, or is from."""
+        """Return the top-level object in the file that contains this source."""
         return self.holder[0].value if self.holder else map_at(self.document.root.value)
 
     @property
@@ -50,7 +50,7 @@ class Source(NamedTuple):
         return f"{self.outer.get('kind') or 'the document'} {self.name}".strip()
 
     def written(self, path: FieldPath) -> FieldPath:
-        """The field as the user knows it."""
+        """Translate a path in this source to the path that the user wrote."""
         for length in range(len(path), -1, -1):
             if (place := self.places.get(FieldPath(path[:length]))) is not None:
                 return FieldPath((*place, *path[length:]))
@@ -63,7 +63,10 @@ class Source(NamedTuple):
         return self.holder[0].position_in_text(self.holder[1], position) if self.holder else position
 
     def position_in_text(self, at: FieldPath, inner: Position) -> Position:
-        """Only a `|` block keeps its lines as they are in the file. For other text, the key's place must do."""
+        """Translate a position in embedded text to a position in the file.
+
+        Only a `|` block keeps its lines as they are. For other text, the position of the key is returned.
+        """
         node = self.document.node(at)
         if not node.is_literal_block:
             return node.position
@@ -72,7 +75,7 @@ class Source(NamedTuple):
         return line + inner[0], inner[1] + len(first) - len(first.lstrip(" "))
 
     def duplicates(self) -> Iterator[Problem]:
-        """Of one that was put together, those inside a part that it took whole."""
+        """Yield the duplicate keys. For a source that was assembled from parts, only keys inside those parts count."""
         parts = {place: part for part, place in self.places.items()} if self.places else {ROOT: ROOT}
         for path, line in self.document.root.duplicates:
             length = next((n for n in range(len(path), -1, -1) if path[:n] in parts), None)
@@ -97,7 +100,7 @@ class Source(NamedTuple):
 
 
 def source_of(label: str, value: Object) -> Source:
-    """For an object that came from a cluster."""
+    """Wrap an object that came from a cluster as a source."""
     [document] = read_documents(json.dumps(value).encode())
     return Source(label, document.value, document, [])
 

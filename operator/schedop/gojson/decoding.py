@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 def omit_empty(zero: T, alias: str | None = None) -> T:
-    """A field that is not rendered while it is empty, like Go's `omitempty`."""
+    """Declare a field that is not rendered while it is empty, like Go's `omitempty`."""
     default: dict[str, Any] = {"default_factory": type(zero)} if isinstance(zero, list | dict) else {"default": zero}
     field: T = Field(**default, alias=alias, exclude_if=lambda value: not value)
     return field
@@ -59,7 +59,7 @@ _WANTED: dict[str, tuple[str, Any]] = {
 
 
 def decode(model: type[M], value: Any, at: FieldPath, *, any_case: bool = False) -> tuple[M, list[Problem]]:
-    """The model made of the usable part of `value`, and a problem for each part left out.
+    """Decode the usable part of `value`, and return a problem for each part that was left out.
 
     With `any_case`, a key matches a field whatever its case, as in Go's loose decoder.
     """
@@ -92,7 +92,7 @@ def decode(model: type[M], value: Any, at: FieldPath, *, any_case: bool = False)
 
 
 def recased(model: type[Model], value: Any) -> Any:
-    """`value` with its keys in the case of the model's fields."""
+    """Return `value` with its keys in the case of the model's fields."""
     return _recased(model, value, FieldPath(), {})
 
 
@@ -114,7 +114,7 @@ def _as_written(path: FieldPath, spellings: dict[FieldPath, str]) -> FieldPath:
 
 
 def _shown(at: FieldPath, value: Any) -> str:
-    """A value in the wrong place may be the credential that belongs deeper down."""
+    """Show a value in a message, unless the path suggests a credential."""
     hidden = isinstance(value, str | int) and any(SECRET_KEY.search(str(step)) for step in at)
     return "a value of another type" if hidden else show(value)
 
@@ -140,7 +140,7 @@ def _fields(model: type[Model]) -> dict[str, Any]:
 
 
 def _model_at(model: type[Model], path: list[str | int]) -> type[Model] | None:
-    """The model that decodes the map at `path`, or None for a free-form map."""
+    """Return the model that decodes the map at `path`, or None for a free-form map."""
     annotation: Any = model
     for step in path:
         if _is_model(annotation):

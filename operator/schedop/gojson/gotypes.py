@@ -27,7 +27,7 @@ _DURATION_FORM = "use a duration with a unit, such as 15s or 1m30s"
 
 
 def nanoseconds(text: str) -> int:
-    """Go's time.ParseDuration."""
+    """Parse a duration, as Go's time.ParseDuration does."""
     if not re.fullmatch(rf"[+-]?(0|({_TERM})++)", text):
         raise ValueError(_DURATION_FORM)
     total = sum(
@@ -40,7 +40,7 @@ def nanoseconds(text: str) -> int:
 
 
 def duration_text(count: int) -> str:
-    """Go's Duration.String."""
+    """Format a duration, as Go's Duration.String does."""
 
     def decimal(amount: int, unit: int) -> str:
         whole, rest = divmod(amount, unit)
@@ -67,7 +67,7 @@ def timestamp(seconds: float) -> str:
 
 
 def moment(text: str | None) -> float:
-    """The inverse of `timestamp`. 0 stands for no time."""
+    """Parse a timestamp into seconds since 1970. Return 0 if there is no timestamp."""
     return datetime.fromisoformat(text).timestamp() if text else 0
 
 
@@ -85,7 +85,7 @@ def canonical_quantity(value: Any) -> str:
 
 
 def amount(quantity: str) -> float:
-    """Of a quantity that the API server has written."""
+    """Parse a quantity that the API server has written."""
     number = quantity.rstrip(string.ascii_letters)
     return float(number) * _FACTORS[quantity[len(number) :]]
 
@@ -115,12 +115,12 @@ def is_label_key(text: str) -> bool:
 
 
 def is_integer(text: str, bits: int = 64) -> bool:
-    """Go's strconv.ParseInt in base 10."""
+    """Return whether Go's strconv.ParseInt accepts the text in base 10."""
     return re.fullmatch(r"[+-]?[0-9]{1,40}", text) is not None and -(2 ** (bits - 1)) <= int(text) < 2 ** (bits - 1)
 
 
 def is_float(text: str) -> bool:
-    """Go's strconv.ParseFloat, without the hexadecimal form."""
+    """Return whether Go's strconv.ParseFloat accepts the text. The hexadecimal form is not supported."""
     return re.fullmatch(r"(?i)[+-]?(([0-9]++(\.[0-9]*+)?|\.[0-9]++)(e[+-]?[0-9]+)?|inf(inity)?)|nan", text) is not None
 
 

@@ -7,7 +7,7 @@ from schedop.gojson.values import Object
 
 
 def editor_schema(model: type[Model]) -> Object:
-    """The model's schema without references, so that schemas can be nested. As in Go, null fits everywhere."""
+    """Return the model's schema without references, so that schemas can be nested. As in Go, null fits everywhere."""
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 

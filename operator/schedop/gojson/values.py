@@ -8,7 +8,7 @@ MAX_DEPTH = 64
 
 
 def dig(value: Any, *path: str | int) -> Any:
-    """The value at `path`, or None if anything on the way is missing or of another type."""
+    """Return the value at `path`, or None if anything on the way is missing or of another type."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
@@ -45,7 +45,7 @@ def too_deep(value: Any, limit: int = MAX_DEPTH) -> bool:
 
 
 def is_larger(value: Any, limit: int) -> bool:
-    """Whether its JSON has more than about `limit` characters. This reads no further than that."""
+    """Return whether the value's JSON has more than about `limit` characters, without reading further than that."""
     pending, size = [value], 0
     while pending and size <= limit:
         node = pending.pop()
@@ -58,7 +58,7 @@ def is_larger(value: Any, limit: int) -> bool:
 
 
 def whole_numbers(value: Any) -> Any:
-    """A copy with 16.0 as 16, which is what a trip through Go's JSON encoder makes of it."""
+    """Return a copy with 16.0 as 16, which is what Go's JSON encoder writes."""
     if isinstance(value, dict):
         return {key: whole_numbers(item) for key, item in value.items()}
     if isinstance(value, list):

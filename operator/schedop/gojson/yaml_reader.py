@@ -39,7 +39,7 @@ _PASTED = {
 
 
 def plain_scalar(text: str) -> Any:
-    """What an unquoted scalar means."""
+    """Return the value of an unquoted scalar."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789" or len(text) > 400:
@@ -75,7 +75,7 @@ class Document(NamedTuple):
         return self.root.value if self.is_json else whole_numbers(self.root.value)
 
     def node(self, path: tuple[str | int, ...]) -> Node:
-        """The node at `path`, or the nearest one above it that the user wrote."""
+        """Return the node at `path`, or else its nearest ancestor that the user wrote."""
         node = self.root
         for step in path:
             if step not in node.children:
@@ -91,7 +91,7 @@ class YamlError(InputError):
 
 
 def read_documents(source: bytes, limit: int = MAX_BYTES) -> list[Document]:
-    """The documents of a stream, without the empty ones."""
+    """Parse the documents of a stream, and leave out the empty documents."""
     if len(source) > limit:
         raise YamlError(f"is larger than the limit of {limit // 2**20} MiB")
     is_json = source.lstrip().startswith(b"{")
@@ -113,7 +113,7 @@ def read_documents(source: bytes, limit: int = MAX_BYTES) -> list[Document]:
 
 
 def _pasted(source: bytes, failure: yaml.MarkedYAMLError) -> tuple[str, Position] | None:
-    """The parser may stumble a line after the cause."""
+    """Look for a typical copy-and-paste mistake near a syntax error. The parser may fail a line after the cause."""
     marks = [mark.line for mark in (failure.context_mark, failure.problem_mark) if mark]
     lines = source.decode(json.detect_encoding(source), errors="replace").split("\n")
     for number in sorted({line - back for line in marks for back in (0, 1) if 0 <= line - back < len(lines)}):

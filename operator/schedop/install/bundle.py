@@ -20,7 +20,7 @@ from schedop.resources.merge import merged
 DEFAULT_IMAGE = f"registry.invalid/schedop:{__version__}"
 _KEEP = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-    # Or an application that drops a component would stay OutOfSync.
+    # Without this, an Argo CD application that drops a component would stay OutOfSync.
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
     "helm.sh/resource-policy": "keep",
@@ -28,7 +28,7 @@ _KEEP = {
 
 
 def _kept(objects: list[Object]) -> list[Object]:
-    """What the schedulers need to go on running once the operator is removed, and what may hold others' objects."""
+    """Mark objects to survive an uninstall, because running schedulers need them or they may hold others' objects."""
     return [merged(each, {"metadata": {"annotations": _KEEP}}) for each in objects]
 
 
@@ -40,7 +40,7 @@ def _namespace(name: str) -> Object:
 
 
 def _probe_service() -> Object:
-    """Default spread constraints apply only to Pods that a Service or a controller selects."""
+    """Build a Service for the probes. Default spreading applies only to Pods that a Service or a controller selects."""
     spec = {"clusterIP": "None", "selector": {names.PROBE: "true"}}
     return manifest("v1", "Service", "probes", names.PROBE_NAMESPACE, spec=spec)
 
@@ -56,7 +56,7 @@ def _operator(image: str, defaults: SchedulerDefaults) -> list[Object]:
 
 
 def base(image: str = DEFAULT_IMAGE, defaults: SchedulerDefaults = NO_DEFAULTS) -> dict[str, list[Object]]:
-    """The objects by topic, in an order that applies in one go."""
+    """Return the objects by topic, in an order that applies in one go."""
     return {
         "crd": _kept([custom_resource_definition()]),
         "namespaces": [

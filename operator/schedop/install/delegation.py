@@ -26,7 +26,7 @@ _REQUIRED_AFFINITY = ".?addedAffinity.?requiredDuringSchedulingIgnoredDuringExec
 
 
 def _changed(new: str, old: str, allowed: list[str] | str) -> str:
-    """CEL for the keys in which two maps differ, less the allowed ones."""
+    """Return CEL for the keys in which two maps differ, except the allowed keys."""
     listed = allowed if isinstance(allowed, str) else json.dumps(allowed)
     keys = f"({new}.map(k, k) + {old}.map(k, k))"
     return f"{keys}.filter(k, !(k in {listed}) && !(k in {new} && k in {old} && {new}[k] == {old}[k]))"
@@ -41,7 +41,7 @@ def _named(entries: str, name: str) -> str:
 
 
 def _variables() -> dict[str, str]:
-    """A profile that is left out or has no name is compared as an empty one."""
+    """Return the policy's CEL variables. A missing or nameless entry of `profiles` is compared as an empty entry."""
     variables = {"scoringArgs": json.dumps({key: [*each, "apiVersion", "kind"] for key, each in _SCORING_ARGS.items()})}
     for side, source in (("new", "object"), ("old", "oldObject")):
         listed = _part(f"variables.{side}Config", "profiles", "[]")
@@ -61,13 +61,13 @@ def _variables() -> dict[str, str]:
 
 
 def _args(side: str) -> str:
-    """A second entry of one name is an error in the spec, so the first is the only one that can take effect."""
+    """Return CEL for a plugin's args. Only the first entry of a name counts, since a second makes the spec invalid."""
     entries = _named(_part(f"p.{side}", "pluginConfig", "[]"), "x.name")
     return f"size({entries}) == 0 ? dyn({{}}) : dyn({_part(f'{entries}[0]', 'args')})"
 
 
 def _refusing(field: str, changed: str) -> Object:
-    """`changed` is CEL for a list of what may not be changed below `field`."""
+    """Build a validation that refuses the edit unless the CEL list `changed` is empty."""
     message = f'"{field}" + string({changed}[0]) + " may not be changed; " + {json.dumps(_WHO)}'
     return {"expression": f"size({changed}) == 0", "messageExpression": message, "reason": "Forbidden"}
 

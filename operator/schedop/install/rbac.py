@@ -73,7 +73,10 @@ def operator_rbac() -> list[Object]:
 
 
 def webhook_rbac() -> list[Object]:
-    """The Secret is shipped empty, because a right to create cannot be limited to one name."""
+    """Build the webhook's RBAC.
+
+    The Secret is shipped empty, because a right to create cannot be limited to one name.
+    """
     name, keep = names.WEBHOOK_NAME, f"{_READ} update"
     account, group = (names.OPERATOR_NAMESPACE, name), "admissionregistration.k8s.io"
     cluster = [
@@ -110,7 +113,7 @@ def _scheduler(name: str) -> tuple[_Account, list[Object]]:
 
 
 def kube_scheduler_rbac(name: str = KUBE_SCHEDULER) -> list[Object]:
-    """The cluster's own roles, which always fit its minor."""
+    """Build a scheduler's RBAC from the cluster's own roles, which always fit the cluster's version."""
     account, own = _scheduler(name)
     # The usual Role for this is bound in kube-system, where GKE Autopilot allows no write.
     client_authority = rule("", "configmaps", _READ) | {"resourceNames": ["extension-apiserver-authentication"]}
@@ -123,7 +126,7 @@ def kube_scheduler_rbac(name: str = KUBE_SCHEDULER) -> list[Object]:
 
 
 def scheduler_plugins_rbac() -> list[Object]:
-    """The plugins only read. One role serves them all, so a missing right cannot hide behind an existing account."""
+    """Build the RBAC for scheduler-plugins. One read-only role covers all plugins, so no plugin can lack a right."""
     rules = [
         rule("scheduling.x-k8s.io", "podgroups elasticquotas", _READ),
         rule("scheduling.k8s.io", "priorityclasses", _READ),
@@ -138,7 +141,7 @@ def scheduler_plugins_rbac() -> list[Object]:
 
 
 def kai_rbac() -> list[Object]:
-    """KAI's own installation ships the role, which so fits its release."""
+    """Build the RBAC for KAI. The role comes with KAI's own installation, and so fits KAI's release."""
     account, own = _scheduler(KAI)
     for_operator = [
         rule("kai.scheduler", "schedulingshards", "list"),

@@ -43,7 +43,7 @@ def _hook(name: str, seconds: int, rule: Object, conditions: dict[str, str]) -> 
 
 
 def routing() -> list[Object]:
-    """What is never routed does not reach the webhook, so a hung one cannot delay it."""
+    """Build the routing webhook's configuration. Exempt Pods never reach the webhook, so it cannot delay them."""
     system = [f'request.namespace.startsWith("{prefix}")' for prefix in SYSTEM_PREFIXES]
     system.append(f"request.namespace in {json.dumps(OWN_NAMESPACES)}")
     is_check = f'request.namespace == "{names.PROBE_NAMESPACE}" && request.name == "{names.ROUTE_CHECK}"'

@@ -10,7 +10,10 @@ PORT = 8080
 
 
 def workload(name: str, own: Object, ports: list[Object] | None = None, **pod_fields: object) -> list[Object]:
-    """`own` has the container's name, image and arguments. `ports` are further ones of the Service."""
+    """Build a Deployment with its Service and PodDisruptionBudget.
+
+    `own` has the container's name, image and arguments. `ports` are extra ports of the Service.
+    """
     labels = {"app.kubernetes.io/name": name}
     probe = {"httpGet": {"path": "/healthz", "port": "http"}, "timeoutSeconds": 5}
     usual = {

@@ -32,7 +32,7 @@ class ApiError(Exception):
 
     @property
     def is_refusal(self) -> bool:
-        """The server understood and said no, so only a person can help."""
+        """Return whether the server understood the request and refused it, so that a retry would not help."""
         return self.code in (400, 403, 404, 413, 422)
 
 
@@ -49,7 +49,11 @@ class Client:
     async def request(
         self, method: str, path: str, body: object = None, timeout: float = REQUEST_TIMEOUT, **query: str
     ) -> Reply:
-        """A Retry-After pauses all requests of this client, so that its workers leave the Lease its turn."""
+        """Send a request, or raise ApiError.
+
+        A Retry-After header pauses all requests of this client, so that the workers do not crowd out the Lease's
+        renewal.
+        """
         retries = _RETRIES
         while True:
             if (pause := self._resume_at - time.monotonic()) > 0:
@@ -109,7 +113,7 @@ class Client:
 
     @asynccontextmanager
     async def watch(self, kind: Kind, seconds: int, **query: str) -> AsyncIterator[AsyncIterator[tuple[str, Object]]]:
-        """Gives each event's type and object, until the server ends the watch after `seconds`."""
+        """Give each event's type and object, until the server ends the watch after `seconds`."""
         query = kind.selection | {"watch": "true", "timeoutSeconds": str(seconds)} | query
         timeout = aiohttp.ClientTimeout(total=seconds * 1.25, sock_connect=5)
         url = self.server + kind.path()

@@ -58,7 +58,7 @@ class Connection:
             raise InputError(f"cannot load the cluster's credentials; check KUBECONFIG: {cause}") from failure
 
     async def _read_kubeconfig(self, files: list[str], settings: Any) -> Object:
-        """Returns what a credential plugin gave, if there is one."""
+        """Load the kubeconfig into `settings`, and return the credential from its plugin, if it has a plugin."""
         merger = KubeConfigMerger(os.pathsep.join(files))
         # The first file that names a context wins. The library takes the last.
         named = (content.get("current-context") for content in merger.config_files.values())
@@ -108,7 +108,7 @@ class Connection:
     async def _authenticate(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """Each request gets the current token, so that a rotation needs no new session."""
+        """Add the current token to a request, so that a rotated token needs no new session."""
         if self._expires <= time.time():
             await self._renew()
         if token := await self._settings.get_api_key_with_prefix("BearerToken", alias="authorization"):

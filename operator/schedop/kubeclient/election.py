@@ -15,7 +15,7 @@ class Election:
         self._unchanged_since = 0.0
 
     def see(self, spec: Object, now: float) -> None:
-        """An empty spec stands for no Lease."""
+        """Note the Lease's latest spec. An empty spec means that there is no Lease."""
         if spec != self._spec:
             self._spec, self._unchanged_since = spec, now
         if self._is_anothers:
@@ -28,7 +28,7 @@ class Election:
         return max(self._unchanged_since + duration - now, 0)
 
     def bid(self, timestamp: str) -> Object:
-        """The spec to write over the one last seen."""
+        """Return the spec that acquires or renews the Lease."""
         spec: Object = self._spec | {"leaseDurationSeconds": DURATION, "renewTime": timestamp}
         if spec.get("holderIdentity") != self.identity:
             transitions = spec.get("leaseTransitions", -1) + 1

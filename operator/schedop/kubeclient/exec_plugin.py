@@ -25,7 +25,7 @@ def cluster_info(cluster: Object, certificate_authority: str | None) -> Object:
 
 
 async def run_plugin(plugin: Object, folder: Path, cluster: Object) -> Object:
-    """Returns the status of its ExecCredential. `folder` is that of the kubeconfig."""
+    """Run a credential plugin, and return the status of its ExecCredential. `folder` is the kubeconfig's folder."""
     name, mode = plugin["command"], plugin.get("interactiveMode", "IfAvailable")
     is_interactive = mode != "Never" and os.isatty(0)
     if mode == "Always" and not is_interactive:

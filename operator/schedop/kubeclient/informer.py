@@ -38,7 +38,10 @@ class Informer:
 
     @property
     def is_stalled(self) -> bool:
-        """The server ends each watch after the timeout, so a live one keeps starting anew."""
+        """Return whether the watch hangs.
+
+        The server ends each watch after the timeout, so a live watch keeps restarting.
+        """
         return self._watch_started is not None and time.monotonic() - self._watch_started > 2.5 * self._timeout
 
     async def run(self) -> None:

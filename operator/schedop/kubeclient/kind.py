@@ -16,7 +16,7 @@ class Kind(NamedTuple):
         return self._replace(field_selector=f"{self.field_selector},{fields}".removeprefix(","))
 
     def only(self, name: str) -> "Kind":
-        """The object of that name, whatever labels it has."""
+        """Select the object of that name, whatever labels it has."""
         return self._replace(selector="").where(f"metadata.name={name}")
 
     @property

@@ -56,7 +56,7 @@ class KopfInformer(Informer):
         )
 
     async def keep_listing(self) -> None:
-        """After each of kopf's own lists, and now and then."""
+        """List the profiles after each of kopf's lists, and at intervals, to find deletions that kopf missed."""
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_RELIST_SECONDS):
@@ -85,14 +85,14 @@ class KopfInformer(Informer):
         return settings
 
     async def _login(self, **_: Any) -> kopf.AiohttpSession:
-        """Kopf asks again after every 401, and must not do so in a tight loop."""
+        """Give kopf a session. Kopf asks again after every 401, so later calls are delayed."""
         await asyncio.sleep(min(self._logins, 1))
         self._logins += 1
         session = self._connection.session(self._track)
         return kopf.AiohttpSession(server=self._connection.server, aiohttp_session=session)
 
     async def _track(self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        """Kopf tells neither that it had to list again nor that a watch has died. Its requests show both."""
+        """Watch kopf's requests, because kopf reports neither a new list nor a dead watch."""
         response = await send(request)
         if request.url.path != self._path or not response.ok:
             return response

@@ -36,7 +36,7 @@ class Leadership:
                 await self._watch_until_open()
 
     async def hold(self) -> None:
-        """Returns when the Lease is lost."""
+        """Renew the Lease, and return once the Lease is lost."""
         pause = _RENEW_SECONDS
         while self.is_held():
             await asyncio.sleep(min(pause, self._seconds_left()))
@@ -60,7 +60,7 @@ class Leadership:
         return self._election.held_until - time.monotonic()
 
     async def _watch_until_open(self) -> None:
-        """A standby follows the leader's renewals by a watch, so that it costs next to no requests."""
+        """Watch the Lease until it is free or has expired. A watch costs a standby almost no requests."""
         election, loop = self._election, asyncio.get_running_loop()
         async with (
             asyncio.timeout(election.seconds_until_open(time.monotonic())) as expiry,

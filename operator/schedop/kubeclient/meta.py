@@ -46,7 +46,7 @@ class Meta(NamedTuple):
 
     @property
     def preconditions(self) -> Object:
-        """With these, a write fails if the object has changed since we saw it."""
+        """Return the preconditions that make a write fail if the object has changed since it was read."""
         return {"uid": self.uid, "resourceVersion": str(self.version)}
 
     def for_update(self) -> Object:

@@ -8,7 +8,7 @@ from schedop.problems.errors import InputError
 
 
 def proxy_for(server: str, configured: str | None, environment: Mapping[str, str]) -> str | None:
-    """`configured` is the kubeconfig's `proxy-url`, which no variable overrides."""
+    """Return the proxy for a server. `configured` is the kubeconfig's `proxy-url`, which no variable overrides."""
     url = urlsplit(server)
 
     def variable(name: str) -> str:
@@ -28,7 +28,7 @@ def proxy_for(server: str, configured: str | None, environment: Mapping[str, str
 
 
 def _exempts(entry: str, host: str, port: int) -> bool:
-    """One entry of NO_PROXY: everything, a network, or a host with its subdomains and perhaps a port."""
+    """Return whether an entry of NO_PROXY matches. An entry is `*`, a network, or a domain with an optional port."""
     if entry == "*":
         return True
     try:

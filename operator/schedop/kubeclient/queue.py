@@ -25,7 +25,7 @@ class _Entry(NamedTuple):
 
 class Queue:
     def __init__(self) -> None:
-        # A place that a more urgent one has superseded stays in the line, void.
+        # When a name is queued again more urgently, its old entry stays in the queue and is skipped.
         self._line: asyncio.PriorityQueue[_Entry] = asyncio.PriorityQueue()
         self._waiting: dict[str, _Entry] = {}
         self._tickets = itertools.count()
@@ -38,7 +38,10 @@ class Queue:
         return len(self._waiting)
 
     def add(self, name: str, after: float = 0) -> None:
-        """What is wanted at once goes before what was content to wait. Only a name's earliest timer counts."""
+        """Queue a name, now or after a delay.
+
+        Names without a delay go first, and only a name's earliest timer counts.
+        """
         if not after:
             self._enter(name, _Priority.NOW)
             return
@@ -48,7 +51,7 @@ class Queue:
             self._timers[name] = loop.call_later(after, self._fall_due, name)
 
     def retry(self, name: str) -> float:
-        """Adds the name after a delay that doubles with each failure in a row, and returns the delay."""
+        """Add the name after a delay that doubles with each failure in a row, and return the delay."""
         delay = min(2 * self._delays[name], _LAST_RETRY) if name in self._delays else _FIRST_RETRY
         self._delays[name] = delay
         self.add(name, delay * random.uniform(1, 1.25))  # Names that failed together must not return together.
@@ -94,4 +97,6 @@ class Queue:
             self._running_urgently.discard(name)
             if name in self._waiting:
                 self._line.put_nowait(self._waiting[name])
-            await asyncio.sleep(0)  # Work may await nothing, and a thousand such rounds would starve the Lease.
+            await asyncio.sleep(
+                0
+            )  # Yield to the event loop: a thousand reconciles that await nothing would delay the Lease's renewal.

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 async def with_retries(request: Callable[[], Awaitable[T]]) -> T:
-    """A proof makes many requests, and one that fails for no lasting reason must not start it over."""
+    """Send a request, and repeat it for a few seconds unless the server refuses it."""
     for pause in _PAUSES:
         try:
             return await request()

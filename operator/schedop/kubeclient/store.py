@@ -19,7 +19,7 @@ class View(Protocol):
 
     @property
     def group(self) -> str:
-        """The key under which it is looked up."""
+        """Return the key under which the view is looked up."""
 
 
 V = TypeVar("V", bound=View)
@@ -31,7 +31,7 @@ class _Tombstone(NamedTuple):
 
 
 class Store(Generic[V]):
-    """Keyed by UID, because a deleted object's last event can arrive after its namesake's first."""
+    """Holds views by UID: a deleted object's last event can arrive after a new object has taken its name."""
 
     def __init__(self, kind: Kind, parse: Callable[[Object, V | None], V]) -> None:
         """`parse` also gets the object's earlier view, if there is one."""
@@ -43,12 +43,15 @@ class Store(Generic[V]):
         self._tombstones: OrderedDict[str, _Tombstone] = OrderedDict()
 
     def of(self, group: str) -> list[V]:
-        """The least recently changed first. Of several with one name, only the newest can still exist."""
+        """Return a group's views, the least recently changed first.
+
+        Of several with one name, only the newest is returned.
+        """
         raw = sorted(self._groups.get(group, {}).values(), key=lambda view: view.meta.version)
         return list({view.meta.name: view for view in raw}.values())
 
     def named(self, name: str) -> V | None:
-        """For a kind whose objects are grouped by their own name."""
+        """Return the view of that name, for a kind whose objects are grouped by their own name."""
         return next(iter(self.of(name)), None)
 
     def get(self, uid: str) -> V | None:
@@ -64,7 +67,10 @@ class Store(Generic[V]):
             self.put(raw)
 
     def put(self, raw: Object, *, is_live: bool = False) -> None:
-        """`is_live` marks a direct read. It may show that a "deleted" object has only left the watch's selector."""
+        """Store an object, unless a newer version or its deletion is known.
+
+        `is_live` marks a direct read, which may show that a "deleted" object has only left the watch's selector.
+        """
         uid, version = raw["metadata"]["uid"], version_of(raw)
         old, tombstone = self._views.get(uid), self._tombstones.get(uid)
         if old and old.meta.version >= version:
@@ -87,7 +93,10 @@ class Store(Generic[V]):
             self._tell(old, None)
 
     def keep_only(self, uids: set[str], listed_at: int) -> None:
-        """A watch that starts again reports no deletion that it missed. A list shows them by their absence."""
+        """Drop the objects that a new list lacks.
+
+        A restarted watch does not report deletions that it missed.
+        """
         for uid, view in list(self._views.items()):
             if uid not in uids and view.meta.version <= listed_at:
                 self.drop(uid, listed_at)

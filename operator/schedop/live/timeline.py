@@ -78,12 +78,12 @@ def numbered(history: History, number: int) -> RevisionRecord:
     found = next((record for record in history.records.values() if record.accepted == number), None)
     if found is None:
         stored = ", ".join(str(record.accepted) for record in history.records.values()) or "none"
-        raise InputError(f"there is no revision {number}; the stored ones are {stored}")
+        raise InputError(f"there is no revision {number}; the stored revisions are {stored}")
     return found
 
 
 def last_good(history: History, status: Status) -> RevisionRecord:
-    """The latest that was rolled out and not found at fault, but not the one that the spec asks for already."""
+    """Return the latest revision that was rolled out without a fault, other than the revision in the present spec."""
     ready = status.condition("Ready")
     asked = None if ready and ready.reason in _NOT_ACCEPTED else history.target
     good = [each for each in history.records.values() if each.rolled_out and each.state.phase is Phase.ADMITTED]
@@ -103,7 +103,7 @@ def spec_of(record: RevisionRecord, history: History, live_spec: Object) -> Obje
 
 
 def is_left_behind(record: RevisionRecord, history: History) -> bool:
-    """Its spec follows the cluster, which has moved on. Only a `version` brings that revision back."""
+    """Return whether the revision followed an older minor of the cluster, so that only a `version` restores it."""
     latest = history.target.choice if history.target else record.choice
     return not record.choice.wanted and record.choice.cluster_minor != latest.cluster_minor
 
@@ -120,7 +120,7 @@ def gitops_owner(profile: Object) -> str | None:
 
 
 def replacing_spec(profile: Object, spec: Object) -> list[Object]:
-    """A JSON patch that fails if someone has edited the profile meanwhile."""
+    """Return a JSON patch that replaces the spec, and that fails if someone has edited the profile meanwhile."""
     metadata = profile["metadata"]
     patch = [{"op": "test", "path": f"/metadata/{key}", "value": metadata[key]} for key in ("uid", "generation")]
     patch.append({"op": "add", "path": "/spec", "value": spec})
@@ -128,6 +128,6 @@ def replacing_spec(profile: Object, spec: Object) -> list[Object]:
         applied = json.loads(map_at(metadata, "annotations")[_LAST_APPLIED]) | {"spec": spec}
     except (KeyError, TypeError, ValueError):
         return patch
-    # Or the next `kubectl apply` would leave the fields that only this spec has.
+    # Without this, the next `kubectl apply` would leave the fields that only this spec has.
     path = f"/metadata/annotations/{_LAST_APPLIED.replace('/', '~1')}"
     return [*patch, {"op": "add", "path": path, "value": json.dumps(applied, separators=(",", ":"))}]

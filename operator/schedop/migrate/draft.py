@@ -20,7 +20,7 @@ class Draft(NamedTuple):
 
 
 def profile_name(chosen: str | None, own: list[str]) -> str:
-    """The user's choice, or else one made from the input's own names."""
+    """Return the name that the user chose, or else a name made from the input's first scheduler name."""
     if not chosen and DEFAULT_SCHEDULER in own:
         raise InputError(f"the input serves {DEFAULT_SCHEDULER}, which a second scheduler must not; give it a --name")
     name = chosen or re.sub("[^a-z0-9]+", "-", own[0].lower())[: names.NAME_LIMIT].strip("-")

@@ -86,13 +86,13 @@ def _stock(release: Release, target: Release, scheduler: Scheduler, origin: Orig
 
 
 def _mirror(reference: ImageReference, release: Release | None) -> str:
-    """The repository, if it looks like a copy of upstream's."""
+    """Return the repository if it looks like a mirror of upstream's, and otherwise an empty text."""
     is_copy = release and not release.suffix and not reference.repository.endswith("hyperkube")
     return reference.repository if is_copy and not reference.is_stock else ""
 
 
 def _command(running: SchedulerContainer) -> list[str] | None:
-    """An empty command leaves the choice to the image's entrypoint."""
+    """Return the `command` that the profile needs, or None for the usual one. An empty list means the entrypoint."""
     words = [word for word, _ in running.words()]
     program = words[: next((index for index, word in enumerate(words) if word.startswith("-")), len(words))]
     return None if len(program) == 1 and program[0] in _PROGRAMS else program

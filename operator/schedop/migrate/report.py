@@ -28,7 +28,7 @@ class MigrationReport:
         return [remark for remark in self.remarks if remark.kind == "loss"]
 
     def lines(self) -> list[str]:
-        """Each once, and the losses last."""
+        """Return the report's lines without duplicates, with the losses last."""
         return [str(each) for each in sorted(dict.fromkeys(self.remarks), key=lambda remark: remark.kind == "loss")]
 
     def add(self, kind: str, where: Origin | str, text: str) -> None:
@@ -38,7 +38,7 @@ class MigrationReport:
         self.add("changed", where, text)
 
     def dropped(self, where: Origin | str, text: str) -> None:
-        """Left out without a loss of behaviour."""
+        """Report a setting that is left out without a loss of behaviour."""
         self.add("dropped", where, text)
 
     def lost(self, where: Origin | str, text: str) -> None:
@@ -46,7 +46,7 @@ class MigrationReport:
 
 
 def refuse_errors(origin: Origin, problems: Iterable[Problem]) -> None:
-    """For problems whose fields are paths in `origin`'s file."""
+    """Raise InputError if any problem is an error. The problems' fields are paths in `origin`'s file."""
     errors = [Remark("", str(origin._replace(path=p.field)), p.message) for p in problems if p.is_error]
     if errors:
         raise InputError(*map(str, errors[:50]))

@@ -11,7 +11,7 @@ def controller_of(metadata: Object) -> Object:
 
 
 def workload_of(metadata: Object) -> str | None:
-    """As namespace/Kind/name. All ReplicaSets of one Deployment are one workload."""
+    """Return a Pod's workload as namespace/Kind/name. All ReplicaSets of one Deployment are one workload."""
     owner = controller_of(metadata)
     if not owner:
         return None

@@ -11,11 +11,11 @@ def say(*lines: str) -> None:
 
 
 def warn(*lines: str) -> None:
-    """To standard error, which keeps standard output for the command's own result."""
+    """Print to standard error, which keeps standard output for the command's own result."""
     sys.stderr.writelines(f"{safe(line)}\n" for line in lines)
 
 
 def emit(document: str) -> None:
-    """YAML or JSON for another program, unchanged. Both formats escape control characters themselves."""
+    """Print YAML or JSON unchanged. Both formats escape control characters themselves."""
     sys.stdout.write(document)
     sys.stdout.flush()

@@ -102,7 +102,7 @@ def repeats(entries: Iterable[tuple[FieldPath, str]]) -> Iterator[Problem]:
 
 
 def tidied(problems: Iterable[Problem]) -> list[Problem]:
-    """Errors first, each once, and nothing more about a value that had the wrong type."""
+    """Sort errors first, drop duplicates, and drop further problems of a value that has the wrong type."""
     found = list({(each.severity, each.code, each.field, each.text): each for each in problems}.values())
     mistyped = {problem.field for problem in found if problem.code is Code.WRONG_TYPE and problem.is_error}
 

@@ -25,7 +25,7 @@ _GAP = "\uffff"
 
 
 def safe(text: str, secrets: Iterable[str] = ()) -> str:
-    """One line, with control characters spelled out and credentials hidden: `secrets`, and those in URLs and flags."""
+    """Return the text as one line, with control characters escaped, and with `secrets` and other credentials hidden."""
     for secret in secrets:
         text = text.replace(secret, _GAP)
     text = text.replace(_GAP, HIDDEN)
@@ -41,7 +41,7 @@ def clipped(text: str, limit: int) -> str:
 
 
 def show(value: Any) -> str:
-    """A user's value, fit for a one-line message."""
+    """Format a user's value for a one-line message."""
     if isinstance(value, dict):
         return "a map"
     if isinstance(value, list):
@@ -54,7 +54,7 @@ def show(value: Any) -> str:
 
 
 def masked(value: Any) -> Any:
-    """A copy of the same shape, without the credentials."""
+    """Return a copy of the same shape, without the credentials."""
     if isinstance(value, dict):
         return {key: HIDDEN if _is_secret(value, key) else masked(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -98,7 +98,7 @@ def _without_credentials(word: str) -> str:
 
 
 def _without_user(word: str) -> str:
-    """Hides user:password@, or anything@ after a scheme, but not an image's tag@sha256."""
+    """Hide user:password@, or anything before an @ after a scheme, but not an image's tag@sha256."""
     before, at, host = word.rpartition("@")
     if not at or _DIGEST.match(host):
         return word

@@ -37,7 +37,7 @@ class Answer(NamedTuple):
 
 
 def probe(owner: TrialOwner, shape: Shape, alias: str, image: str, nodes: Sequence[str] = ()) -> Object:
-    """It asks for zero of each resource, which fits a full node and still reaches an extender."""
+    """Build a probe. The probe requests zero of each resource, so it fits a full node and still reaches an extender."""
     constraints = json.loads(shape.constraints)
     places = [{"key": "metadata.name", "operator": "In", "values": [node]} for node in nodes] or [_ANY_NODE]
     terms = [
@@ -69,7 +69,7 @@ def probe(owner: TrialOwner, shape: Shape, alias: str, image: str, nodes: Sequen
 
 
 def harmful_rewrite(sent: Object, admitted: Object) -> str | None:
-    """What an admission policy did that makes the probe unsafe or pointless."""
+    """Return what an admission policy did that makes the probe unsafe or pointless, or None."""
     spec = admitted["spec"]
     containers = [*spec["containers"], *list_at(spec, "initContainers")]
     requests = [quantity for each in containers for quantity in map_at(each, "resources", "requests").values()]

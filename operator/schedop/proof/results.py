@@ -87,19 +87,22 @@ def compare_for_diagnosis(answer: Answer, baseline: Answer | None) -> Comparison
 
 
 def plain_templates(record: RevisionRecord) -> list[ProbeTemplate]:
-    """These are pinned to no node, so they alone reach the scoring."""
+    """Return a probe for each scheduler name. These probes are pinned to no node, so only they reach the scoring."""
     return [ProbeTemplate(Shape(name)) for name in record.info.scheduler_names]
 
 
 def extender_templates(record: RevisionRecord, resources: set[str]) -> list[ProbeTemplate]:
-    """An extender with managedResources sees only the Pods that ask for one, and none may exist just now."""
+    """Return a probe for each extender with managedResources, in case no real Pod asks for those resources."""
     first = record.info.scheduler_names[0]
     asked = (next((each for each in ext.resources if each in resources), None) for ext in record.info.traits.extenders)
     return [ProbeTemplate(Shape(first, (resource,))) for resource in asked if resource]
 
 
 def is_enough(template: ProbeTemplate, answer: Answer) -> bool:
-    """An extender may well refuse a made-up Pod. It has answered, which is all that was asked."""
+    """Return whether an answer passes.
+
+    An extender may refuse a made-up Pod, so any answer from that extender passes.
+    """
     is_made_up = not template.pod and bool(template.shape.resources)
     return answer.result is ProbeResult.PLACED or (is_made_up and answer.result is ProbeResult.NO_FIT)
 
@@ -119,7 +122,7 @@ def failed(request: TrialRequest, template: ProbeTemplate, answer: Answer) -> Tr
 def passed(
     record: RevisionRecord, placed: int, unplaced: Sequence[tuple[ProbeTemplate, Answer]], beyond_limit: int
 ) -> TrialResult:
-    """`unplaced` has the probes that the control did no better with."""
+    """Describe a trial in which no probe failed. `unplaced` has the probes that the baseline did not place either."""
     if unplaced and not placed:
         return TrialResult(
             ProofOutcome.INCONCLUSIVE, f"the running revision places no probe either: {unplaced[0][1].words}"

@@ -78,7 +78,10 @@ class TrialRunner:
         return results.passed(record, placed, unplaced, len(shapes) - len(chosen))
 
     async def _create_trial(self) -> Object:
-        """A refusal that only this revision's Pod meets, or a quota's, is waited out. A ban on all trials is not."""
+        """Create the trial's Pod.
+
+        Wait if a quota refuses the Pod, or if only this revision's Pod is refused. Raise if all trials are refused.
+        """
         self._note_write()
         while True:
             try:
@@ -95,7 +98,7 @@ class TrialRunner:
                 return created
 
     async def _sample_shapes(self) -> ShapeCounter:
-        """For a proof, of the Pods that have a node. For the blame, of those that have errors."""
+        """Count the shapes of the bound Pods for a proof, or of the Pods with errors for a diagnosis."""
         shapes, record, baseline = ShapeCounter(), self._request.record, self._request.baseline
         pods = kinds.ANY_POD.where("spec.nodeName!=") if self._is_proof else kinds.PENDING_POD
         for name in set(record.info.scheduler_names) & set(baseline.info.scheduler_names):
@@ -133,7 +136,7 @@ class TrialRunner:
         return self._trial.trial.has_sidecar and ready_for < self._timings.sidecar_start
 
     async def _baseline_answer(self, template: ProbeTemplate) -> Answer | None:
-        """Without a control, the bar is a place for a Pod that asks for nothing, and a verdict for any other."""
+        """Return the baseline's answer. Without a baseline, return the least answer that passes."""
         if not self._request.has_baseline:
             return Answer(ProbeResult.NO_FIT if template.pod or template.shape.resources else ProbeResult.PLACED)
         if not await self._start_baseline():
@@ -155,7 +158,7 @@ class TrialRunner:
         return self._baseline.ready_since is not None
 
     async def _place(self, trial: RunningTrial, template: ProbeTemplate, patience: float) -> Answer:
-        """On the model's own node, or else on any that could hold it. So a move to another pool passes."""
+        """Try a probe on the original Pod's node, and then on every node that is large enough."""
         try:
             answer = await trial.ask(template.shape, [template.node] if template.node else [], patience)
             if answer.result is not ProbeResult.NO_FIT or not template.node:

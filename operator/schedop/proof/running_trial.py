@@ -40,14 +40,14 @@ class RunningTrial:
         await with_retries(partial(self._create, kinds.POD, self.trial.pod, dryRun="All"))
 
     async def check_probe(self, shape: Shape, nodes: Sequence[str] = ()) -> Object:
-        """Asks first, since a policy that removes the gate would let a real probe be bound."""
+        """Return the probe after a dry run, because a policy that removes the gate would let a real probe be bound."""
         body = probe(self._owner, shape, self.trial.aliases[shape.scheduler_name], self.trial.image, nodes)
         if harm := harmful_rewrite(body, await with_retries(partial(self._create, kinds.PROBE, body, dryRun="All"))):
             raise RefusedError(f"an admission policy rewrote the probe: it {harm}")
         return body
 
     async def create(self) -> Object:
-        """It takes over what an earlier attempt has left. The ConfigMap is first here, and last in `sweep`."""
+        """Create the trial's ConfigMap and then its Pod, or reuse what an earlier attempt has left."""
         for kind, body in ((kinds.CONFIG_MAP, self.trial.config_map), (kinds.POD, self.trial.pod)):
             found = await with_retries(partial(self._find_or_create, kind, body))
             actual = parsing.child(found).meta.owner
@@ -56,15 +56,15 @@ class RunningTrial:
         return found
 
     async def wait_until_ready(self, created: Object, patience: float | None) -> bool:
-        """With no `patience`, it waits for ever, since what keeps a Pod from starting may pass."""
+        """Return whether the trial's Pod turns ready. With no `patience`, wait for ever."""
 
-        def verdict(found: Object) -> bool | None:
+        def readiness(found: Object) -> bool | None:
             pod = parsing.pod(found)
             if not pod.is_running:
                 raise InterruptedTrialError(f"the Pod {pod.meta.name} has ended")
             return pod.is_ready or (False if patience and _has_trouble(pod) else None)
 
-        is_ready = bool(await self._until(kinds.POD, created, verdict, patience))
+        is_ready = bool(await self._until(kinds.POD, created, readiness, patience))
         self.ready_since = loop_time() if is_ready else None
         return is_ready
 
@@ -79,7 +79,7 @@ class RunningTrial:
             raise RefusedError(f"an admission policy rewrote the probe: it {harm}")
         if answer is None and await self._client.find(kinds.POD.path(self.trial.name)) is None:
             raise InterruptedTrialError(f"the Pod {self.trial.name} is gone")
-        return answer or Answer(ProbeResult.NO_ANSWER, f"it gave no verdict in {patience:.0f} seconds")
+        return answer or Answer(ProbeResult.NO_ANSWER, f"it gave no answer in {patience:.0f} seconds")
 
     async def _find_or_create(self, kind: Kind, body: Object) -> Object:
         return await self._client.find(kind.path(self.trial.name)) or await self._create(kind, body)
@@ -93,7 +93,9 @@ class RunningTrial:
                 raise RefusedError(str(failure)) from failure
             raise
         finally:
-            await asyncio.wait([request])  # Or a cancelled create could land after the sweep.
+            await asyncio.wait(
+                [request]
+            )  # Shielded, because a cancelled create could otherwise land after the clean-up.
 
     async def _until(
         self, kind: Kind, found: Object, read: Callable[[Object], T | None], patience: float | None
@@ -130,7 +132,10 @@ def _has_trouble(pod: Pod) -> bool:
 
 
 async def sweep(client: Client, owner: TrialOwner, *, but: str | None = None) -> None:
-    """Removes the probes and the trials, `but` one revision's. The ConfigMaps, which tell of the rest, go last."""
+    """Delete the probes and the trials, except the trial of the revision `but`.
+
+    The ConfigMaps go last, because they tell a restarted operator that something is left.
+    """
     others = owner.selector + (f",{names.REVISION_LABEL}!={but}" if but else "")
     for kind, selector in ((kinds.PROBE, owner.selector), (kinds.POD, others), (kinds.CONFIG_MAP, others)):
         try:

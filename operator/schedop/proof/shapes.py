@@ -70,7 +70,7 @@ class ShapeCounter:
         return len(self._counts)
 
     def chosen(self) -> list[ProbeTemplate]:
-        """The commonest shape for each name and set of resources, and then the commonest of the rest."""
+        """Return the commonest shape for each scheduler name and set of resources, and then the other shapes."""
         by_count = [shape for shape, _ in self._counts.most_common()]
         firsts: dict[tuple[str, tuple[str, ...]], Shape] = {}
         for shape in by_count:
@@ -89,7 +89,7 @@ class NodeCapacity(NamedTuple):
 
 
 def nodes_large_enough(template: ProbeTemplate, nodes: list[NodeCapacity]) -> list[str]:
-    """If they were empty. A resource that no node offers is an extender's business."""
+    """Return the nodes that could hold the Pod if they were empty. Resources that no node offers are ignored."""
     offered = {name for node in nodes for name in node.allocatable}
     wanted = {name: size for name, size in template.requests.items() if name in offered}
     return [node.name for node in nodes if all(node.allocatable.get(name, 0) >= wanted[name] for name in wanted)]

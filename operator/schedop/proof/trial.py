@@ -17,7 +17,7 @@ class TrialOwner(NamedTuple):
 
     name: str
     uid: str
-    # One that is yet to be created can own nothing, and the operator would sweep up what has its labels.
+    # A profile that is yet to be created can own nothing, and the operator would sweep up what has its labels.
     exists: bool = True
 
     @property

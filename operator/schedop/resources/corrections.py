@@ -24,7 +24,7 @@ class Correction(Enum):
 
 
 def corrections_for(validated: ValidatedSpec) -> list[Correction]:
-    """Those that apply, because the spec leaves the setting to us."""
+    """Return the changed defaults that affect this spec, because the spec does not set those fields."""
     spec, is_kai = validated.spec, validated.scheduler.name == KAI
     is_v029 = validated.scheduler.name == SCHEDULER_PLUGINS and validated.release.minor == 29
     applies = {
@@ -37,14 +37,14 @@ def corrections_for(validated: ValidatedSpec) -> list[Correction]:
 
 
 def outdated_fields(stored: Revision, today: Revision) -> list[str]:
-    """Where two renderings of one input differ."""
+    """Return the fields in which two renderings of the same spec differ."""
     if stored.id == today.id:
         return []
     return [str(path) for path in _differences(_comparable(stored), _comparable(today), ROOT)]
 
 
 def _comparable(revision: Revision) -> Object:
-    """Without the hashes, which differ whenever anything does."""
+    """Return the revision's config and Pod without their hashes, which differ whenever anything differs."""
     template = revision.template
     labels = template["metadata"]["labels"] | {names.REVISION_LABEL: ""}
     volumes = [each for each in template["spec"]["volumes"] if dig(each, "name") != names.CONFIG_VOLUME]

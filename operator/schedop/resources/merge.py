@@ -17,7 +17,7 @@ _REPLACED_WHOLE = {"livenessProbe"}
 
 
 def _is_removable(field: str, key: str) -> bool:
-    """Any other null means "not set", which is what a template that fills in nothing intends."""
+    """Return whether null removes this key. For any other key, null means that the key is not set."""
     return field == "nodeSelector" or (field == "securityContext" and key in ("runAsUser", "runAsGroup"))
 
 

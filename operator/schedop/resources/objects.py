@@ -29,7 +29,10 @@ def selector(profile: str) -> dict[str, str]:
 
 
 def child(api_version: str, kind: str, profile: str, suffix: str = "") -> Object:
-    """Nothing is copied from the profile's metadata: Argo CD would take a child with its labels for its own."""
+    """Build a child's metadata.
+
+    No label is copied from the profile, because Argo CD would then treat the child as its own.
+    """
     metadata = {
         "name": names.child_name(profile) + (f"-{suffix}" if suffix else ""),
         "namespace": names.SCHEDULER_NAMESPACE,
@@ -100,7 +103,7 @@ def pod_template(validated: ValidatedSpec, config_map_name: str) -> Object:
 
 
 def deployment(profile: str, template: Object) -> Object:
-    """Without `replicas`, which is no part of a revision."""
+    """Build the Deployment, without `replicas`, which is not part of a revision."""
     spec = {
         "selector": {"matchLabels": selector(profile)},
         "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
@@ -120,7 +123,7 @@ def service(validated: ValidatedSpec) -> Object:
 
 
 def one_at_a_time(labels: dict[str, str]) -> Object:
-    """A PodDisruptionBudget's spec. The Pod of a failed rollout must not block a node's drain."""
+    """Build a PodDisruptionBudget's spec. An unready Pod of a failed rollout must not block a node's drain."""
     return {"maxUnavailable": 1, "selector": {"matchLabels": labels}, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
 
 

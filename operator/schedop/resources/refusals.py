@@ -26,7 +26,7 @@ _SECURITY_FIELDS = {
 
 
 def refusal_problems(status: Object, revision: Revision) -> list[Problem]:
-    """Empty if the refusal names no field, as a quota's or an admission policy's does not."""
+    """Turn the server's refusal into problems. The list is empty if the refusal names no field, as with a quota."""
     message = str(status.get("message"))[:_READ_LENGTH]
     found = [
         (Code.REJECTED_WORKLOAD, cause["field"], cause.get("message", ""))

@@ -49,7 +49,10 @@ class Revision(NamedTuple):
         return _parsed(data["json"], data.get("defaults"))
 
     def dump(self) -> Object:
-        """The defaults stand beside the rest, where a release from before them overlooks them."""
+        """Return the ControllerRevision's data.
+
+        The defaults have a key of their own, which the first release ignores.
+        """
         fields = self._asdict()
         defaults = fields.pop("defaults")
         data = {"format": FORMAT, "json": _as_one_string(fields)}
@@ -77,7 +80,10 @@ class Revision(NamedTuple):
         return str(dig(self.template, "spec", "serviceAccountName") or "default")
 
     def scaled(self, replicas: int, restarted_at: str | None = None) -> Object:
-        """The Deployment. It keeps the mark of `kubectl rollout restart`, whose removal would roll it again."""
+        """Return the Deployment with its replicas.
+
+        The annotation of `kubectl rollout restart` is kept, because its removal would roll the Pods again.
+        """
         restart = {"metadata": {"annotations": {names.RESTARTED_ANNOTATION: restarted_at}}}
         deployment: Object = merged(self.deployment, {"spec": {"replicas": replicas, "template": restart}})
         return deployment
@@ -88,7 +94,7 @@ class Revision(NamedTuple):
 
 
 def fingerprint(validated: ValidatedSpec) -> str:
-    """Equal for two specs whose schedulers behave alike, so that going from one to the other needs no rollout."""
+    """Return a hash that is equal for two specs whose schedulers behave alike, and so need no rollout."""
     return objects.content_hash([validated.runtime.meaning, objects.pod_template(validated, "")])
 
 
@@ -122,7 +128,10 @@ def _parsed(text: str, defaults: str | None) -> Revision:
 
 
 def _as_one_string(value: Object) -> str:
-    """The server compares `data` byte by byte on every update, so this is text that Go re-encodes as it is."""
+    """Encode a value as text that Go re-encodes unchanged.
+
+    The server compares `data` byte by byte on updates.
+    """
     text = json.dumps(value, separators=(",", ":"))
     for character in "<>&":
         text = text.replace(character, f"\\u{ord(character):04x}")

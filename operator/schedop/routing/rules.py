@@ -35,7 +35,7 @@ class RoutablePod(NamedTuple):
 
     @classmethod
     def of(cls, metadata: Object, spec: Object) -> Self:
-        """`metadata` must have the namespace."""
+        """Describe a Pod for routing. `metadata` must have the namespace."""
         alone = f"{metadata['namespace']}/Pod/{metadata.get('generateName') or metadata.get('name')}"
         workload = _SCHEDULED_JOB.sub(r"\1", workload_of(metadata) or alone)
         bucket = int.from_bytes(hashlib.sha256(workload.encode(errors="replace")).digest()[:8]) % 100
@@ -43,7 +43,7 @@ class RoutablePod(NamedTuple):
 
     @classmethod
     def like(cls, metadata: Object, spec: Object) -> Self:
-        """The next Pod of a workload that runs."""
+        """Describe the next Pod that a running Pod's workload would create."""
         return cls.of(metadata, spec | {"nodeName": None})
 
 
@@ -93,7 +93,7 @@ class Routes:
                 self._filed.setdefault(label, []).append(rule)
 
     def match(self, pod: RoutablePod, namespace: Labels) -> RouteRule | None:
-        """The profile whose name sorts first wins, whenever each was applied."""
+        """Return the rule that takes the Pod. If several rules match, the profile whose name sorts first wins."""
         if pod.exemption or _opts_out(namespace):
             return None
         labels = None, *pod.labels.items(), *namespace.items()

@@ -46,12 +46,12 @@ class Selector(NamedTuple):
         return all(each.holds(labels) for each in self.requirements)
 
     def needed_labels(self) -> list[tuple[str, str]]:
-        """Whatever it matches has one of these. Empty if there are no such."""
+        """Return labels of which every matching object has at least one. The list is empty if there are none."""
         first = next((each for each in self.requirements if each.values and not each.is_negated), None)
         return [(first.key, value) for value in first.values or ()] if first else []
 
     def meets(self, other: "Selector") -> bool:
-        """Whether any labels would match both."""
+        """Return whether any set of labels would match both selectors."""
         by_key: dict[str, list[_Requirement]] = {}
         for each in (*self.requirements, *other.requirements):
             by_key.setdefault(each.key, []).append(each)

@@ -60,7 +60,10 @@ class Sandbox(ControlPlane):
         self._start_as(names.OPERATOR_NAME, "operator", ["run", "--identity=sandbox", *flags], server)
 
     def webhook_objects(self, *components: str) -> list[Object]:
-        """What these components add. There is no Pod network, so the Service leads to a port on loopback."""
+        """Return the objects that these components add.
+
+        Without a Pod network, the Service leads to a port on loopback.
+        """
         usual = bundle()
         objects = [
             each for each in bundle(components=components) if each not in usual and each["kind"] not in _POD_KINDS
@@ -79,7 +82,7 @@ class Sandbox(ControlPlane):
         self._start_as(names.WEBHOOK_NAME, name, ["webhook", f"--listen-tls=127.0.0.1:{self.webhook_port}", *flags])
 
     def _start_as(self, account: str, name: str, arguments: list[str], server: str | None = None) -> None:
-        """With a ServiceAccount of the manifests, and so with exactly its rights."""
+        """Start a schedop process with a ServiceAccount from the manifests, and so with exactly the shipped rights."""
         file = self.folder / f"{name}.kubeconfig"
         credentials.write_kubeconfig(file, server or self.server, self.certificate, self.operator_token(account))
         self.start(name, [sys.executable, "-m", "schedop", *arguments], {"KUBECONFIG": str(file)})

@@ -12,7 +12,7 @@ _PODS = 6
 
 
 def example() -> Path:
-    """The wheel carries a copy; a checkout has the original."""
+    """Return the example's path, in the wheel or in a checkout."""
     packaged = Path(__file__).with_name("bin-packing.yaml")
     return packaged if packaged.exists() else Path(__file__).parents[3] / "examples" / packaged.name
 

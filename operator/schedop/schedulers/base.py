@@ -13,7 +13,7 @@ from schedop.problems.problem import ROOT, SPEC, FieldPath, Problem
 from schedop.schedulers.release import Release
 
 POD_TEMPLATE = SPEC / "workload" / "podTemplate"
-# The API groups whose presence changes a verdict or a rendering.
+# The API groups whose presence changes how a spec is validated or rendered.
 DRA_GROUP, OPENSHIFT_GROUP = RELEVANT_API_GROUPS = "resource.k8s.io", "security.openshift.io"
 
 
@@ -21,7 +21,7 @@ class Installation(NamedTuple):
     """What all profiles of one cluster share."""
 
     defaults: SchedulerDefaults = NO_DEFAULTS
-    # Which of TELLING_GROUPS the cluster serves. Empty where no cluster can be asked.
+    # Which of RELEVANT_API_GROUPS the cluster serves. Empty where no cluster can be asked.
     api_groups: frozenset[str] = frozenset()
 
 
@@ -48,7 +48,7 @@ class ValidationRequest:
         return frozenset(plugin.name for plugin in self.spec.custom_plugins)
 
     def containers(self) -> Iterator[tuple[FieldPath, Object]]:
-        """The containers that the user's Pod template lists."""
+        """Yield the containers that the user's Pod template lists."""
         pod = map_at(self.spec.workload.pod_template, "spec")
         for kind in ("containers", "initContainers"):
             for index, container in enumerate(list_at(pod, kind)):
@@ -188,18 +188,21 @@ class Scheduler(Protocol):
 
     @property
     def releases(self) -> Mapping[int, Release]:
-        """The newest known release of each minor."""
+        """Return the newest known release of each minor."""
 
     def is_config(self, document: Object) -> bool:
-        """Whether a document from a file is meant to be this scheduler's config."""
+        """Return whether a document from a file is meant to be this scheduler's config."""
 
     def release_for(self, cluster: Release) -> Release | None:
-        """The release to run when the user names none."""
+        """Return the release to run when the user names none."""
 
     def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
-        """What an unchecked spec asks for. Cheap, and never raises."""
+        """Return the scheduler names and the Lease that an unchecked spec asks for.
+
+        This must be cheap and never raise.
+        """
 
     def evaluate(self, request: ValidationRequest) -> tuple[Runtime, list[Problem]]: ...
 
     def config_schema(self, release: Release) -> Object:
-        """A JSON Schema of `config`, for editors."""
+        """Return a JSON Schema of `config`, for editors."""

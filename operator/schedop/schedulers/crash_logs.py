@@ -8,7 +8,7 @@ _STACK_FRAME = re.compile(r"\.go:\d+( \+0x[0-9a-f]+.*)?$")
 
 
 def last_error(log_tail: str, log_command: str) -> str:
-    """Without its timestamp, which would change the status at every restart."""
+    """Return the last error in a log, without its timestamp, which would change the status at every restart."""
     lines = [line for line in log_tail.splitlines() if line.strip()]
     if not lines:
         return ""

@@ -1,4 +1,4 @@
-"""What a verdict amounts to, as flat rows that can be shown and compared."""
+"""A validated spec's effective settings, as flat rows that can be shown and compared."""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ class Leaf(NamedTuple):
 
 
 def leaves(value: Any, at: FieldPath = ROOT) -> Iterator[tuple[str, Leaf]]:
-    """Each scalar with its path. A list of small maps stays on one row, where it is easier to read."""
+    """Yield each scalar with its path. A list of small maps stays on one row, where it is easier to read."""
     return _leaves(value, masked(value), at)
 
 
@@ -52,7 +52,7 @@ def args_of(pipeline: Pipeline) -> dict[str, Leaf]:
 
 
 def settings_of(validated: ValidatedSpec) -> dict[str, Leaf]:
-    """Everything but the plugins: the rest of the config, and the arguments."""
+    """Return every setting except the plugins: the rest of the config, and the arguments."""
     spelled_out = validated.scheduler.pipeline_keys
     config = {
         key: value for key, value in validated.runtime.config.items() if key not in (*_NOISE, "profiles", *spelled_out)

@@ -34,7 +34,7 @@ class Setting(NamedTuple):
 
 
 def settings(request: ValidationRequest, known: Mapping[str, Flag]) -> Iterator[Setting]:
-    """The flags under `flags`, and those in a `command` of the Pod template, also inside a shell line."""
+    """Yield the flags under `flags`, and the flags in the Pod template's `command`, also inside a shell line."""
     for name, value in request.spec.flags.items():
         if value is not None:
             yield Setting(FLAGS / name, name, value)
@@ -55,7 +55,7 @@ def default_of(flag: Flag) -> str:
 
 
 def read_flag(setting: Setting, known: Mapping[str, Flag]) -> tuple[str | None, list[Problem]]:
-    """The flag's value in its one spelling, if it has a usable one."""
+    """Return the flag's value in canonical form, or None if the value is unusable, along with any problems."""
     at, name, value = setting
     if isinstance(value, dict | list):
         return None, [error(Code.WRONG_TYPE, at, f"is {show(value)}; use a string, a number or a boolean")]
@@ -78,7 +78,7 @@ def read_flag(setting: Setting, known: Mapping[str, Flag]) -> tuple[str | None, 
 
 
 def unverified_flags(request: ValidationRequest, problems: list[Problem]) -> dict[str, str]:
-    """A release newer than any known gets, as they were written, the values that only our table refuses."""
+    """Return the flags that our table refuses, to be passed on as written to a release newer than any known."""
     doubted = {problem.field for problem in problems if problem.rests_on_table and request.lenient}
     return {name: _as_text(value) for name, value in request.spec.flags.items() if FLAGS / name in doubted}
 

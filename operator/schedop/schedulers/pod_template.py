@@ -23,7 +23,7 @@ _OURS = {
 
 
 class Resources(Model):
-    """The server's complaint about a quantity names no field, so they are read here."""
+    """A container's resources. The API server's complaint about a quantity names no field, so we check them here."""
 
     requests: dict[str, Quantity] = {}
     limits: dict[str, Quantity] = {}
@@ -44,7 +44,7 @@ def workload_problems(request: ValidationRequest) -> Iterator[Problem]:
 
 
 def _shape(template: dict[str, Any]) -> Iterator[Problem]:
-    """A value of another type would replace ours instead of merging with it."""
+    """Check the types of the template's main fields. A value of another type would replace ours instead of merging."""
     maps = [("metadata",), ("metadata", "labels"), ("metadata", "annotations"), ("spec",)]
     for path in [*maps, ("spec", "containers"), ("spec", "initContainers"), ("spec", "volumes")]:
         yield from _typed(FieldPath((*POD_TEMPLATE, *path)), dig(template, *path), dict if path in maps else list)
@@ -85,5 +85,5 @@ def _reserved(template: dict[str, Any]) -> Iterator[Problem]:
 def self_scheduling(request: ValidationRequest, served: list[str]) -> Iterator[Problem]:
     name = dig(request.spec.workload.pod_template, "spec", "schedulerName")
     if name in served:
-        text = f"is {show(name)}, so once its Pods are gone nothing can place new ones; remove it"
+        text = f"is {show(name)}, so once its Pods are gone nothing can place their replacements; remove it"
         yield error(Code.CANNOT_SCHEDULE, POD_TEMPLATE / "spec" / "schedulerName", text)

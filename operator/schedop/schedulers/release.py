@@ -16,12 +16,12 @@ class Release(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Release | None":
-        """Reads 1.34, v1.34.3 and vendors' forms such as v1.31.2-eks-7f9249a."""
+        """Parse 1.34, v1.34.3 and vendors' forms such as v1.31.2-eks-7f9249a."""
         found = _RELEASE.fullmatch(text)
         return found and cls(int(found[1]), int(found[2]), found[3] and int(found[3]), found[4] or "")  # type: ignore[arg-type]
 
     def upstream(self) -> "Release":
-        """Without a vendor's suffix, which upstream's registry has no image for."""
+        """Return the release without a vendor's suffix, for which upstream's registry has no image."""
         return self if re.fullmatch(r"-(alpha|beta|rc)\.[0-9]+", self.suffix) else self._replace(suffix="")
 
     @property
@@ -33,7 +33,7 @@ class Release(NamedTuple):
 
 
 def served_release(version: Object) -> Release | None:
-    """From 1.33, an API server can emulate an earlier minor than its binary's."""
+    """Return the release from /version. From 1.33, an API server can emulate an earlier minor than its binary's."""
     binary = Release.parse(str(version.get("gitVersion")))
     emulated = str(version.get("emulationMinor")).removesuffix("+")
     if binary and emulated.isdecimal() and int(emulated) != binary.minor:

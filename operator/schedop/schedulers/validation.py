@@ -1,4 +1,4 @@
-"""The verdict on a whole spec. The operator and the offline commands both come through here."""
+"""Validates a whole spec, for the operator and for the offline commands alike."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ _CODES = [str(code) for code in Code]
 
 @cache
 def scheduler_named(name: Any) -> Scheduler:
-    """Imported on demand, so that a command pays only for the scheduler it needs."""
+    """Return the scheduler of that name. It is imported on demand, so that a command loads only what it needs."""
     found: Scheduler = import_module(f"schedop.schedulers.{_PACKAGES.get(name, 'kube_scheduler')}.scheduler").SCHEDULER
     return found
 
@@ -92,7 +92,10 @@ def validate_spec(
     earlier: ReleaseChoice | None = None,
     installation: Installation = PLAIN_INSTALLATION,
 ) -> ValidatedSpec:
-    """Without a `cluster`, the newest known release is the default and no skew is reported."""
+    """Validate a spec and apply the defaults.
+
+    Without a `cluster`, assume the newest known release and report no skew.
+    """
     problems: list[Problem] = []
     if too_deep(raw_spec):
         problems.append(error(Code.TOO_DEEP, SPEC, f"is nested deeper than the limit of {MAX_DEPTH} levels"))
@@ -113,21 +116,21 @@ def validate_spec(
     ]
     served = served_names(runtime.claims)
     problems += [*self_scheduling(request, served), *route_problems(request, served)]
-    # Judging a config by the wrong scheduler's rules would bury the one real mistake.
+    # Validating a config by the wrong scheduler's rules would bury the one real mistake.
     problems += found if spec.scheduler in SCHEDULERS else []
     kept = [problem for problem in problems if problem.is_error or problem.code not in spec.ignore_warnings]
     return ValidatedSpec(name, spec, scheduler, release, runtime, tidied(kept), installation, cluster)
 
 
 def validate_config(config: Object, scheduler: Scheduler, cluster: Release | None = None) -> ValidatedSpec:
-    """A config file on its own, as the scheduler would run it."""
+    """Validate a config file on its own, as the scheduler would run it."""
     return validate_as_run(
         Spec.model_construct(scheduler=scheduler.name, config=config), default_release(scheduler, cluster)
     )
 
 
 def validate_as_run(spec: Spec, release: Release) -> ValidatedSpec:
-    """The same, for a known release, and with the gates and plugins in `spec`."""
+    """Validate a config as the given release would run it, with the gates and plugins in `spec`."""
     scheduler = scheduler_named(spec.scheduler)
     request = ValidationRequest("", spec, release, bare=True, lenient=release.minor > max(scheduler.releases))
     runtime, problems = _evaluate(scheduler, request)
@@ -135,7 +138,7 @@ def validate_as_run(spec: Spec, release: Release) -> ValidatedSpec:
 
 
 def validate_defaults(like: ValidatedSpec, *, bare: bool) -> ValidatedSpec:
-    """The same scheduler and release, with nothing configured."""
+    """Return the result for the same scheduler and release, with nothing configured."""
     spec = Spec.model_construct(scheduler=like.scheduler.name)
     runtime, _ = like.scheduler.evaluate(ValidationRequest(like.name, spec, like.release, bare))
     return replace(like, spec=spec, runtime=runtime, problems=[])
@@ -164,13 +167,13 @@ def _softened(problem: Problem) -> Problem:
 
 
 def _of_unknown_release(runtime: Runtime) -> Runtime:
-    """It may have moved to another version of an API."""
+    """Accept any version of each needed API, because an unknown release may have moved to another version."""
     needs = (need._replace(resource=need.resource._replace(version="")) for need in runtime.dependencies)
     return replace(runtime, dependencies=tuple(needs))
 
 
 def _stock_image(request: ValidationRequest, scheduler: Scheduler) -> Iterator[Problem]:
-    """A release newer than any known may have plugins that only `customPlugins` can name."""
+    """Warn of custom plugins with upstream's image. A release newer than any known may really have such plugins."""
     image = request.spec.workload.image
     is_upstreams = not image or re.split("[:@]", image)[0] == scheduler.repository
     if request.spec.custom_plugins and is_upstreams and not request.lenient:

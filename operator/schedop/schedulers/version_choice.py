@@ -34,7 +34,7 @@ def default_release(scheduler: Scheduler, cluster: Release | None) -> Release:
 def choose_release(
     scheduler: Scheduler, spec: Spec, cluster: Release | None, earlier: ReleaseChoice | None
 ) -> tuple[Release, list[Problem]]:
-    """After an error, the release is only one to judge the rest of the spec by."""
+    """Choose the release to run. After an error, the release only serves to validate the rest of the spec."""
     release, refusal = _asked_for(scheduler, spec, cluster)
     if refusal:
         return release, [refusal]
@@ -69,7 +69,7 @@ def _asked_for(scheduler: Scheduler, spec: Spec, cluster: Release | None) -> tup
 
 
 def _with_earlier_patch(release: Release, earlier: ReleaseChoice) -> Release:
-    """A new patch, of the cluster or in our tables, must roll nothing."""
+    """Keep the patch that was chosen earlier, because a new patch of the cluster or of our tables must roll nothing."""
     kept = Release.parse(earlier.release)
     return kept if kept and kept.minor == release.minor else release
 

@@ -5,7 +5,7 @@ import json.scanner
 import sys
 from enum import IntEnum
 
-# While a thread judges a large spec, the event loop waits this long for the GIL after each read. The default is 5 ms.
+# While a thread validates a large spec, the event loop waits this long for the GIL after each read (default: 5 ms).
 _SWITCH_INTERVAL = 0.0002
 
 
@@ -16,7 +16,7 @@ class ExitCode(IntEnum):
 
 
 def tune_interpreter() -> None:
-    """Called once everything is imported."""
+    """Tune Python's thread switching and garbage collection. Call this once everything is imported."""
     sys.setswitchinterval(_SWITCH_INTERVAL)
     # Handled events leave cycles that hold whole objects, so old generations must be collected early. The young
     # one is large, or what is merely in flight would age and cause a walk of the whole cache again and again.

@@ -126,7 +126,7 @@ class Range(NamedTuple):
         return cls(min(values), max(values))
 
     def against(self, other: "Range") -> int:
-        """-1 if it is wholly below, 1 if wholly above, and 0 if the difference could be noise."""
+        """Return -1 if this range is wholly below the other, 1 if wholly above, and 0 if they overlap."""
         return (self.least > other.most) - (self.most < other.least)
 
     def __str__(self) -> str:

@@ -33,7 +33,10 @@ class FailCondition(NamedTuple):
         return cls(*found.groups())
 
     def breach(self, report: Report, result: Result) -> str | None:
-        """Against a number, any run counts. Against a baseline, ranges that overlap are equal."""
+        """Describe how a result meets the condition, or return None.
+
+        A comparison with a number holds if it holds in any run. Against a baseline, ranges that overlap are equal.
+        """
         holds, ours = _COMPARISONS[self.comparison], result.range(self.figure)
         baseline = {"default": report.default, "current": report.current}.get(self.bound)
         if baseline:

@@ -11,7 +11,7 @@ _HIGHEST = 1e12
 
 
 def read_prices(file: str, replay: ReplayInput) -> Prices:
-    """Every node needs one, or the cheapest config would be the one that uses the unpriced."""
+    """Read a price for every node's type. A missing price would favour the config that uses the unpriced nodes."""
     sources = read_all([file])
     if len(sources) != 1:
         raise InputError(f"{file}: must hold one map, from instance types to their hourly prices")

@@ -30,7 +30,7 @@ class Result(NamedTuple):
 
     @property
     def unplaced(self) -> list[tuple[str, list[str]]]:
-        """The Pods of the worst run by reason, the commonest first."""
+        """Return the unplaced Pods of the worst run by reason, the commonest reason first."""
         by_reason = defaultdict(list)
         for pod, reason in max((run.reasons for run in self.runs), key=len).items():
             by_reason[reason].append(pod)
@@ -38,7 +38,7 @@ class Result(NamedTuple):
 
     @property
     def on_one_node(self) -> list[str]:
-        """In any run."""
+        """Return the workloads that are on one node in any run."""
         return sorted({workload for metrics in self.run_metrics for workload in metrics.on_one_node})
 
     def losing_a_zone(self, before: RunMetrics) -> list[str]:
@@ -58,12 +58,12 @@ class Report(NamedTuple):
 
     @property
     def shown(self) -> list[Result]:
-        """Those that were asked for."""
+        """Return the results that the user asked for."""
         return self.results or [self.default]
 
     @property
     def figures(self) -> list[str]:
-        """Those worth a row."""
+        """Return the figures to show. GPU figures are left out if no node in use has a GPU."""
         has_gpus = any(each.range("gpus").most for each in self.columns)
         return [name for name in self.current.run_metrics[0].figures if has_gpus or name not in _GPU_FIGURES]
 
@@ -79,7 +79,10 @@ class Report(NamedTuple):
         return f"{pods:,} Pods replayed on {nodes:,} nodes by {schedulers}, with {seeds}"
 
     def comparison(self, result: Result) -> str:
-        """Only ranges that do not overlap count as a difference."""
+        """Describe how a result differs from the default config.
+
+        Only ranges that do not overlap count as a difference.
+        """
         if result is self.default:
             return "the config that a cluster's own scheduler has"
         if not self.seeds[1:]:
@@ -108,7 +111,7 @@ async def simulate(
     prices: Prices | None,
     advance: Callable[[int], None],
 ) -> Report:
-    """The first contender is the default config."""
+    """Replay each config with each seed. The first config must be the default config."""
     runs = iter(await replay_all([Job(replay, simulated, seed) for simulated in configs for seed in seeds], advance))
     now, results = current_metrics(replay, prices), []
     for simulated in configs:

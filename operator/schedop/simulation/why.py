@@ -1,6 +1,6 @@
 """Why a Pod can go where it can: the plugins that refuse each node, and the scores of the rest.
 
-The scheduler logs no verdict by node. So each filter plugin gets a profile and a copy of the Pod, and an extender notes
+The scheduler logs no result by node. So each filter plugin gets a profile and a copy of the Pod, and an extender notes
 which nodes it lets through.
 """
 

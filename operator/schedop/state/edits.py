@@ -26,7 +26,7 @@ class Edit(NamedTuple):
 
 
 def edits(old: Revision, new: Revision) -> list[Edit]:
-    """Without credentials, and without the replicas, which are no part of a revision."""
+    """Return the fields in which two specs differ, with credentials hidden. `replicas` is not part of a revision."""
     found = [field for field in _differing(old.spec, new.spec, SPEC) if field != SPEC / "workload" / "replicas"]
     before, after = ({"spec": masked(each.spec)} for each in (old, new))
     return [Edit(field, dig(before, *field), dig(after, *field)) for field in found]

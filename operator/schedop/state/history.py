@@ -77,7 +77,7 @@ class RevisionRecord(NamedTuple):
     # Counts finished rollouts: the highest is current, and 0 never finished.
     rolled_out: int = 0
     dropped: DroppedNames | None = None
-    # Counts permissions to run: the highest is the goal, and 0 never had one.
+    # Counts permissions to run: the highest is the desired revision, and 0 was never allowed to run.
     admitted: int = 0
     # It is kept only as history, and holds no claim.
     is_retired: bool = False
@@ -179,12 +179,12 @@ class History(NamedTuple):
 
     @property
     def fallback(self) -> RevisionRecord | None:
-        """The last good revision before the goal."""
+        """Return the revision that an automatic rollback would restore."""
         return self.records.get(self.desired.state.fallback) if self.desired else None
 
     @property
     def essential(self) -> list[RevisionRecord]:
-        """Those that no limit removes."""
+        """Return the revisions that are kept whatever the history limit says."""
         records = (each for each in (self.target, self.desired, self.current, self.fallback) if each)
         return list({record.id: record for record in records}.values())
 

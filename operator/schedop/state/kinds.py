@@ -24,5 +24,5 @@ LEASE = Kind("Lease", "coordination.k8s.io", "v1", "leases", _NAMESPACE)
 
 
 def served_by(scheduler_name: str) -> str:
-    """A field selector for Pods."""
+    """Return a field selector for the Pods that name this scheduler."""
     return "spec.schedulerName=" + "".join(f"\\{each}" if each in "\\,=" else each for each in scheduler_name)

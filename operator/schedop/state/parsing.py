@@ -1,4 +1,4 @@
-"""The cache's door: each object from the API server becomes a view here, once. `before` is its earlier view."""
+"""Turns each object from the API server into a view as it enters the cache. `before` is its earlier view."""
 
 from collections.abc import Callable
 from typing import TypedDict

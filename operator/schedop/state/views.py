@@ -1,4 +1,4 @@
-"""Cluster objects as decisions see them. `controller.parsing` makes each once, when it enters the cache."""
+"""Cluster objects as decisions see them. `state.parsing` makes each view when its object enters the cache."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class Profile:
 
     @property
     def is_observed(self) -> bool:
-        """Its status speaks of its latest spec."""
+        """Return whether the status is about the latest spec."""
         return self.status.observed_generation == self.meta.generation
 
 
@@ -54,7 +54,7 @@ class Child:
     is_trial: bool = False
 
     def belongs_to(self, profile: Meta) -> bool:
-        """By its owner, or as an orphan with the profile's label."""
+        """Return whether the profile owns this child, or the child is an orphan with the profile's label."""
         owner = self.meta.owner
         return owner.uid == profile.uid if owner else self.label == profile.name
 
@@ -94,7 +94,7 @@ class WithPodTemplate(Child):
 
 
 class PodCounts(NamedTuple):
-    """Of Pods, as a Deployment's or a ReplicaSet's status gives them."""
+    """The numbers of Pods in a Deployment's or a ReplicaSet's status."""
 
     total: int = 0
     updated: int = 0
@@ -133,7 +133,7 @@ class ReplicaSet(WithPodTemplate):
 
 
 class FailedPulls(NamedTuple):
-    """The kubelet keeps no count, and alternates between the cause and "backing off"."""
+    """Counts failed image pulls. The kubelet keeps no count, and alternates between the cause and "backing off"."""
 
     times: int
     cause: str
@@ -167,7 +167,7 @@ class Pod(WithPodTemplate):
 
     @property
     def is_running(self) -> bool:
-        """Or on its way to."""
+        """Return whether the Pod runs or is starting."""
         return not self.meta.is_deleting and not self.has_ended
 
     @property
@@ -194,7 +194,7 @@ class Lease:
 
     @property
     def host(self) -> str:
-        """A scheduler calls itself <host name>_<random>, and a Pod's host name is its own unless a template sets it."""
+        """Return the holder's host name, which is usually its Pod's name. A scheduler's identity is <host>_<random>."""
         return self.holder.partition("_")[0]
 
     @property

@@ -31,7 +31,7 @@ class AdmissionResult(NamedTuple):
 class Admission:
     def __init__(self, client: Client) -> None:
         self._client = client
-        # One, so that routing keeps its share of the interpreter.
+        # One thread, so that routing keeps its share of the interpreter.
         self._thread = ThreadPoolExecutor(max_workers=1)
 
     async def rule_on(self, request: Object) -> AdmissionResult:
@@ -57,7 +57,7 @@ def _problems(name: str, spec: Object, release: Release | None) -> list[Problem]
 
 
 def is_earlier_spec(spec: Object, old: Object, stored: Sequence[Object], problems: Sequence[Problem]) -> bool:
-    """It is a spec that the cluster has had, apart from what a rollback keeps or sets."""
+    """Return whether the cluster has had this spec before, apart from the fields that a rollback keeps or sets."""
     blamed = {str(problem.field[1]) for problem in problems if problem.is_error and problem.field[1:]}
     if too_deep(spec) or any(spec.get(field) != old.get(field) for field in blamed & {"version", *BESIDE_REVISIONS}):
         return False

@@ -32,7 +32,7 @@ def _cached_object(found: Object, before: _CachedObject | None) -> _CachedObject
 
 
 def _only(kind: Kind, name: str) -> Store[_CachedObject]:
-    """A right that is limited by resourceNames covers a watch with this selector."""
+    """Return a store for one object. A right that is limited by resourceNames covers a watch with this selector."""
     return Store(kind.only(name), _cached_object)
 
 

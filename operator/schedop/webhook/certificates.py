@@ -27,7 +27,7 @@ class KeyPair(NamedTuple):
 
     @classmethod
     def read(cls, pem: bytes) -> Self:
-        """Raises ValueError unless it is a certificate with its key."""
+        """Parse a certificate with its key, or raise ValueError."""
         certificate, key = x509.load_pem_x509_certificate(pem), serialization.load_pem_private_key(pem, None)
         if certificate.public_key() != key.public_key():
             raise ValueError("the key is not the certificate's")
@@ -60,7 +60,7 @@ class KeyPair(NamedTuple):
 
 
 def pairs_in(data: dict[str, str]) -> list[KeyPair]:
-    """The oldest first. What cannot be read is dropped at the next write."""
+    """Return the Secret's key pairs, the oldest first. A pair that cannot be read is dropped at the next write."""
     pairs = []
     for encoded in data.values():
         try:
@@ -84,7 +84,7 @@ def renewed(pairs: Sequence[KeyPair], now: float, lifetime: float) -> list[KeyPa
 
 
 def to_serve(pairs: Sequence[KeyPair], bundles: Sequence[str], now: float) -> KeyPair:
-    """The newest that every API server trusts by now, or else the oldest."""
+    """Return the newest pair that every API server trusts by now, or else the oldest pair."""
     trusted = [base64.b64decode(bundle) for bundle in bundles]
     ready = [pair for pair in pairs if pair.settled <= now and all(pair.certificate in each for each in trusted)]
     return ready[-1] if ready else pairs[0]

@@ -25,7 +25,7 @@ class Reviews:
         }
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
-        """Under `failurePolicy: Ignore`, the API server takes an HTTP error as a yes."""
+        """Answer an AdmissionReview. Under `failurePolicy: Ignore`, the API server takes an HTTP error as a yes."""
         decide = self._deciders.get(request.path)
         if decide is None:
             return web.Response(status=404)
@@ -40,7 +40,7 @@ class Reviews:
         try:
             decided = await decide(asked)
         except Exception as failure:
-            log.warning("allowing a request that could not be judged: %r", failure)
+            log.warning("allowing a request that could not be checked: %r", failure)
             decided = {}
         response = {"uid": asked["uid"], "allowed": True} | decided
         return web.json_response({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})

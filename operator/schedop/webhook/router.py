@@ -66,7 +66,10 @@ def _namespace(found: Object, before: Namespace | None) -> Namespace:
 
 
 def fallback_reason(destination: Destination, lease: Lease | None, now: float) -> FallbackReason | None:
-    """A watch that hangs makes the Lease look overdue too, which errs on the safe side."""
+    """Return why a Pod must keep the default scheduler, or None.
+
+    A hung watch makes the Lease overdue, which is safe.
+    """
     return destination.fallback or (FallbackReason.LEASE_OVERDUE if lease is None or lease.expires <= now else None)
 
 
@@ -81,7 +84,7 @@ class Router(Collector):
         self._profiles.listeners.append(self._note_profile)
 
     def scheduler_for(self, request: Object) -> str | None:
-        """`request` is that of an AdmissionReview."""
+        """Return the scheduler name for the Pod in an AdmissionReview's request, or None to leave the Pod unchanged."""
         pod, namespace = request["object"], request["namespace"]
         if (namespace, request.get("name"), request.get("dryRun")) == (names.PROBE_NAMESPACE, names.ROUTE_CHECK, True):
             return names.ROUTE_CHECK

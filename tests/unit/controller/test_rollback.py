@@ -66,13 +66,13 @@ def exited(ago, reason="OOMKilled", is_ready=False, **fields):
 
 FAULTS = {
     "all is well": (promoted(), None),
-    "silence": (promoted(pending=SILENCE), "no verdict"),
-    "up to a quarter of an hour later": (promoted(899, pending=SILENCE), "no verdict"),
+    "silence": (promoted(pending=SILENCE), "no answer"),
+    "up to a quarter of an hour later": (promoted(899, pending=SILENCE), "no answer"),
     "and no later": (promoted(900, pending=SILENCE), None),
     "that began before the rollout": (promoted(pending=pending(waiting(111))), None),
     "in a deep queue that moved until after it": (
         promoted(pending=pending(waiting(500), answered_at=NOW - 90)),
-        "no verdict",
+        "no answer",
     ),
     "before the new leader has had its minute": (promoted(55, pending=SILENCE), None),
     "just after an outage": (promoted(pending=SILENCE, watch_healthy_since=NOW - 59), None),
@@ -81,9 +81,9 @@ FAULTS = {
         None,
     ),
     "twice in a row": (promoted(state={"fallback": ""}, pending=SILENCE), None),
-    "halfway, while the new one leads": (promoted(state={"promoted_at": 0}, pending=SILENCE), "no verdict"),
+    "halfway, while the new one leads": (promoted(state={"promoted_at": 0}, pending=SILENCE), "no answer"),
     "or the old one": (promoted(state={"promoted_at": 0}, pending=SILENCE, leases=led_by("a")), None),
-    "with a new name that nobody uses": (promoted(record=WITH_ANOTHER_NAME, pending=SILENCE), "no verdict"),
+    "with a new name that nobody uses": (promoted(record=WITH_ANOTHER_NAME, pending=SILENCE), "no answer"),
     "or that a Pod waits for": (promoted(record=WITH_ANOTHER_NAME, pending=pending(waiting(61), name="new")), None),
     "errors alone": (promoted(pending=pending(*ERRORS)), None),
     "that the old revision does not have": (tried(ProofOutcome.FAILED), "on trial"),

@@ -33,7 +33,7 @@ class _PolledValue:
 
 
 class ClusterInfo:
-    """Each is fetched once for all profiles and then polled. A change wakes the profiles that asked."""
+    """Fetches each fact once for all profiles, and then polls it. A change wakes the profiles that asked."""
 
     def __init__(self, client: Client, wake: Callable[[str], None]) -> None:
         self._client, self._wake = client, wake
@@ -73,7 +73,7 @@ class ClusterInfo:
         return await self._read(profile, path, bool)
 
     async def allows(self, profile: str, account: str, right: Permission) -> bool:
-        """True also if the operator may not ask, as with the RBAC of an older install."""
+        """Return whether the account has the right. Also return True if the operator's RBAC is too old to ask."""
         namespace = names.SCHEDULER_NAMESPACE
         review = {
             "user": f"system:serviceaccount:{namespace}:{account}",
@@ -88,7 +88,7 @@ class ClusterInfo:
         return await self._get(profile, f"the right of {account} to {right}", fetch, is_right=True)
 
     async def run_by(self, profile: str, other: OtherOperator) -> str | None:
-        """The name of the other operator's object that runs the same scheduler."""
+        """Return the name of the other operator's object that runs the same scheduler."""
 
         def digest(found: Object | None) -> dict[str, str]:
             return {dig(each, *other.field) or "": each["metadata"]["name"] for each in list_at(found, "items")}
@@ -103,7 +103,7 @@ class ClusterInfo:
         return holder if is_on else None
 
     def poll_soon(self) -> None:
-        """Something has happened, such as an API server's restart, so a change is likelier now."""
+        """Poll more often for a while. Call this when a change is likely, such as after an API server's restart."""
         self._last_change = loop_time()
 
     def await_change(self, profile: str) -> None:

@@ -12,7 +12,7 @@ from schedop.state.kinds import DEPLOYMENT
 
 
 async def dry_run(client: Client, writer: Writer, seen: Observed, record: RevisionRecord) -> list[Problem]:
-    """Raises if the server refuses without naming a field."""
+    """Send the Deployment as a dry run, and return the problems. Raise if the server refuses without naming a field."""
     name, live, revision = names.child_name(seen.name), seen.deployment, record.revision
     method, path = ("PUT", DEPLOYMENT.path(name)) if live else ("POST", DEPLOYMENT.path())
     if live is None:

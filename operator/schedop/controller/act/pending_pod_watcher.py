@@ -1,4 +1,4 @@
-"""Watches the Pods that wait. Their events are many, so none wakes a profile; a slow round over the cache does."""
+"""Watches the Pods that wait. A periodic pass over the cache wakes the profiles, since events are too many."""
 
 import asyncio
 from collections.abc import Callable
@@ -50,7 +50,7 @@ class PendingPodWatcher(Informer):
         }
 
     async def _recover_from(self, failure: ApiError) -> None:
-        """The RBAC of an earlier release is no outage, and must not hold up the rest."""
+        """Handle a failed watch. A 403 means the RBAC of an earlier release, which must not count as an outage."""
         if failure.code != 403:
             await super()._recover_from(failure)
             return

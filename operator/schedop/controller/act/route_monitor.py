@@ -74,7 +74,10 @@ class RouteMonitor:
                     await self._changed.wait()
 
     async def _check(self) -> ConditionReason | None:
-        """One miss may be a replica that is just leaving."""
+        """Check the webhook with a dry run.
+
+        A miss is tried again, since the replica that got it may be shutting down.
+        """
         for _ in range(2):
             try:
                 pod, path = route_check(self._image), kinds.PROBE.path()
@@ -92,7 +95,7 @@ class RouteMonitor:
 
 
 def route_check(image: str) -> Object:
-    """Only ever created as a dry run."""
+    """Build the Pod that checks the webhook. The Pod is only ever created as a dry run."""
     container = {"name": "never-runs", "image": image, "securityContext": RESTRICTED_CONTAINER}
     spec = {"automountServiceAccountToken": False, "securityContext": RESTRICTED_POD, "containers": [container]}
     return {"metadata": {"name": names.ROUTE_CHECK}, "spec": spec}

@@ -27,13 +27,13 @@ from schedop.schedulers.base import RELEVANT_API_GROUPS, Installation
 from schedop.schedulers.release import Release
 from schedop.state.history import RevisionRecord
 
-# Beyond these, a spec is judged on a thread, so that neither the Lease nor other profiles wait for it.
+# Beyond these, a spec is validated on a thread, so that neither the Lease nor other profiles wait for it.
 _SMALL_SPEC, _FEW_PROFILES = 4_000, 4
 T = TypeVar("T")
 
 
 class _Setting(NamedTuple):
-    """All that a verdict depends on, apart from the spec."""
+    """All that validation depends on, apart from the spec."""
 
     uid: str
     cluster: Release
@@ -55,7 +55,7 @@ class SpecChecker:
     def __init__(self, client: Client, writer: Writer, cluster_info: ClusterInfo, defaults: SchedulerDefaults) -> None:
         self._client, self._writer, self._cluster, self._defaults = client, writer, cluster_info, defaults
         self._memos: dict[str, _Memo] = {}
-        # One, since each further thread would take its turn with the GIL before the event loop's.
+        # One thread, since each further thread would take its turn with the GIL before the event loop's.
         self._thread = ThreadPoolExecutor(max_workers=1)
 
     def forget(self, name: str) -> None:

@@ -27,7 +27,7 @@ class Writer:
         self._client, self._stores, self._clock = client, cache.stores, cache.clock
 
     async def apply(self, profile: Profile, changes: list[Change]) -> Blocker | None:
-        """One refused child does not hold up the others. Returns the first obstacle."""
+        """Carry out the changes, and return the first blocker. A refused change does not hold up the other changes."""
         blockers: dict[tuple[Kind, str | None], Blocker] = {}
         try:
             await self._confirm_alive(profile, changes)
@@ -45,7 +45,10 @@ class Writer:
         return next(iter(blockers.values()), None)
 
     async def _confirm_alive(self, profile: Profile, changes: list[Change]) -> None:
-        """The garbage collector's work on the children can be seen before the deletion that caused it."""
+        """Raise StaleError if the profile was deleted, before adopting or repairing a child.
+
+        The garbage collector's work on the children can be seen before the deletion that caused it.
+        """
         adopts = any(each.verb is Verb.UPDATE and each.live and not each.live.owner for each in changes)
         # A fresh edit explains what is missing. If it was deleted since, the write of its status will show that.
         repairs = profile.is_observed and profile.status.target and any(each.verb is Verb.CREATE for each in changes)
@@ -72,12 +75,12 @@ class Writer:
             await event_recorder.post(self._client, profile.meta, repair_event(change), self._clock())
 
     def _contents(self, kind: Kind, written: Object) -> str | None:
-        """Only the server's copy shows whether a write changed more than an annotation."""
+        """Return the hash of the server's copy, which shows whether a write changed more than an annotation."""
         view = self._stores[kind].get(written["metadata"]["uid"])
         return view.contents if isinstance(view, Deployment | SimpleChild) else None
 
     async def free(self, profile: Profile, lease: Lease) -> None:
-        """As a leader that steps down does. The write fails if the holder has renewed it meanwhile."""
+        """Free a Lease, as a leader does when it steps down. The write fails if the holder has renewed meanwhile."""
         now = datetime.fromtimestamp(self._clock(), UTC).isoformat(timespec="microseconds")
         spec = {"holderIdentity": "", "leaseDurationSeconds": 1, "leaseTransitions": lease.transitions}
         body = {"metadata": lease.meta.for_update(), "spec": spec | {"acquireTime": now, "renewTime": now}}
@@ -118,13 +121,13 @@ class Writer:
         return BlockedError.of(failure, f"{change.verb} {change.kind.name} {change.name}")
 
     async def recheck_conflict(self, profile: Profile, kind: Kind, name: str) -> None:
-        """While a conflict lasts, it is checked by reading, not by attempts to write."""
+        """Check a known conflict by reading the object, so that a lasting conflict causes no failing writes."""
         stalled = profile.status.condition("Stalled")
         if stalled and stalled.reason == Reason.RESOURCE_CONFLICT:
             await self.check_owner(profile, kind, name)
 
     async def check_owner(self, profile: Profile, kind: Kind, name: str) -> None:
-        """Returns only if nothing has that name."""
+        """Raise an error that says who owns the object of that name. Return normally if no such object exists."""
         found = await self._client.find(kind.path(name))
         if found is None:
             return

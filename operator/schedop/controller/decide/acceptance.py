@@ -32,7 +32,7 @@ class Dependencies(NamedTuple):
 
 
 class RenderedSpec(NamedTuple):
-    """One generation of a spec, judged and rendered."""
+    """One generation of a spec, validated and rendered."""
 
     problems: ProblemList
     record: RevisionRecord
@@ -80,12 +80,15 @@ def candidate_for(
 
 
 def reusable(seen: Observed) -> list[RevisionRecord]:
-    """The stored revisions that a spec may turn out to mean."""
+    """Return the stored revisions that a new spec might be equivalent to."""
     return [record for record in (seen.history.target, seen.history.desired, seen.history.current) if record]
 
 
 def rights_to_ask(seen: Observed, scheduler: str, needs: Dependencies) -> tuple[Permission, ...]:
-    """None for an account that works already, or that the manifests bind. That keeps the operator quiet at rest."""
+    """Return the rights to check.
+
+    An account that already works, or that the manifests bind, is not checked. That keeps the operator quiet at rest.
+    """
     trusted = seen.history.current.revision.account if seen.history.current else scheduler
     return needs.rights if needs.borrows_rights or needs.account != trusted else ()
 
@@ -105,12 +108,15 @@ def not_proved_warnings(seen: Observed, ignored: tuple[str, ...]) -> list[Proble
 
 
 def proven_choice(seen: Observed) -> ReleaseChoice | None:
-    """How the release of the latest revision that ran was chosen."""
+    """Return how the release was chosen for the latest revision that has run."""
     return next((record.choice for record in reusable(seen) if seen.has_run(record)), None)
 
 
 def accept(seen: Observed, candidate: RenderedSpec, revalidations: Mapping[str, Revalidation]) -> Decision:
-    """`revalidations` has each reusable revision whose id is not the candidate's."""
+    """Decide whether the candidate may become the target.
+
+    `revalidations` must have each reusable revision whose id is not the candidate's.
+    """
     if candidate.problems.errors:
         return Decision(candidate.problems)
     record, notices = _as_stored(seen, candidate, revalidations)
@@ -125,7 +131,7 @@ def accept(seen: Observed, candidate: RenderedSpec, revalidations: Mapping[str, 
 def _as_stored(
     seen: Observed, candidate: RenderedSpec, revalidations: Mapping[str, Revalidation]
 ) -> tuple[RevisionRecord, list[Problem]]:
-    """The stored revision that means the same, if any, and a warning if today's defaults differ from it."""
+    """Return an equivalent stored revision, or else the candidate's. Add a warning if today's defaults differ."""
     wanted = candidate.record
     for stored in reusable(seen):
         reused = wanted._replace(data=stored.data, info=stored.info)
@@ -151,7 +157,10 @@ def _lease_change(serving: RevisionRecord, wanted: RevisionRecord) -> Problem:
 
 
 def _dropped(seen: Observed, serving: RevisionRecord | None, wanted: RevisionRecord) -> DroppedNames | None:
-    """The rollout soon ends the comparison, so its outcome is kept with the record, for that generation."""
+    """Return the scheduler names that this edit drops.
+
+    The result is stored with the revision, because the old names are no longer known once the rollout has finished.
+    """
     generation, known = seen.profile.meta.generation, seen.history.records.get(wanted.id)
     if known and known.dropped and known.dropped.generation == generation:
         return known.dropped

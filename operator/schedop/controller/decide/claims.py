@@ -16,14 +16,14 @@ from schedop.state.views import ControllerRevision, Deployment, Pod, Profile
 
 # Helm and Argo CD rename a profile by creating the new one and then deleting the old. That needs no person.
 _RENAME_SECONDS = 5
-# A revision holds too, because its Deployment can come back at any time.
+# A stored revision holds its claims too, because its Deployment can come back at any time.
 Holder = ControllerRevision | Deployment | Pod
 
 
 class _Claimant(NamedTuple):
     profile: str
     claims: tuple[Claim, ...]
-    # For a profile in the line: its place. The oldest is first.
+    # For a profile that waits for the name: its position. The oldest is first.
     place: tuple[float, str] = (0, "")
     is_waiting: bool = False
     # For a holder: it will outlive its profile.
@@ -36,7 +36,7 @@ class _Index:
         self._by_subject: dict[tuple[str, str], dict[str, _Claimant]] = defaultdict(dict)
 
     def set(self, key: str, new: _Claimant | None) -> list[Claim]:
-        """Returns the claims that this touched."""
+        """Store or remove a claimant, and return the claims that changed hands."""
         old = self._claimants.get(key)
         if old == new:
             return []
@@ -54,7 +54,7 @@ class _Index:
 
     def on(self, claim: Claim) -> list[_Claimant]:
         claimants = self._by_subject.get(claim.subject, {}).values()
-        # Only a partition can make two claims to one name get along.
+        # Two claims to one name can coexist only in different partitions.
         if claim.partition is None:
             return list(claimants)
         return [each for each in claimants if any(map(claim.clashes_with, each.claims))]
@@ -80,7 +80,7 @@ class Claims:
 
     @contextmanager
     def reserved(self, profile: str, claims: tuple[Claim, ...]) -> Iterator[None]:
-        """Holds the claims from the moment they were found free until a revision records them."""
+        """Hold the claims from the moment they were found free until a stored revision holds them."""
         self._set(self._held, profile, profile, _Claimant(profile, claims))
         try:
             yield
@@ -109,14 +109,14 @@ class Claims:
         lease = lease_of(claims)
         for claim in claims:
             holders = self._held.on(claim)
-            # A deleted namesake's Pods are no danger as long as they share our Lease.
+            # The Pods of a deleted profile of the same name are no danger as long as they share our Lease.
             others = sorted(each.profile for each in holders if each.profile != name or lease_of(each.claims) != lease)
             if others and len(others) == len(holders):
                 will_stay = any(each.is_orphan or each.profile in self._live for each in holders)
                 return Blocker(
                     Reason.SCHEDULER_NAME_CONFLICT if will_stay else Reason.RETRYING,
                     f"the {claim.kind} {show(claim.name)} is held by SchedulerProfile {others[0]}; "
-                    "this profile takes over once that one has let go of it and its Pods are gone",
+                    "this profile takes over once the other profile has released the name and its Pods are gone",
                 )
         return None
 

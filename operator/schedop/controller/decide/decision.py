@@ -32,7 +32,7 @@ def _reported(problem: Problem) -> ReportedProblem:
 
 
 class Blocker(NamedTuple):
-    """What keeps a valid spec from its goal."""
+    """What keeps a valid spec from being rolled out."""
 
     reason: Reason
     message: str

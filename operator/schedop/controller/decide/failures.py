@@ -34,7 +34,10 @@ class Failure(NamedTuple):
 
 
 def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> Failure | None:
-    """The gravest. `is_patient` overlooks a single restart, as after a lost Lease."""
+    """Return the most serious reason why a revision's Pods do not start.
+
+    With `is_patient`, a single restart is no failure, since a leader restarts whenever it loses its Lease.
+    """
     pods = [pod for pod in seen.pods if pod.revision == revision and pod.is_running]
     overdue = seen.deployment.overdue if seen.deployment and seen.deployment.is_observed else ""
     found: list[Failure] = []
@@ -50,7 +53,7 @@ def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> 
 
 
 def trial_failure(seen: Observed, revision: str) -> Failure | None:
-    """No Deployment sets a trial its deadline."""
+    """Return why a trial's Pod does not start. A trial has no Deployment, so the deadline is applied here."""
     if seen.trials.refusal:
         return Failure(seen.trials.refusal, lacks_room=True)
     pod = next((each for each in seen.trial_pods if each.revision == revision and not each.is_ready), None)

@@ -4,12 +4,15 @@ from schedop.api import names
 from schedop.controller.decide.observed import Observed
 from schedop.state.views import Lease
 
-# A Pod that was removed by force has no kubelet's word. But a live holder renews twice in this time, at the least.
+# No kubelet confirms the end of a Pod that was removed by force. But a live holder renews twice in this time.
 GONE_SECONDS = 120
 
 
 def abandoned_lease(seen: Observed) -> Lease | None:
-    """While the holder's node is out of reach, its Pod stays and reports nothing, and so the Lease is left alone."""
+    """Return the Lease if its holder is known to be dead.
+
+    While the holder's node is unreachable, the holder's Pod reports nothing, and the Lease is left alone.
+    """
     lease = seen.lease
     if lease is None or not lease.host.startswith(f"{names.child_name(seen.name)}-"):
         return None

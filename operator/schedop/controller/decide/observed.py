@@ -27,7 +27,7 @@ class Observed:
     config_maps: Sequence[SimpleChild] = ()
     services: Sequence[SimpleChild] = ()
     budgets: Sequence[SimpleChild] = ()
-    # These two include a deleted namesake's, whose Pods may still run.
+    # These two include those of a deleted profile of the same name, whose Pods may still run.
     replica_sets: Sequence[ReplicaSet] = ()
     pods: Sequence[Pod] = ()
     leases: Mapping[str, Lease] = field(default_factory=dict)
@@ -48,7 +48,10 @@ class Observed:
 
     @cached_property
     def unreadable(self) -> str | None:
-        """The fault of a revision that cannot be read and may still matter. A spent one is simply pruned."""
+        """Return the error of a revision that cannot be read and may still be in use.
+
+        Older revisions are just pruned.
+        """
         latest = max((each.accepted for each in self.revisions if each.record), default=0)
         faulty = (each for each in self.revisions if each.record is None)
         return next((each.fault for each in faulty if each.accepted >= latest or each.id in self.in_use), None)
@@ -65,7 +68,7 @@ class Observed:
 
     @cached_property
     def own_sets(self) -> list[ReplicaSet]:
-        """Those of the present Deployment, the least recently changed first."""
+        """Return the present Deployment's ReplicaSets, the least recently changed first."""
         uid = self.deployment.meta.uid if self.deployment else None
         return [each for each in self.replica_sets if each.meta.owner and each.meta.owner.uid == uid]
 
@@ -85,7 +88,7 @@ class Observed:
 
     @property
     def in_use(self) -> set[str | None]:
-        """The revisions from which Pods may be made."""
+        """Return the revisions from which Pods may be made."""
         return {self.deployed_revision, *(each.revision for each in self.active_sets)}
 
     @property
@@ -101,7 +104,7 @@ class Observed:
 
     @cached_property
     def lease_name(self) -> str:
-        """Without a readable revision, the Deployment still tells whether a scheduler serves."""
+        """Return the name of the scheduler's Lease. If no revision can be read, take the name from the Deployment."""
         if self.history.desired:
             return self.history.desired.info.lease
         return lease_of(self.deployment.claims) if self.deployment else ""
@@ -125,7 +128,7 @@ class Observed:
 
     @property
     def leaderless_at(self) -> float:
-        """When it stops being a hand-over that nobody renews the Lease."""
+        """Return the time after which an unrenewed Lease means an outage and not a hand-over."""
         lease = self.lease
         if lease and lease.host and not self._leader:
             return lease.expires + _HAND_OVER_DURATIONS * lease.duration

@@ -27,14 +27,14 @@ class PendingPod(NamedTuple):
 
 @dataclass(slots=True)
 class PendingQueue:
-    """Those of one scheduler name, and what the scheduler has done since the line was last empty."""
+    """The pending Pods of one scheduler name, and what the scheduler has done since no Pod last waited."""
 
     # By UID.
     pods: dict[str, PendingPod] = field(default_factory=dict)
     answered_at: float = 0
     # By resource.
     bound_at: dict[str, float] = field(default_factory=dict)
-    # For each priority: when the youngest Pod that got a verdict had begun to wait.
+    # For each priority: when the youngest Pod that got an answer had begun to wait.
     youngest_answered: dict[int, float] = field(default_factory=dict)
 
 

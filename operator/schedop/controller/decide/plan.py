@@ -50,7 +50,10 @@ class Change(NamedTuple):
 
 
 def plan_history(seen: Observed, history: History) -> Iterator[Change]:
-    """Stores `history`. A rollback's cause goes first, since the rest of the rollback follows from it."""
+    """Yield the writes that store `history`.
+
+    A rolled-back revision is written first, because the rest of the rollback follows from that write.
+    """
     if seen.unreadable:
         return
     lost = {record.id for record in seen.lost}
@@ -155,7 +158,7 @@ def _deleted_if(was_there: object) -> str | None:
 
 
 def _retiring(seen: Observed, needed: list[RevisionRecord]) -> Iterator[Change]:
-    """The latest revisions stay as history, up to the limit, and let go of their claims."""
+    """Retire the revisions that are not needed, so that they hold no claim, and delete those beyond the limit."""
     history = seen.history
     active = {record.id for record in (*needed, history.target) if record}
     kept = active | {record.id for record in history.essential}
@@ -201,7 +204,7 @@ def _is_in_place(live: SimpleChild | None, contents: str) -> bool:
 
 
 def _write(kind: Kind, name: str, body: Object, live: Child | None) -> Change:
-    """A create cannot take over a stranger's object, as an apply would. An update removes what we no longer want."""
+    """Plan a create or an update. Server-side apply is not used, because it would take over a stranger's object."""
     if live:
         return Change(Verb.UPDATE, kind, name, live.meta, body)
     return Change(Verb.CREATE, kind, name, None, body)

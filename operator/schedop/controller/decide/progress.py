@@ -20,7 +20,7 @@ _KAI_HAS_NO_TRIAL = "KAI leaves the binding to another program, so it cannot be 
 
 
 def advanced(seen: Observed, wanted: RevisionRecord | None, fault: str | None = None) -> History:
-    """`fault` is the cause of a rollback."""
+    """Return the history after any promotion, rollback, accepted edit and proof. `fault` is the cause of a rollback."""
     history = _promoted(seen, seen.history)
     history = _gone_back(seen, history, fault)
     if wanted:
@@ -29,7 +29,7 @@ def advanced(seen: Observed, wanted: RevisionRecord | None, fault: str | None = 
 
 
 def wanted_trials(seen: Observed) -> Iterator[TrialRequest]:
-    """The trials that are wanted, the most urgent first."""
+    """Yield the trials that the profile needs, the most urgent first."""
     if seen.profile.is_suspended:
         return
     yield from diagnoses(seen)
@@ -140,7 +140,7 @@ def _admitted(
     now, before = int(seen.now), history.current
     fallback, faults_count_from = "", now
     if before and (before.state.phase is Phase.ROLLED_BACK or _is_suspect(seen, before)):
-        # It has not earned the name of last good revision, so a fault that it began leads back past it.
+        # The revision does not count as good yet, so a rollback skips it.
         fallback, faults_count_from = before.state.fallback, before.state.faults_count_from
     elif before:
         fallback = before.id

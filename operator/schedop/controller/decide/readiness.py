@@ -18,7 +18,7 @@ class ConditionReason(NamedTuple):
 
 
 class ProfileState(StrEnum):
-    """The first that applies is the profile's."""
+    """The states of a profile. A profile is in the first state that applies."""
 
     INVALID = "invalid"
     SUSPENDED = "suspended"
@@ -80,7 +80,7 @@ def readiness(seen: Observed, decision: Decision) -> Readiness:
 
 
 def not_scheduling(seen: Observed) -> ConditionReason | None:
-    """It keeps its first words, since another Pod may be the oldest at each look."""
+    """Return why Pods are not being scheduled, or None. The first message is kept, so that the status stays stable."""
     found, before = stall(seen), seen.profile.status.condition("Scheduling")
     if found is None:
         return None
@@ -156,7 +156,10 @@ def _rollout_failure(seen: Observed, target: RevisionRecord, earlier: str | None
 
 
 def _earlier_reason(seen: Observed, target: RevisionRecord) -> str | None:
-    """Ready's last reason, if it spoke of the same spec and target. It only keeps a state from flapping."""
+    """Return Ready's previous reason, if that was about the same spec and target.
+
+    This keeps the state from flapping.
+    """
     status = seen.profile.status
     ready = status.condition("Ready")
     is_same_target = status.target is not None and status.target.revision == target.id

@@ -21,7 +21,7 @@ def lost_spec(seen: Observed) -> Object | None:
 
 
 def _place_for(record: RevisionRecord, seen: Observed) -> int:
-    """It is the target again if the status says that it was, and otherwise the oldest."""
+    """Return the revision's number: the highest, unless the status names another target, and then the lowest."""
     numbers, target = [each.accepted for each in seen.history.records.values()], seen.profile.status.target
     if target and target.revision != record.id and target.revision in seen.history.records:
         return max(min(numbers) - 1, 0)
@@ -29,7 +29,7 @@ def _place_for(record: RevisionRecord, seen: Observed) -> int:
 
 
 def recovered_record(seen: Observed, candidate: RenderedSpec) -> RevisionRecord | None:
-    """None unless that spec still gives the very revision that runs."""
+    """Return the rebuilt revision, or None if the spec no longer renders to the revision that runs."""
     record, others = candidate.record, seen.history.records.values()
     if seen.deployment is None or not seen.sets_of(record.id):
         return None

@@ -8,7 +8,7 @@ from schedop.controller.decide.readiness import availability
 from schedop.controller.decide.rollback import rollback_pair
 from schedop.state.views import Pod
 
-# That a stranger's object is gone, or that a Pod has waited too long.
+# How often to check whether someone else's object is gone, or whether a Pod has waited too long.
 RECHECK_SECONDS = 5.0
 # How long the API server's refusal of a Pod template is believed.
 REFUSAL_SECONDS = 15.0
@@ -16,7 +16,7 @@ _JUST_AFTER = 0.1
 
 
 def requeue_after(seen: Observed, decision: Decision) -> float | None:
-    """In seconds, or None if only an event can change anything."""
+    """Return the seconds until the next reconcile, or None if only a watch event can change anything."""
     moments = seen.lease_expires, seen.leaderless_at
     waits = [moment - seen.now + _JUST_AFTER for moment in moments if moment > seen.now]
     has_conflict = decision.blocker and decision.blocker.reason is Reason.RESOURCE_CONFLICT

@@ -22,7 +22,7 @@ class EffectiveSpec(NamedTuple):
 
 
 class Revalidation(NamedTuple):
-    """A stored revision's input, judged again."""
+    """A stored revision's input, validated again."""
 
     meaning: EffectiveSpec | None
     # The fields that today's code would render otherwise.
@@ -30,7 +30,10 @@ class Revalidation(NamedTuple):
 
 
 def follows_as_before(stored: RevisionRecord, wanted: RevisionRecord) -> bool:
-    """Neither names a version, and the cluster's minor is the same. Another release is then only our newer default."""
+    """Return whether both revisions follow the same minor of the cluster without naming a version.
+
+    If their releases differ all the same, the cause is only a newer default of schedop.
+    """
     same_minor = stored.choice.cluster_minor == wanted.choice.cluster_minor
     return same_minor and not stored.choice.wanted and not wanted.choice.wanted
 
@@ -51,5 +54,5 @@ def is_equivalent(stored: Revalidation, wanted: EffectiveSpec, *, has_run: bool)
         return False
     if not stored.outdated:
         return True
-    # Only what runs is worth sparing, and a spec that spells a corrected default out asks for it now.
+    # Only a running revision is spared a rollout. A spec that spells out a corrected default gets the default now.
     return has_run and stored.meaning.corrections <= wanted.corrections

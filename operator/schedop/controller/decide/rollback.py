@@ -33,7 +33,7 @@ def is_in_rollback_window(record: RevisionRecord, seen: Observed) -> bool:
 
 
 def rollback_pair(seen: Observed) -> tuple[RevisionRecord, RevisionRecord] | None:
-    """The revision that would be rolled back now for a fault of its own, and the one that would run instead."""
+    """Return the revision that a fault would roll back now, and the revision that would run instead."""
     desired, fallback, target = seen.history.desired, seen.history.fallback, seen.history.target
     if not (desired and fallback and target and target.policy.auto_rollback and is_in_rollback_window(desired, seen)):
         return None
@@ -63,7 +63,10 @@ def fault(seen: Observed) -> Fault | None:
 
 
 def diagnoses(seen: Observed) -> Iterator[TrialRequest]:
-    """A tenant can cause errors at will. So they count only if the old revision does better on trial."""
+    """Yield a trial if Pods have errors.
+
+    A tenant can cause errors at will, so errors count only if the previous revision does better in a trial.
+    """
     if way := rollback_pair(seen):
         desired, fallback = way
         if any(stall.reason is Reason.SCHEDULER_ERRORS for stall in _stalls_to_blame(seen, desired)):
@@ -71,13 +74,13 @@ def diagnoses(seen: Observed) -> Iterator[TrialRequest]:
 
 
 def _stalls_to_blame(seen: Observed, desired: RevisionRecord) -> list[Stall]:
-    """A revision that is to mend a stall gets as long for that as any other."""
+    """Return the stalls that are old enough to blame on this revision."""
     ripe_at = max(scheduling.settled_at(seen), desired.state.started_at + seen.timings.stuck_after)
     return scheduling.stalls(seen) if seen.now >= ripe_at else []
 
 
 def _has_new_idle_binder(seen: Observed, desired: RevisionRecord, fallback: RevisionRecord, stall: Stall) -> bool:
-    """No trial calls a bind extender, so it is what is left when a trial places the Pods that fail."""
+    """Return whether the revision changed the bind extender and has bound no Pod through that extender since."""
     binder = desired.info.traits.binder
     if binder is None or binder == fallback.info.traits.binder:
         return False
@@ -104,7 +107,7 @@ def _outage(seen: Observed, desired: RevisionRecord) -> Fault | None:
 
 
 def _has_crashed(seen: Observed, desired: RevisionRecord) -> bool:
-    """A lost node reports no exit, and those of an API server's outage are older than the calm since."""
+    """Return whether a container of the revision has exited. Exits in an outage or a node's restart do not count."""
     containers = (each for pod in seen.pods if pod.revision == desired.id and pod.is_running for each in pod.containers)
     exits = (each.last_exit for each in containers if each.last_exit and not each.is_ready)
     return any(each.at > seen.watch_healthy_since and each.reason not in _NODE_FAULTS for each in exits)

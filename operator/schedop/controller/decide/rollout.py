@@ -1,7 +1,7 @@
 """Which revision the Deployment should have now, and with how many replicas.
 
 The Deployment controller does not know which ReplicaSet is the good one: it scales them all in proportion and
-removes unready Pods oldest first. It is safe only between two, the good one and the goal. So before a new goal
+removes unready Pods oldest first. That is safe only between two revisions, the good and the desired. So before an edit
 goes over an unfinished rollout, the good template is restored and the other ReplicaSets are deleted.
 """
 
@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
 
 def good_revision(seen: Observed) -> RevisionRecord | None:
-    """`current`, unless only a later, unfinished revision has Pods that work."""
+    """Return the revision whose Pods work. That is the current revision, unless only a later revision has such Pods."""
     current = seen.history.current
     if current and seen.available_pods(current.id):
         return current

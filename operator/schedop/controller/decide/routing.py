@@ -16,7 +16,7 @@ class RouteStatus(NamedTuple):
 
 
 def routing(seen: Observed, decision: Decision, webhook: ConditionReason | None) -> RouteStatus | None:
-    """`webhook` is what the last dry run showed, if there was one."""
+    """Return the route in force and whether it works. `webhook` is the result of the webhook's last check."""
     route = seen.profile.status.route if decision.problems.errors or seen.unreadable else decision.route
     if route is None:
         return None
@@ -31,7 +31,10 @@ def routing(seen: Observed, decision: Decision, webhook: ConditionReason | None)
 
 
 def _destination(seen: Observed, named: str) -> str:
-    """A name that a rollout is about to drop gets no more Pods, and one that it brings gets none yet."""
+    """Return the scheduler name to route to.
+
+    During a rollout, both the old and the new revision must serve the name.
+    """
     current, desired = seen.history.current, seen.history.desired
     if current is None or desired is None:
         return ""
@@ -46,14 +49,16 @@ def _pause(seen: Observed, route: RouteInForce) -> ConditionReason | None:
     if not route.to:
         return ConditionReason(Reason.NOT_SERVED, f"{keeping} until a revision that serves the name is rolled out")
     if availability(seen).reason is not Reason.SERVING or seen.lease_expires <= seen.now:
-        return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this one has no leader")
+        return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this profile's scheduler has no leader")
     if not_scheduling(seen):
-        return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this one does not place its Pods")
+        return ConditionReason(
+            Reason.SCHEDULER_DOWN, f"{keeping} while this profile's scheduler does not place its Pods"
+        )
     return None
 
 
 def _last_known(seen: Observed) -> ConditionReason:
-    """So that an operator's restart changes no status."""
+    """Return the webhook's state from the status, so that a restart of the operator changes no status."""
     before = seen.profile.status.condition("Routing")
     if before and before.reason in (Reason.ROUTED, Reason.NO_WEBHOOK, Reason.NOT_CHECKED):
         return ConditionReason(Reason(before.reason), before.message)

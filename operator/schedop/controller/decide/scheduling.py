@@ -23,16 +23,16 @@ class Stall(NamedTuple):
 
 
 def watched(seen: Observed) -> RevisionRecord | None:
-    """The revision whose scheduler names count."""
+    """Return the revision whose pending Pods are watched."""
     return seen.history.current or seen.history.desired
 
 
 def why_unwatched(seen: Observed) -> str | None:
     record = watched(seen)
     if record and record.info.scheduler == KAI:
-        return "KAI gives no verdict on a Pod that has no queue or is another shard's, so its silence proves nothing"
+        return "KAI gives no answer to a Pod without a queue or of another shard, so a missing answer proves nothing"
     if seen.pending.refusal:
-        return f"the operator's RBAC is from an earlier release, so apply this one's: {seen.pending.refusal}"
+        return f"the operator's RBAC is from an earlier release, so apply today's RBAC: {seen.pending.refusal}"
     return None
 
 
@@ -61,7 +61,7 @@ def settled_at(seen: Observed) -> float:
 
 
 def is_in_doubt(seen: Observed) -> bool:
-    """It may be at the start of a stall."""
+    """Return whether a stall may have just begun."""
     record = watched(seen)
     found = (_silence(seen, record), _errors(seen, record)) if record and not why_unwatched(seen) else ()
     return any(each and seen.now >= each.began + _LATER_SECONDS for each in found)
@@ -72,9 +72,9 @@ def _silence(seen: Observed, record: RevisionRecord) -> Stall | None:
     unanswered = list(seen.pending.pods(served, PendingState.UNANSWERED))
     if not unanswered:
         return None
-    text = f"has had no verdict for {seen.timings.stuck_after:g} seconds"
+    text = f"has had no answer for {seen.timings.stuck_after:g} seconds"
     if skipped := _passed_over(seen, record, unanswered):
-        message = f"the Pod {skipped} {text}, while later ones got theirs; does the bind extender bind?"
+        message = f"the Pod {skipped} {text}, while newer Pods got answers; does the bind extender bind?"
         return Stall(Reason.NO_VERDICT, message, skipped.since, skipped)
     oldest = min(unanswered, key=lambda pod: pod.since)
     moved = max(queue.answered_at for queue in seen.pending.of(served))
@@ -82,7 +82,11 @@ def _silence(seen: Observed, record: RevisionRecord) -> Stall | None:
 
 
 def _passed_over(seen: Observed, record: RevisionRecord, unanswered: list[PendingPod]) -> PendingPod | None:
-    """A bind extender that binds nothing fills the nodes in the scheduler's mind. Later Pods then do get verdicts."""
+    """Return a Pod that is unanswered although later Pods were answered.
+
+    A bind extender that binds nothing looks like this: the scheduler believes that the nodes are filling up, and later
+    Pods become Unschedulable.
+    """
     if record.info.traits.binder is None or seen.led_since is None:
         return None
     queues = seen.pending.of(record.info.scheduler_names)

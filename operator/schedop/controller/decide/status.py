@@ -83,7 +83,7 @@ def _scheduling(seen: Observed) -> Condition:
             seen, "Scheduling", False, why._replace(message=safe(why.message, secrets_in(seen.profile.spec)))
         )
     return _condition(
-        seen, "Scheduling", True, ConditionReason(Reason.ANSWERING, "no Pod has waited too long for a verdict")
+        seen, "Scheduling", True, ConditionReason(Reason.ANSWERING, "no Pod has waited too long for an answer")
     )
 
 

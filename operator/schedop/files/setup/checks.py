@@ -98,7 +98,7 @@ def _probe_fault(request: Object | None, port: str, secure: str, minor: int) -> 
 
 
 def lease_of(config: Object, flags: dict[str, FlagValue]) -> tuple[str, str] | None:
-    """Its namespace and name. The election's flags count beside a config file."""
+    """Return the namespace and name of the scheduler's Lease. The election's flags override the config file."""
     election = map_at(config, "leaderElection")
 
     def setting(flag: str, field: str, usual: object) -> str:

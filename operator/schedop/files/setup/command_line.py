@@ -31,7 +31,7 @@ class FlagValue(NamedTuple):
     origin: Origin
 
     def typed(self, kind: str) -> Any:
-        """As a value of a config or of `flags`."""
+        """Return the flag's value with the type that a config or `spec.flags` needs."""
         text, problems = read_flag(Setting(ROOT, "flag", self.value), {"flag": Flag(type=kind)})
         if text is None:
             refuse(self.origin, problems[0].message)
@@ -49,7 +49,7 @@ def expanded(text: str, variables: Mapping[str, str], pattern: re.Pattern[str] =
 
 
 def unwrap_shell(words: list[Word], variables: Mapping[str, str]) -> list[Word]:
-    """The words of the program in `sh -c "exec kube-scheduler ... >> log"`."""
+    """Return the program and its arguments from a line such as `sh -c "exec kube-scheduler ... >> log"`."""
     if (
         len(words) < 3
         or not re.fullmatch(r"(.*/)?(ba|da|a)?sh", words[0][0])
@@ -69,7 +69,7 @@ def unwrap_shell(words: list[Word], variables: Mapping[str, str]) -> list[Word]:
 
 
 def unwrap_entrypoint(words: list[Word]) -> list[Word]:
-    """From the scheduler's own name on. Upstream's image has go-runner as its entrypoint, so that may go unwritten."""
+    """Drop the words before the scheduler's name, such as go-runner, which is the entrypoint of upstream's image."""
     is_wrapped = bool(words) and posixpath.basename(words[0][0]) in _WRAPPERS
     for index, (word, _) in enumerate(words):
         program = "" if word.startswith("-") else posixpath.basename(word)
@@ -80,7 +80,7 @@ def unwrap_entrypoint(words: list[Word]) -> list[Word]:
 
 
 def flags_in(words: list[Word], known: Mapping[str, Flag]) -> tuple[dict[str, FlagValue], list[FlagValue]]:
-    """Each flag's last value, and the values that a later one overrides."""
+    """Return each flag's last value, and the values that a later value overrides."""
     flags: dict[str, FlagValue] = {}
     overridden = []
     for name, given in _flags(words, known):
@@ -117,7 +117,7 @@ def _split_flag(word: str, origin: Origin) -> tuple[str, str | None]:
 
 
 def value_of(flag: str, words: list[Word]) -> FlagValue | None:
-    """Also in a line that is not known to be a scheduler's."""
+    """Return one flag's value, from a command line that need not be a scheduler's."""
     given = None
     for (word, origin), (following, _) in zip(words, [*words[1:], ("", None)], strict=False):
         name, equals, value = word.partition("=")

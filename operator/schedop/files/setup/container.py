@@ -53,17 +53,17 @@ class SchedulerContainer:
 
     @property
     def is_static(self) -> bool:
-        """The kubelet gives a static Pod no token."""
+        """Return whether this is a static Pod, to which the kubelet gives no token."""
         return bool(self.installer.kubeconfig) if self.installer else self.source.kind == "Pod" and not self.account
 
     @property
     def is_whole(self) -> bool:
-        """A kustomize patch has only what it changes."""
+        """Return whether this is a whole workload, and not a kustomize patch that has only some fields."""
         has_selector = self.source.kind == "Pod" or "selector" in map_at(self.source.value, "spec")
         return bool(self.installer) or (has_selector and "image" in self.container)
 
     def others(self) -> Iterator["SchedulerContainer"]:
-        """The Pod's other containers."""
+        """Yield the Pod's other containers."""
         for among in ("containers", "initContainers"):
             for index, container in enumerate(list_at(self.pod, "spec", among)):
                 if (among, index) != (self.among, self.position) and isinstance(container, dict):
@@ -90,7 +90,7 @@ class SchedulerContainer:
         ]
 
     def words(self) -> list[Word]:
-        """The scheduler's own."""
+        """Return the scheduler's own command line, without any shell or wrapper."""
         return unwrap_entrypoint(unwrap_shell(self.written_words, self.variables))
 
     def mounted(self, path: str) -> Mounted | None:
@@ -106,7 +106,7 @@ class SchedulerContainer:
 
 
 def _config_map_behind(volume: Object | None, file: str) -> tuple[str, str]:
-    """With `items`, a file that is not listed has no key."""
+    """Return the ConfigMap and the key behind a mounted file. If `items` does not list the file, the key is empty."""
     parts = list_at(volume, "projected", "sources") or [volume]
     maps = [map_at(each, "configMap") for each in parts if map_at(each, "configMap")]
     for each in maps:

@@ -1,4 +1,4 @@
-"""The formats that hold a scheduler's config, or say how to run one. Each is a row of HOSTS."""
+"""The formats that hold a scheduler's config, or say how to run a scheduler."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ KUBEADM_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
 
 
 class InstallerFormat(NamedTuple):
-    """A path has dots, and `*` for each entry of a list or map."""
+    """Where one installer keeps a scheduler's settings. A path has dots, and `*` for each entry of a list or map."""
 
     title: str
     # Of its objects, and an ending of their API group.
@@ -26,7 +26,7 @@ class InstallerFormat(NamedTuple):
     recognises: Callable[[Object], bool] | None = None
     # Whole files, as text.
     texts: tuple[str, ...] = ()
-    # The config as a map, to which the host adds apiVersion and kind; or what puts it together.
+    # The config as a map, to which the installer adds apiVersion and kind; or a function that builds the map.
     config: str | Callable[[Source], Source] = ""
     # Without this key, the map at `config` is none.
     config_key: str = ""
@@ -74,7 +74,7 @@ def _is_the_charts(values: Object) -> bool:
 
 
 def _charts_config(source: Source) -> Source:
-    """As the chart's template makes it, with the chart's defaults."""
+    """Build the config that the scheduler-plugins chart would render from these values."""
     values, first = source.value, ROOT / "profiles" / 0
     usual = ["Coscheduling", "CapacityScheduling", "NodeResourceTopologyMatch", "NodeResourcesAllocatable"]
     chosen = {"enabled": usual, "disabled": ["PrioritySort"]} | map_at(values, "plugins")

@@ -31,7 +31,10 @@ class ImageReference(NamedTuple):
 
     @property
     def is_own_build(self) -> bool:
-        """A mirror's copy has upstream's name and upstream's tag."""
+        """Return whether the image is the user's own build.
+
+        An image with upstream's name and tag is a mirror's copy.
+        """
         release = Release.parse(self.tag)
         has_their_tag = release is not None and release.patch is not None and release.minor > 9 and not release.suffix
         is_copy = has_their_tag and _UPSTREAMS_NAME.fullmatch(self.repository)
@@ -49,6 +52,6 @@ class ImageReference(NamedTuple):
         return SCHEDULER_PLUGINS if release and release.major == 0 and release.minor >= OLDEST else KUBE_SCHEDULER
 
     def release(self, scheduler: Scheduler) -> Release | None:
-        """None also for a project's own numbering."""
+        """Return the release that the tag names, or None if the tag follows another numbering."""
         release, major = Release.parse(self.tag), next(iter(scheduler.releases.values())).major
         return release if release and release.major == major else None

@@ -19,7 +19,7 @@ _CONFIG_FOLDER = "/etc/kubernetes/config"
 
 
 def installer_container(form: InstallerFormat, source: Source, config: Source | None) -> SchedulerContainer | None:
-    """None if it says nothing of the scheduler."""
+    """Build the container that an installer would run, or return None if the object has no scheduler settings."""
     at, settings = next(values_at(source.value, form.settings), (ROOT, None))
     settings = settings if isinstance(settings, dict) else {}
     if not form.settings or not (settings or config):
@@ -76,7 +76,7 @@ class _DeploymentBuilder:
         self._container["args"].append(f"--{name}={value if isinstance(value, str) else json.dumps(value)}")
 
     def _add_flags(self, flags: Any, at: FieldPath) -> None:
-        """A map, or from kubeadm's v1beta4 on a list of names and values."""
+        """Add flags from a map, or from the list of names and values that kubeadm uses from v1beta4 on."""
         for index, each in enumerate(list_at(flags)):
             self.add_flag(dig(each, "name"), dig(each, "value"), at / index)
         for name, value in flags.items() if isinstance(flags, dict) else ():

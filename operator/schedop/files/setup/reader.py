@@ -25,7 +25,7 @@ DocumentTest = Callable[[Object], bool]
 
 
 def is_policy(document: Object) -> bool:
-    """Other projects have a kind named Policy too, and the earliest files have no kind."""
+    """Return whether a document is a scheduler Policy. Other projects use that kind too, and old files have no kind."""
     has_rules = not document.keys().isdisjoint(("predicates", "priorities"))
     is_core = str(document.get("apiVersion", "v1")).removeprefix("kubescheduler.config.k8s.io/") == "v1"
     return is_core and (document.get("kind") == "Policy" or ("kind" not in document and has_rules))
@@ -44,7 +44,7 @@ class BrokenText(NamedTuple):
 
 
 class _NearestFileIndex:
-    """A repository may hold one name once for each environment, so the nearest to the asker counts."""
+    """Finds the nearest file of a name, since a repository may hold that name once for each environment."""
 
     def __init__(self) -> None:
         self._filed: dict[tuple[object, ...], list[Source]] = defaultdict(list)
@@ -100,7 +100,7 @@ class FileMatch(NamedTuple):
 class SetUp:
     def __init__(self, sources: list[Source]) -> None:
         self.sources = sources
-        # All that may be a scheduler's file: the sources, and what hosts hold.
+        # All that may be a scheduler's file: the sources, and the files inside installers' objects.
         self.documents: list[Source] = []
         self.broken: list[BrokenText] = []
         self._index, self._by_test = _NearestFileIndex(), dict[DocumentTest, _DocumentIndex]()
@@ -111,12 +111,12 @@ class SetUp:
         self.running = [*installers, *(each for each in found if not (has_deployment and _is_owned(each.source)))]
 
     def objects(self, kind: str, name: str, near: Source, namespace: str = "") -> list[Source]:
-        """An object that names no namespace could be applied to any."""
+        """Find the objects of a kind and name. An object without a namespace matches every namespace."""
         choices = (namespace, "") if namespace else (_ANY,)
         return next(filter(None, (self._index.find((kind, name, each), near.file) for each in choices)), [])
 
     def bindings(self, running: SchedulerContainer) -> list[Source]:
-        """Those that name its ServiceAccount."""
+        """Return the bindings that name the scheduler's ServiceAccount."""
         account, namespace = running.account or "default", running.source.namespace
         found = self._index.find(("subject", account, namespace or _ANY), running.source.file)
         return found or self._index.find(("subject", account, ""), running.source.file)

@@ -121,7 +121,7 @@ def _ordered(usual: dict[str, int], off: set[str], overrides: dict[str, Override
 
 
 def check_shard(source: Source) -> tuple[Source, ValidatedSpec, list[Problem]]:
-    """Its config with the verdict on it, and the problems of its own fields."""
+    """Return a SchedulingShard's config, the result of validating that config, and the shard's own problems."""
     (shard, problems), release = read_shard(source), default_release(scheduler_named(KAI), None)
     config = config_of(shard, source, release.minor)
     validated = validate_config(config.value, scheduler_named(KAI))

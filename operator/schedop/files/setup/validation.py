@@ -1,4 +1,4 @@
-"""The verdict on a config, for the scheduler and release that the objects beside it name."""
+"""Validates a config for the scheduler and release that the objects beside it name."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -88,7 +88,7 @@ def _release_of(
 def _validate(
     running: SchedulerContainer, config: Object, flags: dict[str, FlagValue], scheduler: Scheduler, release: Release
 ) -> tuple[ValidatedSpec, list[Problem]]:
-    """The second part has the problems of --feature-gates."""
+    """Validate the config with the container's flags. Return the problems of --feature-gates separately."""
     given = flags.get("feature-gates")
     gates = {name: value.lower() in ("true", "t", "1") for name, value in gates_in(given.value if given else "")}
     own = dict.fromkeys(_foreign_plugins(config, scheduler, release)) if running.image.is_own_build else {}

@@ -9,7 +9,7 @@ from schedop.migrate.read.inventory import Inventory
 
 
 def must_wait(inventory: Inventory, served: list[str]) -> bool:
-    """Something runs that serves one of the profile's names."""
+    """Return whether the profile must start suspended, because the old scheduler still serves one of its names."""
     return bool(inventory.running or inventory.shard) and served != [DEFAULT_SCHEDULER]
 
 

@@ -59,7 +59,10 @@ def is_plugins_controller(source: Source) -> bool:
 
 
 def _sidecars_lease(running: SchedulerContainer, old: str, validated: ValidatedSpec, report: MigrationReport) -> None:
-    """A name that is a scheduler's too counts only beside a word for an election."""
+    """Report each sidecar that follows the old Lease.
+
+    If the Lease is named like a scheduler, the name counts only next to a word about an election.
+    """
     is_telling = old not in (*validated.scheduler_names, "kube-scheduler")
     named = re.compile(rf"(?<![-.\w]){re.escape(old)}(?![-.\w])")
     for helper in running.others():
@@ -79,7 +82,10 @@ def _sidecars_lease(running: SchedulerContainer, old: str, validated: ValidatedS
 def _rights(
     inventory: Inventory, running: SchedulerContainer, validated: ValidatedSpec, report: MigrationReport
 ) -> None:
-    """Upstream's scheduler needs no more than the shipped account has, whatever the old one had."""
+    """Report the old account's extra rights.
+
+    They are a loss only if a sidecar or the user's own build could use them.
+    """
     may_need_more = running.image.is_own_build or any(running.others())
     for grant in grants(inventory.set_up, running):
         for each in (grant.binding, grant.source or grant.binding):
@@ -122,7 +128,7 @@ def _services(inventory: Inventory, running: SchedulerContainer) -> Iterator[Sou
 
 
 def _service(service: Source, running: SchedulerContainer, validated: ValidatedSpec, report: MigrationReport) -> None:
-    """One that leads only to the scheduler's own port is for metrics, and the profile has such a Service too."""
+    """Report what becomes of a Service. A Service for only the scheduler's own port is replaced by the profile's."""
     own = {*_OWN_PORTS, str(validated.runtime.port)}
     own |= {
         str(dig(each, "name")) for each in list_at(running.container, "ports") if str(dig(each, "containerPort")) in own

@@ -10,7 +10,7 @@ from schedop.schedulers.base import Pipeline
 from schedop.schedulers.effective import settings_of
 from schedop.schedulers.validation import ValidatedSpec
 
-# Each attempt judges the whole spec, so a huge one is left as it is once this many characters have been judged.
+# Each attempt validates the whole spec, so shortening stops once this many characters have been validated.
 _BUDGET = 5_000_000
 # Every plugin at these points runs, whatever their order.
 _UNORDERED = ("preFilter", "filter", "preScore", "score")
@@ -95,7 +95,7 @@ def shorten(spec: Object, validated: ValidatedSpec, validate_spec: Callable[[Obj
 
 
 def _gathered(profile: Object) -> Iterator[Object]:
-    """For each plugin that is listed at several points, the same plugins with it listed once, under multiPoint."""
+    """Yield variants of `plugins` in which a plugin that is listed at several points moves to multiPoint."""
     for side in ("disabled", "enabled"):
         refs = [ref for chosen in map_at(profile, "plugins").values() for ref in list_at(chosen, side)]
         by_name: dict[str, list[Object]] = {}

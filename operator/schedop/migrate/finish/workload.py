@@ -67,7 +67,9 @@ class WorkloadConverter:
         if replicas == 0:
             self._report.changed(Origin(self._running.source) / "spec" / "replicas", "is 0, but a profile always runs")
         elif replicas == 1:
-            self._report.changed(Origin(self._running.source) / "spec" / "replicas", "is now 2, so that one stands by")
+            self._report.changed(
+                Origin(self._running.source) / "spec" / "replicas", "is now 2, so that a second replica stands by"
+            )
         elif replicas is not None:
             workload["replicas"] = replicas
         pod = self._pod_fields()
@@ -121,7 +123,7 @@ class WorkloadConverter:
         return kept
 
     def _retarget(self, value: Any, origin: Origin) -> None:
-        """A rule that kept the old Pods apart must select the new ones."""
+        """Change the selectors that matched the old scheduler's Pods, so that they match the new scheduler's Pods."""
         labels = map_at(self._running.pod, "metadata", "labels")
         for key, child in _children(value):
             wanted = [(name, [each]) for name, each in map_at(child, "matchLabels").items()]

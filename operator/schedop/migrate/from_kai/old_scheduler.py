@@ -26,7 +26,7 @@ def carried_flags(flags: dict[str, FlagValue], report: MigrationReport) -> Objec
 def expand_shard(
     source: Source, minor: int, report: MigrationReport
 ) -> tuple[Object, dict[str, FlagValue], list[Object]]:
-    """The shard's config, flags and environment."""
+    """Return the config, flags and environment that KAI's operator would give the shard."""
     origin = Origin(source, SPEC)
     shard, problems = read_shard(source)
     refuse_errors(origin, problems)

@@ -110,7 +110,7 @@ def _has_own_plugins_with_upstream_names(
 
 
 def _differs_from_upstreams(profile: OldProfile, registry: Registry) -> bool:
-    """A plugin with a name from scheduler-plugins has a step or an argument that theirs lacks."""
+    """Return whether a plugin named like one of scheduler-plugins uses a point or an argument that upstream's lacks."""
     for name in registry.keys() & pipeline.SCHEDULER_PLUGINS:
         plugin, args = registry[name], profile.args.get(name)
         if any(profile.enables(name, point) for point in profile.enabled.keys() - {pipeline.MULTI, *plugin.points}):
@@ -129,7 +129,7 @@ def _is_recent(running: SchedulerContainer | None, scheduler: KubeScheduler) -> 
 
 
 def _sign_of_age(inventory: Inventory, api_version: str, image: Image, scheduler: KubeScheduler) -> str | None:
-    """For an own build that the profile would run as it is."""
+    """Return evidence that the user's own build is too old for the target version, or None."""
     if not (image.is_guessed and inventory.running):
         return None
     if inventory.had_policy:

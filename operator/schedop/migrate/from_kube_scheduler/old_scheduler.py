@@ -48,7 +48,7 @@ def _algorithm_in_config(chosen: Object, origin: Origin) -> _Algorithm:
 
 
 class OldSetup:
-    """Reading one takes the flags that it understands out of `flags`."""
+    """An old kube-scheduler set-up. Reading the set-up takes the flags that are understood out of `flags`."""
 
     def __init__(self, inventory: Inventory, flags: dict[str, FlagValue], report: MigrationReport) -> None:
         self._inventory, self._report = inventory, report
@@ -88,7 +88,7 @@ class OldSetup:
         return config
 
     def _algorithm(self, chosen: Object, origin: Origin, flags: dict[str, FlagValue]) -> Source | None:
-        """The Policy, if one was in use."""
+        """Apply the algorithm source from the flags or the config, and return the Policy if one was in use."""
         algorithm = self._algorithm_by_flags(flags)
         if not algorithm.given:
             algorithm = _algorithm_in_config(chosen, origin)
@@ -144,7 +144,7 @@ class OldSetup:
                 )
 
     def apply_policy(self, target: Table) -> None:
-        """Waits for the target version, because a Policy switches off whatever it does not list."""
+        """Apply the Policy. This needs the target version, because a Policy switches off whatever it does not list."""
         if self._policy is None:
             return
         profile, origin = self.profiles[0], Origin(self.source)

@@ -96,7 +96,7 @@ def _converted_args(name: str, args: Args, model: type[Model], profile: OldProfi
 
 
 def _resource_scoring(profile: OldProfile, report: MigrationReport) -> None:
-    """Three plugins became the strategies of one, which can run only one of them."""
+    """Convert the three old resource scorers to strategies of NodeResourcesFit, which can run only one strategy."""
     written = [ref for name in STRATEGIES for ref in profile.enables(name, "score", MULTI)]
     if not profile.is_before("v1beta2") and not written:
         return
@@ -117,7 +117,7 @@ def _resource_scoring(profile: OldProfile, report: MigrationReport) -> None:
 
 
 def _running_scorers(profile: OldProfile, enabled: list[Ref], usual: str, report: MigrationReport) -> list[Ref]:
-    """With the default one where the input speaks of it, the heaviest first."""
+    """Return the resource scorers that ran, the heaviest first. The default scorer counts if the input mentions it."""
     running, names = list(enabled), {ref.name for ref in enabled}
     has_default = not profile.disables(usual if profile.is_before("v1beta2") else FIT, "score", MULTI)
     if has_default and usual not in names:

@@ -50,7 +50,7 @@ class Policy(Model):
 
 
 def apply_policy(source: Source, profile: OldProfile, target: Table, report: MigrationReport) -> list[Object]:
-    """Fills `profile` from the Policy, and returns its extenders."""
+    """Fill `profile` from the Policy, and return the Policy's extenders."""
     origin = Origin(source)
     policy, problems = decode(Policy, source.value, ROOT, any_case=True)
     weight, weight_at = policy.hard_pod_affinity_symmetric_weight, origin / "hardPodAffinitySymmetricWeight"
@@ -118,7 +118,7 @@ def _priorities(rules: list[Rule], origin: Origin, profile: OldProfile, target: 
 
 
 def _custom(rule: Rule, origin: Origin, profile: OldProfile, report: MigrationReport) -> list[str]:
-    """A rule with an argument has a name of the author's choice."""
+    """Convert a rule that has an argument, and return its plugins. Such a rule can have any name."""
     argument, kinds = rule.argument, list(rule.argument.render())
     if len(kinds) > 1:
         refuse(origin / "argument", f"has {' and '.join(kinds)}; exactly one is allowed")

@@ -19,9 +19,9 @@ class Inventory:
     def __init__(
         self, sources: list[Source], read_local: Callable[[str], list[Source]] | None, report: MigrationReport
     ) -> None:
-        """`read_local` opens a file that a flag after `--` names."""
+        """Index the input. `read_local` opens a file that a flag after `--` names."""
         self.set_up, self._read_local, self._report = SetUp([_as_meant(each) for each in sources]), read_local, report
-        # Other text may hold a telling word, but a scheduler's own file must be readable.
+        # Other text may hold a scheduler's keyword by chance, but a scheduler's own file must be readable.
         for each in self.set_up.broken:
             if KUBE_MARKS[0] in each.text or each.key == "policy.cfg":
                 raise InputError(str(each.unreadable))
@@ -72,7 +72,7 @@ class Inventory:
         return found
 
     def loose_policy(self) -> Source | None:
-        """A Policy that nothing refers to counts, unless a manifest shows that the scheduler did not read it."""
+        """Return a Policy that nothing refers to, unless a manifest shows that the scheduler did not read it."""
         return None if self.running else self._only(self._matching(is_policy), "Policy")
 
     def replace_volume_of(self, path: str) -> None:
@@ -118,5 +118,5 @@ class Inventory:
 
 
 def _as_meant(source: Source) -> Source:
-    """The scheduler refused 2.0 for 2 in a JSON file, but there is no doubt about what it means."""
+    """Read 2.0 as 2. The scheduler refused that in a JSON file, but there is no doubt about what it means."""
     return source._replace(value=whole_numbers(source.value))

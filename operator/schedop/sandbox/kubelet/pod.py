@@ -84,7 +84,7 @@ class PodRunner:
             self._history["restartCount"] += 1
 
     async def _mount_volumes(self) -> None:
-        """Like a kubelet, it names a missing one only in an Event."""
+        """Write the Pod's volumes. Like a kubelet, report a missing volume only in an Event, and keep trying."""
         told = ""
         while True:
             try:
@@ -163,7 +163,7 @@ class PodRunner:
             await asyncio.sleep(0.05)
 
     async def _prepare(self) -> list[str]:
-        """Writes the Pod's token, and returns its arguments with the paths moved to where its volumes are."""
+        """Write the Pod's token, and return its arguments with the paths changed to where its volumes are."""
         self._folder.mkdir(parents=True, exist_ok=True)
         account = f"{self._namespace}/serviceaccounts/{self._pod['spec']['serviceAccountName']}/token"
         token = dig(
@@ -215,8 +215,8 @@ class PodRunner:
                         failures = 0 if response.ok else failures + 1
                 except (aiohttp.ClientError, TimeoutError):
                     failures += 1
-                if is_ready != (verdict := failures < (probe["failureThreshold"] if is_ready else 1)):
-                    is_ready = verdict
+                if is_ready != (passes := failures < (probe["failureThreshold"] if is_ready else 1)):
+                    is_ready = passes
                     await self._report(running, ready=is_ready)
 
     async def _report(self, state: Object, phase: str = "Running", *, ready: bool = False) -> None:

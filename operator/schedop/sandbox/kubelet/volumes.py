@@ -8,7 +8,7 @@ from schedop.gojson.values import Object, list_at, map_at
 
 
 class MissingVolumeError(Exception):
-    """In a kubelet's words."""
+    """A volume cannot be mounted. The message is worded as a kubelet would word it."""
 
 
 class VolumeSource(NamedTuple):
@@ -21,7 +21,7 @@ class VolumeSource(NamedTuple):
 
 
 def volume_sources(pod: Object) -> list[VolumeSource]:
-    """A kubelet sets up only the volumes that some container mounts."""
+    """Return the volumes that some container mounts. A kubelet sets up only those volumes."""
     containers = [*list_at(pod, "spec", "initContainers"), *pod["spec"]["containers"]]
     mounted = {mount["name"] for container in containers for mount in list_at(container, "volumeMounts")}
     sources = []
@@ -36,7 +36,7 @@ def volume_sources(pod: Object) -> list[VolumeSource]:
 
 
 def write_volume(source: VolumeSource, found: Object, folder: Path) -> None:
-    """`found` is the ConfigMap or Secret, and is empty if there is none."""
+    """Write a volume's files. `found` is the ConfigMap or Secret, and is empty if that object is missing."""
     texts, encoded = ("data", "binaryData") if source.kind == "configmap" else ("stringData", "data")
     contents = {key: text.encode() for key, text in map_at(found, texts).items()}
     contents |= {key: base64.b64decode(text) for key, text in map_at(found, encoded).items()}

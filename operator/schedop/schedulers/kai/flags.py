@@ -70,7 +70,7 @@ _ADDRESS = re.compile(r"(|0\.0\.0\.0|\[::\]):([0-9]{1,5})")
 
 
 def read_flags(request: ValidationRequest) -> tuple[dict[str, str], list[Problem]]:
-    """The flags that the user set, each in its one spelling."""
+    """Return the flags that the user set, in canonical form, along with their problems."""
     values: dict[str, str] = {}
     problems: list[Problem] = []
     for setting in settings(request, KNOWN):

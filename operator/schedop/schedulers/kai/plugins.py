@@ -75,7 +75,7 @@ ARGUMENTS = {
 
 
 def argument_problems(plugin: str, arguments: dict[str, str], at: FieldPath) -> Iterator[Problem]:
-    """KAI itself only logs a bad one."""
+    """Check a plugin's arguments. KAI itself only logs a bad argument."""
     known = ARGUMENTS.get(plugin, {})
     for key, value in arguments.items():
         if key not in known:
@@ -90,7 +90,7 @@ def argument_problems(plugin: str, arguments: dict[str, str], at: FieldPath) -> 
 
 
 def effective_arguments(plugin: str, arguments: dict[str, str]) -> dict[str, str]:
-    """What the plugin will use."""
+    """Return the arguments that the plugin will really use."""
     known = ARGUMENTS.get(plugin, {})
     used = {key: value for key, value in arguments.items() if key not in known or known[key].accepts(value)}
     if "kValue" in known and float(used.get("kValue", 0)) < 0:

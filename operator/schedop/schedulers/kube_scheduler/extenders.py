@@ -123,7 +123,7 @@ def extender_problems(extenders: list[Extender], at: FieldPath, request: Validat
 
 
 def self_blocking(extenders: list[Extender], at: FieldPath) -> Iterator[Problem]:
-    """For a scheduler that gets every Pod that names no other."""
+    """Warn of each extender whose own Pods would wait for it, if this scheduler is the cluster's default scheduler."""
     for index, extender in enumerate(extenders):
         url = _URL.fullmatch(extender.url_prefix)
         if url and _SERVICE.fullmatch(url[1]) and not _LOOPBACK.fullmatch(url[1]) and extender.every_pod_needs_it:

@@ -6,5 +6,5 @@ _POST_FILTERS = re.compile(" (preemption: |no new claims to deallocate)")
 
 
 def filter_reasons(message: str) -> str:
-    """Without what the plugins that run afterwards have to say."""
+    """Return the filters' part of an Unschedulable message, without the part about preemption."""
     return _POST_FILTERS.split(message, maxsplit=1)[0].strip()

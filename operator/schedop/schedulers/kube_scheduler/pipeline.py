@@ -61,7 +61,10 @@ class Plugins:
         self.disabled[point] = {ref.name: at / "disabled" / i for i, ref in enumerate(chosen.disabled)}
 
     def _merged(self) -> list[Entry]:
-        """A default that is enabled again keeps its place but not its weight. Other plugins follow."""
+        """Merge the user's multiPoint plugins with the defaults.
+
+        A default that is enabled again keeps only its place.
+        """
         chosen, disabled = self.enabled[MULTI], self.disabled[MULTI]
         last = {entry.name: entry for entry in chosen}
         kept = [] if "*" in disabled else [last.get(e.name, e) for e in self.defaults if e.name not in disabled]
@@ -96,7 +99,7 @@ class Plugins:
         return next(places, None) or self.at
 
     def switched_off_at(self, name: str, point: str) -> FieldPath | None:
-        """The user's entry that keeps a plugin from running at a point."""
+        """Return the path of the user's entry that disables a plugin at a point."""
         here, everywhere = self.disabled[point], self.disabled[MULTI]
         return here.get(name) or here.get("*") or everywhere.get(name) or everywhere.get("*")
 
@@ -173,7 +176,10 @@ class Plugins:
             yield table_error(Code.CONFLICT, self.at / "placementGenerate", text)
 
     def _negative_weights(self) -> Iterator[Problem]:
-        """The scheduler adds the weights up in this order, and its overflow check trips once the sum is negative."""
+        """Report negative weights.
+
+        The scheduler adds up the weights in this order, and refuses to start once the sum is negative.
+        """
         for point in self.running.keys() & WEIGHTED:
             total, seen, negative = 0, set(), None
             for entry in (*self.enabled[point], *self.enabled[MULTI]):
@@ -216,7 +222,7 @@ def _names(entries: list[Entry]) -> set[str]:
 
 
 def unknown_plugin(name: str, build: Build, registry: Registry) -> tuple[str, tuple[str, Registry] | None]:
-    """Why there is no such plugin, and the names that may have been meant."""
+    """Return why there is no such plugin, and the names that may have been meant."""
     if name in RETIRED_PLUGINS:
         return f"{name} was removed: {RETIRED_PLUGINS[name]}; {SEE_MIGRATE}", None
     if name in SCHEDULER_PLUGINS and "Coscheduling" not in registry:

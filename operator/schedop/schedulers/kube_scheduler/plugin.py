@@ -24,11 +24,11 @@ class PluginArgs(Model):
     checked_when_unused: ClassVar[bool] = False
 
     def problems(self, at: FieldPath, build: Build) -> Iterator[Problem]:
-        """What is wrong with the args as they were written. It changes nothing."""
+        """Yield what is wrong with the args as they were written, without changing the args."""
         yield from ()
 
     def apply_defaults(self, build: Build) -> None:
-        """Fills in what depends on other fields, and replaces what the plugin would replace."""
+        """Fill in what depends on other fields, and replace what the plugin would replace."""
 
     def dependencies(self) -> Sequence[Dependency]:
         return ()

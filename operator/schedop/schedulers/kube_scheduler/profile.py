@@ -22,7 +22,7 @@ FIT = "NodeResourcesFit"
 
 class BuiltProfile:
     def __init__(self, profile: Profile, at: FieldPath, build: Build, registry: Registry, ignored: list[str]) -> None:
-        """`ignored` are the resources that extenders take over from NodeResourcesFit."""
+        """Build and check a profile. `ignored` has the resources that extenders take over from NodeResourcesFit."""
         self.profile, self.at, self.build, self.registry, self._ignored = profile, at, build, registry, ignored
         self.plugins = Plugins(profile, at, build, registry)
         self.args: dict[str, PluginArgs] = {}
@@ -128,7 +128,7 @@ class BuiltProfile:
         return rendered, Pipeline(self.plugins.stages(), args, dict(self._usual_args()))
 
     def meaning(self, rendered: Object, pipeline: Pipeline) -> Object:
-        """Many spellings of `plugins` build the same pipeline, and scores are summed in any order."""
+        """Return the profile in a form that is equal for all spellings of `plugins` that build the same pipeline."""
         if not self.plugins.names <= self.registry.keys():
             return rendered  # We cannot tell at which points a custom plugin runs.
         stages = {point: sorted(each) if point in WEIGHTED else each for point, each in pipeline.stages.items()}
@@ -149,7 +149,7 @@ def _apply_defaults(name: str, args: PluginArgs, build: Build, ignored: list[str
 
 
 def queue_sort_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
-    """The profiles share one queue. Upstream compares what they wrote under queueSort as well as the outcome."""
+    """Check that all profiles sort the queue alike. Upstream compares both the result and the text under queueSort."""
 
     def sorting(built: BuiltProfile) -> tuple[object, ...]:
         written = built.profile.plugins.get("queueSort")

@@ -64,7 +64,7 @@ class KubeScheduler:
         return "kube-scheduler"
 
     def problems_across(self, profiles: list[BuiltProfile]) -> Iterator[Problem]:
-        """The profiles share one process."""
+        """Yield the problems that arise because the profiles share one process."""
         return queue_sort_problems(profiles)
 
     def config_schema(self, release: Release) -> Object:
@@ -180,7 +180,7 @@ def _header_problems(config: Configuration, request: ValidationRequest) -> Itera
 
 
 def _set_operator_fields(config: Configuration, build: Build) -> Iterator[Problem]:
-    """Sets the fields that keep this scheduler apart from the cluster's own, and refuses what would undo that."""
+    """Set the fields that keep this scheduler apart from the cluster's own, and refuse what would undo that."""
     request, election = build.request, config.leader_election
     election.leader_elect = True
     election.resource_namespace, election.resource_name = names.SCHEDULER_NAMESPACE, names.child_name(request.name)
@@ -211,7 +211,7 @@ def _set_operator_fields(config: Configuration, build: Build) -> Iterator[Proble
 
 
 def _as_written(request: ValidationRequest, merged: Object) -> Object:
-    """The user's config with only the operator's own fields added, so that no old default is frozen in."""
+    """Return the user's config with the operator's own fields, and none of our possibly outdated defaults."""
     config = request.spec.config | {"apiVersion": API_VERSION, "kind": KIND}
     if request.bare:
         return config

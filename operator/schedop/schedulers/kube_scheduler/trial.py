@@ -18,7 +18,7 @@ class ExtenderInfo(NamedTuple):
 
 
 class ConfigTraits(NamedTuple):
-    """Of a valid config, as the user wrote it."""
+    """What a proof and a rollout need to know about a valid config."""
 
     # The longest that a free Lease waits for a standby.
     hand_over_seconds: float
@@ -47,7 +47,10 @@ class ConfigTraits(NamedTuple):
 
 
 def trial_config(config: Object, aliases: dict[str, str]) -> Object:
-    """It answers only to the `aliases` of its names, takes gated Pods, evicts nothing and calls no bind extender."""
+    """Return the config for a trial.
+
+    The trial serves only the `aliases` of its names, takes gated Pods, evicts nothing and calls no bind extender.
+    """
     extenders = [_without(each, "bindVerb") for each in list_at(config, "extenders")]
     return config | {
         "leaderElection": map_at(config, "leaderElection") | {"leaderElect": False},

@@ -26,7 +26,7 @@ _LEASES = "coordination.k8s.io", "leases"
 
 
 def watched_resources(runtime: Runtime, minor: int) -> list[tuple[str, str]]:
-    """Groups and resources."""
+    """Return the API group and name of each resource that the scheduler lists and watches."""
     stages = (stages for pipeline in runtime.pipelines.values() for stages in pipeline.stages.values())
     running = {stage.plugin for each in stages for stage in each}
     found = [*_ALWAYS, *(each for plugin, resources in _BY_PLUGIN.items() if plugin in running for each in resources)]
@@ -39,7 +39,7 @@ def watched_resources(runtime: Runtime, minor: int) -> list[tuple[str, str]]:
 
 
 def needed_rights(runtime: Runtime, minor: int, lease: tuple[str, str] | None) -> Iterator[Permission]:
-    """`lease` has its namespace and name."""
+    """Yield the rights that the scheduler needs. `lease` has the Lease's namespace and name."""
     yield from (Permission(verb, *each) for each in watched_resources(runtime, minor) for verb in ("list", "watch"))
     yield Permission("create", "", "pods", "binding")
     if lease:

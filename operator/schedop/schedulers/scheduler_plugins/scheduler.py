@@ -17,14 +17,16 @@ from schedop.schedulers.scheduler_plugins import args, trimaran
 _PUBLISHED = [(29, 7), (29, 8), (30, 6), (30, 12), (31, 8), (32, 7), (33, 5), (34, 7), (35, 7)]
 
 
-def _crd(
-    group: str, version: str, plural: str, where: str = "manifests/crds in kubernetes-sigs/scheduler-plugins"
-) -> Dependency:
+_OWN_CRDS = "config/crd/bases in kubernetes-sigs/scheduler-plugins"
+_OTHER_CRDS = "manifests/crds in kubernetes-sigs/scheduler-plugins"
+
+
+def _crd(group: str, version: str, plural: str, where: str = _OTHER_CRDS) -> Dependency:
     return Dependency(ApiResource(group, version, plural), f"apply its CRD from {where}")
 
 
-_POD_GROUPS = _crd("scheduling.x-k8s.io", "v1alpha1", "podgroups")
-_QUOTAS = _crd("scheduling.x-k8s.io", "v1alpha1", "elasticquotas")
+_POD_GROUPS = _crd("scheduling.x-k8s.io", "v1alpha1", "podgroups", _OWN_CRDS)
+_QUOTAS = _crd("scheduling.x-k8s.io", "v1alpha1", "elasticquotas", _OWN_CRDS)
 _TOPOLOGIES = _crd("topology.node.k8s.io", "v1alpha2", "noderesourcetopologies")
 _APP_GROUPS = _crd("appgroup.diktyo.x-k8s.io", "v1alpha1", "appgroups")
 _NETWORKS = _crd("networktopology.diktyo.x-k8s.io", "v1alpha1", "networktopologies")

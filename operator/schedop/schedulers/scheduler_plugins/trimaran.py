@@ -82,7 +82,7 @@ class TrimaranArgs(PluginArgs):
 
 
 def own_watcher_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
-    """Without a watcherAddress, a plugin starts a load-watcher inside the scheduler. A second one panics."""
+    """Refuse a second built-in load-watcher, which would panic. Each plugin without a watcherAddress starts one."""
     starters = [
         (built, name)
         for built in profiles

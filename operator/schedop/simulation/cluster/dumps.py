@@ -59,7 +59,7 @@ def _documents(content: bytes) -> list[Any]:
 
 
 def _objects(value: Any, kind_of_list: str = "") -> Iterator[tuple[str, Object]]:
-    """The items of a list from the API server itself name no kind."""
+    """Yield each object with its kind. Items in a list from the API server take their kind from the list."""
     kind = str(dig(value, "kind") or kind_of_list)
     if isinstance(value, list):
         for item in value:

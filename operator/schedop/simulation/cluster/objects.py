@@ -81,7 +81,10 @@ class Pod(NamedTuple):
         )
 
     def as_object(self, name: str, uid: str, scheduler_name: str, node: str | None = None) -> Object:
-        """Under a name of ours, since a Pod's own has no say in where it goes."""
+        """Return the Pod for the simulated scheduler, under a name of ours.
+
+        A Pod's name does not affect its placement.
+        """
         metadata = {key: self.metadata.get(key) for key in ("namespace", "labels", "ownerReferences")}
         held_by_nothing = {"schedulingGates": None, "resourceClaims": None}
         spec = self.spec | held_by_nothing | {"schedulerName": scheduler_name, "nodeName": node}

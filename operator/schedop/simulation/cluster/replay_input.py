@@ -44,13 +44,13 @@ class ReplayInput(NamedTuple):
     namespace_labels: dict[str, Labels]
 
     def route_of(self, pod: Pod, rules: Iterable[RouteRule]) -> RouteRule | None:
-        """The one that would take a new Pod like it."""
+        """Return the rule that would take a new Pod like this Pod."""
         applicant = RoutablePod.like(pod.metadata, pod.spec)
         return Routes(rules).match(applicant, self.namespace_labels[applicant.namespace])
 
 
 def input_for_scope(snapshot: Snapshot, scope: Scope) -> ReplayInput:
-    """Pods on nodes that are taken away must go somewhere, whatever the scope."""
+    """Prepare a replay of the Pods in scope. Pods on nodes that are taken away are always replayed."""
     nodes, pods = _nodes(snapshot), pods_of(snapshot)
     removed = _removed(nodes, scope.without_nodes)
     gated = [pod for pod in pods if pod.spec.get("schedulingGates") and scope.covers(pod)]
@@ -69,7 +69,7 @@ def input_for_scope(snapshot: Snapshot, scope: Scope) -> ReplayInput:
 
 
 def input_for_pod(snapshot: Snapshot, key: str) -> ReplayInput:
-    """The cluster as it is, with one Pod to be placed."""
+    """Prepare a replay of one Pod, with the rest of the cluster as it is."""
     replay = staged(snapshot, _nodes(snapshot), pods_of(snapshot), lambda pod: pod.key == key)
     if not replay.replayed:
         raise InputError(f"there is no Pod {show(key)} that runs or waits")
@@ -98,7 +98,7 @@ def staged(
 
 
 def pods_of(snapshot: Snapshot) -> list[Pod]:
-    """Those that have ended, or are ending, would only hold room that they are about to give up."""
+    """Return the snapshot's Pods, except those that have ended or are being deleted."""
     priorities = {each["metadata"]["name"]: each["value"] for each in snapshot.of("PriorityClass")}
     return [
         Pod.of(each, priorities)
@@ -127,7 +127,7 @@ def _removed(nodes: dict[str, Node], texts: Sequence[str]) -> set[str]:
 
 
 def _place_in_line(pod: Pod) -> tuple[int, str]:
-    """Pods of one second keep the order of the input."""
+    """Return the sort key for the replay: priority, and then age. Pods of the same second keep the input's order."""
     return -pod.priority, pod.metadata.get("creationTimestamp") or ""
 
 

@@ -53,12 +53,15 @@ class Snapshot:
         return next((each for each in self.profiles or () if scheduler_name in each.scheduler_names), None)
 
     def kubelets_release(self) -> Release | None:
-        """The newest, since no kubelet is ahead of its API server."""
+        """Return the newest kubelet's release. No kubelet is ahead of its API server, so that is the best guess."""
         versions = (Release.parse(dig(node, "status", "nodeInfo", "kubeletVersion") or "") for node in self.of("Node"))
         return max((each for each in versions if each), key=lambda release: release[:2], default=None)
 
     def add(self, kind: str, found: Object) -> None:
-        """It skips other kinds. Of two objects with one name, the later counts."""
+        """Add an object, unless scheduling ignores its kind.
+
+        Of two objects with the same name, the later object counts.
+        """
         if kind == names.KIND:
             saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
             self.profiles = [*(self.profiles or ()), saved]
@@ -75,7 +78,7 @@ class Snapshot:
         check_size(kind, len(same_kind))
 
     def dump(self) -> Iterator[str]:
-        """JSON with one object on each line, so that two snapshots can be compared."""
+        """Yield the snapshot as JSON, with one object on each line, so that two snapshots can be compared."""
         kinds = [*self.objects, *([] if self.profiles is None else [names.KIND])]
         about = {"format": FORMAT, "kubernetesVersion": str(self.release or ""), "kinds": kinds}
         yield f'{{"apiVersion": "v1", "kind": "List", "schedop": {json.dumps(about)}, "items": ['
@@ -98,7 +101,7 @@ def check_size(kind: str, count: int) -> None:
 
 
 def _without_workload(spec: Object) -> Object:
-    """Nor flags or extenders' addresses, which may hold credentials and never reach a simulation."""
+    """Reduce a spec to what a simulation uses. The workload, flags and extenders' addresses may hold credentials."""
     kept = {key: spec[key] for key in ("scheduler", "version", "featureGates", "customPlugins", "route") if key in spec}
     if spec.get("scheduler") == KAI:
         return kept | {"flags": {key: value for key, value in map_at(spec, "flags").items() if key == "scheduler-name"}}

@@ -9,7 +9,7 @@ _NAMES_SHOWN, _REASONS_SHOWN = 5, 5
 
 
 def table_of(report: Report) -> list[list[str]]:
-    """The first row has the columns' names."""
+    """Return the table of figures. The first row has the columns' names."""
     rows = [[TITLES[name], *(str(each.range(name)) for each in report.columns)] for name in report.figures]
     return [["", *(each.name for each in report.columns)], *rows]
 

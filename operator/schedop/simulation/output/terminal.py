@@ -19,7 +19,7 @@ _UNLIMITED_WIDTH = 10_000
 
 
 def show_table(rows: list[list[str]]) -> None:
-    """Each cell is a Text, in which rich reads no markup."""
+    """Print a table. Each cell is a Text, so that rich reads no markup in users' names."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, title in enumerate(rows[0]):
         table.add_column(Text(safe(title)), justify="right" if number else "left", overflow="fold")
@@ -41,7 +41,7 @@ def show_report(report: Report) -> None:
 
 @contextmanager
 def progress_bar(total: int | None) -> Iterator[Callable[[int], None]]:
-    """On standard error, and only for a terminal."""
+    """Show a progress bar on standard error, if that is a terminal."""
     console, columns = Console(stderr=True), (BarColumn(), TextColumn("{task.completed:,} Pods"), TimeElapsedColumn())
     with Progress("Replaying", *columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=total)

@@ -21,7 +21,7 @@ from schedop.schedulers.validation import ValidatedSpec, scheduler_named, valida
 from schedop.simulation.cluster.objects import Pod
 from schedop.simulation.cluster.replay_input import ReplayInput
 
-# The order is the replay's, nothing is evicted, nothing waits, and the stand-in takes the bindings.
+# The replay sets the order, nothing is evicted, nothing waits, and the fake API server takes the bindings.
 _POINTS = ("preFilter", "filter", "preScore", "score", "reserve", MULTI)
 _FIXED = {"queueSort": {"enabled": [{"name": "PrioritySort"}]}, "bind": {"enabled": [{"name": "DefaultBinder"}]}}
 # Those of scheduler-plugins that need nothing but Pods and nodes.

@@ -25,7 +25,10 @@ class Attempt(NamedTuple):
 
 class FakeApiServer:
     def __init__(self, lists: Mapping[str, list[Object]], extender: Mapping[str, Callable[[Object], str]]) -> None:
-        """`lists` go by their plurals. `extender` has, for each verb, what turns a request into its JSON answer."""
+        """Prepare the server.
+
+        `lists` is keyed by plural. `extender` maps each verb to a function that answers in JSON.
+        """
         self._lists, self._extender = lists, extender
         self._events: asyncio.Queue[bytes] = asyncio.Queue()
         self.attempts: asyncio.Queue[Attempt] = asyncio.Queue()
@@ -35,7 +38,7 @@ class FakeApiServer:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[str]:
-        """Gives its URL. That of the extender has /extender added."""
+        """Serve, and give the server's URL. The extender's URL is the same with /extender added."""
         runner = web.ServerRunner(
             web.Server(self._handle, access_log=None, handler_cancellation=True), shutdown_timeout=0.01
         )

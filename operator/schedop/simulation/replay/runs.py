@@ -1,4 +1,4 @@
-"""Places a scene's Pods, and gives the same answer for the same seed."""
+"""Places the Pods of a replay, and gives the same answer for the same seed."""
 
 import asyncio
 import json
@@ -32,7 +32,7 @@ class Job(NamedTuple):
 
 
 class TieBreak:
-    """The scheduler picks among its best nodes by chance. This extender picks by a seed, and changes nothing else."""
+    """An extender that picks among the best nodes by a seed, where the scheduler would pick by chance."""
 
     def __init__(self, nodes: Sequence[str], seed: int) -> None:
         ranked = random.Random(seed).sample(sorted(nodes), len(nodes))
@@ -45,7 +45,7 @@ class TieBreak:
 
 
 async def replay_all(jobs: Sequence[Job], advance: Callable[[int], None]) -> list[Run]:
-    """`advance` hears of the Pods that were tried."""
+    """Run the jobs, several at a time. `advance` is called with the number of Pods that were tried."""
     largest = max(len(job.replay.replayed) + len(job.replay.staying) for job in jobs)
     slots = asyncio.Semaphore(max(1, min(os.cpu_count() or 1, _PODS_AT_ONCE // max(largest, 1))))
 
@@ -64,7 +64,7 @@ async def replay_all(jobs: Sequence[Job], advance: Callable[[int], None]) -> lis
 
 
 async def run_job(job: Job, advance: Callable[[int], None] = lambda count: None) -> Run:
-    """Those that found no node are tried again after the rest, for as long as that places any."""
+    """Replay the Pods once. Pods that found no node are tried again at the end, for as long as that places any Pod."""
     replay, simulated, seed = job
     ties = TieBreak([node.name for node in replay.nodes], seed)
     aliases = {name: f"lane-{number}" for number, name in enumerate(simulated.profiles_by_name)}

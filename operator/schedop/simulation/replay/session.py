@@ -1,4 +1,4 @@
-"""One scheduler process beside its stand-in."""
+"""One scheduler process beside its fake API server."""
 
 import asyncio
 import json
@@ -35,14 +35,14 @@ class Session:
             except TimeoutError:
                 if self._process.poll() is not None:
                     raise self._failure(f"exited with code {self._process.returncode}") from None
-        raise self._failure(f"gave no verdict for {_SILENT_SECONDS} seconds")
+        raise self._failure(f"gave no answer for {_SILENT_SECONDS} seconds")
 
     def _failure(self, what: str) -> InputError:
         return InputError(f"{self._name}: the scheduler {what}: {last_error(processes.tail(self.log), 'its log')}")
 
 
 def lists_of(replay: ReplayInput, waiting: list[Object]) -> dict[str, list[Object]]:
-    """Waiting Pods that come with the first list are all queued, in this order, before any is tried."""
+    """Return the objects that the scheduler lists. Waiting Pods in this list are all queued before any Pod is tried."""
     present = {node.name for node in replay.nodes}
     staying = [
         pod.as_object(f"staying-{number}", f"staying-{number}", "none", pod.node)
@@ -87,9 +87,9 @@ def _kubeconfig(url: str) -> Object:
     return {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": "stand-in", "cluster": {"server": url}}],
-        "contexts": [{"name": "stand-in", "context": {"cluster": "stand-in"}}],
-        "current-context": "stand-in",
+        "clusters": [{"name": "replay", "cluster": {"server": url}}],
+        "contexts": [{"name": "replay", "context": {"cluster": "replay"}}],
+        "current-context": "replay",
     }
 
 

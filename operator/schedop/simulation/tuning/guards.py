@@ -6,7 +6,7 @@ from schedop.simulation.figures import Range, RunMetrics
 
 
 class Losses(NamedTuple):
-    """Each in the worst run, beyond what is allowed."""
+    """What a candidate loses in its worst run, beyond what is allowed."""
 
     unplaced: int
     on_one_node: int

@@ -21,7 +21,7 @@ def first_candidate(replay: ReplayInput) -> Candidate:
 
 
 def options_for(replay: ReplayInput, prices: Prices | None) -> dict[str, list[Any]]:
-    """For each field of a Recipe, in the order in which they matter."""
+    """Return the values to try for each field of a Candidate, the most important field first."""
     gpus = sorted({name for pod in replay.replayed for name in pod.requests if is_gpu(name) and is_label_key(name)})
     return {
         "preference": [None, *{each.ranks: each for each in reversed([*_preferences(replay.nodes, prices)])}.values()],
@@ -36,7 +36,7 @@ def options_for(replay: ReplayInput, prices: Prices | None) -> dict[str, list[An
 
 
 def _spreadings(replay: ReplayInput) -> Iterator[Spreading]:
-    """All are soft, so that none keeps a Pod waiting when a zone fails."""
+    """Yield the ways to spread Pods. All are preferences, so that no Pod waits when a zone fails."""
     zones = {node.labels.get(ZONE) for node in replay.nodes}
     if len(zones) > 1 and None not in zones:
         yield Spreading("over the zones", ((ZONE, 1),))

@@ -58,7 +58,7 @@ class Search:
         usual, standing = baselines[0], baselines[-1]
         standing_losses = losses(standing.run_metrics, usual.run_metrics, options.zone_percent)
         outcome = SearchResult(len(self._metrics), sample is not options.replay, usual, standing, standing_losses)
-        # A config that saves nodes by breaking the guards is no measure.
+        # A current config that breaks the guards is not a fair baseline.
         to_beat = [usual] if any(standing_losses) else baselines
         for candidate in finalists:
             [tuned] = await self._results(options.replay, [self._simulated(candidate)], seeds)

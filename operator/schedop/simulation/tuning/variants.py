@@ -1,4 +1,4 @@
-"""Other versions of a scene: a smaller one to search on, and other orders of its Pods."""
+"""Other versions of a replay's input: a smaller cluster to search on, and other orders of its Pods."""
 
 import math
 import random
@@ -11,7 +11,7 @@ _SAMPLE_NODES, _SAMPLE_PODS = 200, 1000
 
 
 def sample_of(replay: ReplayInput) -> ReplayInput:
-    """Every n-th node of each size and zone, and every n-th workload. The scene itself, if that is small."""
+    """Return every n-th node of each size and zone, and every n-th workload. A small input is returned as it is."""
     step = max(math.ceil(len(replay.nodes) / _SAMPLE_NODES), len(replay.replayed) // _SAMPLE_PODS)
     # With a few nodes of a size, leaving one out changes the answer.
     step = min(step, len(replay.nodes) // (_SAMPLE_NODES // 4))
@@ -26,7 +26,10 @@ def sample_of(replay: ReplayInput) -> ReplayInput:
 
 
 def reordered(replay: ReplayInput, number: int, seed: int) -> ReplayInput:
-    """By turns: as it is, with its workloads shuffled, and with all its Pods shuffled. Priority still comes first."""
+    """Reorder the Pods for run `number`: unchanged, shuffled by workload, or all shuffled.
+
+    Priority still comes first.
+    """
     dice, pods = random.Random(seed), replay.replayed
     if number % 3 == 1:
         groups = list(_by_workload(pods).values())

@@ -23,7 +23,7 @@ class ResourceWeight(Model):
 
 
 def with_default_weights(resources: list[ResourceWeight]) -> list[ResourceWeight]:
-    """An empty list means CPU and memory, and no weight means 1."""
+    """Apply the defaults: an empty list means CPU and memory, and a missing weight means 1."""
     if not resources:
         return [ResourceWeight(name="cpu", weight=1), ResourceWeight(name="memory", weight=1)]
     return [ResourceWeight(name=each.name, weight=each.weight or 1) for each in resources]
@@ -35,7 +35,7 @@ def resource_problems(resources: list[ResourceWeight], at: FieldPath) -> Iterato
             yield warning(Code.REPLACED, at / index / "weight", "is 0, which the scheduler replaces with 1")
         name = resource.name
         if name not in _NATIVE and "/" not in name and not name.startswith(("hugepages-", "attachable-volumes-")):
-            text = f"{show(name)} is no resource that is scored; an extended one has a domain, as in nvidia.com/gpu"
+            text = f"{show(name)} is not a scored resource; an extended resource has a domain, as in nvidia.com/gpu"
             yield warning(Code.IGNORED, at / index / "name", text, (name, _NATIVE))
 
 
