@@ -85,6 +85,7 @@ def test_a_route_rolls_nothing_and_overlaps_warn_on_both_sides(cluster):
     eventually(lambda: scheduler_of(cluster, "team") == "main" and warnings("main") == [])
 
 
+@pytest.mark.full
 def test_status_simulate_and_why_know_the_route(cluster, tmp_path):
     cluster.settle("main", weighted(3) | {"route": {"percent": 0}})
     eventually(lambda: scheduler_of(cluster) == DEFAULT)
@@ -191,6 +192,7 @@ def test_warnings_are_kubectls(cluster):
     assert "[SafetyFilterOff]" in done.stderr
 
 
+@pytest.mark.full
 def test_an_invalid_stored_profile_can_be_labelled_suspended_rolled_back_and_deleted(cluster):
     cluster.settle("stored", weighted(2))
     cluster.settle("stored", weighted(3))
