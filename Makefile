@@ -5,7 +5,7 @@ READY := .venv/.installed
 # The tests mostly wait for real control planes, so more workers than cores pay off.
 PYTEST := $(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential fuzz lock
+.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential model fuzz lock
 
 run: $(READY)
 	$(BIN)/schedop sandbox
@@ -57,6 +57,9 @@ bench: $(READY)
 
 differential: $(READY)
 	$(BIN)/python -m tests.binaries.differential --cases 20000
+
+model: $(READY)
+	$(BIN)/python -m tests.unit.controller.model 3000
 
 fuzz: $(READY)
 	$(UV) run --with atheris python -m tools.fuzz -max_total_time=300

@@ -112,7 +112,7 @@ def measure(batches, background=contextlib.nullcontext, **options):
         if len(batches[0]) < 1000:
             return times, None
         eventually(lambda: all(dig(each, "status", "replicas") == 2 for each in cluster.items("schedprof")), 600)
-        return times, peak_memory(cluster)
+        return times, cluster.peak_memory()
 
 
 def named(count, prefix="p"):
@@ -121,11 +121,6 @@ def named(count, prefix="p"):
 
 def memory_now(cluster):
     return psutil.Process(cluster.sandbox.processes["operator"].pid).memory_info().rss / 2**20
-
-
-def peak_memory(cluster, program="operator"):
-    with open(f"/proc/{cluster.sandbox.processes[program].pid}/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 
 def latency(label="create to status", target="1.15 at p50", rounds=4, **options):
@@ -252,7 +247,7 @@ def memory():
         print(f"after 5,000 unrelated Pods and 5,000 ConfigMaps: {memory_now(cluster):.1f} MiB")
         cluster.stop_operator()
         cluster.start_operator()
-        print(f"restarted among them: {peak_memory(cluster):.0f} MiB at the peak")
+        print(f"restarted among them: {cluster.peak_memory():.0f} MiB at the peak")
 
 
 async def longest_wait(cluster, rollout):

@@ -6,7 +6,7 @@ import time
 
 import uvloop
 
-from benchmarks.cluster import PODS, connected, create_all, longest_wait, peak_memory
+from benchmarks.cluster import PODS, connected, create_all, longest_wait
 from tests.support.clusters import sandbox_cluster
 from tests.support.extender import running_extender
 from tests.support.harness import configured, pod, unproved, weighted
@@ -61,7 +61,7 @@ def waiting():
     def peak_after_an_edit(weight):
         cluster.start_operator()
         cluster.settle("loaded", weighted(weight), seconds=900)
-        return peak_memory(cluster)
+        return cluster.peak_memory()
 
     with sandbox_cluster(is_lean=False) as cluster:
         cluster.start_operator()
@@ -69,7 +69,7 @@ def waiting():
         cluster.stop_operator()
         idle = peak_after_an_edit(2)
         uvloop.run(add_pods(cluster))
-        watching = peak_memory(cluster)
+        watching = cluster.peak_memory()
         cluster.stop_operator()
         loaded = peak_after_an_edit(3)
         assert cluster.rollout_states("loaded")[-1].proof == "Proved"

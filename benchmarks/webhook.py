@@ -10,7 +10,7 @@ import time
 import uvloop
 from aiohttp import web
 
-from benchmarks.cluster import connected, create_all, peak_memory
+from benchmarks.cluster import connected, create_all
 from schedop.api import names
 from schedop.controlplane.processes import free_port
 from schedop.state import kinds
@@ -85,7 +85,7 @@ def report(label, target, cluster, namespaces):
     for share, index in (("p50", 49), ("p99", 98)):
         times = f"{ours[index] * 1000:.1f} ms; constant {constant[index] * 1000:.1f} ms"
         print(f"{label}, {share}: {times}; {ours[index] / constant[index]:.2f} x (target: {target})")
-    print(f"{label}, peak memory: {peak_memory(cluster, 'webhook'):.1f} MiB (target: 80)")
+    print(f"{label}, peak memory: {cluster.peak_memory('webhook'):.1f} MiB (target: 80)")
 
 
 def main():

@@ -39,6 +39,8 @@ def test_the_alerts_fire_when_they_should(tmp_path):
         'schedop_profile_condition{profile="next",type="Available",status="False",reason="NoReadyReplicas"}': "1+0x30",
         'schedop_profile_dormant{profile="next"}': "1+0x30",
         'schedop_profile_dormant{profile="down"}': "0+0x30",
+        'schedop_stuck_pods{profile="shared"}': "2+0x30",
+        'schedop_stuck_pods{profile="fine"}': "0+0x30",
         "schedop_unserved_pods": "3+0x30",
         "schedop_reconcile_errors_total": "0+1x30",
         "schedop_leader": "1+0x10 0+0x20",
@@ -50,6 +52,7 @@ def test_the_alerts_fire_when_they_should(tmp_path):
         fires("SchedulerRolledBack", "1m", profile="back"),
         fires("SchedulerProofFailed", "3m", profile="held"),
         fires("SchedulerPodsWaiting", "17m", profile="mute", state="error"),
+        fires("SchedulerPodsStuck", "6m", profile="shared"),
         fires("SchedulerNameUnserved", "11m"),
         fires("SchedulerProfileWarning", "61m", profile="fine", code="NextVersionRefuses"),
         fires("SchedulerRouteFallback", "3m", profile="down", reason="LeaseOverdue"),
@@ -66,7 +69,7 @@ def test_the_alerts_fire_when_they_should(tmp_path):
     }
     (tmp_path / "rules.yaml").write_text(json.dumps(alert_rules()))
     (tmp_path / "test.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": [case]}))
-    assert "12 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
+    assert "13 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
     run("promtool", "test", "rules", "test.yaml", cwd=tmp_path)
 
 

@@ -187,3 +187,44 @@ def test_a_second_run_finishes_one_that_was_killed_after_it(cluster):
     assert (done.returncode, "was interrupted" in done.stderr) == (0, True), done.stderr
     assert condition(cluster.wait("old"), "Available")["status"] == "True"
     assert old(cluster)["metadata"]["annotations"][names.ADOPTED_BY_ANNOTATION] == "old"
+
+
+@contextmanager
+def waiting_at_the_question(cluster):
+    command = [sys.executable, "-m", "schedop", *ADOPT, f"--kubeconfig={cluster.kubeconfig}"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        assert any("Go on?" in line for line in process.stderr)
+        yield process
+
+
+@pytest.mark.full
+def test_of_two_runs_at_once_only_the_first_acts_and_both_tell_the_truth(cluster):
+    with waiting_at_the_question(cluster) as during, waiting_at_the_question(cluster) as late:
+        with handing_over(cluster), adopting_until(cluster, "Scaling") as first:
+            said = [during.communicate("y\n")[1]]
+            assert "serves. Commit it" in first.stderr.read()
+        said.append(late.communicate("y\n")[1])
+    assert "changed nothing" in said[0] or "Nothing was changed" in said[0]
+    assert "has 0 of 0 replicas ready, and the SchedulerProfile old is available" in said[1]
+    assert (first.returncode, old(cluster)["spec"]["replicas"], bool(cluster.place("old"))) == (0, 0, True)
+
+
+@pytest.mark.full
+def test_a_deployment_that_is_replaced_meanwhile_ends_as_the_only_scheduler(cluster):
+    manifest = old(cluster)
+    manifest["metadata"] = {"name": "old", "namespace": "sched"}
+    with adopting_until(cluster, "Creating the") as process:
+        cluster.send("replace", manifest)
+        said = process.stderr.read()
+    assert (process.returncode, "is undone" in said) == (1, True), said
+    assert is_as_before(cluster)
+
+
+@pytest.mark.full
+def test_the_operator_removes_the_trial_of_a_killed_run(cluster):
+    with adopting_until(cluster, "Trying the profile") as process:
+        eventually(lambda: any(each["kind"] == "Pod" for each in trial_objects(cluster)))
+        process.kill()
+    eventually(lambda: not trial_objects(cluster))
+    assert is_as_before(cluster)

@@ -106,3 +106,25 @@ def test_status_groups_pending_pods_and_finds_those_that_nobody_serves(cluster):
     cluster.settle("workloads", spec | {"suspend": True}, "Suspended")
     cluster.kubectl("scale", "deployment", "schedop-workloads", "-n", NAMESPACE, "--replicas=0")
     eventually(lambda: "Runs       nothing: no Pod is ready" in cluster.schedop("status", "workloads").stdout)
+
+
+def test_a_change_of_the_route_is_listed_and_undone_without_a_rollout(cluster):
+    def rollback():
+        said = cluster.schedop("rollback", "routed").stdout
+        return said, cluster.wait("routed")["spec"]
+
+    cluster.settle("routed", weighted(2) | {"route": {"percent": 10}})
+    cluster.settle("routed", weighted(3) | {"route": {"percent": 10}})
+    cluster.settle("routed", weighted(3) | {"route": {"percent": 100}})
+    deployment = cluster.deployment("routed")["spec"]
+    last = cluster.schedop("history", "routed").stdout.splitlines()[-1]
+    assert last.split()[3:] == ["kubectl-client-side-apply", "RouteChanged", "spec.route.percent:", "10", "->", "100"]
+
+    assert rollback() == (
+        "routed has its previous route again; no Pod is rolled.\n",
+        weighted(3) | {"route": {"percent": 10}},
+    )
+    assert cluster.deployment("routed")["spec"] == deployment
+    cluster.settle("routed", weighted(4) | {"route": {"percent": 10}})
+    assert rollback()[1] == weighted(3) | {"route": {"percent": 10}}
+    cluster.delete("routed")

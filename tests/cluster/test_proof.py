@@ -1,8 +1,6 @@
 """Good edits pass their proof, a trial does no harm, and what keeps one from being tried blocks no edit."""
 
 import json
-import re
-from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -10,7 +8,19 @@ import yaml
 from schedop.api.names import PROBE_NAMESPACE
 from schedop.controlplane.processes import free_port
 from schedop.gojson.values import dig
-from tests.support.harness import NAMESPACE, ROOT, condition, configured, eventually, only_on, pod, steadily, weighted
+from tests.support.harness import (
+    AGAINST_PROBES,
+    NAMESPACE,
+    ROOT,
+    condition,
+    configured,
+    eventually,
+    only_on,
+    pod,
+    quota,
+    steadily,
+    weighted,
+)
 from tests.support.releases import FIRST, unpack_release
 
 FPGA = "example.com/fpga"
@@ -28,15 +38,6 @@ def notices(found):
     return [each["message"] for each in found["status"]["problems"] if each["code"] == "NotProved"]
 
 
-@contextmanager
-def existing(cluster, *objects):
-    cluster.send("create", *objects)
-    try:
-        yield
-    finally:
-        cluster.send("delete", *objects, flags=["--wait=false"])
-
-
 def node(name, pool, **room):
     """Tainted, so that only the Pods of a test land on it."""
     room = {"cpu": "4", "memory": "8Gi", "pods": "10"} | room
@@ -47,11 +48,6 @@ def node(name, pool, **room):
         "spec": {"taints": [{"key": "test", "effect": "NoSchedule"}]},
         "status": {"capacity": room, "allocatable": room},
     }
-
-
-def quota(namespace, pods):
-    metadata = {"name": "pods", "namespace": namespace}
-    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": {"pods": pods}}}
 
 
 TOLERANT = {"tolerations": [{"key": "test", "operator": "Exists"}]}
@@ -82,9 +78,7 @@ def test_each_example_is_proved_on_an_empty_cluster_and_on_a_full_one_with_pods_
 
 
 def test_a_move_to_another_pool_and_a_new_name_pass_but_not_the_loss_of_the_only_fitting_nodes(cluster):
-    with existing(
-        cluster, node("old", "old", **{FPGA: "1"}), node("new", "new", **{FPGA: "1"}), node("plain", "plain")
-    ):
+    with cluster.existing(node("old", "old", **{FPGA: "1"}), node("new", "new", **{FPGA: "1"}), node("plain", "plain")):
         cluster.settle("moving", only_on("pool", "old"))
         assert cluster.place("moving", limits={FPGA: 1}, **TOLERANT) == ["old"]
         assert is_proved(cluster, "moving", only_on("pool", "new"))
@@ -150,12 +144,11 @@ def test_a_probe_evicts_no_pod_touches_no_claim_and_gets_no_node(cluster):
         seen.update({each["metadata"]["uid"]: each for each in cluster.items("pods", "-n", PROBE_NAMESPACE)})
 
     cluster.settle("harmless", only_on("pool", "tiny"))
-    with existing(
-        cluster, node("tiny", "tiny", pods="2"), storage, *claims, *victims, rank | {"value": 9, "globalDefault": True}
+    with cluster.existing(
+        node("tiny", "tiny", pods="2"), storage, *claims, *victims, rank | {"value": 9, "globalDefault": True}
     ):
         with cluster.repeating(look, 0.01):
-            [notice] = notices(cluster.settle("harmless", only_on("pool", "tiny") | {"flags": {"v": 1}}))
-            assert re.search("places no probe either.*Too many pods", notice)
+            assert is_proved(cluster, "harmless", only_on("pool", "tiny") | {"flags": {"v": 1}})
             assert is_proved(cluster, "harmless", weighted(2))
 
         assert seen
@@ -169,13 +162,13 @@ def test_a_probe_evicts_no_pod_touches_no_claim_and_gets_no_node(cluster):
 
 
 @pytest.mark.full
-def test_a_policy_that_refuses_or_rewrites_probes_blocks_no_edit(cluster):
+def test_an_edit_waits_for_a_quota_on_probes_but_not_for_a_policy_that_rewrites_them(cluster):
     cluster.settle("policed", weighted(2))
-    with existing(cluster, quota(PROBE_NAMESPACE, 0)):
+    with cluster.existing(quota(PROBE_NAMESPACE, 0)):
         eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", PROBE_NAMESPACE), "status", "hard"))
-        [notice] = notices(cluster.settle("policed", weighted(3)))
-    assert "exceeded quota" in notice
-    assert cluster.events("policed", "NotProved")
+        cluster.apply("policed", weighted(3))
+        eventually(lambda: "exceeded quota" in condition(cluster.get("schedprof", "policed"), "Ready")["message"])
+    assert is_proved(cluster, "policed", weighted(3))
 
     kind = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": "no-gates"}}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
@@ -183,14 +176,14 @@ def test_a_policy_that_refuses_or_rewrites_probes_blocks_no_edit(cluster):
     policy = {"matchConstraints": {"resourceRules": [rule]}, "reinvocationPolicy": "Never"}
     policy["mutations"] = [{"patchType": "JSONPatch", "jsonPatch": patch}]
     gated = pod("nobody", schedulingGates=[{"name": "a"}])
-    with existing(
-        cluster,
+    with cluster.existing(
         kind | {"kind": "MutatingAdmissionPolicy", "spec": policy},
         kind | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": "no-gates"}},
     ):
         eventually(lambda: "schedulingGates" not in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
         [notice] = notices(cluster.settle("policed", weighted(4)))
     assert notice.endswith("removed its scheduling gate")
+    assert cluster.events("policed", "NotProved")
     assert not cluster.items("events", "-n", PROBE_NAMESPACE, "--field-selector=reason=Scheduled")
     eventually(lambda: "schedulingGates" in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
 
@@ -220,11 +213,48 @@ def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster, 
 
     good = cluster.settle(name, weighted(2))["status"]["current"]
     cluster.settle(name, only_on("pool", "typo"), "ProofFailed")
-    with existing(cluster, blocker):
+    with cluster.flowing(name), cluster.existing(blocker):
         eventually(has_tried_again)
         steadily(lambda: cluster.rollout_states(name)[-1].phase == "ProofFailed", 2)
     assert cluster.wait(name, "ProofFailed")["status"]["current"] == good
     assert cluster.place(name)
+
+
+def test_a_failed_edit_stays_out_when_its_sampled_pod_is_deleted(cluster):
+    def failures():
+        lines = cluster.sandbox.log("operator").read_text().splitlines()
+        return sum(" sampled: proof of " in line and line.endswith("Failed") for line in lines)
+
+    good = cluster.settle("sampled", weighted(2))["status"]["current"]
+    needy = pod("sampled", nodeName="worker-1", nodeSelector={"kubernetes.io/hostname": "worker-1"})
+    with cluster.flowing("sampled"):
+        with cluster.existing(needy):
+            cluster.settle("sampled", only_on("kubernetes.io/hostname", "worker-1", "NotIn"), "ProofFailed")
+        eventually(lambda: not cluster.get("pod", needy["metadata"]["name"]))
+        before = failures()
+        eventually(lambda: failures() > before)
+        assert cluster.wait("sampled", "ProofFailed")["status"]["current"] == good
+        cluster.annotate("sampled", "schedop.io/retry", "1")
+        cluster.wait("sampled")
+
+
+def test_an_anti_affinity_to_the_probes_has_no_effect(cluster):
+    cluster.settle("repelled", weighted(2))
+    with cluster.flowing("repelled"), cluster.existing(pod("repelled", nodeName="worker-1", **AGAINST_PROBES)):
+        assert is_proved(cluster, "repelled", weighted(3))
+        cluster.settle("repelled", only_on("pool", "typo"), "ProofFailed")
+
+
+@pytest.mark.full
+def test_with_room_for_one_trial_a_harmless_edit_passes_and_a_bad_edit_fails(cluster):
+    eventually(lambda: not cluster.items("pods", "-n", NAMESPACE))
+    cluster.settle("cramped", weighted(2))
+    fits_nowhere = pod("cramped", nodeName="worker-1", nodeSelector={"no": "node"})
+    with cluster.flowing("cramped"), cluster.existing(quota(NAMESPACE, 2), fits_nowhere):
+        eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", NAMESPACE), "status", "hard"))
+        ready = condition(cluster.settle("cramped", weighted(3)), "Ready")
+        assert "its proof left out a Pod like default/pod-" in ready["message"]
+        cluster.settle("cramped", only_on("pool", "typo"), "ProofFailed")
 
 
 @pytest.mark.full
@@ -232,7 +262,7 @@ def test_a_trial_that_is_refused_for_its_own_template_or_a_quota_waits_for_its_p
     cluster.settle("waiting", weighted(2))
     ranked = weighted(3, podTemplate={"spec": {"priorityClassName": "missing"}})
     assert "no PriorityClass" in condition(cluster.settle("waiting", ranked, "RolloutFailed"), "Stalled")["message"]
-    with existing(cluster, quota(NAMESPACE, 1)):
+    with cluster.existing(quota(NAMESPACE, 1)):
         eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", NAMESPACE), "status", "hard"))
         assert (
             "exceeded quota" in condition(cluster.settle("waiting", weighted(3), "RolloutFailed"), "Stalled")["message"]

@@ -68,9 +68,9 @@ def test_a_tenant_whose_pods_fail_on_both_revisions_rolls_nothing_back(cluster, 
     cluster.settle("tenant", spec)
     cluster.settle("tenant", spec | {"flags": {"v": 1}})
     cluster.send("create", *(pod("tenant", limits={"nvidia.com/gpu": 1}) for _ in range(2)))
-    eventually(lambda: scheduling(cluster, "tenant") == "SchedulerErrors")
     eventually(lambda: "diagnosis of" in "".join(log_lines(cluster, "tenant")))
     stays(cluster, "tenant", 5)
+    assert (scheduling(cluster, "tenant"), bool(cluster.events("tenant", "PodsStuck"))) == ("Answering", True)
     assert cluster.place("tenant")
 
 

@@ -119,7 +119,7 @@ def test_cbor_is_refused_where_the_release_lacks_it(cluster):
     check_is_held_back(cluster, spec, "InvalidSpec", _CONNECTION, "cannot write")
 
 
-@pytest.mark.parametrize(("behaviour", "words"), [("ok", "no answer"), ("typo", "its bind extender has bound no Pod")])
+@pytest.mark.parametrize(("behaviour", "words"), [("ok", "no answer"), ("typo", "/typo/bind, code 404")])
 def test_a_bind_extender_that_binds_nothing_is_rolled_back(cluster, extender, behaviour, words):
     name = f"binder-{behaviour}"
     good = cluster.settle(name, weighted(2))["status"]["current"]

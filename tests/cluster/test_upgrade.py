@@ -118,7 +118,7 @@ def test_an_upgrade_from_the_second_release_and_back_rolls_nothing_and_loses_no_
             cluster.sandbox.start("second", [sys.executable, "-m", "schedop", "run"], variables)
 
         def history():
-            return json.loads(cluster.schedop("history", "kept", "-o", "json").stdout)["revisions"]
+            return json.loads(cluster.schedop("history", "kept", "-o", "json").stdout)
 
         def check_nothing_changes(witness):
             """An operator that has answered an edit of another profile has looked at every profile."""
@@ -135,16 +135,17 @@ def test_an_upgrade_from_the_second_release_and_back_rolls_nothing_and_loses_no_
         cluster.settle("kept", only_on("pool", "typo") | policy, "ProofFailed")
         eventually(lambda: len(cluster.owned("pods", "kept")) == 1)
         before, pods, deployment = history(), cluster.owned("pods", "kept"), cluster.deployment("kept")
-        assert [each["outcome"] for each in before] == ["Superseded", "Current", "ProofFailed"]
+        assert [each["outcome"] for each in before["revisions"]] == ["Superseded", "Current", "ProofFailed"]
         cluster.sandbox.stop("second", grace=10)
 
         cluster.start_operator()
         check_nothing_changes("after-the-upgrade")
         cluster.settle("kept", weighted(4) | policy)
+        policy |= {"route": {"percent": 10}}
         cluster.settle("kept", only_on("pool", "other") | policy, "ProofFailed")
         eventually(lambda: len(cluster.owned("pods", "kept")) == 1)
         before, pods, deployment = history(), cluster.owned("pods", "kept"), cluster.deployment("kept")
-        assert len(before) == 5
+        assert (len(before["revisions"]), len(before["routeChanges"])) == (5, 1)
         cluster.stop_operator()
 
         start_second_release()

@@ -8,6 +8,7 @@ import pytest
 
 from schedop.api import names
 from schedop.gojson.yaml_writer import to_yaml_stream
+from schedop.simulation.tuning.candidate import Candidate, Preference, Spreading
 from tests.support.clusters import assert_no_traceback, paused, sandbox_cluster
 from tests.support.harness import eventually, pod, profile, weighted, with_args
 from tests.support.offline import load, schedop, table
@@ -221,9 +222,9 @@ def as_the_team(cluster):
     cluster.apply("shared", load(SHARED))
     cluster.kubectl("create", "clusterrolebinding", "team", "--clusterrole=schedop-edit", "--user=team")
 
-    def patch(text):
-        flags = ["--as=team", "--dry-run=server", "--type=merge", "-p", json.dumps(load(text))]
-        return cluster.attempt("patch", "schedprof", "shared", *flags)
+    def patch(text, *flags, name="shared"):
+        flags += "--as=team", "--dry-run=server", "--type=merge", "-p", json.dumps(load(text))
+        return cluster.attempt("patch", "schedprof", name, *flags)
 
     eventually(lambda: "escalate" in patch("spec: {suspend: false}").stderr)
     return patch
@@ -242,10 +243,12 @@ def spread(when):
     return in_args("PodTopologySpread", f"{{defaultingType: List, defaultConstraints: [{constraint}]}}")
 
 
+TUNED = Candidate(Preference("large nodes", "size", ((100, ("large",)),)), Spreading("over the zones", (("zone", 1),)))
 TERM = "{matchExpressions: [{key: a, operator: Exists}]}"
 SCORING = {
     "a weight": in_profile("plugins: {score: {enabled: [{name: ImageLocality, weight: 5}]}}"),
     "a scorer off": in_profile("plugins: {score: {disabled: [{name: ImageLocality}]}}"),
+    "what tune writes": json.dumps({"spec": TUNED.spec()}),
     "a strategy": in_args("NodeResourcesFit", "{scoringStrategy: {type: LeastAllocated}}"),
     "soft spreading": spread("ScheduleAnyway"),
     "a preference": in_args(
@@ -274,6 +277,8 @@ ESCALATIONS = {
     "an extender": ("spec: {config: {extenders: [{urlPrefix: 'http://a.invalid'}]}}", "spec.config.extenders"),
     "a filter off": (in_profile("plugins: {filter: {disabled: [{name: TaintToleration}]}}"), "plugins.filter"),
     "by multiPoint": (in_profile("plugins: {multiPoint: {disabled: [{name: TaintToleration}]}}"), "plugins.multiPoint"),
+    "a plugin on": (in_profile("plugins: {multiPoint: {enabled: [{name: NodePorts}]}}"), "multiPoint.enabled"),
+    "all plugins off": (in_profile("plugins: {multiPoint: {disabled: [{name: '*'}]}}"), "multiPoint.disabled"),
     "a resource ignored": (in_args("NodeResourcesFit", "{ignoredResources: [a/b]}"), "args.ignoredResources"),
     "preemption": (in_args("DefaultPreemption", "{minCandidateNodesAbsolute: 1}"), "DefaultPreemption"),
     "hard spreading": (spread("DoNotSchedule"), "DoNotSchedule"),
@@ -301,6 +306,28 @@ def test_and_nothing_else(as_the_team, patch, field):
     refusal = as_the_team(patch).stderr
     assert "may not be changed" in refusal
     assert field in refusal.partition("denied request")[2]
+
+
+@pytest.mark.parametrize("manager", names.GITOPS_MANAGERS)
+def test_a_team_cannot_pose_as_a_gitops_tool(as_the_team, manager):
+    assert "Argo CD or Flux" in as_the_team(SCORING["a weight"], f"--field-manager={manager}").stderr
+
+
+def test_a_team_edits_beside_argo_cd_and_a_finalizer_and_cannot_switch_a_disabled_filter_on(cluster, as_the_team):
+    def multi_point(enabled):
+        return in_profile(f"plugins: {{multiPoint: {{disabled: [{{name: TaintToleration}}], enabled: [{enabled}]}}}}")
+
+    found = profile("owned", load(multi_point(""))["spec"] | {"suspend": True}, finalizers=["a/b"])
+    cluster.send("create", found, flags=["--field-manager=argocd-controller"])
+    assert as_the_team(multi_point("{name: NodeAffinity, weight: 9}"), name="owned").returncode == 0
+    assert "multiPoint.enabled" in as_the_team(multi_point("{name: TaintToleration}"), name="owned").stderr
+    assert "metadata.finalizers" in as_the_team("metadata: {finalizers: []}", name="owned").stderr
+
+
+def test_a_foreground_deletion_still_ends(cluster, as_the_team):
+    cluster.settle("deleted", weighted(2))
+    cluster.delete("deleted", "--cascade=foreground")
+    assert cluster.get("schedprof", "deleted") is None
 
 
 def test_even_a_wider_role_cannot_create_a_profile(cluster, as_the_team):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from schedop.api.names import OPERATOR_NAMESPACE
 from schedop.sandbox.cluster import Sandbox
@@ -77,6 +78,11 @@ class SandboxCluster(Cluster):
 
     def frozen(self, pod):
         return paused(process_of(pod))
+
+    def peak_memory(self, program="operator"):
+        """In MiB."""
+        status = Path(f"/proc/{self.sandbox.processes[program].pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
     def crash(self, pod):
         with suppress(ProcessLookupError):

@@ -1,6 +1,7 @@
 """An extender on loopback. The first part of a path says how it behaves; any other path is not found."""
 
 import json
+import ssl
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,8 +10,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Extender(ThreadingHTTPServer):
     daemon_threads = True
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self._scheme = "https" if certificate else "http"
+        if certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(certificate)
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        # The behaviours that really bind: each takes the extender's arguments. The others only say that they did.
+        self.binds = {}
         self.closing = threading.Event()
         # Each as (behaviour, verb, the Pod's namespace).
         self.calls = []
@@ -19,7 +27,7 @@ class Extender(ThreadingHTTPServer):
 
     def entry(self, behaviour, **fields):
         verbs = fields if "bindVerb" in fields else {"filterVerb": "filter", **fields}
-        return {"urlPrefix": f"http://127.0.0.1:{self.server_port}/{behaviour}", **verbs}
+        return {"urlPrefix": f"{self._scheme}://127.0.0.1:{self.server_port}/{behaviour}", **verbs}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -30,8 +38,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.calls.append((behaviour, verb, pod["metadata"]["namespace"] if pod else asked["PodNamespace"]))
         if behaviour == "hang":
             self.server.closing.wait(30)
-        if behaviour not in ("ok", *self.server.fails):
+        if behaviour not in ("ok", *self.server.fails, *self.server.binds) or verb not in (
+            "filter",
+            "prioritize",
+            "bind",
+        ):
             self._answer(404, {})
+        elif behaviour in self.server.binds:
+            self._answer(200, {"Error": self.server.binds[behaviour](asked) or ""})
         elif behaviour != "ok" and self.server.fails[behaviour](pod):
             self._answer(500, {})
         else:
@@ -48,8 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def running_extender():
-    with Extender() as server:
+def running_extender(certificate=None):
+    with Extender(certificate) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server

@@ -114,6 +114,29 @@ def pod(scheduler, cpu="1m", labels=None, limits=None, **spec):
     }
 
 
+# The API server accepts this, and the scheduler fails on it.
+_NOT_A_NUMBER = {"matchExpressions": [{"key": "size", "operator": "Gt", "values": ["1.5"]}]}
+BAD_AFFINITY = {
+    "affinity": {
+        "nodeAffinity": {
+            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": _NOT_A_NUMBER}]
+        }
+    }
+}
+_PROBES = {
+    "labelSelector": {"matchLabels": {"schedop.io/probe": "true"}},
+    "namespaces": [PROBE_NAMESPACE],
+    "topologyKey": "kubernetes.io/os",
+}
+AGAINST_PROBES = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_PROBES]}}}
+WITH_A_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+
+
+def quota(namespace, pods):
+    metadata = {"name": "pods", "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": {"pods": pods}}}
+
+
 def stand_in_crd(group, version, kind, plural, scope="Namespaced"):
     """Another project's CRD, without its schema."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
@@ -229,6 +252,11 @@ class Cluster:
             self._api.request("POST", _PODS, each)
         return eventually(lambda: all(nodes := self.nodes_of(pods)) and nodes, within)
 
+    def bind(self, asked):
+        """Does what a bind extender does with its arguments."""
+        path = f"/api/v1/namespaces/{asked['PodNamespace']}/pods/{asked['PodName']}/binding"
+        self._api.request("POST", path, {"metadata": {"name": asked["PodName"]}, "target": {"name": asked["Node"]}})
+
     def share_of_a_node(self, percent):
         """As a CPU request. Each node of kind has the machine's cores, which may be two."""
         cores = int(self.items("nodes")[0]["status"]["capacity"]["cpu"])
@@ -255,6 +283,14 @@ class Cluster:
             done.set()
             thread.join()
         assert not failures
+
+    @contextmanager
+    def existing(self, *objects):
+        self.send("create", *objects)
+        try:
+            yield
+        finally:
+            self.send("delete", *objects, flags=["--wait=false"])
 
     @contextmanager
     def always_serving(self, name, revision=None):

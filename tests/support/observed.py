@@ -7,6 +7,7 @@ from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.pending import PendingPod, PendingPods, PendingQueue
 from schedop.kubeclient.meta import Meta, Owner
 from schedop.pods.pending import PendingState
+from schedop.proof.results import Purpose, TrialKey, TrialResult, TrialResults
 from schedop.resources.contents import budget_contents
 from schedop.resources.objects import disruption_budget
 from schedop.resources.revision import Revision
@@ -16,11 +17,14 @@ from schedop.schedulers.validation import validate_spec
 from schedop.schedulers.version_choice import ReleaseChoice
 from schedop.state import views
 from schedop.state.history import RevisionRecord
-from schedop.state.rollout_state import Phase, RolloutState
+from schedop.state.rollout_state import Phase, ProofOutcome, RolloutState
 from schedop.state.views import Container, FailedPulls, PodCounts
 
 NOW = 1_800_000_000.0
 PROVING = RolloutState(Phase.PROVING)
+FILTER_ERROR = "failed filter with extender at URL http://a/filter, code 500"
+BIND_ERROR = 'Post "https://a/bind": tls: failed to verify certificate'
+TYPO_ERROR = 'running PreScore plugin "NodeAffinity": values[0]: Invalid value: "Post \\"https://a/bind\\""'
 CLUSTER = Release(1, 34)
 OWNER, BY_DEPLOYMENT = Owner("SchedulerProfile", "p", "p-uid"), Owner("Deployment", "schedop-p", "schedop-p-uid")
 BUDGET_CONTENTS = budget_contents(disruption_budget("p"))
@@ -44,12 +48,35 @@ def with_config(letter, **config):
     return RECORDS[letter]._replace(info=RECORDS[letter].info._replace(traits=ConfigTraits.of(config)))
 
 
-def waiting(seconds, state=PendingState.UNANSWERED, workload="web", priority=0):
-    return PendingPod("team", f"{workload}-{seconds}", workload, priority, NOW - seconds, state, NOW - seconds, "500")
+def waiting(seconds, state=PendingState.UNANSWERED, namespace="team", **fields):
+    return PendingPod(f"{namespace}-{seconds}", namespace, f"web-{seconds}", state, NOW - seconds, **fields)
 
 
-def pending(*pods, name="p", **fields):
-    return PendingPods({name: PendingQueue({str(each): each for each in pods}, **fields)})
+def failing(seconds, error=FILTER_ERROR, **fields):
+    return waiting(seconds, PendingState.ERROR, error=error, **fields)
+
+
+def pending(*pods, name="p", bound_at=None, **fields):
+    queue = PendingQueue({each.uid: each for each in pods}, **fields)
+    return PendingPods({name: queue} if pods else {}, {name: bound_at or {}})
+
+
+def checked(seen, purpose, outcome, ago=1, **fields):
+    """The same moment, with a result for the serving revision from a check that began `ago` seconds earlier."""
+    result = TrialResult(outcome, "on trial", started_at=NOW - ago, **fields)
+    return replace(seen, trials=TrialResults({TrialKey.of(purpose, seen.serving): result}))
+
+
+def canary_unanswered(seen, ago=1):
+    return checked(seen, Purpose.CANARY, ProofOutcome.FAILED, ago)
+
+
+def canary_answered(seen):
+    return checked(seen, Purpose.CANARY, ProofOutcome.PROVED)
+
+
+def own_probe_failed(seen, **fields):
+    return checked(seen, Purpose.DIAGNOSIS, ProofOutcome.FAILED, own_error=FILTER_ERROR, **fields)
 
 
 def child(name, owner=OWNER, created=NOW - 1, is_deleting=False):

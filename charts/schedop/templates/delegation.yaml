@@ -92,14 +92,32 @@ spec:
       changed"'
     reason: Forbidden
   - expression: size(variables.pairs.map(p, (p.new.?plugins.orValue({}).map(k, k) + p.old.?plugins.orValue({}).map(k,
-      k)).filter(k, !(k in ["preScore", "score"]) && !(k in p.new.?plugins.orValue({}) && k in p.old.?plugins.orValue({})
-      && p.new.?plugins.orValue({})[k] == p.old.?plugins.orValue({})[k]))).filter(found, size(found) >
-      0).map(found, found[0])) == 0
+      k)).filter(k, !(k in ["multiPoint", "preScore", "score"]) && !(k in p.new.?plugins.orValue({}) &&
+      k in p.old.?plugins.orValue({}) && p.new.?plugins.orValue({})[k] == p.old.?plugins.orValue({})[k]))).filter(found,
+      size(found) > 0).map(found, found[0])) == 0
     messageExpression: '"spec.config.profiles[*].plugins." + string(variables.pairs.map(p, (p.new.?plugins.orValue({}).map(k,
-      k) + p.old.?plugins.orValue({}).map(k, k)).filter(k, !(k in ["preScore", "score"]) && !(k in p.new.?plugins.orValue({})
-      && k in p.old.?plugins.orValue({}) && p.new.?plugins.orValue({})[k] == p.old.?plugins.orValue({})[k]))).filter(found,
-      size(found) > 0).map(found, found[0])[0]) + " may not be changed; " + "without the verb escalate
-      on schedulerprofiles.schedop.io, only a profile''s scoring may be changed"'
+      k) + p.old.?plugins.orValue({}).map(k, k)).filter(k, !(k in ["multiPoint", "preScore", "score"])
+      && !(k in p.new.?plugins.orValue({}) && k in p.old.?plugins.orValue({}) && p.new.?plugins.orValue({})[k]
+      == p.old.?plugins.orValue({})[k]))).filter(found, size(found) > 0).map(found, found[0])[0]) + "
+      may not be changed; " + "without the verb escalate on schedulerprofiles.schedop.io, only a profile''s
+      scoring may be changed"'
+    reason: Forbidden
+  - expression: variables.pairs.all(p, p.new.?plugins.?multiPoint.?enabled.orValue([]).map(e, e.?name.orValue("")).filter(n,
+      !(n in ["ImageLocality", "NodeResourcesBalancedAllocation"] || (n in ["InterPodAffinity", "NodeAffinity",
+      "NodeResourcesFit", "PodTopologySpread", "TaintToleration"] && !p.new.?plugins.?multiPoint.?disabled.orValue([]).map(e,
+      e.?name.orValue("")).exists(d, d == n || d == "*")))) == p.old.?plugins.?multiPoint.?enabled.orValue([]).map(e,
+      e.?name.orValue("")).filter(n, !(n in ["ImageLocality", "NodeResourcesBalancedAllocation"] || (n
+      in ["InterPodAffinity", "NodeAffinity", "NodeResourcesFit", "PodTopologySpread", "TaintToleration"]
+      && !p.old.?plugins.?multiPoint.?disabled.orValue([]).map(e, e.?name.orValue("")).exists(d, d ==
+      n || d == "*")))))
+    message: the plugins in spec.config.profiles[*].plugins.multiPoint.enabled may not be changed; without
+      the verb escalate on schedulerprofiles.schedop.io, only a profile's scoring may be changed
+    reason: Forbidden
+  - expression: variables.pairs.all(p, p.new.?plugins.?multiPoint.?disabled.orValue([]).map(e, e.?name.orValue("")).filter(n,
+      !(n in ["ImageLocality", "NodeResourcesBalancedAllocation"])) == p.old.?plugins.?multiPoint.?disabled.orValue([]).map(e,
+      e.?name.orValue("")).filter(n, !(n in ["ImageLocality", "NodeResourcesBalancedAllocation"])))
+    message: the plugins in spec.config.profiles[*].plugins.multiPoint.disabled may not be changed; without
+      the verb escalate on schedulerprofiles.schedop.io, only a profile's scoring may be changed
     reason: Forbidden
   - expression: size(variables.plugins.map(p, p.filter(a, size((a.new.map(k, k) + a.old.map(k, k)).filter(k,
       !(k in variables.scoringArgs[?string(a.name)].orValue([])) && !(k in a.new && k in a.old && a.new[k]
@@ -147,12 +165,22 @@ spec:
       + " may not be changed; " + "without the verb escalate on schedulerprofiles.schedop.io, only a profile''s
       scoring may be changed"'
     reason: Forbidden
-  - expression: dyn(object).metadata.?ownerReferences.orValue([]).all(each, each in dyn(oldObject).metadata.?ownerReferences.orValue([]))
+  - expression: dyn(object).metadata.?ownerReferences.orValue([]) == dyn(oldObject).metadata.?ownerReferences.orValue([])
+      || (dyn(object).metadata.?ownerReferences.orValue([]).all(each, each in dyn(oldObject).metadata.?ownerReferences.orValue([]))
+      && authorizer.group("schedop.io").resource("schedulerprofiles").name(request.name).check("delete").allowed())
     message: metadata.ownerReferences may not be changed; without the verb escalate on schedulerprofiles.schedop.io,
       only a profile's scoring may be changed
     reason: Forbidden
-  - expression: dyn(object).metadata.?finalizers.orValue([]).all(each, each in dyn(oldObject).metadata.?finalizers.orValue([]))
+  - expression: dyn(object).metadata.?finalizers.orValue([]) == dyn(oldObject).metadata.?finalizers.orValue([])
+      || (dyn(object).metadata.?finalizers.orValue([]).all(each, each in dyn(oldObject).metadata.?finalizers.orValue([]))
+      && authorizer.group("schedop.io").resource("schedulerprofiles").name(request.name).check("delete").allowed())
     message: metadata.finalizers may not be changed; without the verb escalate on schedulerprofiles.schedop.io,
+      only a profile's scoring may be changed
+    reason: Forbidden
+  - expression: dyn(object).metadata.?managedFields.orValue([]).all(m, !(m.?manager.orValue("") in ["argocd-controller",
+      "argocd-application-controller", "kustomize-controller", "helm-controller"]) || dyn(oldObject).metadata.?managedFields.orValue([]).exists(o,
+      o.?manager == m.?manager && o.?time == m.?time))
+    message: the field manager of Argo CD or Flux may not be changed; without the verb escalate on schedulerprofiles.schedop.io,
       only a profile's scoring may be changed
     reason: Forbidden
 ---

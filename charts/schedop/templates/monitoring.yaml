@@ -105,6 +105,15 @@ spec:
         summary: A Pod of SchedulerProfile {{ "{{" }} $labels.profile }} has been in the state {{ "{{" }} $labels.state
           }} for 15 minutes.
         runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerpodswaiting" | quote }}
+    - alert: SchedulerPodsStuck
+      expr: max by (profile) (schedop_stuck_pods) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Pods are stuck on SchedulerProfile {{ "{{" }} $labels.profile }}, although no check finds a fault
+          in it.
+        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerpodsstuck" | quote }}
     - alert: SchedulerNameUnserved
       expr: max(schedop_unserved_pods) > 0
       for: 10m

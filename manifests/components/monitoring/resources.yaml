@@ -96,6 +96,15 @@ spec:
         summary: A Pod of SchedulerProfile {{ $labels.profile }} has been in the state {{ $labels.state
           }} for 15 minutes.
         runbook_url: docs/guides/runbook.md#schedulerpodswaiting
+    - alert: SchedulerPodsStuck
+      expr: max by (profile) (schedop_stuck_pods) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Pods are stuck on SchedulerProfile {{ $labels.profile }}, although no check finds a fault
+          in it.
+        runbook_url: docs/guides/runbook.md#schedulerpodsstuck
     - alert: SchedulerNameUnserved
       expr: max(schedop_unserved_pods) > 0
       for: 10m

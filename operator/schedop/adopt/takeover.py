@@ -36,6 +36,8 @@ class Takeover:
         self._client, self._old, self._progress, self._patience, self._tell = client, old, progress, patience, tell
         self._path = kinds.PROFILE.path(progress.profile)
         self._is_interrupted = False
+        # The Pods that the old scheduler left waiting. A tenant's stuck Pod says nothing about the new scheduler.
+        self._stuck_before: set[str] = set()
 
     def interrupt(self) -> None:
         """Make the next wait fail.
@@ -44,7 +46,8 @@ class Takeover:
         """
         self._is_interrupted = True
 
-    async def begin(self, profile: Object) -> None:
+    async def begin(self, profile: Object, scheduler_names: list[str]) -> None:
+        self._stuck_before = await with_retries(partial(self._waiting_for, scheduler_names))
         self._tell(f"Scaling {self._old} to zero; new Pods wait from here on")
         as_planned = {"op": "test", "path": "/spec", "value": self._old.found["spec"]}
         await self._patch(0, {names.ADOPTING_ANNOTATION: self._progress.model_dump_json()}, as_planned)
@@ -63,15 +66,19 @@ class Takeover:
     async def undo(self) -> None:
         """Delete the profile and scale the old Deployment back up. A further signal interrupts this too."""
         self._is_interrupted = False
-        if (await with_retries(self._read_old)).progress is None:
-            return
+        found = await with_retries(partial(self._client.find, self._old.path))
+        old = SourceDeployment(found) if found else None
+        if old is None or not (old.progress or old.replicas):
+            return  # Either the adoption was finished after all, or there is nothing to go back to.
+        # Whoever has replaced the Deployment may have removed our record. Two schedulers must not serve one name.
         if profile := await with_retries(self.profile):
             self._tell(f"Removing the {names.KIND} {self._progress.profile}")
             options = _DELETE_IN_ORDER | {"preconditions": {"uid": profile["metadata"]["uid"]}}
             await self._client.request("DELETE", self._path, options)
         await self._until(self._new_is_gone, "the profile's Pods to go")
-        self._tell(f"Scaling {self._old} back to {self._progress.replicas}")
-        await self._patch(self._progress.replicas, {names.ADOPTING_ANNOTATION: None})
+        if old.progress:
+            self._tell(f"Scaling {self._old} back to {self._progress.replicas}")
+            await self._patch(self._progress.replicas, {names.ADOPTING_ANNOTATION: None})
         await self._until(self._old_is_ready, f"a Pod of {self._old} to be ready")
 
     async def profile(self) -> Object | None:
@@ -91,10 +98,8 @@ class Takeover:
         async def write() -> None:
             old = await self._read_old()
             kept = {key: value for key, value in (old.annotations | annotations).items() if value is not None}
-            if (old.replicas, old.annotations) != (
-                replicas,
-                kept,
-            ):  # The error may only mean that an earlier attempt succeeded.
+            # An earlier attempt may have succeeded although its answer was lost.
+            if (old.replicas, old.annotations) != (replicas, kept):
                 changes = {"/metadata/annotations": kept, "/spec/replicas": replicas}
                 patch = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
                 await self._client.request("PATCH", old.path, [*tests, *patch], fieldManager="schedop-adopt")
@@ -128,7 +133,7 @@ class Takeover:
         return is_observed and not await old.has_pods(self._client)
 
     async def _old_is_ready(self) -> bool:
-        return bool(dig((await self._read_old()).found, "status", "readyReplicas"))
+        return bool(dig(await self._client.find(self._old.path), "status", "readyReplicas"))
 
     async def _new_is_gone(self) -> bool:
         """Return whether our profile and its Pods are gone. Someone else's profile of the same name does not count."""
@@ -156,9 +161,13 @@ class Takeover:
         return bool(host and await self._client.find(kinds.POD.path(host)))
 
     async def _unanswered(self) -> set[str]:
+        served = served_names(claims_in(dig(await self._deployment(), "spec", "template")))
+        return await self._waiting_for(served) - self._stuck_before
+
+    async def _waiting_for(self, scheduler_names: list[str]) -> set[str]:
         waiting = set()
-        for name in served_names(claims_in(dig(await self._deployment(), "spec", "template"))):
-            async for pod in self._client.items(kinds.PENDING_POD.where(kinds.served_by(name))):
+        for name in scheduler_names:
+            async for pod in self._client.items(kinds.BOUNDED_PENDING_POD.where(kinds.served_by(name))):
                 if why_pending(pod).state.is_schedulers_turn:
                     waiting.add(pod["metadata"]["uid"])
         return waiting

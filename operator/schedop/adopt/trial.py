@@ -3,10 +3,12 @@
 from schedop.adopt.plan import AdoptionPlan
 from schedop.gojson.values import list_at, map_at
 from schedop.kubeclient.client import Client
+from schedop.proof.pod_requests import InterruptedTrialError
 from schedop.proof.results import Purpose, TrialKey, TrialRequest, TrialResult
-from schedop.proof.runner import TrialRunner
-from schedop.proof.running_trial import InterruptedTrialError, sweep
+from schedop.proof.runner import run_trial
+from schedop.proof.running_trial import sweep
 from schedop.proof.trial import Trial, TrialOwner
+from schedop.proof.trial_pair import TrialPair
 from schedop.resources.revision import Revision
 from schedop.schedulers.version_choice import ReleaseChoice
 from schedop.state import kinds
@@ -24,7 +26,7 @@ async def prove(client: Client, plan: AdoptionPlan) -> TrialResult:
     request = TrialRequest(TrialKey.of(Purpose.PROOF, record), record, record)
     await sweep(client, owner)  # Remove what a killed run has left behind.
     try:
-        result = await TrialRunner(client, owner, request, Timings()).run()
+        result = await run_trial(TrialPair(client, owner, request, Timings()))
         if result.outcome is ProofOutcome.INCONCLUSIVE:
             causes = await _why_it_did_not_start(client, Trial.of(owner, record.revision))
             return result._replace(message="; ".join([result.message, *causes]))

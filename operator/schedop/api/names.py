@@ -22,6 +22,16 @@ REVISION_LABEL = f"{GROUP}/revision"
 TRIAL_LABEL = f"{GROUP}/trial"
 # Both the label that a Service selects probes by, and their scheduling gate.
 PROBE = f"{GROUP}/probe"
+# The field managers of the tools that would undo an edit which is not in git.
+GITOPS_MANAGERS = {
+    "argocd-controller": "Argo CD",
+    "argocd-application-controller": "Argo CD",
+    "kustomize-controller": "Flux",
+    "helm-controller": "Flux",
+}
+ADOPTION_LEASE_PREFIX = "adoption-"
+# On a canary: the name of its profile.
+CANARY_LABEL = f"{GROUP}/canary"
 # With the value "false", on a namespace or a Pod: it is never routed.
 ROUTE_LABEL = f"{GROUP}/route"
 # Both the name of the Pod whose dry run checks the webhook, and the scheduler name that the webhook gives it.
@@ -62,6 +72,11 @@ NAME_RULE = (
 
 def is_profile_name(text: str) -> bool:
     return len(text) <= NAME_LIMIT and re.fullmatch(NAME_PATTERN, text) is not None
+
+
+def adoption_lease(deployment_uid: str) -> str:
+    """Return the name of the Lease that a run of `schedop adopt` holds."""
+    return ADOPTION_LEASE_PREFIX + deployment_uid
 
 
 def child_name(profile: str) -> str:

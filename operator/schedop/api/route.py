@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from schedop.gojson.decoding import Int32, Model, described
+from schedop.gojson.values import Object
 
 
 class LabelRequirement(Model):
@@ -27,3 +28,7 @@ class Route(Model):
         100, "The share of the selected workloads, from 0 to 100. Raising it only adds workloads. Default: 100."
     )
     scheduler_name: str = described("", "Where to send them. Needed only if the profile serves several names.")
+
+    def as_written(self) -> Object:
+        """Return the route as a user would write it, without defaults."""
+        return self.model_dump(by_alias=True, exclude_defaults=True, include=set(Route.model_fields))

@@ -6,19 +6,24 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from urllib.parse import quote
 
+from schedop.adopt.lock import exclusive_run
 from schedop.adopt.plan import AdoptionPlan, plan_for, require_the_operator
 from schedop.adopt.source import AdoptionRecord, SourceDeployment
+from schedop.adopt.state import AdoptionState
 from schedop.adopt.takeover import Takeover, TakeoverError
 from schedop.adopt.trial import prove
 from schedop.api import names
 from schedop.api.profile import KAI
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
-from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml
 from schedop.kubeclient.client import ApiError, Client
+from schedop.kubeclient.retries import with_retries
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
+from schedop.schedulers.base import served_names
 from schedop.state.rollout_state import ProofOutcome
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
@@ -53,12 +58,16 @@ def run(options: argparse.Namespace) -> int:
     old = with_cluster(options, lambda client: SourceDeployment.read(client, options.namespace, options.deployment))
     if progress := old.progress:
         warn(
-            f"An adoption of {old} as {progress.profile} was interrupted. It is finished if it can be, or else undone."
+            f"An adoption of {old} as {progress.profile} is under way or was interrupted.",
+            "This run finishes an interrupted adoption if that is possible, and otherwise undoes the adoption.",
         )
         if options.dry_run or not _is_agreed(options):
             return int(not options.dry_run)
-        return with_cluster(options, lambda client: _take_over(client, old, progress, None, options.timeout))
+        return with_cluster(options, lambda client: _locked(client, old, progress, None, options.timeout))
     if not old.replicas and (profile := old.annotations.get(names.ADOPTED_BY_ANNOTATION)):
+        state = with_cluster(options, lambda client: AdoptionState.read(client, old, quote(profile, safe="")))
+        if not state.is_adopted:
+            raise InputError(f"{old} was adopted earlier, but now {state}")
         warn(f"The {names.KIND} {profile} has taken over from {old} already.")
         return 0
 
@@ -71,7 +80,8 @@ def run(options: argparse.Namespace) -> int:
     warn("The plan:", *(f"  {number}. {step}" for number, step in enumerate(_steps(plan), 1)))
     if options.dry_run or not _is_agreed(options):
         return int(not options.dry_run)
-    return with_cluster(options, lambda client: _adopt(client, plan, options.timeout))
+    record = AdoptionRecord(profile=plan.validated.name, replicas=plan.old.replicas)
+    return with_cluster(options, lambda client: _locked(client, old, record, plan, options.timeout))
 
 
 def _steps(plan: AdoptionPlan) -> list[str]:
@@ -98,13 +108,39 @@ def _on_a_signal(action: Callable[[], object]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, action)
 
 
-async def _adopt(client: Client, plan: AdoptionPlan, patience: int) -> int:
-    await require_the_operator(client)
-    if plan.validated.scheduler.name != KAI and not await _passes(client, plan):
-        warn(f"Nothing was changed, and {plan.old} still serves.")
-        return 1
-    record = AdoptionRecord(profile=plan.validated.name, replicas=plan.old.replicas)
-    return await _take_over(client, plan.old, record, plan.profile, patience)
+async def _locked(
+    client: Client, old: SourceDeployment, record: AdoptionRecord, plan: AdoptionPlan | None, patience: int
+) -> int:
+    """Adopt as the only run, report what the cluster then shows, and return the exit code.
+
+    Without a `plan`, resume an earlier run.
+    """
+    if plan:
+        await require_the_operator(client)
+    async with exclusive_run(client, old, _tell) as writer:
+        present = await SourceDeployment.read(client, old.namespace, old.name)
+        if (present.uid, present.found["spec"], present.progress) != (old.uid, old.found["spec"], old.progress):
+            _tell(f"schedop: someone has changed {old} since this run read it")
+            has_acted = False
+        else:
+            has_acted = plan is None or plan.validated.scheduler.name == KAI or await _passes(writer, plan)
+        if has_acted:
+            await _take_over(writer, old, record, plan, patience)
+        return _report(await with_retries(partial(AdoptionState.read, client, old, record.profile)), has_acted)
+
+
+def _report(state: AdoptionState, has_acted: bool) -> int:
+    if has_acted and state.is_adopted:
+        _tell(f"The {state.profile} serves. Commit it, and remove {state.deployment} from wherever it is applied from.")
+    elif has_acted and state.is_as_before:
+        _tell(f"The adoption is undone, and {state.deployment} runs.")
+    elif has_acted:
+        raise InputError(f"the adoption is neither finished nor undone: {state}")
+    else:
+        _tell(f"Nothing was changed. Now {state}.")
+    if state.is_adopted:
+        return 0
+    return 1 if state.ready_replicas else 2
 
 
 async def _passes(client: Client, plan: AdoptionPlan) -> bool:
@@ -115,7 +151,7 @@ async def _passes(client: Client, plan: AdoptionPlan) -> bool:
     if trial.cancelled():
         warn("schedop: interrupted")
         return False
-    outcome, message, _ = trial.result()
+    outcome, message = trial.result().outcome, trial.result().message
     if outcome is ProofOutcome.PROVED:
         warn(f"The profile places Pods; the trial left out {message}" if message else "The profile places Pods")
     else:
@@ -124,30 +160,25 @@ async def _passes(client: Client, plan: AdoptionPlan) -> bool:
 
 
 async def _take_over(
-    client: Client, old: SourceDeployment, progress: AdoptionRecord, profile: Object | None, patience: int
-) -> int:
-    """Run the takeover, undo it if it fails, and return the exit code. Without a `profile`, resume an earlier run."""
+    client: Client, old: SourceDeployment, progress: AdoptionRecord, plan: AdoptionPlan | None, patience: int
+) -> None:
+    """Run the takeover, and undo the takeover if it fails."""
     takeover = Takeover(client, old, progress, patience, _tell)
     _on_a_signal(takeover.interrupt)
     try:
-        if profile:
-            await takeover.begin(profile)
+        if plan:
+            await takeover.begin(plan.profile, served_names(plan.validated.runtime.claims))
         elif await takeover.profile() is None:
             raise TakeoverError("the profile was not created")
         await takeover.finish()
     except (ApiError, TakeoverError) as failure:
         _tell(f"schedop: {failure}")
     else:
-        _tell(
-            f"The {names.KIND} {progress.profile} serves. Commit it, and remove {old} from wherever it is applied from."
-        )
-        return 0
+        return
     try:
         await takeover.undo()
     except (ApiError, TakeoverError) as failure:
         raise InputError(f"could not undo the adoption: {failure}; run this command again") from failure
-    _tell(f"The adoption is undone, and {old} runs.")
-    return 1
 
 
 def _tell(text: str) -> None:

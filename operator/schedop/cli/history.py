@@ -1,11 +1,13 @@
 """`schedop history`"""
 
 import argparse
+import heapq
+from operator import attrgetter
 
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.gojson.output import JsonOutput
 from schedop.live.reading import read_profile
-from schedop.live.timeline import HistoryEntry, entries
+from schedop.live.timeline import HistoryEntry, RouteEntry, entries, route_entries
 from schedop.problems.output import emit, say, warn
 
 _COLUMNS = ("number", "revision", "time", "manager", "outcome", "change")
@@ -14,6 +16,7 @@ _COLUMNS = ("number", "revision", "time", "manager", "outcome", "change")
 class _Output(JsonOutput):
     name: str
     revisions: list[HistoryEntry]
+    route_changes: list[RouteEntry]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,11 +31,13 @@ def run(options: argparse.Namespace) -> int:
     live = with_cluster(options, lambda client: read_profile(client, options.name))
     warn(*(f"schedop: {each.fault}" for each in live.revisions if each.fault))
     found = list(entries(live.history, live.view.status, {each.id: each.meta.created for each in live.revisions}))
+    route_changes = route_entries(live.history)
     if options.output == "json":
-        emit(_Output(name=options.name, revisions=found).text())
+        emit(_Output(name=options.name, revisions=found, route_changes=route_changes).text())
     elif found:
         rows = [[column.upper() for column in _COLUMNS]]
-        rows += [[str(getattr(entry, column) or "-") for column in _COLUMNS] for entry in found]
+        for entry in heapq.merge(found, route_changes, key=attrgetter("time")):
+            rows.append([str(getattr(entry, column, "") or "-") for column in _COLUMNS])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         say(*("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
     else:

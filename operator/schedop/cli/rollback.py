@@ -1,6 +1,7 @@
 """`schedop rollback`"""
 
 import argparse
+from typing import NamedTuple
 
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.gojson.values import Object
@@ -17,7 +18,9 @@ from schedop.state.rollout_state import Phase
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="a SchedulerProfile")
-    parser.add_argument("--to", type=int, metavar="N", help="a number from `schedop history` (default: the last good)")
+    parser.add_argument(
+        "--to", type=int, metavar="N", help="a number from `schedop history` (default: undo the latest edit)"
+    )
     parser.add_argument("--print", action="store_true", help="print the profile instead of applying it")
     add_cluster_options(parser)
     parser.epilog = "Exits 0 if it was applied or printed, and 2 if not."
@@ -28,24 +31,45 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
+class _Rollback(NamedTuple):
+    spec: Object
+    # What the profile has afterwards, and the options that choose the same spec again.
+    what: str
+    options: str
+    notes: list[str]
+    rolls_pods: bool
+
+
 async def _roll_back(client: Client, options: argparse.Namespace) -> None:
     name, live = options.name, await read_profile(client, options.name)
-    history, owner = live.history, timeline.gitops_owner(live.found)
-    record = (
-        timeline.last_good(history, live.view.status) if options.to is None else timeline.numbered(history, options.to)
-    )
-    spec, which = timeline.spec_of(record, history, live.view.spec), f"revision {record.accepted} ({record.id})"
+    rollback, owner = _choose(live, options.to), timeline.gitops_owner(live.found)
     in_git = f"{owner} owns {name} and would undo a rollback, so the change belongs in git"
     if owner and not options.print:
-        raise InputError(f"{in_git}; `schedop rollback {name} --to {record.accepted} --print` prints what to commit")
-    warn(*(f"note: {note}" for note in (*_notes(live, record), *([in_git] if owner else []))))
+        raise InputError(f"{in_git}; `schedop rollback {name}{rollback.options} --print` prints what to commit")
+    warn(*(f"note: {note}" for note in (*rollback.notes, *([in_git] if owner else []))))
     if options.print:
-        emit(to_yaml(timeline.document(name, spec)))
-    elif spec == live.view.spec:
-        say(f"{name} has the spec of {which} already.")
+        emit(to_yaml(timeline.document(name, rollback.spec)))
+    elif rollback.spec == live.view.spec:
+        say(f"{name} has {rollback.what} already.")
     else:
-        await _apply(client, live, spec)
-        say(f"{name} has the spec of {which} again; `schedop status {name}` shows the rollout.")
+        await _apply(client, live, rollback.spec)
+        outlook = f"`schedop status {name}` shows the rollout" if rollback.rolls_pods else "no Pod is rolled"
+        say(f"{name} has {rollback.what} again; {outlook}.")
+
+
+def _choose(live: LiveProfile, number: int | None) -> _Rollback:
+    history, profile = live.history, live.view
+    if number is None and (earlier := timeline.route_to_restore(history, profile)):
+        what = "no route" if earlier.route is None else "its previous route"
+        return _Rollback(timeline.with_route(profile.spec, earlier.route), what, "", [], rolls_pods=False)
+    record = timeline.last_good(history, profile.status) if number is None else timeline.numbered(history, number)
+    return _Rollback(
+        spec=timeline.spec_of(record, history, profile.spec),
+        what=f"the spec of revision {record.accepted} ({record.id})",
+        options=f" --to {record.accepted}",
+        notes=_notes(live, record),
+        rolls_pods=True,
+    )
 
 
 def _notes(live: LiveProfile, record: RevisionRecord) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.controller import metrics
+from schedop.controller.act.adoption_cleaner import AdoptionCleaner
 from schedop.controller.act.cluster_info import ClusterInfo
 from schedop.controller.act.pending_pod_watcher import PendingPodWatcher
 from schedop.controller.act.route_monitor import RouteMonitor
@@ -46,9 +47,11 @@ class Controller:
 
         writer = Writer(client, cache)
         self._routes = RouteMonitor(client, cache.profiles, self._wake_soon)
+        self._trials = TrialManager(client, queue.add, metrics.count_proof)
+        self._adoptions = AdoptionCleaner(client, cache)
         actors = Actors(
             checker=SpecChecker(client, writer, self._cluster, options.defaults),
-            trials=TrialManager(client, options.timings, queue.add, metrics.count_proof),
+            trials=self._trials,
             writer=writer,
             status_writer=StatusWriter(client, cache, writer),
             routes=self._routes,
@@ -60,6 +63,8 @@ class Controller:
         return {
             "polling": self._cluster.poll,
             "the scan of pending Pods": self.pending_watcher.scan,
+            "the removal of old canaries": self._trials.canaries.delete_leftovers,
+            "the removal of abandoned adoptions' trials": self._adoptions.keep_cleaning,
             "the check of the webhook": self._routes.keep_checking,
         }
 

@@ -18,6 +18,7 @@ DURATION = Histogram("schedop_reconcile_duration_seconds", "How long a reconcile
 QUEUE_DEPTH = Gauge("schedop_queue_depth", "Profiles waiting for a reconcile.")
 LEADER = Gauge("schedop_leader", "1 on the replica that holds the Lease.")
 PROOFS = Counter("schedop_proofs", "Proofs that came to an outcome.", ["outcome"])
+STUCK_PODS = Gauge("schedop_stuck_pods", "Pods that are stuck on a scheduler without a confirmed fault.", ["profile"])
 ROLLBACKS = Counter("schedop_rollbacks", "Automatic rollbacks.")
 
 
@@ -48,7 +49,7 @@ class _FromCache(Collector):
         pending, now, labels = self._cache.pending.view, self._cache.clock(), ["profile", "state"]
         waiting = GaugeMetricFamily("schedop_waiting_pods", "Pods without a node.", labels=labels)
         oldest = GaugeMetricFamily(
-            "schedop_oldest_wait_seconds", "How long the oldest stuck Pod has been stuck.", labels=labels
+            "schedop_oldest_wait_seconds", "How long the oldest Pod has been in that state.", labels=labels
         )
         unserved = GaugeMetricFamily("schedop_unserved_pods", "Pods whose scheduler name nobody answers to.")
         if pending.is_listed and not pending.refusal:

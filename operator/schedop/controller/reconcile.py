@@ -3,6 +3,7 @@
 import logging
 from typing import NamedTuple
 
+from schedop.api.route import Route
 from schedop.api.status import Reason
 from schedop.controller import metrics
 from schedop.controller.act.errors import BlockedError, StaleError
@@ -13,6 +14,7 @@ from schedop.controller.act.status_writer import StatusWriter
 from schedop.controller.act.trial_manager import TrialManager
 from schedop.controller.act.writer import Writer
 from schedop.controller.cache import Cache
+from schedop.controller.decide import stuck_pods
 from schedop.controller.decide.acceptance import not_proved_warnings
 from schedop.controller.decide.claims import Claims, Resolution, resolve_claims
 from schedop.controller.decide.decision import Blocker, Decision
@@ -20,10 +22,11 @@ from schedop.controller.decide.leases import abandoned_lease
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.plan import Change, plan_children, plan_history
 from schedop.controller.decide.progress import advanced
-from schedop.controller.decide.readiness import readiness
+from schedop.controller.decide.readiness import not_scheduling, readiness
 from schedop.controller.decide.requeue import requeue_after
-from schedop.controller.decide.rollback import fault
+from schedop.controller.decide.rollback import Fault, fault
 from schedop.controller.decide.rollout import next_step
+from schedop.controller.decide.route_changes import with_route_change
 from schedop.controller.decide.routing import routing
 from schedop.controller.decide.status import status_for
 from schedop.kubeclient.client import ApiError, Client
@@ -93,9 +96,12 @@ class Reconciler:
             raise BlockedError(decision.blocker)
 
     def _with_warnings(self, seen: Observed, decision: Decision) -> Decision:
+        stuck = [] if not_scheduling(seen) else stuck_pods.stuck(seen)
+        metrics.STUCK_PODS.labels(seen.name).set(len(stuck))
         if decision.problems.errors:
             return decision
         notices = not_proved_warnings(seen, decision.ignored_warnings)
+        notices += stuck_pods.stuck_pod_warnings(seen, stuck, decision.ignored_warnings)
         if decision.route:
             rule = RouteRule.of(seen.name, decision.route)
             notices += overlap_warnings(rule, self._routes.rules.values(), decision.ignored_warnings)
@@ -106,19 +112,21 @@ class Reconciler:
 
         A spec that was not accepted changes nothing, but the children of the last accepted spec are still repaired.
         """
-        rollback_cause = None if profile.is_suspended else await self._confirmed_fault(profile)
+        found_fault = None if profile.is_suspended else await self._confirmed_fault(profile)
         seen = self._observe(profile)
         # Nothing may be awaited between this check of the claims and their reservation in `_write_history`.
-        resolution = resolve_claims(self._claims, seen, decision, rollback_cause)
+        resolution = resolve_claims(self._claims, seen, decision, found_fault)
         if profile.is_suspended:
             blocked = await self._follow_trials(seen)
         else:
-            blocked = await self._write_everything(seen, resolution)
+            blocked = await self._write_everything(seen, resolution, decision.route)
         return decision._replace(wanted=resolution.wanted, blocker=resolution.blocker or blocked)
 
-    async def _write_everything(self, seen: Observed, resolution: Resolution) -> Blocker | None:
+    async def _write_everything(self, seen: Observed, resolution: Resolution, route: Route | None) -> Blocker | None:
         history_blocker = None
-        if changes := list(plan_history(seen, advanced(seen, resolution.wanted, resolution.rollback_cause))):
+        history = advanced(seen, resolution.wanted, resolution.fault)
+        history = with_route_change(seen, history, resolution.wanted, route)
+        if changes := list(plan_history(seen, history)):
             history_blocker = await self._write_history(seen, resolution, changes)
             seen = self._observe(seen.profile)
         trial_blocker = await self._follow_trials(seen)  # Before the children, whose new Pod may need a trial's room.
@@ -128,12 +136,12 @@ class Reconciler:
     async def _write_history(self, seen: Observed, resolution: Resolution, changes: list[Change]) -> Blocker | None:
         with self._claims.reserved(seen.name, resolution.claims):
             blocker = await self._writer.apply(seen.profile, changes)
-        if resolution.rollback_cause and not blocker:
+        if resolution.fault and not blocker:
             metrics.ROLLBACKS.inc()
         return blocker
 
-    async def _confirmed_fault(self, profile: Profile) -> str | None:
-        """Return the cause for a rollback, once the API server confirms it.
+    async def _confirmed_fault(self, profile: Profile) -> Fault | None:
+        """Return the fault that calls for a rollback, once the API server confirms it.
 
         A hung watch looks like a dead scheduler.
         """
@@ -141,7 +149,7 @@ class Reconciler:
         found = fault(seen)
         if found is None or not await recheck_live(self._client, self._cache, seen, found):
             return None
-        return found.cause if fault(self._observe(profile)) else None
+        return found if fault(self._observe(profile)) else None
 
     async def _follow_trials(self, seen: Observed) -> Blocker | None:
         try:
@@ -193,6 +201,8 @@ class Reconciler:
         self._checker.forget(name)
         self._cache.forget(name)
         self._last_edits.pop(name, None)
+        self._trials.canaries.forget(name)
+        metrics.STUCK_PODS.remove(name)
         try:
             await self._trials.close(name, has_leftovers=self._cache.has_trial(name))
         except ApiError as failure:

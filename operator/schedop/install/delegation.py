@@ -18,6 +18,10 @@ _SCORING_ARGS = {
     "PodTopologySpread": ["defaultingType", "defaultConstraints"],
     "NodeAffinity": ["addedAffinity"],
 }
+# Default plugins that score. Listing one under multiPoint only sets its weight, unless it is disabled there.
+_WEIGHTED = ["InterPodAffinity", "NodeAffinity", "NodeResourcesFit", "PodTopologySpread", "TaintToleration"]
+# These do nothing but score, so they may also be switched on and off under multiPoint.
+_ONLY_SCORING = ["ImageLocality", "NodeResourcesBalancedAllocation"]
 _MATCHING: Object = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 _ANNOTATIONS = ["kubectl.kubernetes.io/last-applied-configuration", names.RETRY_ANNOTATION]
 _WHO = f"without the verb escalate on {names.PLURAL}.{names.GROUP}, only a profile's scoring may be changed"
@@ -80,19 +84,46 @@ def _requiring(field: str, expression: str) -> Object:
     return {"expression": expression, "message": f"{field} may not be changed; {_WHO}", "reason": "Forbidden"}
 
 
+def _multi_point(side: str, listed_under: str) -> str:
+    """Return CEL for the names under `enabled` or `disabled` of multiPoint that affect more than the scoring."""
+
+    def names_under(key: str) -> str:
+        return f'p.{side}.?plugins.?multiPoint.?{key}.orValue([]).map(e, e.?name.orValue(""))'
+
+    harmless = f"n in {json.dumps(_ONLY_SCORING)}"
+    if listed_under == "enabled":
+        harmless += f' || (n in {json.dumps(_WEIGHTED)} && !{names_under("disabled")}.exists(d, d == n || d == "*"))'
+    return f"{names_under(listed_under)}.filter(n, !({harmless}))"
+
+
+def _may(verb: str) -> str:
+    resource = f'authorizer.group("{names.GROUP}").resource("{names.PLURAL}").name(request.name)'
+    return f'{resource}.check("{verb}").allowed()'
+
+
 def _validations() -> list[Object]:
     def metadata(field: str, empty: str = "{}") -> tuple[str, str]:
         return _part("dyn(object).metadata", field, empty), _part("dyn(oldObject).metadata", field, empty)
 
-    def only_shrinks(field: str) -> Object:
+    def only_a_deleter_shrinks(field: str) -> Object:
         new, old = metadata(field, "[]")
-        return _requiring(f"metadata.{field}", f"{new}.all(each, each in {old})")
+        return _requiring(
+            f"metadata.{field}", f"{new} == {old} || ({new}.all(each, each in {old}) && {_may('delete')})"
+        )
+
+    def keeps_multi_point(key: str) -> Object:
+        is_same = f"{_multi_point('new', key)} == {_multi_point('old', key)}"
+        return _requiring(f"the plugins in {at}plugins.multiPoint.{key}", f"variables.pairs.all(p, {is_same})")
+
+    managers, earlier_managers = metadata("managedFields", "[]")
+    is_unchanged = f"{earlier_managers}.exists(o, o.?manager == m.?manager && o.?time == m.?time)"
+    is_gitops = f'm.?manager.orValue("") in {json.dumps(list(names.GITOPS_MANAGERS))}'
 
     def every_plugin(check: str) -> str:
         return f"variables.plugins.all(profile, profile.all(a, {check}))"
 
     profile = _changed("p.new", "p.old", ["plugins", "pluginConfig"])
-    points = _changed(_part("p.new", "plugins"), _part("p.old", "plugins"), ["preScore", "score"])
+    points = _changed(_part("p.new", "plugins"), _part("p.old", "plugins"), ["multiPoint", "preScore", "score"])
     args = _changed("a.new", "a.old", "variables.scoringArgs[?string(a.name)].orValue([])")
     named_args = f'p.filter(a, size({args}) > 0).map(a, string(a.name) + "].args." + string({args}[0]))'
     at = "spec.config.profiles[*]."
@@ -102,24 +133,27 @@ def _validations() -> list[Object]:
         _requiring(f"{at}schedulerName", "variables.newNames == variables.oldNames"),
         _refusing(at, _first_of_any("variables.pairs", profile)),
         _refusing(f"{at}plugins.", _first_of_any("variables.pairs", points)),
+        keeps_multi_point("enabled"),
+        keeps_multi_point("disabled"),
         _refusing(f"{at}pluginConfig[", _first_of_any("variables.plugins", named_args)),
         _requiring("a DoNotSchedule constraint", every_plugin(f"a.new{_HARD_CONSTRAINTS} == a.old{_HARD_CONSTRAINTS}")),
         _requiring("a required addedAffinity", every_plugin(f"a.new{_REQUIRED_AFFINITY} == a.old{_REQUIRED_AFFINITY}")),
         _refusing("the label ", _changed(*metadata("labels"), [])),
         _refusing("the annotation ", _changed(*metadata("annotations"), _ANNOTATIONS)),
-        # A made-up owner would have the profile deleted. The garbage collector only removes entries.
-        only_shrinks("ownerReferences"),
-        only_shrinks("finalizers"),
+        # A made-up owner would have the profile deleted. The garbage collector removes entries, and may also delete.
+        only_a_deleter_shrinks("ownerReferences"),
+        only_a_deleter_shrinks("finalizers"),
+        # `history` would name the tool as the author, and `rollback` would refuse to act.
+        _requiring("the field manager of Argo CD or Flux", f"{managers}.all(m, !({is_gitops}) || {is_unchanged})"),
     ]
 
 
 def _policy(name: str, operation: str, **rules: object) -> list[Object]:
-    may_escalate = f'authorizer.group("{names.GROUP}").resource("{names.PLURAL}").name(request.name).check("escalate")'
     spec = {
         "failurePolicy": "Fail",
         # It is replaced as a whole, so a default that is left out would show as drift.
         "matchConstraints": _MATCHING | {"resourceRules": [profile_writes() | {"operations": [operation]}]},
-        "matchConditions": [{"name": "may-not-escalate", "expression": f"!{may_escalate}.allowed()"}],
+        "matchConditions": [{"name": "may-not-escalate", "expression": f"!{_may('escalate')}"}],
         **rules,
     }
     binding = {"policyName": name, "validationActions": ["Deny"]}

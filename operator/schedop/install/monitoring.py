@@ -71,6 +71,13 @@ def alert_rules() -> Object:
             "A Pod of SchedulerProfile {{ $labels.profile }} has been in the state {{ $labels.state }} for 15 minutes.",
         ),
         _alert(
+            "SchedulerPodsStuck",
+            "max by (profile) (schedop_stuck_pods) > 0",
+            "5m",
+            "warning",
+            "Pods are stuck on SchedulerProfile {{ $labels.profile }}, although no check finds a fault in it.",
+        ),
+        _alert(
             "SchedulerNameUnserved",
             "max(schedop_unserved_pods) > 0",
             "10m",

@@ -1,26 +1,33 @@
 """Requests to the API server, with plain dicts: the generated API classes would cost a third more memory."""
 
 import asyncio
+import copy
 import json
 import random
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Self, TypeVar
 
 import aiohttp
 
 from schedop.gojson.values import Object
 from schedop.kubeclient.connection import Connection
 from schedop.kubeclient.kind import Kind
+from schedop.kubeclient.oversized import parse_event, parse_page
 
 REQUEST_TIMEOUT = 10
+_LIST_TIMEOUT = 60
 PAGE_SIZE = 200
 # As many as kubectl makes when the server says to come back later.
 _RETRIES = 10
 _LONGEST_PAUSE = 60
-# aiohttp reads lines of twice this. An object of 1.5 MB can grow sixfold as JSON.
-_LONGEST_EVENT = 5 * 2**20
+# For kinds with an outline. A larger page is asked for again with fewer items.
+_LARGEST_PAGE = 4 * 2**20
+# A small compressed chunk could expand to any size.
+_UNCOMPRESSED = {"Accept-Encoding": "identity"}
+T = TypeVar("T")
 
 
 class ApiError(Exception):
@@ -45,11 +52,22 @@ class Client:
     def __init__(self, connection: Connection, may_write: Callable[[], bool] = lambda: True) -> None:
         self.server, self.session, self._may_write = connection.server, connection.session(), may_write
         self._resume_at = 0.0
+        self._reading_a_bounded_page = asyncio.Lock()
+
+    def writing_only_while(self, may_write: Callable[[], bool]) -> Self:
+        """Return a client on the same connection that refuses every write while `may_write` is false."""
+        guarded = copy.copy(self)
+        guarded._may_write = may_write
+        return guarded
 
     async def request(
         self, method: str, path: str, body: object = None, timeout: float = REQUEST_TIMEOUT, **query: str
     ) -> Reply:
-        """Send a request, or raise ApiError.
+        """Send a request, or raise ApiError."""
+        return await self._when_allowed(partial(self._attempt, method, path, body, timeout, query))
+
+    async def _when_allowed(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Make an attempt, and repeat the attempt when the server says to come back later.
 
         A Retry-After header pauses all requests of this client, so that the workers do not crowd out the Lease's
         renewal.
@@ -59,7 +77,7 @@ class Client:
             if (pause := self._resume_at - time.monotonic()) > 0:
                 await asyncio.sleep(pause * random.uniform(1, 1.5))
             try:
-                return await self._attempt(method, path, body, timeout, query)
+                return await attempt()
             except ApiError as failure:
                 if failure.retry_after is None or not retries:
                     raise
@@ -68,7 +86,7 @@ class Client:
 
     async def _attempt(self, method: str, path: str, body: object, timeout: float, query: dict[str, str]) -> Reply:
         if method != "GET" and not self._may_write():
-            raise ApiError(0, {"message": "this replica no longer holds the Lease"})
+            raise ApiError(0, {"message": "this process no longer holds the Lease"})
         # Compact and sorted as Go writes it, since a ControllerRevision's data is compared byte by byte.
         data = None if body is None else json.dumps(body, separators=(",", ":"), sort_keys=True).encode()
         try:
@@ -100,11 +118,44 @@ class Client:
     async def pages(self, kind: Kind, **query: str) -> AsyncIterator[Object]:
         query = kind.selection | {"limit": str(PAGE_SIZE)} | query
         while True:
-            page = (await self.request("GET", kind.path(), None, 60, **query)).body
+            if kind.outline:
+                page, query["limit"] = await self._bounded_page(kind.path(), query, kind.outline)
+            else:
+                page = (await self.request("GET", kind.path(), None, _LIST_TIMEOUT, **query)).body
+            token = page["metadata"].get("continue")
             yield page
-            if not page["metadata"].get("continue"):
+            if not token:
                 return
-            query["continue"] = page["metadata"]["continue"]
+            query["continue"] = token
+
+    async def _bounded_page(self, path: str, query: dict[str, str], outline: type) -> tuple[Object, str]:
+        """Read as many items as fit into memory. Return the page, and the number of items to ask for next."""
+        limit = int(query["limit"])
+        async with self._reading_a_bounded_page:
+            while (content := await self._when_allowed(partial(self._read_page, path, query, limit))) is None:
+                limit = max(limit // 8, 1)
+        try:
+            page = parse_page(content, outline)
+        except ValueError:
+            raise ApiError(0, {"message": "the answer to a list is not a list"}) from None
+        has_room = len(content) < _LARGEST_PAGE // 4
+        return page, str(min(2 * limit, PAGE_SIZE) if has_room else limit)
+
+    async def _read_page(self, path: str, query: dict[str, str], limit: int) -> bytearray | None:
+        """Return the JSON of one page, or None if the page has several items and is too large."""
+        content, timeout = bytearray(), aiohttp.ClientTimeout(_LIST_TIMEOUT)
+        url, params = self.server + path, query | {"limit": str(limit)}
+        try:
+            async with self.session.get(url, params=params, timeout=timeout, headers=_UNCOMPRESSED) as response:
+                if not response.ok:
+                    raise _refusal(response, await response.read())
+                async for chunk in response.content.iter_any():
+                    content += chunk
+                    if limit > 1 and len(content) > _LARGEST_PAGE:
+                        return None
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise _no_answer(failure) from failure
+        return content
 
     async def items(self, kind: Kind) -> AsyncIterator[Object]:
         async for page in self.pages(kind):
@@ -118,22 +169,39 @@ class Client:
         timeout = aiohttp.ClientTimeout(total=seconds * 1.25, sock_connect=5)
         url = self.server + kind.path()
         try:
-            async with self.session.get(url, params=query, timeout=timeout, read_bufsize=_LONGEST_EVENT) as response:
+            async with self.session.get(url, params=query, timeout=timeout, headers=_UNCOMPRESSED) as response:
                 if not response.ok:
                     raise _refusal(response, await response.read())
-                yield _events(response)
+                yield _events(response, kind.outline)
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise _no_answer(failure) from failure
 
 
-async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, Object]]:
-    async for line in response.content:
-        event = _json_object(line)
-        if event is None or not isinstance(event.get("object"), dict):
+async def _events(response: aiohttp.ClientResponse, outline: type | None) -> AsyncIterator[tuple[str, Object]]:
+    async for line in _lines(response.content):
+        try:
+            event = parse_event(line, outline) if outline else json.loads(line)
+        except ValueError:
+            event = None
+        if not isinstance(event, dict) or not isinstance(event.get("object"), dict):
             raise ApiError(0, {"message": "a watch sent something that is not an event"})
         if event.get("type", "ERROR") == "ERROR":
             raise ApiError(event["object"].get("code", 0), event["object"])
         yield event["type"], event["object"]
+
+
+async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytearray]:
+    """Yield each line. aiohttp's own reader would hold a long line three times over."""
+    line = bytearray()
+    async for chunk in stream.iter_any():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            line += end
+            yield line
+            line = bytearray()
+        line += rest
+    if line:
+        yield line
 
 
 def _json_object(content: bytes) -> Object | None:

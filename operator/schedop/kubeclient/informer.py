@@ -23,6 +23,8 @@ class Sink(Protocol):
 
     def put(self, raw: Object) -> None: ...
 
+    def holds(self, raw: Object) -> bool: ...
+
     def apply(self, event_type: str, raw: Object) -> None: ...
 
     def keep_only(self, uids: set[str], listed_at: int) -> None: ...
@@ -74,8 +76,9 @@ class Informer:
         async for page in self._client.pages(self.store.kind):
             listed_at = version_of(page)
             for item in page["items"]:
-                uids.add(item["metadata"]["uid"])
                 self.store.put(item)
+                if self.store.holds(item):
+                    uids.add(item["metadata"]["uid"])
         self.store.keep_only(uids, listed_at)
         self.synced.set()
         return listed_at

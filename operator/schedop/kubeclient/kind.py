@@ -11,6 +11,8 @@ class Kind(NamedTuple):
     namespace: str | None = None
     selector: str = ""
     field_selector: str = ""
+    # For objects that anyone can create: a TypedDict with the only fields that are read of an oversized object.
+    outline: type | None = None
 
     def where(self, fields: str) -> "Kind":
         return self._replace(field_selector=f"{self.field_selector},{fields}".removeprefix(","))

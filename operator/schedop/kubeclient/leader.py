@@ -35,6 +35,18 @@ class Leadership:
             with contextlib.suppress(ApiError, TimeoutError):  # Without the right to watch, this polls.
                 await self._watch_until_open()
 
+    async def try_to_acquire(self, patience: float) -> None:
+        """Take the Lease, or raise TimeoutError. Unlike `acquire`, this raises ApiError if the server refuses."""
+        async with asyncio.timeout(patience):
+            while True:
+                try:
+                    if await self._take_or_renew():
+                        return
+                except ApiError as failure:
+                    if failure.code != 409:
+                        raise
+                await asyncio.sleep(_RETRY_SECONDS)
+
     async def hold(self) -> None:
         """Renew the Lease, and return once the Lease is lost."""
         pause = _RENEW_SECONDS
@@ -71,18 +83,21 @@ class Leadership:
                 expiry.reschedule(loop.time() + election.seconds_until_open(time.monotonic()))
 
     async def _attempt(self, timeout: float) -> bool:
-        started, lease = time.monotonic(), self._written
-        self._written = None
         try:
             async with asyncio.timeout(timeout):
-                lease = lease or await self._client.find(self._path)
-                self._election.see(map_at(lease, "spec"), time.monotonic())
-                if self._election.seconds_until_open(time.monotonic()):
-                    return False
-                self._written = await self._write(lease)
+                return await self._take_or_renew()
         except (ApiError, TimeoutError) as failure:
             log.warning("cannot take or renew the Lease: %s", str(failure) or "timed out")
             return False
+
+    async def _take_or_renew(self) -> bool:
+        started, lease = time.monotonic(), self._written
+        self._written = None
+        lease = lease or await self._client.find(self._path)
+        self._election.see(map_at(lease, "spec"), time.monotonic())
+        if self._election.seconds_until_open(time.monotonic()):
+            return False
+        self._written = await self._write(lease)
         self._election.win(started)
         return True
 

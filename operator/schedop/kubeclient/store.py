@@ -57,6 +57,9 @@ class Store(Generic[V]):
     def get(self, uid: str) -> V | None:
         return self._views.get(uid)
 
+    def holds(self, raw: Object) -> bool:
+        return raw["metadata"]["uid"] in self._views
+
     def all(self) -> list[V]:
         return list(self._views.values())
 

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from schedop.api import names
 from schedop.api.profile import BESIDE_REVISIONS, Workload
+from schedop.api.route import Route
 from schedop.api.status import Reason, Status
 from schedop.gojson.gotypes import timestamp
 from schedop.gojson.output import JsonOutput
@@ -13,24 +15,36 @@ from schedop.problems.errors import InputError
 from schedop.resources.merge import merged
 from schedop.state.history import History, RevisionRecord
 from schedop.state.rollout_state import Phase
+from schedop.state.views import Profile
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# A label, an annotation or a field manager that each leaves on what it owns.
-_GITOPS_MARKS = {
+# A label, an annotation or a field manager that each tool leaves on what it owns.
+_GITOPS_MARKS = names.GITOPS_MANAGERS | {
     "argocd.argoproj.io/tracking-id": "Argo CD",
     "argocd.argoproj.io/instance": "Argo CD",
-    "argocd-controller": "Argo CD",
-    "argocd-application-controller": "Argo CD",
     "kustomize.toolkit.fluxcd.io/name": "Flux",
     "helm.toolkit.fluxcd.io/name": "Flux",
-    "kustomize-controller": "Flux",
-    "helm-controller": "Flux",
 }
 _NOT_ACCEPTED = (Reason.INVALID_SPEC, Reason.MISSING_DEPENDENCY, Reason.SCHEDULER_NAME_CONFLICT)
 
 
+class RouteEntry(JsonOutput):
+    """A line of `schedop history` about the route."""
+
+    revision: str
+    time: str
+    manager: str
+    outcome: str = "RouteChanged"
+    change: str
+
+
+class RouteToRestore(NamedTuple):
+    # None stands for no route.
+    route: Object | None
+
+
 class HistoryEntry(JsonOutput):
-    """One line of `schedop history`."""
+    """A line of `schedop history` about a revision."""
 
     number: int
     revision: str
@@ -59,6 +73,35 @@ def entries(history: History, status: Status, created: dict[str, float]) -> Iter
             change=state.change,
             cause=state.cause,
         )
+
+
+def route_entries(history: History) -> list[RouteEntry]:
+    return [
+        RouteEntry(revision=each.revision, time=timestamp(each.at), manager=each.manager, change=each.change)
+        for each in (history.route_log.changes if history.route_log else ())
+    ]
+
+
+def route_to_restore(history: History, profile: Profile) -> RouteToRestore | None:
+    """Return the route from before the latest edit, if that edit changed only the route."""
+    log, target, in_force = history.route_log, history.target, profile.status.route
+    if log and log.changes[-1].generation == profile.meta.generation:
+        return RouteToRestore(log.previous) if log.changes[-1].is_alone else None
+    # The log lacks an edit that is invalid, or that the operator has not seen yet.
+    is_in_force = profile.is_observed and not profile.status.error_count
+    if is_in_force or target is None or spec_of(target, history, profile.spec) != profile.spec:
+        return None
+    route = in_force.as_written() if in_force else None
+    return None if _with_percent(route) == _with_percent(profile.spec.get("route")) else RouteToRestore(route)
+
+
+def _with_percent(route: Object | None) -> Object | None:
+    return {"percent": Route().percent} | route if isinstance(route, dict) else route
+
+
+def with_route(spec: Object, route: Object | None) -> Object:
+    others = {key: value for key, value in spec.items() if key != "route"}
+    return others if route is None else others | {"route": route}
 
 
 def outcome(history: History, status: Status, record: RevisionRecord) -> str:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from schedop.gojson.values import Object, list_at, map_at
 from schedop.kubeclient.meta import condition
+from schedop.pods.outline import GANG_LABELS
 
 NO_VERDICT = "NoVerdict"
 _GATED = "SchedulingGated"
-_GANG_LABELS = {"scheduling.x-k8s.io/pod-group", "pod-group.scheduling.sigs.k8s.io"}
 _HOLDING_FIELDS = ("resourceClaims", "workloadRef", "schedulingGroup")
 
 
@@ -35,7 +35,8 @@ class WhyPending(NamedTuple):
 def why_pending(pod: Object) -> WhyPending:
     """Classify a Pod that has no node."""
     if gates := pod["spec"].get("schedulingGates"):
-        return WhyPending(PendingState.HELD, _GATED, f"held by the gate {', '.join(gate['name'] for gate in gates)}")
+        named = ", ".join(gate["name"] for gate in gates if gate)  # An outline has gates without names.
+        return WhyPending(PendingState.HELD, _GATED, f"held by the gate {named}")
     why = _schedulers_answer(pod) or _without_an_answer(pod)
     return why._replace(state=PendingState.HELD) if "deletionTimestamp" in pod["metadata"] else why
 
@@ -50,7 +51,7 @@ def _schedulers_answer(pod: Object) -> WhyPending | None:
 
 def _without_an_answer(pod: Object) -> WhyPending:
     spec = pod["spec"]
-    is_in_gang = not _GANG_LABELS.isdisjoint(map_at(pod, "metadata", "labels"))
+    is_in_gang = not GANG_LABELS.isdisjoint(map_at(pod, "metadata", "labels"))
     if has_volume_claim(spec) or is_in_gang or any(spec.get(field) for field in _HOLDING_FIELDS):
         return WhyPending(
             PendingState.HELD, NO_VERDICT, "no scheduler has answered; a claim or a gang may be the cause"

@@ -162,6 +162,11 @@ class Code(StrEnum):
         "The revision was rolled out without a [proof](rollouts.md), because none could be tried. Follow the message, "
         "or set `rollout.proof: false`.",
     )
+    PODS_STUCK = (
+        "PodsStuck",
+        "The named Pods have had a scheduler error, or have been passed over, for a minute. No check has found a fault "
+        "in the scheduler, so the cause is most likely in those Pods. Read their Events, or ask `schedop why`.",
+    )
     ROUTE_OVERLAP = (
         "RouteOverlap",
         "Two routes could select one Pod. The profile whose name sorts first gets it. Make the selectors exclude each "

@@ -25,6 +25,8 @@ _ANY_NODE = {"key": "metadata.name", "operator": "NotIn", "values": ["none.sched
 class ProbeResult(IntEnum):
     """From worst to best."""
 
+    # The API server does not take the probe.
+    REFUSED = -1
     NO_ANSWER = 0
     ERROR = 1
     NO_FIT = 2
@@ -68,23 +70,36 @@ def probe(owner: TrialOwner, shape: Shape, alias: str, image: str, nodes: Sequen
     return {"metadata": owner.metadata({names.PROBE: "true"}) | metadata, "spec": spec}
 
 
+def canary(owner: TrialOwner, scheduler_name: str, image: str) -> Object:
+    """Build a canary: a Pod for the serving scheduler that fits no node, and so only shows whether Pods get answers."""
+    constraints = json.dumps({"nodeSelector": {names.CANARY_LABEL: "no-node-has-this"}, "tolerations": []})
+    body = probe(owner, Shape(scheduler_name, (), constraints), scheduler_name, image)
+    del body["spec"]["schedulingGates"]
+    body["metadata"] |= {"generateName": f"{owner.name}-canary-", "labels": {names.CANARY_LABEL: owner.name}}
+    return body
+
+
 def harmful_rewrite(sent: Object, admitted: Object) -> str | None:
-    """Return what an admission policy did that makes the probe unsafe or pointless, or None."""
-    spec = admitted["spec"]
+    """Return what an admission policy did that makes a probe or a canary unsafe or pointless, or None."""
+    spec, sent_gates = admitted["spec"], sent["spec"].get("schedulingGates")
     containers = [*spec["containers"], *list_at(spec, "initContainers")]
     requests = [quantity for each in containers for quantity in map_at(each, "resources", "requests").values()]
     harms = {
-        "removed its scheduling gate": _GATE not in list_at(spec, "schedulingGates"),
+        "removed its scheduling gate": sent_gates and _GATE not in list_at(spec, "schedulingGates"),
+        "gave it a scheduling gate": not sent_gates and spec.get("schedulingGates"),
+        "changed its nodeSelector": not sent["spec"]["nodeSelector"].items() <= map_at(spec, "nodeSelector").items(),
         "changed its schedulerName": spec["schedulerName"] != sent["spec"]["schedulerName"],
         "gave it a claim": has_volume_claim(spec) or spec.get("resourceClaims"),
         "gave it requests": any(map(amount, requests)),
         "removed its label": not map_at(admitted, "metadata", "labels").keys()
-        & {names.TRIAL_LABEL, names.ADOPTION_LABEL},
+        & {names.TRIAL_LABEL, names.ADOPTION_LABEL, names.CANARY_LABEL},
     }
     return next((harm for harm, is_done in harms.items() if is_done), None)
 
 
 def answer_to(pod: Object) -> Answer | None:
+    if map_at(pod, "spec").get("nodeName"):  # A canary is bound if the profile has no filter for node selectors.
+        return Answer(ProbeResult.PLACED)
     stated = condition(pod, "PodScheduled")
     reason, words = stated.get("reason"), stated.get("message", "")
     if reason == "SchedulerError":

@@ -1,187 +1,160 @@
-"""Answers one question about a revision, by trying it and, where it falls short, its control."""
+"""Runs a proof or a diagnosis: chooses the probes, and compares the revision's answers with the baseline's."""
 
-import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 
 from schedop.gojson.values import Object
-from schedop.kubeclient.client import ApiError, Client
-from schedop.kubeclient.clock import loop_time
-from schedop.kubeclient.meta import condition
+from schedop.kubeclient.client import ApiError
+from schedop.kubeclient.kind import Kind
 from schedop.kubeclient.retries import with_retries
+from schedop.pods.pending import PendingState, why_pending
 from schedop.proof import results
+from schedop.proof.pod_requests import RefusedError
 from schedop.proof.probes import Answer, ProbeResult
-from schedop.proof.results import Comparison, Purpose, TrialRequest, TrialResult
-from schedop.proof.running_trial import RefusedError, RunningTrial
-from schedop.proof.shapes import NodeCapacity, ProbeTemplate, ShapeCounter, nodes_large_enough
-from schedop.proof.trial import TrialOwner
+from schedop.proof.results import Purpose, TrialResult
+from schedop.proof.shapes import ProbeTemplate, ShapeCounter
+from schedop.proof.trial_pair import NotStartedError, TrialPair
 from schedop.state import kinds
 from schedop.state.rollout_state import ProofOutcome
-from schedop.state.timings import Timings
-
-_PAUSE_SECONDS = 2
-_NODES_IN_A_PROBE = 100
 
 
-class TrialRunner:
-    def __init__(
-        self,
-        client: Client,
-        owner: TrialOwner,
-        request: TrialRequest,
-        timings: Timings,
-        note_refusal: Callable[[str], None] = lambda refusal: None,
-        note_write: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Prepare a run.
+async def run_trial(pair: TrialPair, note_write: Callable[[], None] = lambda: None) -> TrialResult:
+    """Answer the pair's request. `note_write` is called before the first object is created."""
+    request = pair.request
+    try:
+        await pair.check_probe()
+        note_write()
+        await pair.create_revision()
+        result = await (_Proof(pair).run() if request.key.purpose is Purpose.PROOF else _diagnose(pair))
+    except RefusedError as refusal:
+        result = TrialResult(ProofOutcome.INCONCLUSIVE, str(refusal), may_pass=refusal.may_pass)
+    except NotStartedError as failure:
+        result = TrialResult(ProofOutcome.INCONCLUSIVE, str(failure), may_pass=True)
+    except ApiError as failure:
+        if failure.code != 403:
+            raise
+        result = TrialResult(ProofOutcome.INCONCLUSIVE, str(failure))
+    if result.outcome is ProofOutcome.INCONCLUSIVE:
+        return result._replace(failed_probe=request.failed_probe)
+    return result
 
-        `note_refusal` gets the API server's message while the trial's Pod is refused, and then an empty text.
-        `note_write` is called before the first object is created. The caller removes the objects with `sweep`.
-        """
-        self._client, self._request, self._timings = client, request, timings
-        self._note_refusal, self._note_write = note_refusal, note_write
-        self._is_proof = request.key.purpose is Purpose.PROOF
-        self._trial = RunningTrial(client, owner, request.record.revision)
-        self._baseline = RunningTrial(client, owner, request.baseline.revision)
-        self._has_tried_baseline = False
-        self._nodes: list[NodeCapacity] | None = None
+
+class _Proof:
+    def __init__(self, pair: TrialPair) -> None:
+        self._pair, self._request = pair, pair.request
+        self._placed = 0
+        # The probes that the revision did not place: those yet to be sent to the baseline, and those that are excused.
+        self._to_compare: list[tuple[ProbeTemplate, Answer]] = []
+        self._excused: list[tuple[ProbeTemplate, Answer]] = []
 
     async def run(self) -> TrialResult:
-        try:
-            await self._trial.check_probe(results.plain_templates(self._request.record)[0].shape)
-            return await self._probe_all()
-        except RefusedError as refusal:
-            return TrialResult(ProofOutcome.INCONCLUSIVE, str(refusal))
-        except ApiError as failure:
-            if failure.code != 403:
-                raise
-            return TrialResult(ProofOutcome.INCONCLUSIVE, str(failure))
-
-    async def _probe_all(self) -> TrialResult:
-        record, created = self._request.record, await self._create_trial()
-        shapes = await with_retries(self._sample_shapes)
-        can_wait = self._is_proof and self._request.has_baseline
-        if not await self._trial.wait_until_ready(created, None if can_wait else self._timings.trial_start):
-            return TrialResult(ProofOutcome.INCONCLUSIVE, "the revision did not start on trial")
-        chosen, placed, unplaced = shapes.chosen(), 0, []
-        for template in (*results.plain_templates(record), *await self._extender_templates(), *chosen):
-            answer = await self._place(self._trial, template, self._timings.probe_answer)
-            if not results.is_enough(template, answer):
-                answer, comparison = await self._compare(template, answer)
-                if comparison is Comparison.WORSE:
-                    return results.failed(self._request, template, answer)
-            if results.is_enough(template, answer):
-                placed += 1
+        if failure := await self._repeat_failed_probe():
+            return failure
+        shapes = await _sample(self._pair, kinds.BOUNDED_PLACED_POD, lambda pod: True)
+        for template in (*await _own_templates(self._pair), *shapes.chosen()):
+            answer = await self._pair.ask(template)
+            self._note(template, answer)
+            # Sampled Pods that fit nowhere are compared at the end, since each change of trials may need a new Pod.
+            if template.pod and answer.result in (ProbeResult.NO_FIT, ProbeResult.PLACED):
                 continue
-            unplaced.append((template, answer))
-            if not placed and answer.result is ProbeResult.NO_ANSWER:
+            if failure := await self._compare():
+                return failure
+            if not self._placed and answer.result is ProbeResult.NO_ANSWER:
                 break  # Each further probe would cost the same two minutes.
-        return results.passed(record, placed, unplaced, len(shapes) - len(chosen))
+        return await self._compare() or results.passed(
+            self._request, self._placed, self._excused, shapes.pods_left_out()
+        )
 
-    async def _create_trial(self) -> Object:
-        """Create the trial's Pod.
+    async def _repeat_failed_probe(self) -> TrialResult | None:
+        """Send the probe that failed before. Nothing excuses that probe, not even a baseline that now fails too."""
+        if self._request.failed_probe is None:
+            return None
+        template = ProbeTemplate.from_stored(self._request.failed_probe)
+        answer = await self._pair.ask(template)
+        if not results.is_enough(template, answer):
+            answer = await self._pair.ask_again(template)
+        return None if results.is_enough(template, answer) else results.failed(self._request, template, answer)
 
-        Wait if a quota refuses the Pod, or if only this revision's Pod is refused. Raise if all trials are refused.
-        """
-        self._note_write()
-        while True:
-            try:
-                created = await self._trial.create()
-            except RefusedError as refusal:
-                if not (self._is_proof and self._request.has_baseline):
-                    raise
-                if "exceeded quota" not in str(refusal):
-                    await self._baseline.check_pod()
-                self._note_refusal(str(refusal))
-                await asyncio.sleep(2 * _PAUSE_SECONDS)
+    def _note(self, template: ProbeTemplate, answer: Answer) -> None:
+        if answer.result is ProbeResult.PLACED:
+            self._placed += 1
+        elif answer.result is ProbeResult.REFUSED:
+            self._excused.append((template, answer))
+        elif not results.is_enough(template, answer):
+            self._to_compare.append((template, answer))
+
+    async def _compare(self) -> TrialResult | None:
+        """Send the unplaced probes to the baseline. Return a failure if the baseline does better with any."""
+        unplaced, self._to_compare = self._to_compare, []
+        baselines = [await self._pair.ask_baseline(template) for template, _ in unplaced]
+        for (template, first), baseline in zip(unplaced, baselines, strict=True):
+            answer = first
+            if first.result < baseline.result:  # The cluster may have changed between the two probes.
+                answer = max(first, await self._pair.ask_again(template), key=lambda each: each.result)
+            if results.is_enough(template, answer):
+                self._note(template, answer)
+            elif answer.result < baseline.result:
+                return results.failed(self._request, template, answer)
             else:
-                self._note_refusal("")
-                return created
+                self._excused.append((template, answer))
+        return None
 
-    async def _sample_shapes(self) -> ShapeCounter:
-        """Count the shapes of the bound Pods for a proof, or of the Pods with errors for a diagnosis."""
-        shapes, record, baseline = ShapeCounter(), self._request.record, self._request.baseline
-        pods = kinds.ANY_POD.where("spec.nodeName!=") if self._is_proof else kinds.PENDING_POD
-        for name in set(record.info.scheduler_names) & set(baseline.info.scheduler_names):
-            async for pod in self._client.items(pods.where(kinds.served_by(name))):
-                if self._is_proof or condition(pod, "PodScheduled").get("reason") == "SchedulerError":
+
+async def _diagnose(pair: TrialPair) -> TrialResult:
+    """Look for an error with our own probes, and with the stuck Pods' shapes if there is a baseline to compare."""
+    request, found = pair.request, TrialResult(ProofOutcome.PROVED)
+    templates = await _own_templates(pair)
+    if request.has_baseline:
+        templates += (await _sample(pair, kinds.BOUNDED_PENDING_POD, _has_error)).chosen()
+    for template in templates:
+        answer = await pair.ask(template)
+        if answer.result is ProbeResult.ERROR:
+            answer = await pair.ask_again(template)
+        if answer.result is ProbeResult.NO_ANSWER:
+            return TrialResult(ProofOutcome.INCONCLUSIVE, f"on trial, {answer.words}", may_pass=True)
+        if answer.result is not ProbeResult.ERROR:
+            continue
+        if not template.pod:
+            text = f"on trial, revision {request.record.id} {results.shortcoming(request.record, template)}"
+            found = TrialResult(ProofOutcome.FAILED, f"{text}: {answer.words}", own_error=answer.words)
+        if await _baseline_places(pair, template):
+            return results.failed(request, template, answer)._replace(own_error=found.own_error, is_regression=True)
+        if template.is_plain:
+            break  # Every further probe would get the same error.
+    return found
+
+
+async def _baseline_places(pair: TrialPair, template: ProbeTemplate) -> bool:
+    try:
+        return pair.request.has_baseline and results.is_enough(template, await pair.ask_baseline(template))
+    except NotStartedError:
+        return False  # A rollback to a revision that does not start would not help.
+
+
+def _has_error(pod: Object) -> bool:
+    return why_pending(pod).state is PendingState.ERROR
+
+
+async def _own_templates(pair: TrialPair) -> list[ProbeTemplate]:
+    """Return the probes that copy no tenant's Pod."""
+    record, baseline = pair.request.record, pair.request.baseline
+    resources = {resource for each in baseline.info.traits.extenders for resource in each.resources}
+    if any(each.resources for each in record.info.traits.extenders):
+        resources |= {resource for node in await pair.nodes() for resource in node.allocatable}
+    return [*results.plain_templates(record), *results.extender_templates(record, resources)]
+
+
+async def _sample(pair: TrialPair, pods: Kind, counts: Callable[[Object], bool]) -> ShapeCounter:
+    """Count the shapes of the Pods that both revisions serve."""
+    served = [
+        name for name in pair.request.record.info.scheduler_names if name in pair.request.baseline.info.scheduler_names
+    ]
+
+    async def read() -> ShapeCounter:
+        shapes = ShapeCounter()
+        for name in served:
+            async for pod in pair.client.items(pods.where(kinds.served_by(name))):
+                if counts(pod):
                     shapes.add(pod)
         return shapes
 
-    async def _extender_templates(self) -> list[ProbeTemplate]:
-        record, baseline = self._request.record, self._request.baseline
-        if not self._is_proof or not any(each.resources for each in record.info.traits.extenders):
-            return []
-        in_use = {resource for each in baseline.info.traits.extenders for resource in each.resources}
-        offered = {resource for node in await self._all_nodes() for resource in node.allocatable}
-        return results.extender_templates(record, in_use | offered)
-
-    async def _compare(self, template: ProbeTemplate, answer: Answer) -> tuple[Answer, Comparison]:
-        """Send the same probe to the baseline. Return the trial's best answer, and how that compares."""
-        compare = results.compare_for_proof if self._is_proof else results.compare_for_diagnosis
-        baseline = await self._baseline_answer(template)
-        if baseline is None or compare(answer, baseline) is not Comparison.WORSE:
-            return answer, compare(answer, baseline)
-        # The cluster may have changed between the two probes, so the trial gets another chance.
-        while True:
-            again = await self._place(self._trial, template, self._timings.repeated_probe_answer)
-            answer = max(answer, again, key=lambda each: each.result)
-            if results.is_enough(template, answer) or compare(answer, baseline) is not Comparison.WORSE:
-                return answer, Comparison.NO_WORSE
-            if not self._sidecar_may_be_starting():
-                return answer, Comparison.WORSE
-            await asyncio.sleep(_PAUSE_SECONDS)
-
-    def _sidecar_may_be_starting(self) -> bool:
-        ready_for = loop_time() - (self._trial.ready_since or 0)
-        return self._trial.trial.has_sidecar and ready_for < self._timings.sidecar_start
-
-    async def _baseline_answer(self, template: ProbeTemplate) -> Answer | None:
-        """Return the baseline's answer. Without a baseline, return the least answer that passes."""
-        if not self._request.has_baseline:
-            return Answer(ProbeResult.NO_FIT if template.pod or template.shape.resources else ProbeResult.PLACED)
-        if not await self._start_baseline():
-            return None
-        served = self._request.baseline.info.scheduler_names
-        name = template.shape.scheduler_name if template.shape.scheduler_name in served else served[0]
-        like = template._replace(shape=template.shape._replace(scheduler_name=name))
-        return await self._place(self._baseline, like, self._timings.probe_answer)
-
-    async def _start_baseline(self) -> bool:
-        if not self._has_tried_baseline:
-            self._has_tried_baseline = True
-            try:
-                await self._baseline.wait_until_ready(await self._baseline.create(), self._timings.trial_start)
-            except RefusedError:
-                return False
-            if self._baseline.ready_since and self._baseline.trial.has_sidecar:
-                await asyncio.sleep(self._timings.sidecar_start)
-        return self._baseline.ready_since is not None
-
-    async def _place(self, trial: RunningTrial, template: ProbeTemplate, patience: float) -> Answer:
-        """Try a probe on the original Pod's node, and then on every node that is large enough."""
-        try:
-            answer = await trial.ask(template.shape, [template.node] if template.node else [], patience)
-            if answer.result is not ProbeResult.NO_FIT or not template.node:
-                return answer
-            for nodes in _batches(nodes_large_enough(template, await self._all_nodes())):
-                answer = await trial.ask(template.shape, nodes, patience)
-                if answer.result is not ProbeResult.NO_FIT:
-                    break
-        except RefusedError as refusal:
-            if not (template.pod or template.shape.resources):
-                raise
-            return Answer(ProbeResult.NO_FIT, str(refusal))  # A tenant's odd Pod must not switch the whole proof off.
-        return answer
-
-    async def _all_nodes(self) -> list[NodeCapacity]:
-        if self._nodes is None:
-            self._nodes = await with_retries(self._list_nodes)
-        return self._nodes
-
-    async def _list_nodes(self) -> list[NodeCapacity]:
-        return [NodeCapacity.of(each) async for each in self._client.items(kinds.NODE)]
-
-
-def _batches(nodes: Sequence[str]) -> Iterator[Sequence[str]]:
-    for start in range(0, len(nodes), _NODES_IN_A_PROBE):
-        yield nodes[start : start + _NODES_IN_A_PROBE]
+    return await with_retries(read)

@@ -1,16 +1,22 @@
 """What a probe copies of a real Pod, and which Pods are worth copying."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import zip_longest
 from typing import NamedTuple, Self
 
 from schedop.gojson.values import Object, list_at, map_at
+from schedop.kubeclient.oversized import OVERSIZED
 from schedop.pods.requests import amounts, requests_of
+from schedop.schedulers.kube_scheduler.trial import BIND_CHECK_RESOURCE
+from schedop.state.rollout_state import FailedProbe
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 MOST_SHAPES = 40
-# Bounds the memory, however many Pods there are.
-_MOST_COUNTED, _MOST_CONSTRAINT_BYTES = 500, 4000
+# These bound the memory, however many Pods there are and however large.
+_MOST_COUNTED, _MOST_COUNTED_IN_A_NAMESPACE, _MOST_SHAPE_BYTES = 1000, 50, 4000
+# A request can be too large for a float, and JSON has no infinity.
+_LARGEST_REQUEST = 1e30
 _EVERY_POD_HAS = frozenset({"cpu", "memory"})
 
 
@@ -32,7 +38,8 @@ class ProbeTemplate(NamedTuple):
 
     @classmethod
     def of(cls, pod: Object) -> Self:
-        spec, requests = pod["spec"], requests_of(pod["spec"])
+        spec = pod["spec"]
+        requests = {name: min(size, _LARGEST_REQUEST) for name, size in requests_of(spec).items()}
         # A DaemonSet ties each of its Pods to one node by a field, which would make each a shape of its own.
         terms = list_at(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
         constraints = {
@@ -46,6 +53,22 @@ class ProbeTemplate(NamedTuple):
             shape, f"{pod['metadata']['namespace']}/{pod['metadata']['name']}", spec.get("nodeName", ""), requests
         )
 
+    @classmethod
+    def from_stored(cls, stored: FailedProbe) -> Self:
+        shape = Shape(stored.scheduler_name, stored.resources, stored.constraints)
+        return cls(shape, stored.pod, stored.node, stored.requests)
+
+    def stored(self) -> FailedProbe:
+        return FailedProbe(**self.shape._asdict(), pod=self.pod, node=self.node, requests=self.requests)
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.pod or self.shape.resources)
+
+    @property
+    def checks_the_binder(self) -> bool:
+        return not self.pod and self.shape.resources == (BIND_CHECK_RESOURCE,)
+
     def __str__(self) -> str:
         if self.pod:
             return f"a Pod like {self.pod}"
@@ -53,30 +76,48 @@ class ProbeTemplate(NamedTuple):
 
 
 class ShapeCounter:
-    """Counts Pods by shape."""
+    """Counts Pods by namespace and shape. The namespaces take turns in the sample, so no tenant crowds out another."""
 
     def __init__(self) -> None:
-        self._counts: Counter[Shape] = Counter()
+        self._counts: dict[str, Counter[Shape]] = defaultdict(Counter)
         self._templates: dict[Shape, ProbeTemplate] = {}
+        self._pods = 0
 
     def add(self, pod: Object) -> None:
-        template = ProbeTemplate.of(pod)
-        has_room = len(self._counts) < _MOST_COUNTED and len(template.shape.constraints) < _MOST_CONSTRAINT_BYTES
-        if has_room or template.shape in self._counts:
-            self._counts[template.shape] += 1
-            self._templates.setdefault(template.shape, template)
-
-    def __len__(self) -> int:
-        return len(self._counts)
+        self._pods += 1
+        if OVERSIZED in pod:
+            return
+        template, counts = ProbeTemplate.of(pod), self._counts[pod["metadata"]["namespace"]]
+        shape = template.shape
+        is_small = len(shape.constraints) + len(str(template.requests)) < _MOST_SHAPE_BYTES
+        has_room = len(self._templates) < _MOST_COUNTED and _has_room_for(shape, counts)
+        if shape in self._templates or (is_small and has_room):
+            counts[self._templates.setdefault(shape, template).shape] += 1
 
     def chosen(self) -> list[ProbeTemplate]:
-        """Return the commonest shape for each scheduler name and set of resources, and then the other shapes."""
-        by_count = [shape for shape, _ in self._counts.most_common()]
+        """Return the sample. Up to half of it goes to one shape for each scheduler name and set of resources."""
+        busiest_first = sorted(self._counts.values(), key=Counter.total, reverse=True)
+        rounds = zip_longest(*(counts.most_common() for counts in busiest_first))
+        in_turn = [counted[0] for each_round in rounds for counted in each_round if counted]
         firsts: dict[tuple[str, tuple[str, ...]], Shape] = {}
-        for shape in by_count:
+        for shape in in_turn:
             firsts.setdefault((shape.scheduler_name, shape.resources), shape)
-        ordered = dict.fromkeys([*firsts.values(), *by_count])
+        ordered = dict.fromkeys([*list(firsts.values())[: MOST_SHAPES // 2], *in_turn])
         return [self._templates[shape] for shape in ordered][:MOST_SHAPES]
+
+    def pods_left_out(self) -> int:
+        """Return the number of Pods whose shape is not in the sample."""
+        chosen = self.chosen()
+        return self._pods - sum(counts[each.shape] for counts in self._counts.values() for each in chosen)
+
+
+def _has_room_for(shape: Shape, counted: Counter[Shape]) -> bool:
+    """Return whether a namespace may have another shape. Some room is reserved for shapes with other resources."""
+    if len(counted) < _MOST_COUNTED_IN_A_NAMESPACE:
+        return True
+    return len(counted) < _MOST_COUNTED_IN_A_NAMESPACE + MOST_SHAPES and all(
+        each.resources != shape.resources for each in counted
+    )
 
 
 class NodeCapacity(NamedTuple):

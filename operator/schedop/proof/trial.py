@@ -16,18 +16,19 @@ class TrialOwner(NamedTuple):
     """The profile that a trial is for."""
 
     name: str
+    # For an adoption, this is the UID of the Deployment that is being adopted.
     uid: str
     # A profile that is yet to be created can own nothing, and the operator would sweep up what has its labels.
     exists: bool = True
 
     @property
     def selector(self) -> str:
-        return f"{names.TRIAL_LABEL if self.exists else names.ADOPTION_LABEL}={self.name}"
+        return f"{names.TRIAL_LABEL}={self.name}" if self.exists else f"{names.ADOPTION_LABEL}={self.uid}"
 
     def metadata(self, labels: Object) -> Object:
         if not self.exists:
             kept = {key: each for key, each in labels.items() if key not in (names.PROFILE_LABEL, names.REVISION_LABEL)}
-            return {"labels": kept | {names.ADOPTION_LABEL: self.name}}
+            return {"labels": kept | {names.ADOPTION_LABEL: self.uid}}
         owner = {"apiVersion": names.API_VERSION, "kind": names.KIND, "name": self.name, "uid": self.uid}
         return {"labels": labels | {names.TRIAL_LABEL: self.name}, "ownerReferences": [owner | {"controller": True}]}
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from schedop.api import names
-from schedop.state.rollout_state import Phase, ProofOutcome
+from schedop.state.rollout_state import FailedProbe, Phase, ProofOutcome
 
 # A revision's data is immutable, so whatever may change without a rollout is in this annotation.
 STATE_ANNOTATION = f"{names.GROUP}/state"
@@ -50,6 +50,9 @@ class StoredRolloutState(_Stored):
     promoted_at: int = 0
     fallback: str = ""
     faults_count_from: int = Field(0, alias="liable_from")
+    failed_probe: FailedProbe | None = None
+    rollbacks: int = 0
+    stuck_pods: tuple[str, ...] = ()
 
 
 class StoredState(_Stored):

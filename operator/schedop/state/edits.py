@@ -38,6 +38,18 @@ def summary(old: Revision | None, new: Revision) -> str:
     found = edits(old, new)
     if not found:
         return f"the cluster: {old.release} -> {new.release}" if old.release != new.release else "the defaults"
+    return _first_and_count(found)
+
+
+def route_summary(old: Any, new: Any) -> str:
+    """Describe a change of `spec.route`. None stands for no route."""
+    at = SPEC / "route"
+    fields = [at] if old is None or new is None else list(_differing(old, new, at))
+    before, after = ({"spec": {"route": each}} for each in (old, new))
+    return _first_and_count([Edit(field, dig(before, *field), dig(after, *field)) for field in fields])
+
+
+def _first_and_count(found: list[Edit]) -> str:
     return clipped(safe(str(found[0])), _LONGEST_LINE) + (f", and {len(found) - 1} more" if found[1:] else "")
 
 

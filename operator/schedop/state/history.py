@@ -18,6 +18,7 @@ from schedop.schedulers.kube_scheduler.trial import ConfigTraits
 from schedop.schedulers.version_choice import ReleaseChoice
 from schedop.state.annotation import STATE_ANNOTATION, StoredState
 from schedop.state.rollout_state import Phase, RolloutPolicy, RolloutState
+from schedop.state.route_log import ROUTE_LOG_ANNOTATION, RouteLog
 
 
 class UnreadableRevisionError(Exception):
@@ -83,6 +84,8 @@ class RevisionRecord(NamedTuple):
     is_retired: bool = False
     policy: RolloutPolicy = RolloutPolicy()
     state: RolloutState = RolloutState()
+    # Each target takes over the log. So only the log with the latest change counts.
+    route_log: RouteLog | None = None
 
     @classmethod
     def of(cls, revision: Revision, replicas: int, choice: ReleaseChoice) -> Self:
@@ -92,7 +95,9 @@ class RevisionRecord(NamedTuple):
     def read(cls, stored: Object) -> Self:
         """Parse a ControllerRevision, or raise UnreadableRevisionError."""
         try:
-            state = StoredState.model_validate_json(map_at(stored, "metadata", "annotations")[STATE_ANNOTATION])
+            annotations = map_at(stored, "metadata", "annotations")
+            state = StoredState.model_validate_json(annotations[STATE_ANNOTATION])
+            route_log = annotations.get(ROUTE_LOG_ANNOTATION)
             return cls(
                 data=stored["data"],
                 info=RevisionInfo.of(Revision.load(stored["data"])),
@@ -105,6 +110,7 @@ class RevisionRecord(NamedTuple):
                 is_retired=state.retired,
                 policy=RolloutPolicy(**dict(state.policy_in_either_form())),
                 state=RolloutState(**dict(state.rollout_state)),
+                route_log=RouteLog.model_validate_json(route_log) if route_log else None,
             )
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as failure:
             text = f"ControllerRevision {stored['metadata']['name']} cannot be read ({_cause_of(failure)})"
@@ -138,6 +144,8 @@ class RevisionRecord(NamedTuple):
             STATE_ANNOTATION: state.model_dump_json(exclude_none=True),
             names.CLAIMS_ANNOTATION: json.dumps(() if self.is_retired else self.info.claims),
         }
+        if self.route_log:
+            stored["metadata"]["annotations"][ROUTE_LOG_ANNOTATION] = self.route_log.model_dump_json()
         return stored | {"revision": self.accepted, "data": self.data}
 
     def summary(self) -> RevisionSummary:
@@ -187,6 +195,11 @@ class History(NamedTuple):
         """Return the revisions that are kept whatever the history limit says."""
         records = (each for each in (self.target, self.desired, self.current, self.fallback) if each)
         return list({record.id: record for record in records}.values())
+
+    @property
+    def route_log(self) -> RouteLog | None:
+        logs = (each.route_log for each in self.records.values() if each.route_log)
+        return max(logs, key=lambda log: (log.changes[-1].at, log.changes[-1].generation), default=None)
 
     def having(self, record: RevisionRecord) -> Self:
         return self.of((self.records | {record.id: record}).values())

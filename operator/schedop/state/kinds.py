@@ -2,6 +2,7 @@
 
 from schedop.api import names
 from schedop.kubeclient.kind import Kind
+from schedop.pods.outline import PodOutline
 
 _NAMESPACE, _LABEL = names.SCHEDULER_NAMESPACE, names.PROFILE_LABEL
 
@@ -17,6 +18,9 @@ POD = Kind("Pod", "", "v1", "pods", _NAMESPACE, names.REVISION_LABEL)
 PROBE = Kind("Pod", "", "v1", "pods", names.PROBE_NAMESPACE)
 ANY_POD = Kind("Pod", "", "v1", "pods")
 PENDING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.PROBE_NAMESPACE}")
+# The same, for the operator, whose memory must not depend on what tenants create.
+BOUNDED_PENDING_POD = PENDING_POD._replace(outline=PodOutline)
+BOUNDED_PLACED_POD = ANY_POD.where("spec.nodeName!=")._replace(outline=PodOutline)
 NODE = Kind("Node", "", "v1", "nodes")
 NAMESPACE = Kind("Namespace", "", "v1", "namespaces")
 # The schedulers create their Leases themselves, without our label.

@@ -3,6 +3,11 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from pydantic import BaseModel, ConfigDict
+
+# After this many rollbacks of one edit, the old revision stays, whether or not that helps.
+MOST_ROLLBACKS = 3
+
 
 class Phase(StrEnum):
     PROVING = "Proving"
@@ -18,6 +23,19 @@ class ProofOutcome(StrEnum):
     INCONCLUSIVE = "Untried"
     # The proof is switched off, or there was no working scheduler to protect.
     SKIPPED = "Skipped"
+
+
+class FailedProbe(BaseModel):
+    """The probe that a revision did not place. The fields are those of a `ProbeTemplate` and its `Shape`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    scheduler_name: str
+    resources: tuple[str, ...]
+    constraints: str
+    pod: str
+    node: str
+    requests: dict[str, float]
 
 
 class RolloutState(NamedTuple):
@@ -39,6 +57,11 @@ class RolloutState(NamedTuple):
     # The id of the revision that a rollback would restore. Only faults that begin at or after the time below count.
     fallback: str = ""
     faults_count_from: int = 0
+    failed_probe: FailedProbe | None = None
+    # How often the revision has been rolled back.
+    rollbacks: int = 0
+    # The UIDs of the Pods that a rollback was meant to help, until it is known whether the rollback did help.
+    stuck_pods: tuple[str, ...] = ()
 
     @property
     def awaits_proof(self) -> bool:

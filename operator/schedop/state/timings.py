@@ -16,6 +16,11 @@ class Timings(NamedTuple):
     probe_answer: float = 60
     repeated_probe_answer: float = 15
     trial_start: float = 120
+    canary_answer: float = 30
+    # A scheduler that has bound a Pod within this time counts as working, even if it places no probe.
+    bound_lately: float = 300
+    # How often the pending Pods are looked through for stuck Pods.
+    scan_interval: float = 2
     # A sidecar without a readiness probe may need this long before it listens.
     sidecar_start: float = 20
     # A trial whose result changed nothing is repeated after the first delay, which then doubles up to the longest.
@@ -24,5 +29,5 @@ class Timings(NamedTuple):
 
     @classmethod
     def stuck_after_seconds(cls, seconds: float) -> Self:
-        """Return the default timings, with the two waits before a rollback scaled to `seconds`."""
-        return cls(stuck_after=seconds, crashing_for=seconds / 2)
+        """Return the default timings, with the waits that decide a rollback scaled to `seconds`."""
+        return cls(stuck_after=seconds, crashing_for=seconds / 2, canary_answer=seconds / 2, bound_lately=5 * seconds)

@@ -1,9 +1,11 @@
 """AdmissionReviews over HTTP. Whatever goes wrong, the request is allowed."""
 
+import asyncio
 import base64
 import json
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 
 from aiohttp import web
 
@@ -11,8 +13,10 @@ from schedop.gojson.values import Object, map_at
 from schedop.webhook.admission import Admission
 from schedop.webhook.router import Router
 
-# A review has the old object and the new, and the API server takes 3 MiB in a request.
-_LARGEST = 7 * 2**20
+# A profile's review has the old object and the new, and the API server takes 3 MiB in a request.
+_LARGEST = {"/route": 2**20, "/validate": 7 * 2**20}
+# Any tenant can send Pods. So few large Pods are read at once, and the others keep the default scheduler.
+_LARGE_POD, _MOST_LARGE_PODS, _READ_SECONDS = 128 * 2**10, 4, 5
 log = logging.getLogger(__name__)
 
 
@@ -23,17 +27,24 @@ class Reviews:
             "/route": self._route,
             "/validate": self._validate,
         }
+        self._large_pods = asyncio.Semaphore(_MOST_LARGE_PODS)
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         """Answer an AdmissionReview. Under `failurePolicy: Ignore`, the API server takes an HTTP error as a yes."""
         decide = self._deciders.get(request.path)
         if decide is None:
             return web.Response(status=404)
-        if (request.content_length or 0) > _LARGEST:
-            return web.Response(status=413, text=f"a review may have {_LARGEST:,} bytes")
+        largest = _LARGEST[request.path]
+        size = request.content_length or largest
+        if size > largest:
+            return web.Response(status=413, text=f"a review may have {largest:,} bytes")
+        is_large_pod = request.path == "/route" and size > _LARGE_POD
+        if is_large_pod and self._large_pods.locked():
+            return web.Response(status=503, text="too many large Pods are being reviewed")
         try:
-            asked = map_at(json.loads(await request.clone(client_max_size=_LARGEST).read()), "request")
-        except (ConnectionError, RecursionError, ValueError):
+            async with self._large_pods if is_large_pod else nullcontext(), asyncio.timeout(_READ_SECONDS):
+                asked = map_at(json.loads(await request.clone(client_max_size=largest).read()), "request")
+        except (ConnectionError, RecursionError, TimeoutError, ValueError):
             asked = {}
         if not isinstance(asked.get("uid"), str):
             return web.Response(status=400, text="this is no AdmissionReview")

@@ -91,6 +91,8 @@ class FakeApi(Client):
         self.requests = []
         # Each gets every Request first, and may raise an ApiError or change the body.
         self.admission = []
+        # Each gets every Request that has been carried out, and may raise an ApiError, as if the answer were lost.
+        self.after_request = []
         self.listeners = []
         # Watches of these plurals deliver nothing, as behind a proxy that hangs.
         self.hung = set()
@@ -142,7 +144,13 @@ class FakeApi(Client):
         self.requests.append(request)
         for check in list(self.admission):
             check(request)
-        return Reply(self._named(request, status) if name else self._collection(request), [])
+        answer = self._named(request, status) if name else self._collection(request)
+        for check in list(self.after_request):
+            check(request)
+        return Reply(answer, [])
+
+    async def pages(self, kind, **query):
+        yield (await self.request("GET", kind.path(), **kind.selection | query)).body
 
     def _collection(self, request):
         method, plural, namespace, _, body, query = request
@@ -201,7 +209,7 @@ class FakeApi(Client):
         if plural != kind.plural:
             return None
         if new and _matches(new, kind.namespace, kind.selection):
-            return "MODIFIED", new
+            return "MODIFIED" if old else "ADDED", new
         if not (old and _matches(old, kind.namespace, kind.selection)):
             return None
         last = {"resourceVersion": str(version)} | ({} if new else {"deletionTimestamp": timestamp(now())})

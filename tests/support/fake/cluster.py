@@ -8,10 +8,12 @@ from schedop.api import names
 from schedop.controller.controller import Controller, Options
 from schedop.gojson.values import dig
 from schedop.kubeclient.informer import Informer
+from schedop.kubeclient.oversized import OVERSIZED
 from schedop.state.history import History, RevisionRecord
+from schedop.state.timings import Timings
 from tests.support import harness
 from tests.support.fake import workloads
-from tests.support.fake.api import FakeApi
+from tests.support.fake.api import FakeApi, error
 from tests.support.fake.schedulers import Schedulers
 from tests.support.fake.time import now
 
@@ -21,6 +23,29 @@ _REACTION_SECONDS, _RESYNC_SECONDS, _WATCH_SECONDS = 0.3, 10, 10**6
 
 def with_extender(behaviour, **fields):
     return harness.configured(extenders=[{"urlPrefix": f"http://e/{behaviour}", "filterVerb": "filter", **fields}])
+
+
+def with_binder(behaviour):
+    return harness.configured(extenders=[{"urlPrefix": f"http://e/{behaviour}", "bindVerb": "bind"}])
+
+
+def one_trial_at_a_time(api):
+    """Return an admission check that stands for a quota with room for one trial's Pod."""
+
+    def check(request):
+        is_trial = (request.method, request.plural, request.namespace) == ("POST", "pods", names.SCHEDULER_NAMESPACE)
+        if is_trial and api.all("pods", names.SCHEDULER_NAMESPACE, labelSelector=names.TRIAL_LABEL):
+            raise error(403, "exceeded quota: pods")
+
+    return check
+
+
+def refusing_probes(code, message):
+    def refuse(request):
+        if request.method == "POST" and request.namespace == names.PROBE_NAMESPACE:
+            raise error(code, message)
+
+    return refuse
 
 
 class _Bugs(logging.Handler):
@@ -34,8 +59,9 @@ class _Bugs(logging.Handler):
 
 
 class FakeCluster:
-    def __init__(self):
+    def __init__(self, timings):
         self.api = api = FakeApi()
+        self._timings, self._records = timings, {}
         self.schedulers, self.crashing = Schedulers(api), set()
         self._operator, self._next_round = [], None
         # Each is called whenever the cluster's controllers have had a round.
@@ -67,7 +93,7 @@ class FakeCluster:
             check()
 
     def start_operator(self):
-        controller = Controller(self.api, now, Options(watch_timeout=_WATCH_SECONDS))
+        controller = Controller(self.api, now, Options(timings=self._timings, watch_timeout=_WATCH_SECONDS))
         profiles = Informer(self.api, controller.cache.profiles, _WATCH_SECONDS, lambda: None)
         informers = [*controller.informers, profiles]
 
@@ -117,7 +143,9 @@ class FakeCluster:
 
     @property
     def history(self):
-        return History.of(map(RevisionRecord.read, self.api.all("controllerrevisions")))
+        stored = {each["metadata"]["resourceVersion"]: each for each in self.api.all("controllerrevisions")}
+        self._records = {key: self._records.get(key) or RevisionRecord.read(each) for key, each in stored.items()}
+        return History.of(self._records.values())
 
     @property
     def deployed(self):
@@ -142,8 +170,12 @@ class FakeCluster:
     async def until(self, holds, seconds=300):
         deadline = now() + seconds
         while not holds():
-            assert now() < deadline, f"after {seconds}s, the status is {dig(self.profile, 'status')}"
+            assert now() < deadline, f"after {seconds}s: {self._summary()}"
             await asyncio.sleep(0.5)
+
+    def _summary(self):
+        conditions = [self.condition(kind) for kind in ("Ready", "Scheduling")]
+        return [(each.get("reason"), each.get("message")) for each in conditions], self.warnings, self.leftovers
 
     async def wait(self, reason="RolledOut", seconds=300):
         await self.until(lambda: self.reason == reason, seconds)
@@ -154,22 +186,26 @@ class FakeCluster:
         await self.wait(reason)
         return self.deployed
 
-    def create_pod(self, gpus=0, annotations=None, **spec):
+    def create_pod(self, gpus=0, is_oversized=False, namespace="team", **spec):
         """Create a tenant's Pod for the profile, and return a function that reads the Pod's node."""
         pod = harness.pod("p", **spec)
-        pod["metadata"]["annotations"] = annotations or {}
+        pod |= {OVERSIZED: True} if is_oversized else {}
         pod["spec"]["containers"][0]["resources"]["requests"] |= {GPU: str(gpus)} if gpus else {}
-        name = self.api.put("pods", pod, "team")["metadata"]["name"]
-        return lambda: dig(self.api.get("pods", "team", name), "spec", "nodeName")
+        name = self.api.put("pods", pod, namespace)["metadata"]["name"]
+        return lambda: dig(self.api.get("pods", namespace, name), "spec", "nodeName")
+
+    def delete_pods(self, namespace="team"):
+        for pod in self.api.all("pods", namespace):
+            self.api.delete("pods", pod)
 
     async def place(self, seconds=30, **fields):
         await self.until(self.create_pod(**fields), seconds)
 
 
 @asynccontextmanager
-async def fake_cluster():
+async def fake_cluster(**timings):
     """Start the operator. Fail at the end if it logged a traceback, or if a stand-in or an invariant raised."""
-    cluster, bugs = FakeCluster(), _Bugs()
+    cluster, bugs = FakeCluster(Timings(**timings)), _Bugs()
     asyncio.get_running_loop().set_exception_handler(lambda _, context: bugs.found.append(context.get("exception")))
     logging.getLogger("schedop").addHandler(bugs)
     cluster.start_operator()

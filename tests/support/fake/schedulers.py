@@ -6,6 +6,8 @@ from schedop.api import names
 from schedop.gojson.gotypes import timestamp
 from schedop.gojson.values import dig, list_at, map_at
 from schedop.kubeclient.meta import condition
+from schedop.kubeclient.oversized import OVERSIZED
+from schedop.pods.pending import has_volume_claim
 from schedop.resources.revision import claims_in, lease_of
 from tests.support.fake.time import now
 from tests.support.fake.workloads import is_ready
@@ -32,11 +34,16 @@ def _manages(extender, pod):
     return not managed or not managed.isdisjoint(map_at(pod, "spec", "containers", 0, "resources", "requests"))
 
 
+def _disables(profile, point, plugin):
+    return {"name": plugin} in list_at(profile, "plugins", point, "disabled")
+
+
 class Schedulers:
     def __init__(self, api):
         self._api = api
         # By the last part of an extender's URL: whether the extender answers a call about a Pod with an error.
-        self.fails = {"ok": lambda verb, pod: False}
+        # "idle" answers that it has bound the Pod, and has not. Any other extender cannot be reached.
+        self.fails = {"ok": lambda verb, pod: False, "idle": lambda verb, pod: False}
         # The revisions whose leaders renew their Lease and answer no Pod.
         self.silent = set()
 
@@ -77,23 +84,38 @@ class Schedulers:
 
     def _attempt(self, pod, profile, extenders):
         spec = pod["spec"]
-        if dig(pod, "metadata", "annotations", "takes-no-status"):
+        if OVERSIZED in pod or (
+            spec.get("schedulingGates") and not _disables(profile, "preEnqueue", "SchedulingGates")
+        ):
             return None
         nodes = self._fitting(spec, profile)
         if not nodes:
             return self._answer(pod, "Unschedulable", "0/2 nodes are available: no node matches the node affinity.")
         if dig(spec, "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"):
             return self._answer(pod, "SchedulerError", 'running PreScore plugin "NodeAffinity": invalid value')
-        for verb, prefix in (("filterVerb", ""), ("bindVerb", "binding rejected: ")):
+        if has_volume_claim(spec):
+            return self._answer(pod, "SchedulerError", 'running PreBind plugin "VolumeBinding": deadline exceeded')
+        for verb in ("filterVerb", "bindVerb"):
             for extender in (each for each in extenders if each.get(verb) and _manages(each, pod)):
-                url = extender["urlPrefix"]
-                if failure := self._call(url, extender[verb], pod):
-                    return self._answer(pod, "SchedulerError", prefix + failure)
+                if failure := self._call(extender["urlPrefix"], extender[verb], pod):
+                    return self._answer(pod, "SchedulerError", failure)
+                if verb == "bindVerb" and extender["urlPrefix"].endswith("/idle"):
+                    return None
         if spec.get("schedulingGates"):
-            return self._answer(pod, "SchedulerError", "binding rejected: pod has non-empty .spec.schedulingGates")
+            return self._answer(
+                pod, "SchedulerError", 'running Bind plugin "B": pod has non-empty .spec.schedulingGates'
+            )
         return self._api.put("pods", pod | {"spec": spec | {"nodeName": nodes[0]}, "status": {"phase": "Running"}})
 
+    def _is_repelled(self, spec, profile):
+        """Here an anti-affinity selects every gated Pod, on every node."""
+        if not spec.get("schedulingGates") or _disables(profile, "filter", "InterPodAffinity"):
+            return False
+        return any(dig(each, "spec", "affinity", "podAntiAffinity") for each in self._api.objects["pods"].values())
+
     def _fitting(self, spec, profile):
+        if self._is_repelled(spec, profile):
+            return []
         args = next((each["args"] for each in list_at(profile, "pluginConfig") if each["name"] == "NodeAffinity"), {})
         affinities = dig(spec, "affinity", "nodeAffinity"), args.get("addedAffinity")
         return [
@@ -107,7 +129,8 @@ class Schedulers:
         fails = self.fails.get(url.rpartition("/")[2])
         if fails is None:
             return f'Post "{url}/{verb}": connection refused'
-        return f"failed {verb} with extender at URL {url}/{verb}, code 500" if fails(verb, pod) else None
+        code = 404 if verb not in ("filter", "bind") else 500 if fails(verb, pod) else None
+        return f"failed {verb} with extender at URL {url}/{verb}, code {code}" if code else None
 
     def _answer(self, pod, reason, message):
         since = condition(pod, "PodScheduled").get("lastTransitionTime", timestamp(now()))

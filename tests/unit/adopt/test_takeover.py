@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from schedop.adopt.source import AdoptionRecord, SourceDeployment
+from schedop.adopt.state import AdoptionState
 from schedop.adopt.takeover import Takeover, TakeoverError
 from schedop.api import names
 from schedop.gojson.values import dig
@@ -45,7 +46,7 @@ def is_as_before(cluster):
 async def test_the_profile_is_created_only_once_the_old_pods_are_gone():
     async with fake_cluster() as cluster:
         takeover, node = await takeover_in(cluster), cluster.create_pod()
-        await takeover.begin(profile("p", weighted(2)))
+        await takeover.begin(profile("p", weighted(2)), ["p"])
         await takeover.finish()
         assert node()
         assert old_deployment(cluster)["metadata"]["annotations"] == {names.ADOPTED_BY_ANNOTATION: "p"}
@@ -55,7 +56,7 @@ async def test_the_profile_is_created_only_once_the_old_pods_are_gone():
 async def test_a_profile_that_stalls_is_removed_and_the_old_scheduler_comes_back():
     async with fake_cluster() as cluster:
         takeover = await takeover_in(cluster)
-        await takeover.begin(profile("p", configured(typo=1)))
+        await takeover.begin(profile("p", configured(typo=1)), ["p"])
         with pytest.raises(TakeoverError, match="stalled, with InvalidSpec"):
             await takeover.finish()
         await takeover.undo()
@@ -67,8 +68,8 @@ async def test_a_profile_that_stalls_is_removed_and_the_old_scheduler_comes_back
 async def test_a_scheduler_that_leads_and_answers_no_pod_has_not_taken_over():
     async with fake_cluster() as cluster:
         takeover = await takeover_in(cluster)
-        cluster.create_pod(annotations={"takes-no-status": "yes"})
-        await takeover.begin(profile("p", weighted(2)))
+        await takeover.begin(profile("p", weighted(2)), ["p"])
+        cluster.create_pod(is_oversized=True)
         with pytest.raises(TakeoverError):
             await takeover.finish()
 
@@ -79,7 +80,7 @@ async def test_a_deployment_that_changed_since_the_plan_is_not_touched():
         takeover = await takeover_in(cluster)
         edit_old(cluster, paused=False)
         with pytest.raises(TakeoverError, match="since the plan was made"):
-            await takeover.begin(profile("p", weighted(2)))
+            await takeover.begin(profile("p", weighted(2)), ["p"])
         assert is_as_before(cluster)
 
 
@@ -89,7 +90,7 @@ async def test_an_interruption_is_undone():
         takeover = await takeover_in(cluster)
         asyncio.get_running_loop().call_later(0.1, takeover.interrupt)
         with pytest.raises(TakeoverError, match="interrupted"):
-            await takeover.begin(profile("p", weighted(2)))
+            await takeover.begin(profile("p", weighted(2)), ["p"])
         await takeover.undo()
         assert is_as_before(cluster)
 
@@ -101,7 +102,37 @@ async def test_undoing_spares_a_profile_of_the_same_name_that_someone_else_creat
         cluster.invariants.clear()
         cluster.apply(weighted(2) | {"suspend": True})
         with pytest.raises(Exception, match="already exists"):
-            await takeover.begin(profile("p", weighted(2)))
+            await takeover.begin(profile("p", weighted(2)), ["p"])
         await takeover.undo()
         assert cluster.profile
         assert old_deployment(cluster)["spec"]["replicas"] == 2
+
+
+@in_fake_time
+async def test_a_pod_that_was_stuck_before_holds_up_no_adoption():
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        cluster.create_pod(is_oversized=True)
+        await takeover.begin(profile("p", weighted(2)), ["p"])
+        await takeover.finish()
+        assert (await state_of(cluster)).is_adopted
+
+
+async def state_of(cluster):
+    return await AdoptionState.read(cluster.api, SourceDeployment(old_deployment(cluster)), "p")
+
+
+@in_fake_time
+async def test_a_deployment_that_was_replaced_without_our_record_loses_its_rival():
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        before = copied(old_deployment(cluster))
+        await takeover.begin(profile("p", weighted(2)), ["p"])
+        cluster.invariants.clear()
+        cluster.api.put("deployments", before)
+        with pytest.raises(TakeoverError, match="up again"):
+            await takeover.finish()
+        state = await state_of(cluster)
+        assert (state.is_adopted, state.is_as_before) == (False, False)
+        await takeover.undo()
+        assert (await state_of(cluster)).is_as_before

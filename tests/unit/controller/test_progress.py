@@ -7,6 +7,7 @@ import pytest
 
 from schedop.controller.decide.plan import plan_history
 from schedop.controller.decide.progress import advanced, wanted_trials
+from schedop.controller.decide.rollback import Fault
 from schedop.proof.results import Purpose, TrialKey, TrialResult, TrialResults
 from schedop.state.annotation import STATE_ANNOTATION
 from schedop.state.history import History, RevisionRecord
@@ -135,7 +136,7 @@ def test_what_was_stored_is_read_whole_and_not_written_again(seen, wanted, _):
 
 def test_a_rollback_writes_its_cause_first_and_leaves_no_way_further_back():
     seen = on_b()
-    history = advanced(seen, B, "it is silent")
+    history = advanced(seen, B, Fault("it is silent"))
     assert (told(history), history.target.state.cause) == ("b RolledBack Skipped; runs a", "it is silent")
     assert [change.name for change in plan_history(seen, history)] == [f"schedop-p-{B.id}", f"schedop-p-{A.id}"]
 

@@ -1,24 +1,29 @@
 """When a revision is rolled back, and when a Lease is freed."""
 
-from dataclasses import replace
-
 import pytest
 
 from schedop.api.status import Condition
 from schedop.controller.decide.leases import abandoned_lease
 from schedop.controller.decide.pending import PendingPods
-from schedop.controller.decide.rollback import diagnoses, fault
+from schedop.controller.decide.rollback import Effect, diagnoses, effect_of_rollback, fault
 from schedop.gojson.gotypes import timestamp
 from schedop.pods.pending import PendingState
-from schedop.proof.results import Purpose, TrialKey, TrialResult, TrialResults
+from schedop.proof.results import Purpose
 from schedop.schedulers.base import NAME_CLAIM, Claim
-from schedop.state.rollout_state import ProofOutcome, RolloutPolicy, RolloutState
+from schedop.state.rollout_state import Phase, ProofOutcome, RolloutPolicy, RolloutState
 from schedop.state.views import Container, Termination
 from tests.support.observed import (
+    BIND_ERROR,
     NOW,
     RECORDS,
+    TYPO_ERROR,
+    canary_answered,
+    canary_unanswered,
+    checked,
     deployment,
+    failing,
     led_by,
+    own_probe_failed,
     pending,
     pod,
     profile,
@@ -30,7 +35,8 @@ from tests.support.observed import (
 from tests.support.offline import table
 
 SILENCE = pending(waiting(61))
-ERRORS = [waiting(70, PendingState.ERROR, "web"), waiting(61, PendingState.ERROR, "jobs")]
+ERRORS = pending(failing(61))
+ON_BOTH_NAMES = PendingPods(SILENCE.queues | pending(waiting(5), name="new").queues)
 BINDER = {"extenders": [{"urlPrefix": "http://a", "bindVerb": "bind"}]}
 B = RECORDS["b"]
 WITH_ANOTHER_NAME = B._replace(info=B.info._replace(claims=(*B.info.claims, Claim(NAME_CLAIM, "new"))))
@@ -45,10 +51,17 @@ def promoted(ago=100, record=None, before=None, state=None, **changes):
     return scene(revisions=revisions, **usual | changes)
 
 
-def tried(outcome, is_complete=False, bound_at=None, **changes):
-    seen = promoted(pending=pending(*ERRORS, bound_at=bound_at or {}), **changes)
-    result = TrialResult(outcome, "on trial", is_complete)
-    return replace(seen, trials=TrialResults({TrialKey.of(Purpose.DIAGNOSIS, seen.history.desired): result}))
+def silent(ago=100, pending=SILENCE, **changes):
+    return canary_unanswered(promoted(ago, pending=pending, **changes))
+
+
+def binding(*pods, bound_at=None, **changes):
+    return promoted(record=with_config("b", **BINDER), pending=pending(*pods, bound_at=bound_at), **changes)
+
+
+def customised(*pods):
+    plugins = {"multiPoint": {"enabled": [{"name": "Mine"}, {"name": "NodeAffinity"}]}}
+    return promoted(record=with_config("b", profiles=[{"plugins": plugins}]), pending=pending(*pods))
 
 
 def down(seconds, **changes):
@@ -66,35 +79,44 @@ def exited(ago, reason="OOMKilled", is_ready=False, **fields):
 
 FAULTS = {
     "all is well": (promoted(), None),
-    "silence": (promoted(pending=SILENCE), "no answer"),
-    "up to a quarter of an hour later": (promoted(899, pending=SILENCE), "no answer"),
-    "and no later": (promoted(900, pending=SILENCE), None),
-    "that began before the rollout": (promoted(pending=pending(waiting(111))), None),
+    "silence that no canary has confirmed": (promoted(pending=SILENCE), None),
+    "that a canary refutes": (canary_answered(promoted(pending=SILENCE)), None),
+    "that a canary confirms": (silent(), "no answer"),
+    "up to a quarter of an hour later": (silent(899), "no answer"),
+    "and no later": (silent(900), None),
+    "that began before the rollout": (silent(pending=pending(waiting(111))), None),
+    "beside a Pod that was stuck before": (silent(pending=pending(waiting(500), waiting(61))), "no answer"),
     "in a deep queue that moved until after it": (
-        promoted(pending=pending(waiting(500), answered_at=NOW - 90)),
+        silent(pending=pending(waiting(500), answered_at=NOW - 90)),
         "no answer",
     ),
-    "before the new leader has had its minute": (promoted(55, pending=SILENCE), None),
-    "just after an outage": (promoted(pending=SILENCE, watch_healthy_since=NOW - 59), None),
-    "when it is switched off": (
-        promoted(record=B._replace(policy=RolloutPolicy(auto_rollback=False)), pending=SILENCE),
-        None,
+    "before the new leader has had its minute": (silent(55), None),
+    "just after an outage": (silent(watch_healthy_since=NOW - 59), None),
+    "when it is switched off": (silent(record=B._replace(policy=RolloutPolicy(auto_rollback=False))), None),
+    "twice in a row": (silent(state={"fallback": ""}), None),
+    "halfway, while the new one leads": (silent(state={"promoted_at": 0}), "no answer"),
+    "or the old one": (silent(state={"promoted_at": 0}, leases=led_by("a")), None),
+    "with a new name that nobody uses": (silent(record=WITH_ANOTHER_NAME), "no answer"),
+    "that all the Pods wait for": (silent(record=WITH_ANOTHER_NAME, pending=pending(waiting(61), name="new")), None),
+    "that one more Pod waits for": (silent(record=WITH_ANOTHER_NAME, pending=ON_BOTH_NAMES), "no answer"),
+    "errors alone": (promoted(pending=ERRORS), None),
+    "that the old revision does not have": (own_probe_failed(promoted(pending=ERRORS), is_regression=True), "on trial"),
+    "that the old revision has too": (own_probe_failed(promoted(pending=ERRORS)), None),
+    "that could not be tried": (checked(promoted(pending=ERRORS), Purpose.DIAGNOSIS, ProofOutcome.INCONCLUSIVE), None),
+    "from the bind call": (binding(failing(61, BIND_ERROR)), "its bind extender"),
+    "whatever the edit changed": (binding(failing(61, BIND_ERROR), before=with_config("a", **BINDER)), "bind extender"),
+    "from before the rollout": (binding(failing(111, BIND_ERROR)), None),
+    "while others are bound": (binding(failing(61, BIND_ERROR), bound_at={"": NOW - 1}), None),
+    "but none with its resource": (
+        binding(failing(61, BIND_ERROR, resources=("a.b/gpu",)), bound_at={"": NOW - 1}),
+        "bind extender",
     ),
-    "twice in a row": (promoted(state={"fallback": ""}, pending=SILENCE), None),
-    "halfway, while the new one leads": (promoted(state={"promoted_at": 0}, pending=SILENCE), "no answer"),
-    "or the old one": (promoted(state={"promoted_at": 0}, pending=SILENCE, leases=led_by("a")), None),
-    "with a new name that nobody uses": (promoted(record=WITH_ANOTHER_NAME, pending=SILENCE), "no answer"),
-    "or that a Pod waits for": (promoted(record=WITH_ANOTHER_NAME, pending=pending(waiting(61), name="new")), None),
-    "errors alone": (promoted(pending=pending(*ERRORS)), None),
-    "that the old revision does not have": (tried(ProofOutcome.FAILED), "on trial"),
-    "that no trial shows": (tried(ProofOutcome.PROVED, is_complete=True), None),
-    "that could not be tried": (tried(ProofOutcome.INCONCLUSIVE), None),
-    "beside a new binder": (tried(ProofOutcome.PROVED, True, record=with_config("b", **BINDER)), "bind extender"),
-    "that binds others": (tried(ProofOutcome.PROVED, True, {"": NOW - 1}, record=with_config("b", **BINDER)), None),
-    "or is not new": (
-        tried(ProofOutcome.PROVED, True, record=with_config("b", **BINDER), before=with_config("a", **BINDER)),
-        None,
-    ),
+    "a tenant's typo beside a binder": (binding(failing(61, TYPO_ERROR)), None),
+    "a Pod that a binder passed over": (canary_answered(binding(waiting(61))), "bind extender"),
+    "that may take no status": (canary_answered(binding(waiting(61, is_oversized=True))), None),
+    "a custom plugin's error": (customised(failing(61, 'running Permit plugin "Mine": no')), "its custom plugin"),
+    "a tenant's typo beside a custom plugin": (customised(failing(61, TYPO_ERROR)), None),
+    "a Pod that a custom plugin may hold": (canary_answered(customised(waiting(61))), "its custom plugin"),
     "a crash loop": (down(30, pods=[exited(30)]), "OOMKilled"),
     "one crash": (down(29, pods=[exited(29)]), None),
     "a lost node": (down(90, pods=[pod("b", False, containers=(Container("scheduler", is_ready=True),))]), None),
@@ -113,11 +135,41 @@ def test_faults(seen, words):
     assert words in found.cause if words else found is None
 
 
-def test_only_errors_on_probation_are_put_on_trial():
-    [request] = diagnoses(promoted(pending=pending(*ERRORS)))
-    assert (request.record.id, request.baseline.id) == (B.id, RECORDS["a"].id)
-    for seen in (promoted(pending=SILENCE), promoted(900, pending=pending(*ERRORS)), promoted(pending=PendingPods())):
-        assert not list(diagnoses(seen))
+def test_a_diagnosis_has_a_baseline_only_soon_after_the_rollout():
+    [soon], [later] = diagnoses(promoted(pending=ERRORS)), diagnoses(promoted(900, pending=ERRORS))
+    assert (soon.record.id, soon.baseline.id, later.baseline.id) == (B.id, RECORDS["a"].id, B.id)
+    assert not list(diagnoses(promoted(pending=SILENCE)))
+
+
+def test_only_an_unconfirmed_fault_is_followed_up_and_by_every_namespace():
+    crowd = [failing(62 + number / 10, BIND_ERROR, namespace="tenant") for number in range(50)]
+    followed = fault(binding(*crowd, failing(61, BIND_ERROR))).stuck_pods
+    assert (len(followed), "team-61" in followed) == (20, True)
+    assert fault(silent()).stuck_pods == ()
+
+
+def rolled_back(*pods, led_for=60, promoted_at=NOW - 1, **changes):
+    state = RolloutState(Phase.ROLLED_BACK, fallback=RECORDS["a"].id, stuck_pods=("team-200", "team-201"))
+    restored = stored("a", 1, state=RolloutState(started_at=NOW - 100, promoted_at=promoted_at))
+    usual = {"pending": pending(*pods), "leases": led_by("a", acquired=NOW - led_for)}
+    return scene(revisions=[restored, stored("b", state=state)], **usual | changes)
+
+
+BOTH = failing(200), failing(201)
+EFFECTS = {
+    "the Pods are still stuck after a minute": (rolled_back(*BOTH), Effect.DID_NOT_HELP),
+    "before that minute is over": (rolled_back(*BOTH, led_for=59), Effect.NOT_KNOWN_YET),
+    "before the rollback is finished": (rolled_back(*BOTH, promoted_at=0), Effect.NOT_KNOWN_YET),
+    "just after a restart": (rolled_back(*BOTH, watch_healthy_since=NOW - 5), Effect.NOT_KNOWN_YET),
+    "before the Pods are listed": (rolled_back(pending=PendingPods(is_listed=False)), Effect.NOT_KNOWN_YET),
+    "one Pod has left": (rolled_back(BOTH[0], led_for=1), Effect.HELPED),
+    "one Pod has another answer": (rolled_back(BOTH[0], waiting(201, PendingState.UNSCHEDULABLE)), Effect.HELPED),
+}
+
+
+@pytest.mark.parametrize(("seen", "effect"), **table(EFFECTS))
+def test_whether_a_rollback_helped(seen, effect):
+    assert effect_of_rollback(seen, seen.history.target) is effect
 
 
 def held(acquired_ago=50, renewed_ago=1, duration=86400):

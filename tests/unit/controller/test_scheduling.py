@@ -1,148 +1,183 @@
-"""The condition Scheduling, and the backlog that it is read from."""
+"""The condition Scheduling, the checks that it asks for, and the Pods that are reported as stuck."""
 
 from dataclasses import replace
 
 import pytest
 
 from schedop.api.status import Condition
+from schedop.controller.decide import stuck_pods
 from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.pending import PendingPods
 from schedop.controller.decide.readiness import readiness
+from schedop.controller.decide.scheduling import needs_diagnosis, wanted_canary
 from schedop.controller.decide.status import status_for
-from schedop.controller.pending_store import PendingPodStore, pending_pod
+from schedop.gojson.gotypes import timestamp
 from schedop.pods.pending import PendingState
-from schedop.state.rollout_state import RolloutState
-from tests.support.observed import NOW, led_by, pending, profile, record_of, scene, stored, waiting, with_config
+from schedop.proof.results import Purpose
+from schedop.state.rollout_state import ProofOutcome, RolloutState
+from tests.support.observed import (
+    BIND_ERROR,
+    NOW,
+    TYPO_ERROR,
+    canary_answered,
+    canary_unanswered,
+    checked,
+    failing,
+    led_by,
+    own_probe_failed,
+    pending,
+    profile,
+    record_of,
+    scene,
+    stored,
+    waiting,
+    with_config,
+)
 from tests.support.offline import table
 
-ERRORS = [waiting(70, PendingState.ERROR, "web"), waiting(61, PendingState.ERROR, "jobs")]
-BINDING = [stored("a", 1, record=with_config("a", extenders=[{"bindVerb": "bind"}]))]
 KAI = [stored("a", 1, record=record_of({"scheduler": "kai", "version": "v0.17.0"}))]
-
-
-def stalled_before():
-    before = profile("NoVerdict")
-    before.status.conditions.append(Condition(type="Scheduling", status="False", reason="NoVerdict", message="first"))
-    return before
+GPUS_ONLY = {"managedResources": [{"name": "a.b/gpu"}]}
 
 
 def scheduling(seen):
     return status_for(seen, ProblemList(), readiness(seen, Decision())).condition("Scheduling")
 
 
+def with_pods(*pods, **fields):
+    return scene(pending=pending(*pods, **fields))
+
+
+def binding(found, extender=None, **changes):
+    revisions = [stored("a", 1, record=with_config("a", extenders=[{"bindVerb": "bind", **(extender or {})}]))]
+    return scene(revisions=revisions, pending=found, **changes)
+
+
+def reported(reason, seen=None):
+    """The same moment, after Scheduling has been false for five minutes."""
+    before = profile(reason)
+    since = timestamp(NOW - 300)
+    before.status.conditions.append(
+        Condition(type="Scheduling", status="False", reason=reason, message="first", last_transition_time=since)
+    )
+    return replace(seen or scene(), profile=before)
+
+
 def overtaken(pod, answered):
     return pending(pod, answered_at=NOW, youngest_answered=answered)
 
 
+def inconclusive(seen, purpose, **fields):
+    return checked(seen, purpose, ProofOutcome.INCONCLUSIVE, **fields)
+
+
+SILENCE, ERRORS = with_pods(waiting(60)), with_pods(failing(60))
 CASES = {
     "no Pod waits": (scene(), "Answering"),
-    "one has waited a while": (scene(pending=pending(waiting(59))), "Answering"),
-    "and a minute": (scene(pending=pending(waiting(60))), "NoVerdict"),
-    "another scheduler's": (scene(pending=pending(waiting(600), name="other")), "Answering"),
-    "a deep queue that moves": (scene(pending=pending(waiting(600), answered_at=NOW - 59)), "Answering"),
-    "and stops": (scene(pending=pending(waiting(600), answered_at=NOW - 60)), "NoVerdict"),
-    "Pods that fit nowhere": (scene(pending=pending(waiting(600, PendingState.UNSCHEDULABLE))), "Answering"),
-    "Pods that wait for a claim": (scene(pending=pending(waiting(600, PendingState.HELD))), "Answering"),
-    "one workload's errors": (
-        scene(pending=pending(waiting(600, PendingState.ERROR), waiting(500, PendingState.ERROR))),
+    "a Pod without an answer is only a suspicion": (SILENCE, "Answering"),
+    "which an unanswered canary confirms": (canary_unanswered(SILENCE), "NoVerdict"),
+    "and an answered canary ends": (canary_answered(SILENCE), "Answering"),
+    "and a refused canary leaves open": (inconclusive(SILENCE, Purpose.CANARY), "NotChecked"),
+    "a Pod that has waited under a minute": (canary_unanswered(with_pods(waiting(59))), "Answering"),
+    "another scheduler's Pod": (canary_unanswered(with_pods(waiting(600), name="other")), "Answering"),
+    "a deep queue that moves": (canary_unanswered(with_pods(waiting(600), answered_at=NOW - 59)), "Answering"),
+    "and stops": (canary_unanswered(with_pods(waiting(600), answered_at=NOW - 60)), "NoVerdict"),
+    "an answer since the canary": (canary_unanswered(with_pods(waiting(600), answered_at=NOW - 60), 61), "Answering"),
+    "a new leader since the canary": (
+        canary_unanswered(replace(SILENCE, leases=led_by("a", acquired=NOW - 5)), 30),
         "Answering",
     ),
-    "a second's, just begun": (scene(pending=pending(ERRORS[0], waiting(59, PendingState.ERROR, "jobs"))), "Answering"),
-    "two workloads', while others are bound": (scene(pending=pending(*ERRORS, answered_at=NOW)), "SchedulerErrors"),
-    "a binder leaves one behind": (scene(revisions=BINDING, pending=overtaken(waiting(61), {0: NOW})), "NoVerdict"),
-    "for a Pod that goes first": (scene(revisions=BINDING, pending=overtaken(waiting(61), {9: NOW})), "Answering"),
+    "Pods that fit nowhere": (canary_unanswered(with_pods(waiting(600, PendingState.UNSCHEDULABLE))), "Answering"),
+    "Pods that wait for a claim": (canary_unanswered(with_pods(waiting(600, PendingState.HELD))), "Answering"),
+    "errors in many namespaces": (with_pods(*(failing(600, namespace=each) for each in "abc")), "Answering"),
+    "errors that our own probe gets too": (own_probe_failed(ERRORS), "SchedulerErrors"),
+    "but from another source": (own_probe_failed(with_pods(failing(60, TYPO_ERROR))), "Answering"),
+    "but Pods are being bound": (own_probe_failed(with_pods(failing(60), bound_at={"": NOW - 59})), "Answering"),
+    "but a Pod was bound since the trial": (
+        own_probe_failed(with_pods(failing(60), bound_at={"": NOW - 70}), ago=80),
+        "Answering",
+    ),
+    "errors that no trial could check": (inconclusive(ERRORS, Purpose.DIAGNOSIS), "NotChecked"),
+    "errors of a suspended profile": (replace(ERRORS, profile=profile(is_suspended=True)), "NotChecked"),
+    "an error from the bind call": (binding(pending(failing(60, BIND_ERROR))), "SchedulerErrors"),
+    "after which a Pod was bound": (binding(pending(failing(600, BIND_ERROR), bound_at={"": NOW - 500})), "Answering"),
+    "from before we watched": (binding(pending(failing(600, BIND_ERROR)), watch_healthy_since=NOW - 99), "Answering"),
+    "a plugin's error that quotes the binder": (binding(pending(failing(60, TYPO_ERROR))), "Answering"),
+    "a filter's error beside a binder": (binding(pending(failing(60))), "Answering"),
+    "the binder's own words": (binding(pending(failing(60, "no device"))), "SchedulerErrors"),
+    "which could be a filter's": (binding(pending(failing(60, "no device")), {"filterVerb": "f"}), "Answering"),
+    "in two namespaces": (
+        binding(pending(*(failing(60, "no device", namespace=each) for each in "ab")), {"filterVerb": "f"}),
+        "SchedulerErrors",
+    ),
+    "a binder leaves a Pod behind": (binding(overtaken(waiting(61), {0: NOW})), "NoVerdict"),
+    "and only the canary overtakes it": (canary_answered(binding(pending(waiting(61)))), "NoVerdict"),
+    "that it does not manage": (binding(overtaken(waiting(61), {0: NOW}), GPUS_ONLY), "Answering"),
+    "that may take no status": (binding(overtaken(waiting(61, is_oversized=True), {0: NOW})), "Answering"),
+    "for a Pod that goes first": (binding(overtaken(waiting(61), {9: NOW})), "Answering"),
     "or that a new leader found too": (
-        scene(revisions=BINDING, pending=overtaken(waiting(61), {0: NOW - 30}), leases=led_by("a", acquired=NOW - 20)),
+        binding(overtaken(waiting(61), {0: NOW - 30}), leases=led_by("a", acquired=NOW - 20)),
         "Answering",
     ),
     "a new watch has not seen the queue move yet": (
-        scene(pending=pending(waiting(600)), watch_healthy_since=NOW - 59),
+        canary_unanswered(replace(SILENCE, watch_healthy_since=NOW - 59)),
         "Answering",
     ),
-    "but it ends no stall": (
-        scene(profile=stalled_before(), pending=pending(waiting(600)), watch_healthy_since=NOW),
-        "NoVerdict",
-    ),
-    "nor does one that is still listing": (
-        scene(profile=stalled_before(), pending=PendingPods(is_listed=False)),
-        "NoVerdict",
-    ),
     "a new profile finds old Pods": (
-        scene(profile=profile(created=NOW - 5), pending=pending(waiting(600))),
+        canary_unanswered(replace(SILENCE, profile=profile(created=NOW - 5))),
         "Answering",
     ),
     "so does a new revision": (
-        scene(revisions=[stored("a", 1, state=RolloutState(promoted_at=NOW - 5))], pending=pending(waiting(600))),
+        canary_unanswered(replace(SILENCE, revisions=[stored("a", 1, state=RolloutState(promoted_at=NOW - 5))])),
         "Answering",
     ),
+    "a fault outlasts a restart": (reported("NoVerdict", replace(SILENCE, watch_healthy_since=NOW)), "NoVerdict"),
+    "and a list": (reported("NoVerdict", scene(pending=PendingPods(is_listed=False))), "NoVerdict"),
+    "and its Pods": (own_probe_failed(reported("SchedulerErrors")), "SchedulerErrors"),
+    "until its check passes": (
+        checked(reported("SchedulerErrors"), Purpose.DIAGNOSIS, ProofOutcome.PROVED),
+        "Answering",
+    ),
+    "but not the other check": (canary_answered(reported("SchedulerErrors")), "SchedulerErrors"),
+    "or a Pod is bound": (
+        own_probe_failed(reported("SchedulerErrors", with_pods(bound_at={"": NOW - 99}))),
+        "Answering",
+    ),
+    "a check that cannot run now": (inconclusive(reported("NoVerdict"), Purpose.CANARY, may_pass=True), "NoVerdict"),
+    "or ever, with no Pod stuck": (inconclusive(reported("NoVerdict"), Purpose.CANARY), "Answering"),
     "an earlier release's RBAC": (scene(pending=PendingPods(refusal="forbidden")), "NotWatched"),
     "KAI": (scene(revisions=KAI, pending=pending(waiting(600), name="kai-scheduler")), "NotWatched"),
 }
+_STATUS = {"Answering": "True", "NotWatched": "Unknown", "NotChecked": "Unknown"}
 
 
 @pytest.mark.parametrize(("seen", "reason"), **table(CASES))
 def test_the_condition(seen, reason):
     found = scheduling(seen)
-    assert (found.reason, found.status) == (reason, {"Answering": "True", "NotWatched": "Unknown"}.get(reason, "False"))
+    assert (found.reason, found.status) == (reason, _STATUS.get(reason, "False"))
 
 
 def test_the_message_does_not_follow_the_pods():
-    seen = scene(pending=pending(waiting(600)))
-    assert "team/web-600" in scheduling(seen).message
-    assert scheduling(replace(seen, profile=stalled_before())).message == "first"
+    assert "team/web-60" in scheduling(canary_unanswered(SILENCE)).message
+    assert scheduling(canary_unanswered(reported("NoVerdict", SILENCE))).message == "first"
 
 
-def pod(reason=None, metadata=None, **spec):
-    conditions = [{"type": "PodScheduled", "status": "False", "reason": reason}] if reason else []
-    usual = {"name": "pod", "namespace": "team", "uid": "u", "creationTimestamp": "2026-01-01T00:00:00Z"}
-    return {
-        "metadata": usual | (metadata or {}),
-        "spec": {"schedulerName": "p", "containers": [{"resources": {"requests": {"a.b/gpu": "1"}}}], **spec},
-        "status": {"conditions": conditions},
-    }
-
-
-STATES = {
-    "new": (pod(), PendingState.UNANSWERED),
-    "gated": (pod("SchedulerError", schedulingGates=[{"name": "a"}]), PendingState.HELD),
-    "no longer gated": (pod("SchedulingGated"), PendingState.UNANSWERED),
-    "with a volume to be made": (pod(volumes=[{"persistentVolumeClaim": {}}]), PendingState.HELD),
-    "with a device": (pod(resourceClaims=[{"name": "a"}]), PendingState.HELD),
-    "in a gang": (pod(metadata={"labels": {"scheduling.x-k8s.io/pod-group": "a"}}), PendingState.HELD),
-    "kept by a finalizer": (pod(metadata={"deletionTimestamp": "then"}), PendingState.HELD),
-    "failed": (pod("SchedulerError", volumes=[{"ephemeral": {}}]), PendingState.ERROR),
-    "too large": (pod("Unschedulable"), PendingState.UNSCHEDULABLE),
+CHECKS = {
+    "nothing is suspicious": (with_pods(waiting(59), failing(58)), False, False),
+    "silence": (SILENCE, True, False),
+    "errors": (ERRORS, False, True),
+    "errors, and a Pod was bound since": (with_pods(failing(600), bound_at={"": NOW - 500}), False, False),
+    "a reported silence": (reported("NoVerdict"), True, False),
+    "reported errors": (reported("SchedulerErrors"), False, True),
 }
 
 
-@pytest.mark.parametrize(("found", "state"), **table(STATES))
-def test_what_a_pod_waits_for(found, state):
-    assert pending_pod(found).state is state
+@pytest.mark.parametrize(("seen", "canary", "diagnosis"), **table(CHECKS))
+def test_a_check_runs_only_on_a_suspicion_or_a_fault(seen, canary, diagnosis):
+    assert (wanted_canary(seen) is not None, needs_diagnosis(seen)) == (canary, diagnosis)
 
 
-def test_a_deployments_replica_sets_are_one_workload():
-    def of(digest):
-        owner = {"kind": "ReplicaSet", "name": f"web-{digest}", "controller": True}
-        return pending_pod(pod(metadata={"ownerReferences": [owner], "labels": {"pod-template-hash": digest}}))
-
-    assert of("abc").workload == of("def").workload != pending_pod(pod()).workload
-
-
-MOVES = {
-    "a bind": ("DELETED", pod(), True, {"", "a.b/gpu"}),
-    "a deletion": ("DELETED", pod(metadata={"deletionTimestamp": "then"}), False, set()),
-    "a verdict": ("MODIFIED", pod("Unschedulable"), True, set()),
-    "a new label": ("MODIFIED", pod(metadata={"labels": {"a": "b"}}), False, set()),
-}
-
-
-@pytest.mark.parametrize(("event", "found", "has_moved", "bound"), **table(MOVES))
-def test_what_moves_the_queue(event, found, has_moved, bound):
-    pods = PendingPodStore(lambda: NOW)
-    for uid in ("u", "other"):
-        pods.apply("ADDED", pod(metadata={"uid": uid}))
-    pods.apply(event, found)
-    queue = pods.view.queues["p"]
-    assert (bool(queue.answered_at), set(queue.bound_at)) == (has_moved, bound)
-    pods.keep_only(set(), 0)
-    assert pods.view == PendingPods({})
+def test_the_warning_names_the_oldest_stuck_pods_and_none_of_a_long_queue():
+    seen = with_pods(waiting(900), *(failing(seconds) for seconds in (61, 62, 63, 64)), answered_at=NOW)
+    [found] = stuck_pods.stuck_pod_warnings(seen, stuck_pods.stuck(seen), ())
+    assert "team/web-64, team/web-63, team/web-62 and others" in found.message
+    assert not stuck_pods.stuck_pod_warnings(seen, stuck_pods.stuck(seen), ("PodsStuck",))

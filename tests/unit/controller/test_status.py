@@ -21,6 +21,7 @@ from tests.support.observed import (
     PULLED_ONCE,
     RECORDS,
     UNPULLABLE,
+    canary_unanswered,
     deployment,
     led_by,
     new,
@@ -151,7 +152,7 @@ STATES = {
         "refused, RolledBack: Valid Available Stalled",
     ),
     "Pods without a verdict": (
-        scene(pending=pending(waiting(61))),
+        canary_unanswered(scene(pending=pending(waiting(61)))),
         FINE,
         "stalled, NoVerdict: Valid Available Stalled",
     ),
@@ -201,10 +202,15 @@ EVENTS = {
     "the first status": (profile(), scene(), FINE, ["Normal RolledOut"]),
     "no change": (profile("RolledOut"), scene(), FINE, []),
     "a warning that no edit caused": (profile("RolledOut"), scene(), WARNED, ["Warning Ignored"]),
-    "Pods that wait": (profile("RolledOut"), scene(pending=pending(waiting(61))), FINE, ["Warning NoVerdict"]),
+    "Pods that wait": (
+        profile("RolledOut"),
+        canary_unanswered(scene(pending=pending(waiting(61)))),
+        FINE,
+        ["Warning NoVerdict"],
+    ),
     "also behind an invalid spec": (
         profile("InvalidSpec"),
-        scene(pending=pending(waiting(61))),
+        canary_unanswered(scene(pending=pending(waiting(61)))),
         INVALID,
         ["Warning NoVerdict"],
     ),
@@ -239,3 +245,8 @@ LOOKS = {
 @pytest.mark.parametrize(("seen", "decision", "seconds"), **table(LOOKS))
 def test_the_next_look(seen, decision, seconds):
     assert requeue_after(seen, decision) == pytest.approx(seconds)
+
+
+def test_errors_are_listed_before_earlier_warnings():
+    both = WARNED.problems.plus([error(Code.REQUIRED, SPEC / "y", "is missing")])
+    assert [each.severity for each in both.first] == ["Error", "Warning"]

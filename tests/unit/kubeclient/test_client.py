@@ -33,3 +33,27 @@ def test_an_answer_that_is_no_json_object_is_an_api_error(call, body):
 
     with pytest.raises(ApiError):
         asyncio.run(run())
+
+
+def test_large_pods_are_listed_in_small_pages_and_as_outlines():
+    sizes, asked = [10] * 30 + [1_000_000] * 10 + [5_000_000] + [10] * 300, []
+
+    async def answer(request):
+        start, limit = int(request.query.get("continue", 0)), int(request.query["limit"])
+        asked.append(limit)
+        items = [
+            {"metadata": {"name": f"{at}"}, "data": "x" * size} for at, size in list(enumerate(sizes))[start:][:limit]
+        ]
+        more = {"continue": f"{start + limit}"} if start + limit < len(sizes) else {}
+        return web.json_response({"metadata": more, "items": items})
+
+    async def run():
+        async with RawTestServer(answer) as server, aiohttp.ClientSession() as session:
+            client = Client(SimpleNamespace(server=str(server.make_url("")), session=lambda: session))
+            return [each async for each in client.items(kinds.BOUNDED_PENDING_POD)]
+
+    found = asyncio.run(run())
+    assert [(each["metadata"]["name"], "data" in each) for each in found] == [
+        (f"{at}", size == 10) for at, size in enumerate(sizes)
+    ]
+    assert (min(asked), asked[-1] > 100, len(asked) < 30) == (1, True, True)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from schedop.gojson.gotypes import amount
-from schedop.proof.probes import ProbeResult, answer_to, harmful_rewrite, probe
+from schedop.proof.probes import ProbeResult, answer_to, canary, harmful_rewrite, probe
 from schedop.proof.shapes import (
     MOST_SHAPES,
     REQUIRED,
@@ -17,7 +17,9 @@ from schedop.proof.shapes import (
 )
 from schedop.proof.trial import Trial, TrialOwner
 from schedop.resources.merge import merged
+from schedop.schedulers.kube_scheduler.trial import trial_config
 from schedop.state.edits import summary
+from schedop.state.rollout_state import FailedProbe
 from tests.support.observed import record_of
 from tests.support.offline import load, table, validate_saved
 
@@ -51,7 +53,8 @@ def test_a_trial_takes_gated_pods_and_can_do_no_harm(plugins):
     assert trial.aliases == {"p": name} != {"p": "p"}
     assert "postFilter" not in pipeline.stages
     assert "SchedulingGates" not in [stage.plugin for stage in pipeline.stages.get("preEnqueue", ())]
-    assert (config["leaderElection"]["leaderElect"], "bindVerb" in config["extenders"][0]) == (False, False)
+    assert not {"InterPodAffinity", "NodeResourcesFit"} & {stage.plugin for stage in pipeline.stages["filter"]}
+    assert (config["leaderElection"]["leaderElect"], "bindVerb" in str(config["extenders"])) == (False, False)
     assert "schedop.io/profile" not in trial.pod["metadata"]["labels"]
 
 
@@ -108,12 +111,44 @@ def test_answers(reason, message, result):
 
 
 def test_a_rare_resource_is_not_crowded_out_by_many_shapes():
-    census = ShapeCounter()
+    shapes = ShapeCounter()
     for number in range(300):
-        census.add(real_pod(nodeSelector={"a": str(number % 100)}))
-    census.add(real_pod({"a.b/gpu": "1"}))
-    chosen = census.chosen()
+        shapes.add(real_pod(nodeSelector={"a": str(number % 100)}))
+    shapes.add(real_pod({"a.b/gpu": "1"}))
+    chosen = shapes.chosen()
     assert (len(chosen), chosen[1].shape.resources) == (MOST_SHAPES, ("a.b/gpu",))
+
+
+def test_one_namespace_crowds_out_no_other():
+    shapes = ShapeCounter()
+    for number in range(3000):
+        flood = real_pod({f"a.b/{number // 2}": "0"}, nodeSelector={"a": str(number // 2)})
+        shapes.add(flood | {"metadata": {"namespace": "a-tenant", "name": "pod"}})
+    for number in range(15):
+        shapes.add(real_pod(nodeSelector={"b": str(number)}))
+    chosen = shapes.chosen()
+    assert sum(each.pod == "team/pod" for each in chosen) == 15
+    assert shapes.pods_left_out() == 3000 - 2 * (MOST_SHAPES - 15)
+
+
+def test_a_failed_probe_is_stored_whole_whatever_its_requests():
+    template = ProbeTemplate.of(real_pod({"cpu": "1e999", "a.b/gpu": "1"}, nodeName="one", nodeSelector={"a": "b"}))
+    stored = FailedProbe.model_validate_json(template.stored().model_dump_json())
+    assert ProbeTemplate.from_stored(stored) == template
+
+
+def test_a_filter_that_lost_its_pre_filter_stays_in_the_trial():
+    profile = {"schedulerName": "p", "plugins": {"preFilter": {"disabled": [{"name": "NodeResourcesFit"}]}}}
+    [tried] = trial_config({"profiles": [profile]}, {"p": "alias"})["profiles"]
+    assert tried["plugins"]["filter"]["disabled"] == [{"name": "InterPodAffinity"}]
+
+
+def test_a_canary_can_be_neither_placed_nor_mistaken_for_a_probe():
+    body = canary(SUBJECT, "p", "image")
+    assert (body["spec"]["schedulerName"], list(body["metadata"]["labels"])) == ("p", ["schedop.io/canary"])
+    assert harmful_rewrite(body, body) is None
+    assert harmful_rewrite(body, merged(body, {"spec": {"schedulingGates": [{"name": "kueue"}]}}))
+    assert harmful_rewrite(body, body | {"spec": body["spec"] | {"nodeSelector": {}}})
 
 
 def test_which_nodes_could_hold_a_model():

@@ -5,34 +5,39 @@ import asyncio
 import pytest
 
 from schedop.api import names
-from tests.support.fake.api import error
-from tests.support.fake.cluster import GPU, fake_cluster, with_extender
-from tests.support.fake.time import in_fake_time
-from tests.support.harness import only_on, unproved, weighted
+from schedop.proof.running_trial import RunningTrial
+from schedop.proof.trial import TrialOwner
+from tests.support.fake.api import FakeApi
+from tests.support.fake.cluster import (
+    GPU,
+    fake_cluster,
+    one_trial_at_a_time,
+    refusing_probes,
+    with_binder,
+    with_extender,
+)
+from tests.support.fake.time import in_fake_time, now
+from tests.support.harness import AGAINST_PROBES, only_on, unproved, weighted
+from tests.support.observed import RECORDS
 from tests.support.offline import table
-
-
-def refusing_probes(code, message):
-    def refuse(request):
-        if request.method == "POST" and request.namespace == names.PROBE_NAMESPACE:
-            raise error(code, message)
-
-    return refuse
-
 
 FAILURES = {
     "no node matches": (only_on("pool", "typo"), "addedAffinity"),
     "an extender is down": (with_extender("down"), "spec.config.extenders[0]"),
     "for a resource that no Pod has": (with_extender("down", managedResources=[{"name": GPU}]), f"asks for {GPU}"),
+    "a bind extender is out of reach": (with_binder("down"), "does not reach its bind extender"),
     "a running Pod loses its only node": (only_on("pool", "a"), "a Pod like team/"),
 }
 
 
+@pytest.mark.parametrize("has_room_for_two", [True, False])
 @pytest.mark.parametrize(("spec", "words"), **table(FAILURES))
 @in_fake_time
-async def test_an_edit_that_does_worse_than_the_running_revision_fails(spec, words):
+async def test_an_edit_that_does_worse_than_the_running_revision_fails(spec, words, has_room_for_two):
     async with fake_cluster() as cluster:
         good = await cluster.settle(weighted(2))
+        cluster.create_pod(nodeName="node-a", **AGAINST_PROBES)
+        cluster.api.admission += [] if has_room_for_two else [one_trial_at_a_time(cluster.api)]
         await cluster.place(nodeSelector={"pool": "b"})
         assert await cluster.settle(spec, "ProofFailed") == good
         assert words in cluster.condition("Stalled")["message"]
@@ -115,3 +120,77 @@ async def test_an_interrupted_trial_shows_in_the_status_and_is_repeated_with_bac
         assert len([each for each in cluster.api.requests if each.namespace == names.PROBE_NAMESPACE]) < 200
         cluster.api.admission.clear()
         await cluster.wait(seconds=90)
+
+
+@in_fake_time
+async def test_a_failure_outlasts_its_pod_and_a_restart_until_the_user_retries():
+    async with fake_cluster() as cluster:
+        good = await cluster.settle(weighted(2))
+        await cluster.place(nodeSelector={"pool": "b"})
+        await cluster.settle(only_on("pool", "a"), "ProofFailed")
+        cluster.delete_pods()
+        await cluster.restart_operator()
+        await asyncio.sleep(100)
+        assert (cluster.reason, cluster.deployed) == ("ProofFailed", good)
+        for way_out in ("this probe passes", "schedop.io/retry", "spec.rollout.proof"):
+            assert way_out in cluster.condition("Ready")["message"]
+        cluster.retry()
+        await cluster.wait(seconds=30)
+
+
+@in_fake_time
+async def test_a_failed_probe_is_not_excused_when_the_running_revision_fails_it_too():
+    async with fake_cluster() as cluster:
+        good = await cluster.settle(with_extender("ok"))
+        await cluster.place(nodeSelector={"pool": "b"})
+        await cluster.settle(only_on("pool", "a"), "ProofFailed")
+        cluster.api.delete("nodes", cluster.api.get("nodes", None, "node-b"))
+        await asyncio.sleep(100)
+        assert (cluster.reason, cluster.deployed) == ("ProofFailed", good)
+        assert "node-b" not in str([each.body for each in cluster.api.requests[-30:] if each.plural == "pods"])
+
+
+@in_fake_time
+async def test_a_harmless_edit_passes_with_room_for_one_trial():
+    async with fake_cluster() as cluster:
+        await cluster.settle(weighted(2))
+        cluster.create_pod(nodeName="node-a", nodeSelector={"no": "node"})
+        cluster.api.admission.append(one_trial_at_a_time(cluster.api))
+        await cluster.settle(weighted(3))
+        assert cluster.history.current.state.proof == "Proved"
+
+
+@in_fake_time
+async def test_an_edit_waits_while_a_working_scheduler_places_no_probe():
+    async with fake_cluster(bound_lately=100) as cluster:
+        cluster.schedulers.fails["picky"] = lambda verb, pod: pod["metadata"]["namespace"] == names.PROBE_NAMESPACE
+        good = await cluster.settle(with_extender("picky"))
+        cluster.apply(with_extender("picky") | {"flags": {"v": 1}})
+        for _ in range(4):
+            await cluster.place()
+            await asyncio.sleep(50)
+        assert (cluster.deployed, "places no probe either" in cluster.condition("Ready")["message"]) == (good, True)
+        await cluster.wait()
+        assert "NotProved" in cluster.warnings
+
+
+@in_fake_time
+async def test_a_probe_that_fails_only_once_fails_no_edit():
+    async with fake_cluster() as cluster:
+        first_probe = {}
+        cluster.schedulers.fails["flaky"] = lambda verb, pod: (
+            first_probe.setdefault(0, pod["metadata"]["uid"]) == pod["metadata"]["uid"]
+        )
+        await cluster.settle(weighted(2))
+        cluster.invariants.append(lambda: cluster.reason != "ProofFailed" or pytest.fail("one blip failed the edit"))
+        await cluster.settle(with_extender("flaky"))
+        assert first_probe
+
+
+@in_fake_time
+async def test_a_trial_that_crashes_is_given_up_without_waiting_for_its_deadline():
+    exited = {"name": "scheduler", "ready": False, "lastState": {"terminated": {"exitCode": 1}}}
+    trial = RunningTrial(FakeApi(), TrialOwner("p", "uid"), RECORDS["a"].revision)
+    created, began = await trial.create(), now()
+    assert not await trial.wait_until_ready(created | {"status": {"containerStatuses": [exited]}}, 120)
+    assert now() < began + 1

@@ -161,3 +161,8 @@ def test_the_reader_gives_json_or_names_a_place_in_the_text(text):
 @given(st.integers(-(2**63), 2**63 - 1))
 def test_durations_round_trip(count):
     assert nanoseconds(duration_text(count)) == count
+
+
+@pytest.mark.parametrize("text", ["_1", "9" * 5000])
+def test_a_scalar_that_only_resembles_a_number_stays_text(text):
+    assert read_documents(f"a: {text}".encode())[0].value == {"a": text}

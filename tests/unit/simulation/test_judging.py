@@ -149,3 +149,4 @@ def test_an_own_plugin_needs_a_binary_and_gets_no_args():
         simulated_config("p", verdict, None)
     written = str(simulated_config("p", verdict, Path("own-build")).profiles_by_name["test"].as_profile("a"))
     assert ("'Own'" in written, "passwd" in written) == (True, False)
+    assert any(note.startswith("The args of Own were") for note in simulated_config("p", verdict, Path("own")).notes)

@@ -63,7 +63,13 @@ def test_a_snapshot_keeps_no_secret_and_reads_as_it_was_saved(read, tmp_path):
     spec = {
         "flags": {"a": "s3cr3t"},
         "workload": {"image": "s3cr3t"},
-        "config": {"extenders": [{"urlPrefix": "http://s3cr3t"}]},
+        "customPlugins": [{"name": "Coscheduling"}],
+        "config": {
+            "extenders": [{"urlPrefix": "http://s3cr3t"}],
+            "profiles": [
+                {"pluginConfig": [{"name": each, "args": {"dsn": "s3cr3t"}} for each in ("Coscheduling", "Mine")]}
+            ],
+        },
     }
     original = read([*OBJECTS, leaky, profile("p", spec)])
     (tmp_path / "saved").write_text("".join(original.dump()))

@@ -104,3 +104,21 @@ def test_a_certificate_that_cannot_be_loaded_ends_the_webhook_with_the_cause(mon
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     with pytest.raises(InputError, match="needs a writable /tmp"):
         asyncio.run(run())
+
+
+def test_large_pods_are_read_a_few_at_a_time_and_hold_up_no_small_pod():
+    async def run():
+        reviews, arrived = Reviews(Router(), Admission(FakeApi())), asyncio.Event()
+
+        async def read():
+            await arrived.wait()
+            return json.dumps({"request": NEW_POD})
+
+        def request(length):
+            return SimpleNamespace(path="/route", content_length=length, clone=lambda **_: SimpleNamespace(read=read))
+
+        asyncio.get_running_loop().call_later(0.01, arrived.set)
+        answers = await asyncio.gather(*(reviews.handle(request(size)) for size in [500_000] * 5 + [5_000, 2_000_000]))
+        return [each.status for each in answers]
+
+    assert asyncio.run(run()) == [200, 200, 200, 200, 503, 200, 413]

@@ -7,7 +7,6 @@ from schedop.controller.cache import Cache
 from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.informer import Informer
 
-_SCAN_SECONDS = 2
 _AFTER_A_REFUSAL_SECONDS = 60
 
 
@@ -17,11 +16,11 @@ class PendingPodWatcher(Informer):
         self._cache, self._wake = cache, wake
 
     async def scan(self) -> None:
-        """Wake the profiles that have a stuck Pod, or had one at the last scan. Runs for ever."""
+        """Wake the profiles that have an overdue Pod or a fault, or had one at the last scan. Runs for ever."""
         stuck_before: set[str] = set()
         watch_before = None
         while True:
-            await asyncio.sleep(_SCAN_SECONDS)
+            await asyncio.sleep(self._cache.timings.scan_interval)
             pending, stuck = self._cache.pending.view, self._names_with_stuck_pods()
             watch = pending.is_listed, pending.refusal
             if watch != watch_before:
@@ -35,10 +34,11 @@ class PendingPodWatcher(Informer):
             self._wake(profile.meta.name)
 
     def _wake_servers_of(self, scheduler_names: set[str]) -> None:
-        if not scheduler_names:
-            return
         for profile in self._cache.profiles.all():
-            if scheduler_names.intersection(profile.status.served_names):
+            scheduling = profile.status.condition("Scheduling")
+            if scheduler_names.intersection(profile.status.served_names) or (
+                scheduling and scheduling.status == "False"
+            ):
                 self._wake(profile.meta.name)
 
     def _names_with_stuck_pods(self) -> set[str]:

@@ -15,5 +15,5 @@ async def recheck_live(client: Client, cache: Cache, seen: Observed, fault: Faul
     example = fault.example_pod
     if example is None:
         return True
-    only = kinds.PENDING_POD._replace(namespace=example.namespace).only(example.name)
+    only = kinds.BOUNDED_PENDING_POD._replace(namespace=example.namespace).only(example.name)
     return example.state in [why_pending(pod).state async for pod in client.items(only)]

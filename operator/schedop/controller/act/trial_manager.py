@@ -1,24 +1,22 @@
 """Runs each profile's trials in the background, one at a time. After a restart, the trials simply run again."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from schedop.controller.act.canary_sender import CanarySender
+from schedop.controller.act.check_runs import record_run
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.progress import wanted_trials
-from schedop.controller.decide.trial_schedule import TrialRecord, after_interruption, after_result, next_trial
-from schedop.kubeclient.client import ApiError, Client
+from schedop.controller.decide.trial_schedule import Running, TrialRecord, next_trial
+from schedop.kubeclient.client import Client
 from schedop.kubeclient.clock import loop_time
-from schedop.problems.text import safe, secrets_in
-from schedop.proof.results import Purpose, TrialKey, TrialRequest, TrialResults
-from schedop.proof.runner import TrialRunner
-from schedop.proof.running_trial import InterruptedTrialError, sweep
+from schedop.proof.results import Purpose, TrialKey, TrialRequest, TrialResult, TrialResults
+from schedop.proof.runner import run_trial
+from schedop.proof.running_trial import sweep
 from schedop.proof.trial import TrialOwner
+from schedop.proof.trial_pair import TrialPair
 from schedop.state.rollout_state import ProofOutcome
-from schedop.state.timings import Timings
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -27,7 +25,7 @@ class _TrialState:
 
     owner: TrialOwner
     records: dict[TrialKey, TrialRecord] = field(default_factory=dict)
-    running: TrialKey | None = None
+    running: Running | None = None
     task: asyncio.Task[None] | None = None
     # A trial has created objects, which the cache may not show yet.
     needs_sweep: bool = False
@@ -36,25 +34,24 @@ class _TrialState:
 
 class TrialManager:
     def __init__(
-        self,
-        client: Client,
-        timings: Timings,
-        wake: Callable[[str, float], None],
-        count: Callable[[ProofOutcome], None],
+        self, client: Client, wake: Callable[[str, float], None], count: Callable[[ProofOutcome], None]
     ) -> None:
-        self._client, self._timings, self._wake, self._count = client, timings, wake, count
+        self._client, self._wake, self._count = client, wake, count
         self._states: dict[str, _TrialState] = {}
+        self.canaries = CanarySender(client, wake)
 
     def results(self, name: str, uid: str) -> TrialResults:
         state = self._states.get(name)
         if state is None or state.owner.uid != uid:
-            return TrialResults()
-        results = {key: record.result for key, record in state.records.items() if record.result}
-        interruptions = [record.interruption for record in state.records.values() if record.interruption]
-        return TrialResults(results, state.refusal, next(iter(interruptions), ""))
+            state = _TrialState(TrialOwner(name, uid))
+        records = state.records | self.canaries.records(name)
+        results = {key: record.result for key, record in records.items() if record.result}
+        interruptions = {key: record.interruption for key, record in records.items() if record.interruption}
+        return TrialResults(results, state.refusal, interruptions)
 
     async def follow(self, seen: Observed) -> None:
-        """Start the trial that is due, and remove every other trial of the profile."""
+        """Start the canary and the trial that are due, and remove every other trial of the profile."""
+        self.canaries.follow(seen)
         wanted = list(wanted_trials(seen))
         has_leftovers = bool(seen.trial_pods or seen.trial_config_maps)
         if not wanted:
@@ -62,12 +59,12 @@ class TrialManager:
             return
         state = await self._state_for(TrialOwner(seen.name, seen.profile.meta.uid), has_leftovers=has_leftovers)
         state.records = {request.key: state.records.get(request.key, TrialRecord()) for request in wanted}
-        request, wake_after = next_trial(wanted, state.records, loop_time())
+        request, wake_after = next_trial(wanted, state.records, state.running, seen.timings, loop_time())
         if wake_after:
             self._wake(seen.name, wake_after)
         if request is None:
             await self._stop(state, has_leftovers=has_leftovers)
-        elif request.key != state.running:
+        elif state.running is None or request.key != state.running.key:
             await self._start(state, request, seen, has_leftovers=has_leftovers)
 
     async def close(self, name: str, *, has_leftovers: bool) -> None:
@@ -85,8 +82,10 @@ class TrialManager:
     async def _start(self, state: _TrialState, request: TrialRequest, seen: Observed, *, has_leftovers: bool) -> None:
         # The first trial after a restart reuses the Pod that the previous operator left for the same revision.
         reused = request.record.id if state.task is None else None
+        if state.running and (preempted := state.records.get(state.running.key)):
+            state.records[state.running.key] = preempted._replace(preemptions=preempted.preemptions + 1)
         await self._stop(state, has_leftovers=has_leftovers, but=reused)
-        state.running = request.key
+        state.running = Running(request.key, loop_time())
         state.task = asyncio.create_task(self._run(state, request, seen))
 
     async def _stop(self, state: _TrialState, *, has_leftovers: bool, but: str | None = None) -> None:
@@ -100,28 +99,22 @@ class TrialManager:
 
     async def _run(self, state: _TrialState, request: TrialRequest, seen: Observed) -> None:
         name, key = seen.name, request.key
-        record = state.records[key]
 
         def note_refusal(refusal: str) -> None:
-            state.refusal = refusal
-            self._wake(name, 0)
+            if refusal != state.refusal:
+                state.refusal = refusal
+                self._wake(name, 0)
 
         def note_write() -> None:
             state.needs_sweep = True
 
-        try:
-            result = await TrialRunner(
-                self._client, state.owner, request, self._timings, note_refusal, note_write
-            ).run()
-        except Exception as failure:
-            is_bug = not isinstance(failure, ApiError | InterruptedTrialError)
-            cause = safe(str(failure), secrets_in(seen.profile.spec))
-            log.warning("the trial was interrupted: %s", cause, exc_info=is_bug, extra={"profile": name})
-            state.records[key] = after_interruption(record, cause, loop_time())
-        else:
-            log.info("%s of %s: %s", key.purpose, key.revision, result.outcome, extra={"profile": name})
-            state.records[key] = after_result(record, key, result, self._timings, loop_time())
-            if key.purpose is Purpose.PROOF:
-                self._count(result.outcome)
+        async def run() -> TrialResult:
+            return await run_trial(
+                TrialPair(self._client, state.owner, request, seen.timings, note_refusal), note_write
+            )
+
+        record = state.records[key] = await record_run(run(), key, state.records[key], seen)
+        if key.purpose is Purpose.PROOF and record.result and not record.interruption:
+            self._count(record.result.outcome)
         state.running = None
         self._wake(name, 0)

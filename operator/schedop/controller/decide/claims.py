@@ -8,6 +8,7 @@ from typing import NamedTuple
 from schedop.api.status import Reason
 from schedop.controller.decide.decision import Blocker, Decision
 from schedop.controller.decide.observed import Observed
+from schedop.controller.decide.rollback import Fault
 from schedop.problems.text import show
 from schedop.resources.revision import lease_of
 from schedop.schedulers.base import LEASE_CLAIM, Claim
@@ -150,12 +151,12 @@ class Resolution(NamedTuple):
 
     wanted: RevisionRecord | None
     blocker: Blocker | None
-    rollback_cause: str | None
+    fault: Fault | None
     # The scheduler names and Leases to reserve until a stored revision holds them.
     claims: tuple[Claim, ...]
 
 
-def resolve_claims(claims: Claims, seen: Observed, decision: Decision, rollback_cause: str | None) -> Resolution:
+def resolve_claims(claims: Claims, seen: Observed, decision: Decision, fault: Fault | None) -> Resolution:
     """Drop the edit, or the rollback, if it needs a scheduler name or a Lease that another profile has."""
     wanted, blocker, needed = decision.wanted, decision.blocker, list[Claim]()
     if wanted:
@@ -165,9 +166,9 @@ def resolve_claims(claims: Claims, seen: Observed, decision: Decision, rollback_
         else:
             needed += wanted.info.claims
     fallback = seen.history.fallback
-    if rollback_cause and fallback:
+    if fault and fallback:
         if claims.conflict(seen.profile, fallback.info.claims, seen.now):
-            rollback_cause = None
+            fault = None
         else:
             needed += fallback.info.claims
-    return Resolution(wanted, blocker, rollback_cause, tuple(needed))
+    return Resolution(wanted, blocker, fault, tuple(needed))

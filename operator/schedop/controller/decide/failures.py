@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from schedop.api import names
 from schedop.controller.decide.observed import Observed
+from schedop.proof.results import Purpose, TrialKey
 from schedop.resources.objects import PROGRESS_DEADLINE_SECONDS
 from schedop.schedulers.crash_logs import last_error
 from schedop.state.views import Container, Pod
@@ -58,14 +59,20 @@ def trial_failure(seen: Observed, revision: str) -> Failure | None:
         return Failure(seen.trials.refusal, lacks_room=True)
     pod = next((each for each in seen.trial_pods if each.revision == revision and not each.is_ready), None)
     if pod is None:
-        text = f"the last trial was interrupted, and will be repeated: {seen.trials.interruption}"
-        return Failure(text, may_pass=True) if seen.trials.interruption else None
+        return _inconclusive_proof(seen)
     age = seen.now - pod.meta.created
     found = min(_pod_failures(pod, age, is_patient=False), key=lambda failure: failure.may_pass, default=None)
     if age <= PROGRESS_DEADLINE_SECONDS:
         return found
     never_ready = Failure(f"the Pod {names.SCHEDULER_NAMESPACE}/{pod.meta.name} does not turn ready, so read its log")
     return (found or never_ready)._replace(may_pass=False)
+
+
+def _inconclusive_proof(seen: Observed) -> Failure | None:
+    target = seen.history.target
+    cause = seen.trials.why_inconclusive(TrialKey.of(Purpose.PROOF, target)) if target else ""
+    text = "the proof was inconclusive and will be repeated, unless you set spec.rollout.proof to false"
+    return Failure(f"{text}: {cause}", may_pass=True) if cause else None
 
 
 def _pod_failures(pod: Pod, age: float, is_patient: bool) -> Iterator[Failure]:

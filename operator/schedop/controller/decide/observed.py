@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from schedop.api import names
-from schedop.controller.decide.pending import PendingPods
+from schedop.controller.decide.pending import PendingPod, PendingPods
 from schedop.proof.results import TrialResults
 from schedop.resources.revision import lease_of
 from schedop.state.history import History, RevisionRecord
@@ -15,6 +15,10 @@ from schedop.state.views import ControllerRevision, Deployment, Lease, Pod, Prof
 # A leader that stops without freeing its Lease, as KAI does, is followed only once a standby has seen it expire. That
 # takes up to two of the standby's polls beyond the expiry, here in lease durations.
 _HAND_OVER_DURATIONS = 1.5
+
+
+def _by_age(pod: PendingPod) -> tuple[float, str]:
+    return pod.since, pod.name
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,23 @@ class Observed:
 
     def has_run(self, record: RevisionRecord) -> bool:
         return bool(record.rolled_out) or any(pod.is_ready for pod in self.pods if pod.revision == record.id)
+
+    @cached_property
+    def serving(self) -> RevisionRecord | None:
+        """Return the revision whose scheduler answers Pods. In a rollout, that changes with the Lease."""
+        current, desired = self.history.current, self.history.desired
+        return desired if desired and (current is None or self.is_led_by(desired.id)) else current
+
+    @cached_property
+    def served_names(self) -> list[str]:
+        return self.serving.info.scheduler_names if self.serving else []
+
+    @cached_property
+    def overdue_pods(self) -> list[PendingPod]:
+        """Return the Pods that have had an error or no answer for too long, the oldest first."""
+        latest = self.now - self.timings.stuck_after
+        pods = self.pending.pods(self.served_names)
+        return sorted((pod for pod in pods if pod.since <= latest and pod.state.is_schedulers_turn), key=_by_age)
 
     @cached_property
     def lease_name(self) -> str:

@@ -4,25 +4,31 @@ from collections.abc import Iterator
 
 from schedop.api.profile import KAI
 from schedop.api.status import MAX_MESSAGE, Reason
-from schedop.controller.decide import scheduling
 from schedop.controller.decide.failures import trial_failure
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.readiness import availability
-from schedop.controller.decide.rollback import diagnoses, is_in_rollback_window
+from schedop.controller.decide.rollback import (
+    Effect,
+    Fault,
+    diagnoses,
+    effect_of_rollback,
+    is_in_doubt,
+    is_in_rollback_window,
+)
 from schedop.controller.decide.rollout import good_revision
 from schedop.problems.text import clipped, safe, secrets_in
-from schedop.proof.results import Purpose, TrialKey, TrialRequest
+from schedop.proof.results import Purpose, TrialKey, TrialRequest, TrialResult
 from schedop.state.edits import summary
 from schedop.state.history import History, RevisionRecord
-from schedop.state.rollout_state import Phase, ProofOutcome, RolloutState
+from schedop.state.rollout_state import MOST_ROLLBACKS, Phase, ProofOutcome, RolloutState
 
 _KAI_HAS_NO_TRIAL = "KAI leaves the binding to another program, so it cannot be tried without placing Pods"
 
 
-def advanced(seen: Observed, wanted: RevisionRecord | None, fault: str | None = None) -> History:
-    """Return the history after any promotion, rollback, accepted edit and proof. `fault` is the cause of a rollback."""
+def advanced(seen: Observed, wanted: RevisionRecord | None, fault: Fault | None = None) -> History:
+    """Return the history after any promotion, rollback, accepted edit and proof. A `fault` causes a rollback."""
     history = _promoted(seen, seen.history)
-    history = _gone_back(seen, history, fault)
+    history = _gone_back(seen, _rollback_checked(seen, history), fault)
     if wanted:
         history = _accepted(seen, history, wanted)
     return _proved(seen, history)
@@ -35,7 +41,16 @@ def wanted_trials(seen: Observed) -> Iterator[TrialRequest]:
     yield from diagnoses(seen)
     target, baseline = seen.history.target, good_revision(seen) or seen.history.desired
     if target and baseline and target.state.awaits_proof:
-        yield TrialRequest(TrialKey.of(Purpose.PROOF, target), target, baseline)
+        key = TrialKey.of(Purpose.PROOF, target)
+        latest = seen.trials.results.get(key)  # Its failure may not be stored yet.
+        failed_probe = (latest.failed_probe if latest else None) or target.state.failed_probe
+        yield TrialRequest(key, target, baseline, failed_probe, _is_binding_pods(seen))
+
+
+def _is_binding_pods(seen: Observed) -> bool:
+    """Return whether the scheduler has bound a Pod lately. A watch that has only just begun cannot rule that out."""
+    has_bound = seen.now - seen.pending.last_bound(seen.served_names) < seen.timings.bound_lately
+    return has_bound or seen.now - seen.watch_healthy_since < seen.timings.stuck_after
 
 
 def _promoted(seen: Observed, history: History) -> History:
@@ -50,10 +65,31 @@ def _promoted(seen: Observed, history: History) -> History:
     return history.having(deployed)
 
 
-def _gone_back(seen: Observed, history: History, fault: str | None) -> History:
+def _rollback_checked(seen: Observed, history: History) -> History:
+    """Let a rollback stand if it has helped the stuck Pods. Otherwise the edit was not the cause, and starts again."""
+    target = history.target
+    if target is None or target.state.phase is not Phase.ROLLED_BACK or not target.state.stuck_pods:
+        return history
+    effect = effect_of_rollback(seen, target)
+    if effect is Effect.NOT_KNOWN_YET:
+        return history
+    state = target.state._replace(stuck_pods=())
+    if effect is Effect.DID_NOT_HELP:
+        state = state._replace(phase=Phase.PROVING, cause="")
+    return history.having(target._replace(state=state))
+
+
+def _gone_back(seen: Observed, history: History, fault: Fault | None) -> History:
     if fault and history.desired:
-        state = history.desired.state._replace(phase=Phase.ROLLED_BACK, cause=_quoted(seen, fault))
-        history = history.having(history.desired._replace(state=state._replace(retry=seen.profile.retry)))
+        rollbacks = history.desired.state.rollbacks + 1
+        state = history.desired.state._replace(
+            phase=Phase.ROLLED_BACK,
+            cause=_quoted(seen, fault.cause),
+            retry=seen.profile.retry,
+            rollbacks=rollbacks,
+            stuck_pods=fault.stuck_pods if rollbacks < MOST_ROLLBACKS else (),
+        )
+        history = history.having(history.desired._replace(state=state))
     desired = history.desired
     if desired is None or desired.admitted == max(each.admitted for each in history.records.values()):
         return history
@@ -108,7 +144,7 @@ def _retried(seen: Observed, target: RevisionRecord) -> RolloutState:
     is_asked = retry not in ("", state.retry) and state.phase is not Phase.ADMITTED
     is_overruled = state.phase is Phase.ROLLED_BACK and not target.policy.auto_rollback
     if is_asked or is_overruled:
-        return state._replace(phase=Phase.PROVING, cause="", retry=retry)
+        return state._replace(phase=Phase.PROVING, cause="", retry=retry, failed_probe=None, rollbacks=0, stuck_pods=())
     return state
 
 
@@ -126,12 +162,22 @@ def _proved(seen: Observed, history: History) -> History:
         if failure and failure.lacks_room and target.replicas < desired.replicas:
             return history.having(desired._replace(replicas=target.replicas))  # The edit makes its own room.
         return history
-    if result.outcome is ProofOutcome.INCONCLUSIVE and target.state.phase is Phase.PROOF_FAILED:
-        return history  # Only a proof that passes lifts a failure.
-    if result.outcome is not ProofOutcome.FAILED:
-        return _admitted(seen, history, target, result.outcome, result.message)
-    state = target.state._replace(phase=Phase.PROOF_FAILED, proof=ProofOutcome.FAILED)
-    return history.having(target._replace(state=state._replace(cause=_quoted(seen, result.message))))
+    return _after_proof(seen, history, target, result)
+
+
+def _after_proof(seen: Observed, history: History, target: RevisionRecord, result: TrialResult) -> History:
+    if result.outcome is ProofOutcome.FAILED:
+        state = target.state._replace(
+            phase=Phase.PROOF_FAILED,
+            proof=ProofOutcome.FAILED,
+            cause=_quoted(seen, result.message),
+            failed_probe=result.failed_probe,
+        )
+        return history.having(target._replace(state=state))
+    has_failed = target.state.phase is Phase.PROOF_FAILED or result.failed_probe is not None
+    if result.outcome is ProofOutcome.INCONCLUSIVE and (has_failed or result.may_pass):
+        return history
+    return _admitted(seen, history, target, result.outcome, result.message)
 
 
 def _admitted(
@@ -152,13 +198,14 @@ def _admitted(
         promoted_at=0,
         fallback="" if fallback == record.id else fallback,
         faults_count_from=faults_count_from,
+        failed_probe=None,
     )
     return history.admitting(record._replace(state=state))
 
 
 def _is_suspect(seen: Observed, record: RevisionRecord) -> bool:
     is_down = availability(seen).reason is not Reason.SERVING
-    return is_in_rollback_window(record, seen) and (is_down or scheduling.is_in_doubt(seen))
+    return is_in_rollback_window(record, seen) and (is_down or is_in_doubt(seen))
 
 
 def _quoted(seen: Observed, text: str) -> str:

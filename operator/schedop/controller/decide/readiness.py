@@ -3,13 +3,20 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from schedop.api.status import Reason
+from schedop.api import names
+from schedop.api.status import MAX_MESSAGE, Reason
 from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.failures import Failure, find_failure, trial_failure
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.scheduling import stall
+from schedop.problems.text import clipped
 from schedop.state.history import RevisionRecord
-from schedop.state.rollout_state import Phase, ProofOutcome
+from schedop.state.rollout_state import MOST_ROLLBACKS, Phase, ProofOutcome
+
+_WAYS_OUT = (
+    f"The edit stays out until this probe passes, until you give the annotation {names.RETRY_ANNOTATION} a new value, "
+    "or until you set spec.rollout.proof to false"
+)
 
 
 class ConditionReason(NamedTuple):
@@ -80,26 +87,35 @@ def readiness(seen: Observed, decision: Decision) -> Readiness:
 
 
 def not_scheduling(seen: Observed) -> ConditionReason | None:
-    """Return why Pods are not being scheduled, or None. The first message is kept, so that the status stays stable."""
-    found, before = stall(seen), seen.profile.status.condition("Scheduling")
-    if found is None:
-        return None
-    return ConditionReason(found.reason, before.message if before and before.reason == found.reason else found.message)
+    """Return the scheduler's confirmed fault, if any."""
+    found = stall(seen)
+    return ConditionReason(*found) if found else None
 
 
 def _held_back(seen: Observed, target: RevisionRecord) -> Readiness:
-    state, desired = target.state, seen.history.desired
+    state = target.state
     if state.phase is Phase.ROLLED_BACK:
-        text = f"revision {target.id} stopped placing Pods and was rolled back to {desired.id if desired else 'none'}"
-        return Readiness(ProfileState.REFUSED, ConditionReason(Reason.ROLLED_BACK, f"{text}: {state.cause}"))
+        return Readiness(ProfileState.REFUSED, ConditionReason(Reason.ROLLED_BACK, _rollback_message(seen, target)))
     if state.phase is Phase.PROOF_FAILED:
-        return Readiness(ProfileState.REFUSED, ConditionReason(Reason.PROOF_FAILED, state.cause))
+        text = f"{clipped(state.cause, MAX_MESSAGE - len(_WAYS_OUT) - 2).rstrip('.')}. {_WAYS_OUT}"
+        return Readiness(ProfileState.REFUSED, ConditionReason(Reason.PROOF_FAILED, text))
     failure = trial_failure(seen, target.id)
     if failure and (_earlier_reason(seen, target) == Reason.ROLLOUT_FAILED or not failure.may_pass):
         return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
     return Readiness(
         ProfileState.PROVING, ConditionReason(Reason.ROLLING_OUT, f"proving revision {target.id}{_aside(failure)}")
     )
+
+
+def _rollback_message(seen: Observed, target: RevisionRecord) -> str:
+    state, to = target.state, seen.history.desired.id if seen.history.desired else "none"
+    if state.stuck_pods:
+        text = f"revision {target.id} was rolled back to {to}, and rolls out again if that does not help the stuck Pods"
+    elif state.rollbacks >= MOST_ROLLBACKS:
+        text = f"revision {target.id} was rolled back {state.rollbacks} times, so revision {to} stays"
+    else:
+        text = f"revision {target.id} stopped placing Pods and was rolled back to {to}"
+    return f"{text}: {state.cause}"
 
 
 def _aside(failure: Failure | None) -> str:
@@ -141,6 +157,8 @@ def _rolled_out(seen: Observed, target: RevisionRecord) -> Readiness:
     text = f"revision {target.id} serves {', '.join(target.info.scheduler_names)}"
     if target.state.proof is ProofOutcome.PROVED and target.state.cause:
         text += f"; its proof left out {target.state.cause}"
+    if target.state.rollbacks:
+        text += "; a rollback did not help the stuck Pods, so the revision was rolled out again"
     return Readiness(ProfileState.ROLLED_OUT, ConditionReason(Reason.ROLLED_OUT, text))
 
 

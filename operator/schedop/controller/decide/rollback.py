@@ -1,28 +1,41 @@
-"""Whether a new revision is to blame for a fault, so that the last good one must run again."""
+"""Whether a new revision must be rolled back, and whether a rollback has helped."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 from schedop.api.status import Reason
-from schedop.controller.decide import scheduling
+from schedop.controller.decide import scheduling, stuck_pods
 from schedop.controller.decide.failures import find_failure
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.pending import ANY_RESOURCE, PendingPod
+from schedop.controller.decide.pending import PendingPod
 from schedop.controller.decide.readiness import availability
-from schedop.controller.decide.scheduling import Stall
 from schedop.gojson.gotypes import moment
+from schedop.pods.pending import PendingState
 from schedop.proof.results import Purpose, TrialKey, TrialRequest
+from schedop.schedulers.kube_scheduler.messages import failing_plugin
+from schedop.schedulers.kube_scheduler.trial import ConfigTraits
 from schedop.state.history import RevisionRecord
-from schedop.state.rollout_state import ProofOutcome
 
 # A kubelet gives these to the containers that it finds gone after its node's restart.
 _NODE_FAULTS = ("Unknown", "ContainerStatusUnknown")
+_MOST_PODS_FOLLOWED = 20
 
 
 class Fault(NamedTuple):
     cause: str
-    # A waiting Pod that shows it.
+    # A pending Pod that shows the fault.
     example_pod: PendingPod | None = None
+    # If no check of ours has confirmed the fault: the UIDs of the Pods that will show whether the rollback helps.
+    stuck_pods: tuple[str, ...] = ()
+
+
+class Effect(Enum):
+    """What a rollback has done for the Pods that were stuck."""
+
+    NOT_KNOWN_YET = auto()
+    HELPED = auto()
+    DID_NOT_HELP = auto()
 
 
 def is_in_rollback_window(record: RevisionRecord, seen: Observed) -> bool:
@@ -39,54 +52,115 @@ def rollback_pair(seen: Observed) -> tuple[RevisionRecord, RevisionRecord] | Non
         return None
     if not (desired.state.promoted_at or seen.is_led_by(desired.id)):
         return None
-    lost_names = [name for name in desired.info.scheduler_names if name not in fallback.info.scheduler_names]
-    return None if seen.pending.of(lost_names) else (desired, fallback)
+    # A rollback is of no use if all the pending Pods name a scheduler that only the new revision serves.
+    is_useless = seen.pending.of(desired.info.scheduler_names) and not seen.pending.of(fallback.info.scheduler_names)
+    return None if is_useless else (desired, fallback)
 
 
 def fault(seen: Observed) -> Fault | None:
-    way = rollback_pair(seen)
-    if way is None:
+    pair = rollback_pair(seen)
+    if pair is None:
         return None
-    desired, fallback = way
+    desired, fallback = pair
     if availability(seen).reason is not Reason.SERVING:
         return _outage(seen, desired)
-    result = seen.trials.results.get(TrialKey.of(Purpose.DIAGNOSIS, desired))
-    for stall in _stalls_to_blame(seen, desired):
-        if stall.reason is Reason.NO_VERDICT:
-            if stall.began >= desired.state.faults_count_from:
-                return Fault(stall.message, stall.example_pod)
-        elif result and result.outcome is ProofOutcome.FAILED:
-            return Fault(result.message, stall.example_pod)
-        elif result and result.is_complete and _has_new_idle_binder(seen, desired, fallback, stall):
-            return Fault(f"its bind extender has bound no Pod; {stall.message}", stall.example_pod)
-    return None
+    pods = _overdue_since_rollout(seen, desired, fallback)
+    if not pods or seen.now < scheduling.settled_at(seen):
+        return None
+    return _silence(seen, desired, pods) or _regression(seen, pods) or _unconfirmed_fault(seen, desired, pods)
 
 
 def diagnoses(seen: Observed) -> Iterator[TrialRequest]:
-    """Yield a trial if Pods have errors.
-
-    A tenant can cause errors at will, so errors count only if the previous revision does better in a trial.
-    """
-    if way := rollback_pair(seen):
-        desired, fallback = way
-        if any(stall.reason is Reason.SCHEDULER_ERRORS for stall in _stalls_to_blame(seen, desired)):
-            yield TrialRequest(TrialKey.of(Purpose.DIAGNOSIS, desired), desired, fallback)
-
-
-def _stalls_to_blame(seen: Observed, desired: RevisionRecord) -> list[Stall]:
-    """Return the stalls that are old enough to blame on this revision."""
-    ripe_at = max(scheduling.settled_at(seen), desired.state.started_at + seen.timings.stuck_after)
-    return scheduling.stalls(seen) if seen.now >= ripe_at else []
+    """Yield a trial of the serving revision if Pods have errors. Soon after a rollout, the trial has a baseline."""
+    serving, pair = seen.serving, rollback_pair(seen)
+    if serving is None:
+        return
+    baseline, errors = serving, scheduling.suspicious_errors(seen)
+    if pair and pair[0].id == serving.id:
+        baseline = pair[1]
+        errors += [pod for pod in _overdue_since_rollout(seen, *pair) if pod.state is PendingState.ERROR]
+    if errors or scheduling.needs_diagnosis(seen):
+        key = TrialKey.of(Purpose.DIAGNOSIS, serving)
+        yield TrialRequest(key, serving, baseline, suspected_at=scheduling.latest_overdue_at(seen, errors))
 
 
-def _has_new_idle_binder(seen: Observed, desired: RevisionRecord, fallback: RevisionRecord, stall: Stall) -> bool:
-    """Return whether the revision changed the bind extender and has bound no Pod through that extender since."""
-    binder = desired.info.traits.binder
-    if binder is None or binder == fallback.info.traits.binder:
-        return False
-    queues = seen.pending.of(desired.info.scheduler_names)
-    bound = (queue.bound_at.get(resource, 0) for queue in queues for resource in binder.resources or [ANY_RESOURCE])
-    return max(bound, default=0) < max(stall.began, desired.state.promoted_at) + desired.info.traits.hand_over_seconds
+def effect_of_rollback(seen: Observed, rolled_back: RevisionRecord) -> Effect:
+    """Return whether the rollback of a revision has helped the Pods that were stuck."""
+    desired = seen.history.desired
+    if desired is None or not seen.pending.is_listed:
+        return Effect.NOT_KNOWN_YET
+    waiting = {pod.uid for pod in seen.pending.pods(desired.info.scheduler_names) if pod.state.is_schedulers_turn}
+    if not waiting.issuperset(rolled_back.state.stuck_pods):
+        return Effect.HELPED
+    if not (desired.state.promoted_at and seen.is_led_by(desired.id)):
+        return Effect.NOT_KNOWN_YET
+    leads_since = max(desired.state.started_at, seen.led_since or 0, seen.watch_healthy_since)
+    return Effect.DID_NOT_HELP if seen.now >= leads_since + seen.timings.stuck_after else Effect.NOT_KNOWN_YET
+
+
+def is_in_doubt(seen: Observed) -> bool:
+    """Return whether a fault may have just begun: a Pod has waited a few seconds, and nothing was bound since."""
+    latest = seen.now - stuck_pods.SLACK_SECONDS
+    pods = [pod for pod in seen.pending.pods(seen.served_names) if pod.state.is_schedulers_turn and pod.since <= latest]
+    return not stuck_pods.why_unwatched(seen) and bool(stuck_pods.since_last_binding(seen, pods))
+
+
+def _overdue_since_rollout(seen: Observed, desired: RevisionRecord, fallback: RevisionRecord) -> list[PendingPod]:
+    """Return the overdue Pods that the new revision may have caused, and that the fallback would serve."""
+    if seen.serving is None or seen.serving.id != desired.id:
+        return []
+    began, served = desired.state.faults_count_from, seen.pending.of(fallback.info.scheduler_names)
+    # A Pod in a long queue is stuck only from the moment when the queue stops moving.
+    has_queue_stopped = bool(stuck_pods.in_silence(seen)) and seen.pending.last_answer(seen.served_names) >= began
+    return [
+        pod
+        for pod in stuck_pods.overdue(seen)
+        if (pod.since >= began or (has_queue_stopped and pod.state is PendingState.UNANSWERED))
+        and any(pod.uid in queue.pods for queue in served)
+    ]
+
+
+def _silence(seen: Observed, desired: RevisionRecord, pods: list[PendingPod]) -> Fault | None:
+    stall, stalled_since = scheduling.confirmed_silence(seen), scheduling.stalled_since(seen)
+    example = next((pod for pod in pods if pod.state is PendingState.UNANSWERED), None)
+    is_older = stalled_since is not None and stalled_since < desired.state.faults_count_from
+    return Fault(stall.message, example) if stall and example and not is_older else None
+
+
+def _regression(seen: Observed, pods: list[PendingPod]) -> Fault | None:
+    diagnosis = stuck_pods.check_result(seen, Purpose.DIAGNOSIS)
+    example = next((pod for pod in pods if pod.state is PendingState.ERROR), None)
+    return Fault(diagnosis.message, example) if diagnosis and diagnosis.is_regression and example else None
+
+
+def _unconfirmed_fault(seen: Observed, desired: RevisionRecord, new_pods: list[PendingPod]) -> Fault | None:
+    """Return a fault if Pods are stuck in a part of the revision that no probe can exercise."""
+    traits, new = desired.info.traits, {pod.uid for pod in new_pods if pod.since >= desired.state.faults_count_from}
+    pods = [
+        pod
+        for pod in stuck_pods.stuck(seen)
+        if pod.uid in new and _escapes_probes(traits, pod) and not stuck_pods.has_similar_pod_been_bound(seen, pod)
+    ]
+    if not pods:
+        return None
+    part = (
+        "bind extender"
+        if traits.binder and stuck_pods.may_be_binders_fault(traits.binder, pods[0])
+        else "custom plugin"
+    )
+    # One Pod of each namespace comes first, so that one tenant's Pods cannot stand for all.
+    followed = dict.fromkeys(pod.uid for pod in (*{pod.namespace: pod for pod in pods}.values(), *pods))
+    cause = f"no probe can test its {part}, and {stuck_pods.describe(pods[0])}"
+    return Fault(cause, pods[0], tuple(followed)[:_MOST_PODS_FOLLOWED])
+
+
+def _escapes_probes(traits: ConfigTraits, pod: PendingPod) -> bool:
+    """Return whether a bind extender or a custom plugin could be what keeps a Pod stuck."""
+    if traits.binder and stuck_pods.may_be_binders_fault(traits.binder, pod):
+        return True
+    if pod.state is PendingState.ERROR:
+        return failing_plugin(pod.error) in traits.custom_plugins
+    return bool(traits.custom_plugins) and not pod.is_oversized
 
 
 def _outage(seen: Observed, desired: RevisionRecord) -> Fault | None:

@@ -1,109 +1,156 @@
-"""Whether real Pods are being dealt with. Pods that fit nowhere, and a deep queue that moves, are no fault."""
+"""Whether the scheduler has stopped placing Pods. A tenant's Pod raises a suspicion; only our own Pod confirms it."""
 
 from typing import NamedTuple
 
-from schedop.api.profile import KAI
 from schedop.api.status import Reason
+from schedop.controller.decide import stuck_pods
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.pending import PendingPod
+from schedop.controller.decide.stuck_pods import check_result, overdue, since_last_binding
+from schedop.gojson.gotypes import moment
 from schedop.pods.pending import PendingState
-from schedop.state.history import RevisionRecord
-
-# One workload's errors may be its own doing.
-_FAILING_WORKLOADS = 2
-# Pods' times have whole seconds, and come from another clock.
-_LATER_SECONDS = 5
+from schedop.proof.results import Purpose, TrialKey, TrialRequest
+from schedop.schedulers.kube_scheduler.messages import failing_plugin, is_extenders_reply
+from schedop.state.rollout_state import ProofOutcome
 
 
 class Stall(NamedTuple):
+    """A confirmed fault, for which the condition Scheduling is false."""
+
     reason: Reason
     message: str
-    began: float
-    example_pod: PendingPod
-
-
-def watched(seen: Observed) -> RevisionRecord | None:
-    """Return the revision whose pending Pods are watched."""
-    return seen.history.current or seen.history.desired
-
-
-def why_unwatched(seen: Observed) -> str | None:
-    record = watched(seen)
-    if record and record.info.scheduler == KAI:
-        return "KAI gives no answer to a Pod without a queue or of another shard, so a missing answer proves nothing"
-    if seen.pending.refusal:
-        return f"the operator's RBAC is from an earlier release, so apply today's RBAC: {seen.pending.refusal}"
-    return None
 
 
 def stall(seen: Observed) -> Stall | None:
-    found = next(iter(stalls(seen)), None)
-    if found is None:
+    """Return the scheduler's confirmed fault. A reported fault keeps its message, so that the status stays stable."""
+    if seen.serving is None or stuck_pods.why_unwatched(seen):
         return None
-    # A new leader needs its time, and so does a new watch to see a queue move. But neither ends a stall.
-    before = seen.profile.status.condition("Scheduling")
-    was_stalled = before is not None and before.status == "False"
-    return found if was_stalled or seen.now >= settled_at(seen) else None
+    reported = _reported_stall(seen)
+    if seen.now - seen.pending.last_bound(seen.served_names) < seen.timings.stuck_after:
+        return None
+    found = confirmed_silence(seen) or _confirmed_errors(seen) or _binders_fault(seen)
+    if reported is None:
+        return found if seen.now >= settled_at(seen) else None
+    if found is None:
+        return None if _has_recovered(seen, reported) else reported
+    return reported if found.reason is reported.reason else found
 
 
-def stalls(seen: Observed) -> list[Stall]:
-    record = watched(seen)
-    if record is None or why_unwatched(seen):
-        return []
-    found = _silence(seen, record), _errors(seen, record)
-    return [each for each in found if each and seen.now >= each.began + seen.timings.stuck_after]
+def stalled_since(seen: Observed) -> float | None:
+    """Return since when the condition Scheduling has been false, if it is."""
+    stated = seen.profile.status.condition("Scheduling")
+    return moment(stated.last_transition_time) if stated and stated.status == "False" else None
 
 
 def settled_at(seen: Observed) -> float:
-    record = watched(seen)
-    took_over = record.state.promoted_at + record.info.traits.hand_over_seconds if record else 0
+    """Return when a new leader has had time to catch up, and a new watch has had time to see the queue move."""
+    record = seen.serving
+    took_over = (
+        max(record.state.started_at, record.state.promoted_at) + record.info.traits.hand_over_seconds if record else 0
+    )
     return max(seen.watch_healthy_since, seen.profile.meta.created, took_over) + seen.timings.stuck_after
 
 
-def is_in_doubt(seen: Observed) -> bool:
-    """Return whether a stall may have just begun."""
-    record = watched(seen)
-    found = (_silence(seen, record), _errors(seen, record)) if record and not why_unwatched(seen) else ()
-    return any(each and seen.now >= each.began + _LATER_SECONDS for each in found)
-
-
-def _silence(seen: Observed, record: RevisionRecord) -> Stall | None:
-    served = record.info.scheduler_names
-    unanswered = list(seen.pending.pods(served, PendingState.UNANSWERED))
-    if not unanswered:
+def wanted_canary(seen: Observed) -> TrialRequest | None:
+    """Ask for a canary if Pods get no answers, and for as long as that fault is reported."""
+    pods = stuck_pods.in_silence(seen)
+    if seen.serving is None or seen.profile.is_suspended or not (pods or _is_reported(seen, Reason.NO_VERDICT)):
         return None
-    text = f"has had no answer for {seen.timings.stuck_after:g} seconds"
-    if skipped := _passed_over(seen, record, unanswered):
-        message = f"the Pod {skipped} {text}, while newer Pods got answers; does the bind extender bind?"
-        return Stall(Reason.NO_VERDICT, message, skipped.since, skipped)
-    oldest = min(unanswered, key=lambda pod: pod.since)
-    moved = max(queue.answered_at for queue in seen.pending.of(served))
-    return Stall(Reason.NO_VERDICT, f"the Pod {oldest} {text}, nor has any other", max(oldest.since, moved), oldest)
+    key = TrialKey.of(Purpose.CANARY, seen.serving)
+    return TrialRequest(key, seen.serving, seen.serving, suspected_at=latest_overdue_at(seen, pods))
 
 
-def _passed_over(seen: Observed, record: RevisionRecord, unanswered: list[PendingPod]) -> PendingPod | None:
-    """Return a Pod that is unanswered although later Pods were answered.
+def suspicious_errors(seen: Observed) -> list[PendingPod]:
+    """Return the overdue Pods with errors, after which no Pod was bound."""
+    return since_last_binding(seen, overdue(seen, PendingState.ERROR))
 
-    A bind extender that binds nothing looks like this: the scheduler believes that the nodes are filling up, and later
-    Pods become Unschedulable.
-    """
-    if record.info.traits.binder is None or seen.led_since is None:
+
+def needs_diagnosis(seen: Observed) -> bool:
+    return bool(suspicious_errors(seen)) or _is_reported(seen, Reason.SCHEDULER_ERRORS)
+
+
+def latest_overdue_at(seen: Observed, pods: list[PendingPod]) -> float:
+    return max((pod.since + seen.timings.stuck_after for pod in pods), default=0)
+
+
+def why_unchecked(seen: Observed) -> str | None:
+    """Return why a suspicion can be neither confirmed nor ended, if that is so."""
+    if seen.serving is None:
         return None
-    queues = seen.pending.of(record.info.scheduler_names)
-    answered = [each for queue in queues for each in queue.youngest_answered.items()]
-    for pod in sorted(unanswered, key=lambda pod: pod.since):
-        # A new leader queues the Pods that it finds in no particular order.
-        queued = max(pod.since, seen.led_since) + _LATER_SECONDS
-        if any(priority <= pod.priority and since > queued for priority, since in answered):
-            return pod
+    for purpose, pods in ((Purpose.CANARY, stuck_pods.in_silence(seen)), (Purpose.DIAGNOSIS, suspicious_errors(seen))):
+        cause = seen.trials.why_inconclusive(TrialKey.of(purpose, seen.serving))
+        if pods and (cause or seen.profile.is_suspended):
+            return f"Pods are stuck, and the scheduler could not be checked: {cause or 'the profile is suspended'}"
     return None
 
 
-def _errors(seen: Observed, record: RevisionRecord) -> Stall | None:
-    firsts: dict[str, PendingPod] = {}
-    for pod in sorted(seen.pending.pods(record.info.scheduler_names, PendingState.ERROR), key=lambda pod: pod.since):
-        firsts.setdefault(pod.workload, pod)
-        if len(firsts) == _FAILING_WORKLOADS:
-            text = f"Pods of several workloads have had scheduler errors for {seen.timings.stuck_after:g} seconds"
-            return Stall(Reason.SCHEDULER_ERRORS, f"{text}; {pod}: {pod.error}", pod.since, pod)
-    return None
+def confirmed_silence(seen: Observed) -> Stall | None:
+    pods, canary = stuck_pods.in_silence(seen), check_result(seen, Purpose.CANARY)
+    if not (pods and canary and canary.outcome is ProofOutcome.FAILED):
+        return None
+    if canary.started_at < max(seen.pending.last_answer(seen.served_names), seen.led_since or 0):
+        return None
+    text = f"the Pod {pods[0]} has had no answer for {seen.timings.stuck_after:g} seconds, nor has our canary Pod"
+    return Stall(Reason.NO_VERDICT, text)
+
+
+def _confirmed_errors(seen: Observed) -> Stall | None:
+    """Return a fault if our own probe gets an error from the same plugin, or from an extender, as a stuck Pod does."""
+    diagnosis = check_result(seen, Purpose.DIAGNOSIS)
+    if not (diagnosis and diagnosis.own_error) or diagnosis.started_at < seen.pending.last_bound(seen.served_names):
+        return None
+    source = failing_plugin(diagnosis.own_error)
+    example = next((pod for pod in suspicious_errors(seen) if failing_plugin(pod.error) == source), None)
+    return Stall(Reason.SCHEDULER_ERRORS, f"the Pod {example} is stuck, and {diagnosis.message}") if example else None
+
+
+def _binders_fault(seen: Observed) -> Stall | None:
+    """Return a fault if Pods are stuck in the bind extender. No Pod of ours may ask that extender to bind."""
+    traits = seen.serving.info.traits if seen.serving else None
+    if traits is None or traits.binder is None:
+        return None
+    # We cannot know what was bound before the watch began.
+    known_from = 0 if stalled_since(seen) else seen.watch_healthy_since
+    pods = [
+        pod
+        for pod in since_last_binding(seen, stuck_pods.stuck(seen))
+        if pod.since >= known_from and stuck_pods.may_be_binders_fault(traits.binder, pod)
+    ]
+    if any(each.filters for each in traits.extenders):
+        pods = _without_one_tenants_replies(pods)
+    if not pods:
+        return None
+    reason = Reason.SCHEDULER_ERRORS if pods[0].error else Reason.NO_VERDICT
+    return Stall(reason, f"the bind extender has bound no Pod, and {stuck_pods.describe(pods[0])}")
+
+
+def _without_one_tenants_replies(pods: list[PendingPod]) -> list[PendingPod]:
+    """Drop errors that may be a filter's reply, unless several namespaces have them. A filter may refuse one tenant."""
+    if len({pod.namespace for pod in pods}) > 1:
+        return pods
+    return [pod for pod in pods if not (pod.error and is_extenders_reply(pod.error))]
+
+
+def _reported_stall(seen: Observed) -> Stall | None:
+    stated = seen.profile.status.condition("Scheduling")
+    if stated is None or stated.status != "False":
+        return None
+    return Stall(Reason.NO_VERDICT if stated.reason == Reason.NO_VERDICT else Reason.SCHEDULER_ERRORS, stated.message)
+
+
+def _is_reported(seen: Observed, reason: Reason) -> bool:
+    reported = _reported_stall(seen)
+    return reported is not None and reported.reason is reason and not stuck_pods.why_unwatched(seen)
+
+
+def _has_recovered(seen: Observed, reported: Stall) -> bool:
+    """Return whether a Pod was bound since the fault was reported, or whether the check for that fault passes."""
+    began, is_silence = stalled_since(seen) or 0, reported.reason is Reason.NO_VERDICT
+    moved = seen.pending.last_answer if is_silence else seen.pending.last_bound
+    result = check_result(seen, Purpose.CANARY if is_silence else Purpose.DIAGNOSIS)
+    if moved(seen.served_names) > began:
+        return True
+    if result is None or result.outcome is ProofOutcome.FAILED:
+        return False
+    # A check that can never run must not pause the route for good.
+    return result.outcome is ProofOutcome.PROVED or not (result.may_pass or overdue(seen))

@@ -1,6 +1,7 @@
 """A profile's status, derived in one place from what was seen and decided."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from schedop.api.status import MAX_MESSAGE, Condition, Reason, Status
 from schedop.controller.decide.decision import ProblemList
@@ -14,7 +15,8 @@ from schedop.controller.decide.readiness import (
     validity,
 )
 from schedop.controller.decide.routing import RouteStatus
-from schedop.controller.decide.scheduling import why_unwatched
+from schedop.controller.decide.scheduling import why_unchecked
+from schedop.controller.decide.stuck_pods import overdue, why_unwatched
 from schedop.gojson.gotypes import timestamp
 from schedop.problems.text import clipped, safe, secrets_in
 from schedop.state.views import PodCounts
@@ -73,18 +75,19 @@ def _conditions(seen: Observed, problems: ProblemList, ready: Readiness) -> Iter
 
 
 def _scheduling(seen: Observed) -> Condition:
-    before = seen.profile.status.condition("Scheduling")
+    before, secrets = seen.profile.status.condition("Scheduling"), partial(secrets_in, seen.profile.spec)
     if cause := why_unwatched(seen):
         return _condition(seen, "Scheduling", None, ConditionReason(Reason.NOT_WATCHED, cause))
     if before and not seen.pending.is_listed:
         return before.model_copy(update={"observed_generation": seen.profile.meta.generation})
     if why := not_scheduling(seen):
-        return _condition(
-            seen, "Scheduling", False, why._replace(message=safe(why.message, secrets_in(seen.profile.spec)))
-        )
-    return _condition(
-        seen, "Scheduling", True, ConditionReason(Reason.ANSWERING, "no Pod has waited too long for an answer")
-    )
+        return _condition(seen, "Scheduling", False, why._replace(message=safe(why.message, secrets())))
+    if cause := why_unchecked(seen):
+        return _condition(seen, "Scheduling", None, ConditionReason(Reason.NOT_CHECKED, safe(cause, secrets())))
+    text = "no Pod has waited too long for an answer"
+    if overdue(seen):
+        text = "some Pods have waited long, but no check has found a fault in the scheduler"
+    return _condition(seen, "Scheduling", True, ConditionReason(Reason.ANSWERING, text))
 
 
 def _condition(seen: Observed, kind: str, holds: bool | None, why: ConditionReason) -> Condition:

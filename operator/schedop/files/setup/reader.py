@@ -196,4 +196,6 @@ def is_kai(running: SchedulerContainer) -> bool:
 
 
 def _is_owned(source: Source) -> bool:
-    return any(dig(each, "kind") != "Node" for each in list_at(source.value, "metadata", "ownerReferences"))
+    """Return whether a controller made the object from another object. A static Pod's controller is its node."""
+    owners = list_at(source.value, "metadata", "ownerReferences")
+    return any(dig(each, "controller") and dig(each, "kind") != "Node" for each in owners)

@@ -15,7 +15,7 @@ from schedop.schedulers.kube_scheduler.args.placement import (
 from schedop.schedulers.kube_scheduler.args.preemption import DefaultPreemptionArgs
 from schedop.schedulers.kube_scheduler.args.resources import NodeResourcesBalancedAllocationArgs, NodeResourcesFitArgs
 from schedop.schedulers.kube_scheduler.plugin import Plugin, Registry
-from schedop.schedulers.table import table
+from schedop.schedulers.table import NEWEST, OLDEST, table
 
 # From 1.31, naming one of these at an extension point or in pluginConfig is refused.
 CLOUD_VOLUME_LIMITS = ("AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits")
@@ -49,3 +49,9 @@ def in_tree(minor: int) -> Registry:
     dra_args = DynamicResourcesArgs135 if minor >= 35 else DynamicResourcesArgs if minor == 34 else None
     known = _KNOWN | {"DynamicResources": Plugin((), dra_args, _DEVICES, gate="DynamicResourceAllocation")}
     return {name: known.get(name, Plugin(()))._replace(points=implemented) for name, implemented in points.items()}
+
+
+@cache
+def in_tree_names() -> frozenset[str]:
+    """Return the names of the in-tree plugins of all known minors."""
+    return frozenset(name for minor in range(OLDEST, NEWEST + 1) for name in table(minor).plugins)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from schedop.api import names
 from schedop.api.profile import KAI
@@ -15,6 +15,8 @@ from schedop.problems.problem import ROOT
 from schedop.problems.text import masked
 from schedop.routing.rules import RouteRule
 from schedop.schedulers.base import served_names
+from schedop.schedulers.kube_scheduler.pipeline import SCHEDULER_PLUGINS
+from schedop.schedulers.kube_scheduler.registry import in_tree_names
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import scheduler_named
 from schedop.simulation.cluster.fields import SCHEMAS, pruned
@@ -108,4 +110,14 @@ def _without_workload(spec: Object) -> Object:
     config = map_at(spec, "config")
     extenders = [{"managedResources": list_at(each, "managedResources")} for each in list_at(config, "extenders")]
     placing = {key: masked(config[key]) for key in ("profiles", "percentageOfNodesToScore") if key in config}
+    known = (in_tree_names() | SCHEDULER_PLUGINS) - {str(dig(each, "name")) for each in list_at(spec, "customPlugins")}
+    if isinstance(placing.get("profiles"), list):
+        placing["profiles"] = [_with_args_of(known, each) for each in placing["profiles"]]
     return kept | {"config": placing | ({"extenders": extenders} if extenders else {})}
+
+
+def _with_args_of(plugins: frozenset[str], profile: Any) -> Any:
+    """Keep the args of these plugins only. A custom plugin's args may hold credentials in any form."""
+    if not list_at(profile, "pluginConfig"):
+        return profile
+    return profile | {"pluginConfig": [each for each in profile["pluginConfig"] if str(dig(each, "name")) in plugins]}

@@ -38,7 +38,7 @@ class Session:
         raise self._failure(f"gave no answer for {_SILENT_SECONDS} seconds")
 
     def _failure(self, what: str) -> InputError:
-        return InputError(f"{self._name}: the scheduler {what}: {last_error(processes.tail(self.log), 'its log')}")
+        return InputError(f"{self._name}: the scheduler {what}: {last_error(processes.tail(self.log))}")
 
 
 def lists_of(replay: ReplayInput, waiting: list[Object]) -> dict[str, list[Object]]:
