@@ -2,10 +2,7 @@ FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
 WORKDIR /src
 COPY . .
-# Only the sandbox and simulations need the packages that are left out.
-RUN UV_PROJECT_ENVIRONMENT=/opt/schedop uv sync --locked --no-dev --no-editable --compile-bytecode \
-    --no-install-package py-rattler --no-install-package platformdirs \
-    --no-install-package jinja2 --no-install-package markupsafe
+RUN UV_PROJECT_ENVIRONMENT=/opt/schedop uv sync --locked --no-dev --no-editable --compile-bytecode
 
 FROM python:3.11-slim
 COPY --from=build /opt/schedop /opt/schedop

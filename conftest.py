@@ -11,6 +11,8 @@ pytest.register_assert_rewrite("tests.support")
 # Whatever a test forgets to pass on, it cannot reach the user's own cluster.
 os.environ["KUBECONFIG"] = os.devnull
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+# Nor can it reach the hosts of the official downloads. Nothing listens on this port.
+os.environ["SCHEDOP_DOWNLOAD_URL"] = os.environ["SCHEDOP_ETCD_DOWNLOAD_URL"] = "http://127.0.0.1:9"
 
 
 def pytest_addoption(parser):

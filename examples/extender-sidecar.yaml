@@ -4,6 +4,8 @@ kind: SchedulerProfile
 metadata:
   name: with-extender
 spec:
+  # Node autoscalers do not ask an extender, so they add no node for a Pod that the extender refuses.
+  ignoreWarnings: [HiddenFromAutoscalers]
   config:
     extenders:
       - urlPrefix: http://127.0.0.1:8888

@@ -5,6 +5,7 @@ import re
 
 from schedop import __version__
 from schedop.api import defaults
+from schedop.api.names import OPERATOR_NAMESPACE
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
 from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, webhook_topics
@@ -24,6 +25,9 @@ _TOO_OLD_FOR_DELEGATION = """\
 {{- fail "with.delegation needs Kubernetes 1.30 or later: without its policy, the role schedop-edit is not safe" }}
 {{- end }}
 """
+_OPERATORS_SECURITY_LEVEL = (
+    ': {{ dig "webhook" "hostNetwork" false .Values.AsMap | ternary "privileged" "restricted" }}'
+)
 _OUR_LABEL = "    app.kubernetes.io/part-of: schedop\n"
 _MONITORING_LABELS = """\
     {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
@@ -66,7 +70,10 @@ def _only_if(test: str, text: str) -> str:
 
 def _namespace(namespace: Object) -> str:
     test = f'include "schedop.managesNamespace" (dict "root" . "name" "{namespace["metadata"]["name"]}")'
-    return _only_if(test, f"---\n{_template([namespace])}")
+    text = _template([namespace])
+    if namespace["metadata"]["name"] == OPERATOR_NAMESPACE:
+        text = replace(text, ": restricted", _OPERATORS_SECURITY_LEVEL)
+    return _only_if(test, f"---\n{text}")
 
 
 def _closed(**properties: Object) -> Object:
@@ -96,6 +103,7 @@ def values_schema() -> Object:
         pullPolicy={"enum": ["", "Always", "IfNotPresent", "Never"]},
     )
     amounts = {"type": "object", "additionalProperties": {"type": ["string", "number"]}}
+    port = {"type": "integer", "minimum": 1024, "maximum": 65535}  # The image's user may not open a lower port.
     values = {
         "global": anything,
         "image": image | {"type": ["string", "object"], "minLength": 1, "required": ["repository"]},
@@ -106,6 +114,7 @@ def values_schema() -> Object:
         "affinity": _closed(nodeAffinity=anything, podAffinity=anything, podAntiAffinity=anything),
         "podLabels": texts,
         "podAnnotations": texts,
+        "webhook": _closed(port=port, metricsPort=port, hostNetwork=switch),
         "podDisruptionBudget": _closed(enabled=switch),
         "networkPolicy": _closed(
             enabled=switch,

@@ -25,6 +25,15 @@ priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 
+# For with.routing and with.admission.
+webhook:
+  # Where the API server calls the webhook's Pods. On EKS Fargate, the kubelet has 10250, so use another port.
+  port: 10250
+  metricsPort: 8080
+  # For a control plane that cannot reach Pods, as on EKS with an overlay network. Needs another port than 10250, and
+  # makes the Pod Security level of schedop-system `privileged`.
+  hostNetwork: false
+
 podDisruptionBudget:
   enabled: true
 

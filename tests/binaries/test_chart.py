@@ -85,7 +85,17 @@ def test_the_budget_and_the_network_policy_have_switches():
     assert templated(values, "PodDisruptionBudget") == []
 
 
+def test_the_webhook_takes_a_port_and_the_hosts_network():
+    values = "{with: {routing: true}, webhook: {port: 9443, metricsPort: 9090, hostNetwork: true}}"
+    specs = {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in templated(values, "Deployment")}
+    [container] = specs["schedop-webhook"]["containers"]
+    assert [each["containerPort"] for each in container["ports"]] == [9090, 9443]
+    assert all(any(f":{port}" in each for each in container["args"]) for port in (9090, 9443))
+    assert (specs["schedop-webhook"]["hostNetwork"], "hostNetwork" in specs["schedop"]) == (True, False)
+
+
 REFUSED = {
+    "the kubelet's port on the host": ("{with: {routing: true}, webhook: {hostNetwork: true}}", "port"),
     "at the top": ("replicas: 3", "replicas"),
     "in the image": ("image: {registry: a}", "registry"),
     "a component": ("with: {kay: true}", "kay"),

@@ -121,3 +121,20 @@ def test_the_built_in_roles_allow_what_we_take_them_to(plane, role):
     ]
     # The gate that needs leasecandidates is refused.
     assert [each for each in rights if not allows(BUILT_IN[role], each) and each.resource != "leasecandidates"] == []
+
+
+@pytest.mark.full
+def test_a_second_patch_for_talos_replaces_the_first(tmp_path):
+    def talosctl(*arguments):
+        command = [binaries.program("talosctl", "1.12.6", "talosctl"), *arguments]
+        done = subprocess.run(command, cwd=tmp_path, env={"HOME": str(tmp_path)}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    talosctl("gen", "config", "test", "https://127.0.0.1:6443", "--output-types=controlplane", "--output=node.yaml")
+    for example in ("zone-spreading", "bin-packing"):
+        patch = schedop("render", ROOT / f"examples/{example}.yaml", "--for=talos", "--kubernetes-version=1.34").out
+        (tmp_path / "patch.yaml").write_text(patch)
+        talosctl("machineconfig", "patch", "node.yaml", "--patch=@patch.yaml", "--output=node.yaml")
+    machine = load((tmp_path / "node.yaml").read_text())
+    [profile] = machine["cluster"]["scheduler"]["config"]["profiles"]
+    assert "MostAllocated" in json.dumps(profile)

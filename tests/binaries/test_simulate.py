@@ -81,9 +81,9 @@ def test_the_examples_and_the_advice_do_what_they_claim(tmp_path):
     assert most(found["heavy"], "onOneNode") > 0
     left_out = [found[name]["leftOut"][0] for name in ("with-extender", "load-aware", "gang")]
     assert [note.split()[:2] for note in left_out] == [
-        ["its", "extenders,"],
-        ["TargetLoadPacking,", "for"],
-        ["Coscheduling:", "a"],
+        ["The", "extenders"],
+        ["TargetLoadPacking", "did"],
+        ["Coscheduling", "did"],
     ]
 
 
@@ -95,6 +95,12 @@ def test_the_gpu_example_keeps_whole_nodes_free(tmp_path):
     file = saved(tmp_path / "gpus.json", [*nodes, *(lone_pod(f"job-{n}", containers=[asking]) for n in range(15))])
     [result] = report_of(ROOT / "examples/gpu-bin-packing.yaml", "--snapshot", file, "--runs=1")["results"]
     assert (most(result, "nodes"), most(result, "idleGpus")) == (2, 1)
+
+
+def test_a_baseline_replaces_the_default_config(cluster):
+    packing = ROOT / "examples/bin-packing.yaml"
+    report = report_of(packing, "--baseline", packing, "--snapshot", cluster, "--runs=1")
+    assert report["baselines"]["default"]["placements"] == report["results"][0]["placements"]
 
 
 def test_a_lost_zone_a_price_and_a_gate(cluster, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from schedop.api.names import OPERATOR_NAMESPACE, PROBE_NAMESPACE
 from schedop.controlplane import binaries
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import NAMESPACE, ROOT, condition, profile, steadily, weighted
+from tests.support.harness import NAMESPACE, ROOT, condition, is_ready, profile, steadily, weighted
 from tests.support.offline import first_is_quick, schedop
 from tests.support.releases import FIRST, unpack_release
 
@@ -87,6 +87,31 @@ def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_
     empty.kubectl("delete", "pods", "--all", "-n", NAMESPACE)
     assert empty.place("second")
     helm("install", "schedop", CHART, *OWN_NAMESPACE)
+
+
+def act_as_aks(cluster):
+    """Does what AKS documents for its admissions enforcer."""
+    for found in cluster.items("mutatingwebhookconfigurations"):
+        if found["metadata"].get("annotations", {}).get("admissions.enforcer/disabled") != "true":
+            term = {"key": "control-plane", "operator": "NotIn", "values": ["true"]}
+            patch = [{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-", "value": term}]
+            how = "--type=json", "--field-manager=admissionsenforcer", "-p", json.dumps(patch)
+            cluster.kubectl("patch", "mutatingwebhookconfiguration", found["metadata"]["name"], *how)
+
+
+@pytest.mark.full
+def test_an_upgrade_on_aks_and_a_webhook_on_the_hosts_network(empty):
+    helm, values = helm_for(empty, HELM_4), ["--set=image=a/b:1", "--set=with.routing=true"]
+    helm("install", "schedop", CHART, *values)
+    try:
+        act_as_aks(empty)
+        helm(
+            "upgrade", "schedop", CHART, *values, "--set=webhook.hostNetwork=true", "--set=webhook.port=9443", "--wait"
+        )
+        pods = empty.items("pods", *OWN_NAMESPACE, "-l", "app.kubernetes.io/name=schedop-webhook")
+        assert [each["spec"].get("hostNetwork") for each in pods if is_ready(each)] == [True, True]
+    finally:
+        helm("uninstall", "schedop")
 
 
 @pytest.mark.full

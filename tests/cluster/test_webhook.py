@@ -24,10 +24,11 @@ def cluster():
         cluster.sandbox.install_webhook(*COMPONENTS)
         start_webhook(cluster)
         cluster.start_operator()
-        for name in ("team", "shy", "openshift-x", "gke-x"):
+        for name in ("team", "shy", "openshift-x", "gke-x", "of-aks"):
             cluster.kubectl("create", "namespace", name)
         cluster.kubectl("label", "namespace", "shy", f"{names.ROUTE_LABEL}=false")
         cluster.kubectl("label", "namespace", "team", "team=a")
+        cluster.kubectl("label", "namespace", "of-aks", "kubernetes.azure.com/managedby=aks")
         cluster.settle("main", weighted(2) | {"route": {}})
         eventually(lambda: scheduler_of(cluster) == "main")
         yield cluster
@@ -57,12 +58,34 @@ LEFT_ALONE = {
     "kube-system": {"namespace": "kube-system"},
     "OpenShift's": {"namespace": "openshift-x"},
     "GKE's": {"namespace": "gke-x"},
+    "AKS's": {"namespace": "of-aks"},
+    "a device claim": {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]},
+    "a device class as a resource": {"limits": {"deviceclass.resource.kubernetes.io/gpu": "1"}},
 }
 
 
 @pytest.mark.parametrize("fields", **table(LEFT_ALONE))
 def test_what_is_never_routed(cluster, fields):
     assert scheduler_of(cluster, **fields) == DEFAULT
+
+
+def test_gkes_name_for_the_default_scheduler_is_routed(cluster):
+    assert scheduler_of(cluster, schedulerName="gke.io/optimize-utilization-scheduler") == "main"
+
+
+def test_the_jobs_of_a_job_set_stay_on_one_side(cluster):
+    def side(job_set, job):
+        owner = {"apiVersion": "batch/v1", "kind": "Job", "name": f"{job_set}-{job}", "uid": "1", "controller": True}
+        labels = {"jobset.sigs.k8s.io/jobset-name": job_set}
+        return scheduler_of(cluster, metadata={"ownerReferences": [owner], "labels": labels})
+
+    cluster.settle("main", weighted(2) | {"route": {"percent": 50}})
+    try:
+        eventually(lambda: {side(f"set-{number}", 0) for number in range(4)} == {"main", DEFAULT})
+        assert [len({side(f"set-{number}", job) for job in range(3)}) for number in range(4)] == [1] * 4
+    finally:
+        cluster.settle("main", weighted(2) | {"route": {}})
+        eventually(lambda: {side(f"set-{number}", 0) for number in range(4)} == {"main"})
 
 
 def test_schedops_own_pods_and_another_schedulers_are_left_alone(cluster):

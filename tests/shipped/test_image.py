@@ -95,13 +95,6 @@ class Replica:
         return [json.loads(line) for line in self.cluster.sandbox.log(self.name).read_text().splitlines()]
 
 
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    if cause := image.why_namespaces_fail():
-        pytest.skip(f"private namespaces are forbidden here: {cause}")
-    return image.build(ROOT, tmp_path_factory.mktemp("image"))
-
-
 def test_any_user_can_read_the_image(built):
     """The namespaces map the unknown user onto the files' owner, so running cannot show this."""
     files = [path for path in built.path("/opt").rglob("*") if not path.is_symlink()]

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from schedop.api.names import OPERATOR_NAMESPACE
+from schedop.controlplane import binaries
 from schedop.sandbox.cluster import Sandbox
 from tests.support.harness import LEAN_GO, ROOT, Cluster, eventually
 
@@ -90,7 +91,12 @@ class SandboxCluster(Cluster):
 
     def schedop(self, *arguments):
         command = [sys.executable, "-m", "schedop", *map(str, arguments)]
-        return subprocess.run(command, env={"KUBECONFIG": str(self.kubeconfig)}, capture_output=True, text=True)
+        return subprocess.run(
+            command,
+            env={"KUBECONFIG": str(self.kubeconfig), **binaries.download_environment()},
+            capture_output=True,
+            text=True,
+        )
 
     def clean_up(self):
         super().clean_up()

@@ -1,6 +1,7 @@
 """The YAML in the manual is valid, and its links lead somewhere."""
 
 import re
+import shutil
 
 import pytest
 
@@ -17,11 +18,11 @@ def test_a_recipe_is_valid_without_a_warning(tmp_path, monkeypatch, title, text)
     if "kind: SchedulerProfile" in text:
         result = schedop("validate", "--strict", "--kubernetes-version=1.34", "recipe.yaml")
     elif "schedulerDefaults" in text:
-        result = schedop("validate", "--strict", "--defaults=recipe.yaml", ROOT / "examples")
+        result = schedop("validate", "--strict", "--defaults=recipe.yaml", ROOT / "examples/bin-packing.yaml")
     else:
         for folder in ("profiles", "base/profiles"):
-            (tmp_path / folder).parent.mkdir(exist_ok=True)
-            (tmp_path / folder).symlink_to(ROOT / "examples")
+            (tmp_path / folder).mkdir(parents=True)
+            shutil.copy(ROOT / "examples/bin-packing.yaml", tmp_path / folder)
         commands = re.findall(r"schedop ((?:validate|diff) [^>|\n]*)", text)
         assert len(commands) == 2
         result = max(schedop(*each.split()) for each in commands)

@@ -1,6 +1,7 @@
 {{/* The Deployment, Service and budget of the operator or the webhook. */}}
 {{- define "schedop.workload" -}}
 {{- $name := .name }}{{ $container := .container }}{{ $replicas := .replicas }}{{ $values := .root.Values.AsMap -}}
+{{- $onHost := and (eq $container "webhook") (dig "webhook" "hostNetwork" false $values) -}}
 {{- with .root -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -11,6 +12,11 @@ metadata:
     app.kubernetes.io/part-of: schedop
 spec:
   replicas: {{ $replicas }}
+  {{- if $onHost }}
+  # A new Pod cannot share a node's ports with an old Pod.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels:
       app.kubernetes.io/name: {{ $name }}
@@ -24,6 +30,10 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
+      {{- if $onHost }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile:

@@ -6,6 +6,8 @@ metadata:
   name: schedop-admission
   labels:
     app.kubernetes.io/part-of: schedop
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: validate.schedop.io
   admissionReviewVersions:

@@ -1,10 +1,15 @@
 {{- define "schedop.webhook" -}}
-args: [webhook, "--listen=:8080", "--listen-tls=:10250", "--drain=5", "--log-format=json"]
+{{- $port := dig "webhook" "port" 10250 .Values.AsMap | int }}
+{{- $metricsPort := dig "webhook" "metricsPort" 8080 .Values.AsMap | int }}
+{{- if and (dig "webhook" "hostNetwork" false .Values.AsMap) (eq $port 10250) }}
+{{- fail "with webhook.hostNetwork, set webhook.port too: the kubelet has the port 10250 on every node" }}
+{{- end -}}
+args: [webhook, "--listen=:{{ $metricsPort }}", "--listen-tls=:{{ $port }}", "--drain=5", "--log-format=json"]
 ports:
   - name: http
-    containerPort: 8080
+    containerPort: {{ $metricsPort }}
   - name: https
-    containerPort: 10250
+    containerPort: {{ $port }}
 readinessProbe:
   tcpSocket: {port: https}
   periodSeconds: 2

@@ -5,6 +5,8 @@ metadata:
   name: schedop-routing
   labels:
     app.kubernetes.io/part-of: schedop
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: route.schedop.io
   admissionReviewVersions:
@@ -30,9 +32,11 @@ webhooks:
     scope: Namespaced
   matchConditions:
   - name: names-no-scheduler
-    expression: object.spec.schedulerName == "default-scheduler"
+    expression: object.spec.schedulerName in ["default-scheduler", "gke.io/optimize-utilization-scheduler"]
   - name: names-no-node
     expression: '!has(object.spec.nodeName)'
+  - name: claims-no-device
+    expression: '!has(object.spec.resourceClaims)'
   - name: of-no-daemon-set
     expression: '!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "DaemonSet")'
   - name: of-no-system-class
@@ -47,6 +51,10 @@ webhooks:
       operator: NotIn
       values:
       - "false"
+    - key: kubernetes.azure.com/managedby
+      operator: NotIn
+      values:
+      - aks
   objectSelector:
     matchExpressions:
     - key: schedop.io/route

@@ -54,6 +54,9 @@ MAKING_ROOM_ANNOTATION = f"{GROUP}/making-room"
 RESTARTED_ANNOTATION = "kubectl.kubernetes.io/restartedAt"
 
 DEFAULT_SCHEDULER = "default-scheduler"
+# With the autoscaling profile optimize-utilization, GKE gives this name to the Pods that name no scheduler.
+GKE_SCHEDULER = "gke.io/optimize-utilization-scheduler"
+DEFAULT_SCHEDULERS = (DEFAULT_SCHEDULER, GKE_SCHEDULER)
 OS_LABEL = "kubernetes.io/os"
 
 CONTAINER = "scheduler"

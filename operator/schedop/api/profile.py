@@ -78,3 +78,13 @@ class Spec(Model):
 
 # The fields that say how to treat revisions, and are no part of one.
 BESIDE_REVISIONS = frozenset({"rollout", "route", "suspend"})
+
+
+def install_remedy(scheduler: str) -> str:
+    """Say how to get a scheduler's ServiceAccount. No single command is safe for every kind of install."""
+    if scheduler == KUBE_SCHEDULER:
+        return "install schedop again, in the way and with the image that you used before"
+    return (
+        f"add the component {scheduler} to your install: with Helm the value with.{scheduler}=true, "
+        f"or else add --with {scheduler} to the same `schedop manifests` command that you used before"
+    )

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from schedop.api import names
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.cli import inputs
+from schedop.cli.arguments import add_files_argument
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.cli.output_formats import DATA_FORMATS, add_output, annotate, emit_data
 from schedop.files.check import NOTHING_TO_CHECK, CheckedConfig, InputCheck
 from schedop.files.compare import Comparison, DiffOutcome, compare
 from schedop.files.defaults import defaults_in_file
@@ -16,7 +18,8 @@ from schedop.files.sources import Source, Unreadable, read_each
 from schedop.gojson.output import JsonOutput
 from schedop.problems.errors import InputError
 from schedop.problems.markdown import code_block, code_span
-from schedop.problems.output import emit, say, warn
+from schedop.problems.output import say, warn
+from schedop.problems.text import safe
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import OLDEST
 
@@ -50,10 +53,8 @@ class _Output(JsonOutput):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="OLD", help="a file, a folder, or - for standard input")
-    parser.add_argument(
-        "new", nargs="?", metavar="NEW", help="the changed input (default: OLD, to compare two versions)"
-    )
+    parser.usage = "%(prog)s OLD [NEW] [OPTIONS]"
+    add_files_argument(parser, "FILE", "OLD and NEW, each a file, a folder, or -; without NEW, OLD is on both sides")
     inputs.add_options(parser)
     parser.add_argument(
         "--to-kubernetes-version",
@@ -63,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--to-defaults", type=defaults_in_file, metavar="FILE", help="the defaults for NEW")
     parser.add_argument("--live", action="store_true", help="compare what runs in the cluster with the one file given")
-    parser.add_argument("-o", "--output", choices=["text", "json", "markdown"], default="text")
+    add_output(parser, "text", *DATA_FORMATS, "markdown", "github")
     add_cluster_options(parser)
     parser.epilog = "Exits 0 without a difference, 1 with one, and 2 if either side is invalid or unusable."
 
@@ -74,6 +75,9 @@ class _Side(NamedTuple):
 
 
 def run(options: argparse.Namespace) -> int:
+    if not 1 <= len(options.files) <= 2:
+        raise InputError("give OLD, or OLD and NEW")
+    options.old, options.new = [*options.files, None][:2]
     old, new = _with_the_cluster(options) if options.live else _with_each_other(options)
     unreadable = list(dict.fromkeys(map(str, (*old.unreadable, *new.unreadable))))
     warn(*(f"schedop: {each}" for each in unreadable))
@@ -92,12 +96,22 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _show(form: str, comparisons: list[Comparison], unreadable: list[str]) -> None:
-    if form == "json":
-        emit(_Output(results=[_result_output(each) for each in comparisons], unreadable=unreadable).text())
+    if form in DATA_FORMATS:
+        emit_data(form, _Output(results=[_result_output(each) for each in comparisons], unreadable=unreadable).text())
+    elif form == "github":
+        _annotate(comparisons, unreadable)
     elif form == "markdown":
         say(*_markdown(comparisons, unreadable))
     else:
         say(*_text(comparisons))
+
+
+def _annotate(comparisons: list[Comparison], unreadable: list[str]) -> None:
+    for failure in unreadable:
+        annotate("error", failure)
+    for each in comparisons:
+        level = "error" if each.outcome is DiffOutcome.INVALID else "warning" if each.problems else "notice"
+        annotate(level, "\n".join(map(safe, _text([each]))), title=each.name)
 
 
 def _result_output(comparison: Comparison) -> _ResultOutput:

@@ -5,10 +5,11 @@ import heapq
 from operator import attrgetter
 
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
 from schedop.gojson.output import JsonOutput
 from schedop.live.reading import read_profile
 from schedop.live.timeline import HistoryEntry, RouteEntry, entries, route_entries
-from schedop.problems.output import emit, say, warn
+from schedop.problems.output import say, warn
 
 _COLUMNS = ("number", "revision", "time", "manager", "outcome", "change")
 
@@ -21,9 +22,7 @@ class _Output(JsonOutput):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="a SchedulerProfile")
-    parser.add_argument(
-        "-o", "--output", choices=["text", "json"], default="text", help="JSON adds each proof's result"
-    )
+    add_output(parser, "text", *DATA_FORMATS)
     add_cluster_options(parser)
 
 
@@ -32,8 +31,8 @@ def run(options: argparse.Namespace) -> int:
     warn(*(f"schedop: {each.fault}" for each in live.revisions if each.fault))
     found = list(entries(live.history, live.view.status, {each.id: each.meta.created for each in live.revisions}))
     route_changes = route_entries(live.history)
-    if options.output == "json":
-        emit(_Output(name=options.name, revisions=found, route_changes=route_changes).text())
+    if options.output in DATA_FORMATS:
+        emit_data(options.output, _Output(name=options.name, revisions=found, route_changes=route_changes).text())
     elif found:
         rows = [[column.upper() for column in _COLUMNS]]
         for entry in heapq.merge(found, route_changes, key=attrgetter("time")):

@@ -4,9 +4,11 @@ import argparse
 
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.api.profile import KUBE_SCHEDULER, SCHEDULERS
+from schedop.cli.arguments import add_files_argument, comma_separated
 from schedop.files.check import CheckedConfig, check_all
 from schedop.files.defaults import defaults_in_file
 from schedop.files.sources import Source
+from schedop.problems.errors import InputError
 from schedop.problems.output import warn
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import NEWEST, OLDEST
@@ -19,13 +21,20 @@ def kubernetes_version(text: str) -> Release:
     return release
 
 
-def add_version(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--kubernetes-version",
-        type=kubernetes_version,
-        metavar="VERSION",
-        help=f"the cluster's version (default: the newest known for the scheduler; 1.{NEWEST} for kube-scheduler)",
-    )
+def add_version(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+    default = f"(default: the newest known for the scheduler; 1.{NEWEST} for kube-scheduler)"
+    if several:
+        parser.add_argument(
+            "--kubernetes-version",
+            action="extend",
+            type=comma_separated(kubernetes_version),
+            metavar="VERSION",
+            help=f"the cluster's version; each of several versions is checked {default}",
+        )
+    else:
+        parser.add_argument(
+            "--kubernetes-version", type=kubernetes_version, metavar="VERSION", help=f"the cluster's version {default}"
+        )
 
 
 def add_defaults(parser: argparse.ArgumentParser) -> None:
@@ -38,17 +47,23 @@ def add_defaults(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    add_version(parser)
+def add_options(parser: argparse.ArgumentParser, *, several_versions: bool = False) -> None:
+    add_version(parser, several=several_versions)
     add_defaults(parser)
     parser.add_argument(
         "--scheduler", choices=SCHEDULERS, default=KUBE_SCHEDULER, help="the scheduler that a bare config is for"
     )
 
 
-def add_files(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a file, a folder, or - for standard input")
-    add_options(parser)
+def add_files(parser: argparse.ArgumentParser, *, several_versions: bool = False) -> None:
+    add_files_argument(parser, "FILE", "a file, a folder, or - for standard input")
+    add_options(parser, several_versions=several_versions)
+
+
+def files_of(options: argparse.Namespace) -> list[str]:
+    if not options.files:
+        raise InputError("give a file, a folder, or - for standard input")
+    return list(options.files)
 
 
 def checked(

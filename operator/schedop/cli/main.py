@@ -1,35 +1,15 @@
 """The `schedop` command. Each subcommand is imported only when it runs, so the offline ones start fast."""
 
 import argparse
+import difflib
 import gc
 import os
 import sys
 from importlib import import_module
 
-from schedop import __version__
+from schedop.cli.commands import COMMANDS, build_parser
 from schedop.problems.errors import ControlPlaneError, InputError
 from schedop.problems.output import warn
-
-COMMANDS = {
-    "validate": "check SchedulerProfiles and scheduler configs, without a cluster",
-    "render": "print the objects that the operator would write",
-    "explain": "show which plugins run where, with their weights and args",
-    "diff": "show the effective difference between two files, two versions, or a file and the cluster",
-    "schema": "print a JSON Schema for editors",
-    "migrate": "turn an existing scheduler set-up into a SchedulerProfile",
-    "adopt": "take over a running, hand-written scheduler",
-    "manifests": "print the objects that install the operator",
-    "status": "show profiles' problems, rollouts, leaders and pending Pods",
-    "history": "list a profile's revisions, with who changed what and what became of it",
-    "rollback": "give a profile the spec of an earlier revision",
-    "snapshot": "save what a cluster's scheduling depends on",
-    "simulate": "show what a config would do to a cluster",
-    "tune": "search for the config that needs the fewest nodes",
-    "why": "show which plugins refuse a Pod each node, and how they score the rest",
-    "sandbox": "run a real local control plane with the operator in it",
-    "run": "run the operator",
-    "webhook": "run the webhook that routes Pods and refuses invalid profiles",
-}
 
 
 def main() -> int:
@@ -37,25 +17,30 @@ def main() -> int:
     gc.set_threshold(20_000)
     if os.path.expanduser("~") == "~":  # A container's user may have no home, and the Kubernetes client needs one.
         os.environ["HOME"] = "/"
-    code = dispatch(sys.argv[1:])
+    is_plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
+    code = dispatch(sys.argv[1:], "kubectl schedop" if is_plugin else "schedop")
     gc.freeze()  # Freezing skips the last garbage collection, at exit.
     return code
 
 
-def dispatch(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser("schedop", description="A scheduler's configuration as a custom resource.")
-    parser.add_argument("--version", action="version", version=f"schedop {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if arguments[:1] == [name]:
-            command = import_module(f"schedop.cli.{name}")
-            command.add_arguments(subparser)
+def _unknown_command(name: str) -> str:
+    likely = difflib.get_close_matches(name, COMMANDS, 1)
+    return f"there is no command {name!r}; " + (f"did you mean {likely[0]}?" if likely else "--help lists the commands")
+
+
+def dispatch(arguments: list[str], program: str = "schedop") -> int:
+    name = arguments[0] if arguments else ""
+    parser = build_parser(program, [name] if name in COMMANDS else [])
+    if name in ("", "help"):
+        parser.print_help(sys.stdout if name else sys.stderr)
+        return 0 if name else 2
+    if name not in COMMANDS and not name.startswith("-"):
+        parser.error(_unknown_command(name))
     # What follows `--` in `migrate` is the old scheduler's command line.
     split = arguments.index("--") if arguments[:1] == ["migrate"] and "--" in arguments else len(arguments)
     try:
         options = parser.parse_args(arguments[:split], argparse.Namespace(rest=arguments[split + 1 :]))
-        code: int = command.run(options)
+        code: int = import_module(f"schedop.cli.{options.command}").run(options)
         sys.stdout.flush()
     except InputError as failure:
         warn(f"schedop: {failure.args[0]}", *failure.args[1:])

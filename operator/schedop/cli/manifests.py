@@ -2,10 +2,10 @@
 
 import argparse
 
+from schedop.cli.arguments import comma_separated, one_of
 from schedop.cli.inputs import add_defaults
-from schedop.gojson.yaml_writer import to_yaml_stream
+from schedop.cli.output_formats import add_output, emit_objects
 from schedop.install.bundle import COMPONENTS, DEFAULT_IMAGE, bundle
-from schedop.problems.output import emit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,13 +14,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--with",
         dest="components",
-        action="append",
+        action="extend",
+        type=comma_separated(one_of(COMPONENTS)),
         default=[],
-        choices=COMPONENTS,
-        help="add a component; may be repeated",
+        metavar="COMPONENTS",
+        help=f"add any of these, separated by commas: {', '.join(COMPONENTS)}",
     )
+    add_output(parser, "yaml", "json")
 
 
 def run(options: argparse.Namespace) -> int:
-    emit(to_yaml_stream(bundle(options.image, tuple(options.components), options.defaults)))
+    emit_objects(options.output, bundle(options.image, tuple(options.components), options.defaults))
     return 0

@@ -4,18 +4,19 @@ import argparse
 from pathlib import Path
 
 from schedop.cli import inputs
+from schedop.cli.arguments import add_files_argument
+from schedop.cli.output_formats import add_output, emit_objects
+from schedop.files.setup.skipped import skipped_by_the_reader
 from schedop.files.sources import Source, read_all
-from schedop.gojson.yaml_writer import to_yaml
 from schedop.migrate.migration import Migration
 from schedop.problems.errors import InputError
-from schedop.problems.output import emit, warn
+from schedop.problems.output import warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FILE ...] [--name NAME] [--kubernetes-version VERSION] [--allow-loss] [-- OLD FLAGS]"
-    parser.add_argument(
-        "files", nargs="*", metavar="FILE", help="Policy files, configs and manifests; - for standard input"
-    )
+    add_files_argument(parser, "FILE", "Policy files, configs and manifests; - for standard input")
+    add_output(parser, "yaml", "json")
     parser.add_argument(
         "--name", help="the profile's name, which also replaces default-scheduler (default: the input's)"
     )
@@ -30,14 +31,16 @@ def _read_local(file: str) -> list[Source]:
 def run(options: argparse.Namespace) -> int:
     if not options.files and not options.rest:
         raise InputError("give a FILE, or the old scheduler's flags after --")
-    migration = Migration(read_all(options.files), options.rest, options.name, options.kubernetes_version, _read_local)
+    sources = read_all(options.files)
+    warn(*(f"note: {each}" for each in skipped_by_the_reader(sources)))
+    migration = Migration(sources, options.rest, options.name, options.kubernetes_version, _read_local)
     profile, report = migration.run(), migration.report
     warn(*report.lines())
     # Nothing is printed, so that a pipe into kubectl applies nothing.
     if report.losses and not options.allow_loss:
         warn("schedop: behaviour would be lost; read the losses above, then run again with --allow-loss")
         return 1
-    emit(to_yaml(profile))
+    emit_objects(options.output, [profile])
     if report.hand_over:
         warn("To hand over:", *(f"  {number}. {step}" for number, step in enumerate(report.hand_over, 1)))
     return 0

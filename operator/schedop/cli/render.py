@@ -5,11 +5,12 @@ import textwrap
 
 from schedop.api.defaults import NO_DEFAULTS
 from schedop.cli import inputs
+from schedop.cli.output_formats import add_output, emit_objects
 from schedop.files.check import CheckedConfig, check_all
 from schedop.files.own_scheduler import INSTALLERS, cautions, installer_files
 from schedop.files.sources import LocatedProblem, read_all
 from schedop.gojson.values import Object
-from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
+from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
@@ -19,6 +20,7 @@ from schedop.resources.revision import Revision
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_files(parser)
+    add_output(parser, "yaml", "json")
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--only", choices=["config"], help="print just the merged config, as for a bare config")
     what.add_argument(
@@ -30,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    sources = read_all(options.files)
+    sources = read_all(inputs.files_of(options))
     if options.installer:
         return _for_an_installer(
             check_all(sources, options.scheduler, options.kubernetes_version, NO_DEFAULTS), options
@@ -44,11 +46,13 @@ def run(options: argparse.Namespace) -> int:
             documents += Revision.render(validated).children(validated.name, validated.spec.workload.replicas)
         else:
             documents.append(validated.runtime.config)
-    emit(to_yaml_stream(documents, sort_keys=True))
+    emit_objects(options.output, documents, sort_keys=True)
     return 0
 
 
 def _for_an_installer(found: list[CheckedConfig], options: argparse.Namespace) -> int:
+    if options.output == "json":
+        raise InputError("--for prints several files with instructions in comments, which JSON cannot hold")
     if len(found) > 1:
         raise InputError(f"--for takes one profile or config, and the input has {len(found)}")
     [checked] = found

@@ -62,6 +62,15 @@ def _simulate(sandbox: Sandbox) -> None:
         raise ControlPlaneError("the simulation failed")
 
 
+def _restart_operator(sandbox: Sandbox) -> None:
+    warn("The operator lost its Lease, as it does when a laptop sleeps. Starting the operator again")
+    sandbox.stop("operator")
+    try:
+        sandbox.start_operator()
+    except ControlPlaneError as failure:  # As after an uninstall, which removes the operator's ServiceAccount.
+        warn(f"The sandbox goes on without the operator: {failure}")
+
+
 def _stay_up(sandbox: Sandbox) -> None:
     try:
         say(
@@ -74,9 +83,8 @@ def _stay_up(sandbox: Sandbox) -> None:
         )
         while True:
             time.sleep(1)
-            if sandbox.processes["operator"].poll() == ExitCode.LOST_LEASE:
-                warn("The operator lost its Lease, as it does when a laptop sleeps. Starting it again")
-                sandbox.start_operator()
+            if "operator" in sandbox.processes and sandbox.processes["operator"].poll() == ExitCode.LOST_LEASE:
+                _restart_operator(sandbox)
             sandbox.check()
     except KeyboardInterrupt:
         say("Stopping")

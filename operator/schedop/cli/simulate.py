@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from schedop.cli import simulation_options as shared
+from schedop.cli.arguments import add_files_argument
+from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
 from schedop.simulation.limits import FailCondition
@@ -12,14 +14,13 @@ from schedop.simulation.output.markdown import markdown_of
 from schedop.simulation.output.page import page_of
 from schedop.simulation.output.terminal import progress_bar, show_report
 from schedop.simulation.prices import read_prices
-from schedop.simulation.replay.config import default_config, simulated_config
 from schedop.simulation.report import Report, simulate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="*", metavar="PROFILE", help="a file or folder of profiles or bare configs")
+    add_files_argument(parser, "PROFILE", "a file or folder of profiles or bare configs")
     shared.add_replay_options(parser, runs=3)
-    parser.add_argument("-o", "--output", choices=["text", "json", "markdown"], default="text")
+    add_output(parser, "text", *DATA_FORMATS, "markdown")
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page that draws each node's load")
     parser.add_argument(
         "--fail-if", action="append", default=[], metavar="CONDITION", help="such as 'unplaced>0' or 'nodes>default'"
@@ -45,8 +46,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _show(form: str, report: Report, breaches: list[str]) -> None:
-    if form == "json":
-        emit(json_of(report, breaches))
+    if form in DATA_FORMATS:
+        emit_data(form, json_of(report, breaches))
     elif form == "markdown":
         emit(markdown_of(report, breaches))
     else:
@@ -64,8 +65,8 @@ def _report(options: argparse.Namespace) -> Report:
     snapshot, release = shared.snapshot_for(options)
     replay = shared.input_from_options(snapshot, options)
     prices = read_prices(options.prices, replay) if options.prices else None
-    given = shared.configs_in(options.files, options, release) if options.files else []
-    configs = [simulated_config("default", default_config(release), options.binary), *given]
+    baseline = shared.baseline_for(options, release)
+    configs = [baseline, *(shared.configs_in(options.files, options, release, baseline) if options.files else [])]
     seeds = list(range(options.seed, options.seed + options.runs))
     with progress_bar(len(replay.replayed) * len(configs) * len(seeds)) as advance:
         return shared.run_interruptibly(simulate(replay, configs, seeds, prices, advance))

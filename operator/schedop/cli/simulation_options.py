@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 import uvloop
 
 from schedop.api.defaults import NO_DEFAULTS
+from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI, KUBE_SCHEDULER, SCHEDULERS
 from schedop.cli import inputs
+from schedop.cli.arguments import comma_separated
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.controlplane import binaries
 from schedop.files.sources import read_all
@@ -26,7 +28,7 @@ from schedop.simulation.cluster.capture import capture
 from schedop.simulation.cluster.dumps import read_snapshot
 from schedop.simulation.cluster.replay_input import ReplayInput, Scope, input_for_scope
 from schedop.simulation.cluster.snapshot import SavedProfile, Snapshot
-from schedop.simulation.replay.config import KAI_REFUSAL, SimulatedConfig, simulated_config
+from schedop.simulation.replay.config import KAI_REFUSAL, SimulatedConfig, default_config, simulated_config
 
 _MOST_RUNS = 100
 T = TypeVar("T")
@@ -52,7 +54,15 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
 def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
     add_source_options(parser)
     parser.add_argument(
-        "-n", "--namespace", action="append", default=[], help="replay only this namespace's Pods; may be repeated"
+        "-n",
+        "--namespace",
+        action="extend",
+        type=comma_separated(),
+        default=[],
+        help="replay only the Pods of these namespaces",
+    )
+    parser.add_argument(
+        "--baseline", metavar="FILE", help="the config of the cluster's own scheduler (default: upstream's defaults)"
     )
     parser.add_argument("-l", "--selector", metavar="LABELS", help="replay only the Pods with these labels")
     parser.add_argument(
@@ -90,7 +100,7 @@ def snapshot_for(options: argparse.Namespace) -> tuple[Snapshot, Release]:
     elif release.major != 1 or release.minor < OLDEST:
         warn(f"note: there is no binary of {release.series}, so 1.{OLDEST} runs")
         release = Release(1, OLDEST)
-    return snapshot, Release(1, release.minor)
+    return snapshot, Release(1, release.minor, release.patch)
 
 
 def input_from_options(snapshot: Snapshot, options: argparse.Namespace) -> ReplayInput:
@@ -98,14 +108,28 @@ def input_from_options(snapshot: Snapshot, options: argparse.Namespace) -> Repla
     return input_for_scope(snapshot, Scope(options.namespace, selector, options.without_nodes))
 
 
-def configs_in(files: list[str], options: argparse.Namespace, release: Release) -> list[SimulatedConfig]:
+def configs_in(
+    files: list[str], options: argparse.Namespace, release: Release, baseline: SimulatedConfig | None = None
+) -> list[SimulatedConfig]:
     if options.scheduler == KAI:
         raise InputError(KAI_REFUSAL)
     found = inputs.checked(read_all(files), options.scheduler, release, NO_DEFAULTS)
     if any(not each.validated.valid and each.validated.scheduler.name != KAI for each in found):
         raise InputError("cannot simulate a config that has errors")
     names = [each.source.name or Path(each.source.file).name for each in found]
-    return [simulated_config(name, each.validated, options.binary) for name, each in zip(names, found, strict=True)]
+    return [
+        simulated_config(name, each.validated, options.binary, baseline)
+        for name, each in zip(names, found, strict=True)
+    ]
+
+
+def baseline_for(options: argparse.Namespace, release: Release) -> SimulatedConfig:
+    """Return the config of the cluster's own scheduler, under the name "default"."""
+    if not options.baseline:
+        return simulated_config("default", default_config(release), options.binary)
+    given = configs_in([options.baseline], options, release)[0].without_route()
+    notes = [*given.notes, f"The default config is the config in {options.baseline}."]
+    return given._replace(name="default", profiles_by_name={DEFAULT_SCHEDULER: given.main_profile}, notes=notes)
 
 
 def validate_saved(saved: SavedProfile, release: Release) -> ValidatedSpec:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from schedop.api.status import Reason, Status
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
 from schedop.live.overview import overview
 from schedop.live.status_output import (
+    NamingWorkload,
     PendingOutput,
     PodGroupOutput,
     ProfileOutput,
@@ -15,22 +17,22 @@ from schedop.live.status_output import (
     Unknown,
     UnservedOutput,
 )
-from schedop.problems.output import emit, say
+from schedop.problems.output import say
 
 _GROUPS_SHOWN, _WORKLOADS_SHOWN = 8, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="a profile or a scheduler name (default: all)")
-    parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
+    add_output(parser, "text", *DATA_FORMATS)
     add_cluster_options(parser)
     parser.epilog = "Exits 0 if every profile shown is Ready, 1 if not, and 2 if the cluster cannot be asked."
 
 
 def run(options: argparse.Namespace) -> int:
     found = with_cluster(options, lambda client: overview(client, options.name))
-    if options.output == "json":
-        emit(found.text())
+    if options.output in DATA_FORMATS:
+        emit_data(options.output, found.text())
     else:
         paragraphs = [list(_profile_lines(profile)) for profile in found.profiles]
         if not found.profiles and not options.name:
@@ -62,6 +64,8 @@ def _profile_lines(profile: ProfileOutput) -> Iterator[str]:
         yield from _rows("", f"and {hidden} more; `schedop validate` lists them all")
     yield from _rows("Leader", _leader(profile.running))
     yield from _rows("Pending", *_pending(profile.pending))
+    if profile.workloads is not None:
+        yield from _rows("Named by", *_named_by(profile.workloads))
     if (routing := status.condition("Routing")) and profile.route:
         yield from _rows("Routing", f"{routing.status}: {routing.message}", *_not_moved(profile.route))
 
@@ -116,6 +120,21 @@ def _pending(pending: PendingOutput | Unknown) -> Iterator[str]:
         yield f"  {_examples(group)}"
     if rest := pending.groups[_GROUPS_SHOWN:]:
         yield f"and {sum(each.count for each in rest)} more, for {len(rest)} other reasons; -o json lists them"
+
+
+def _named_by(workloads: list[NamingWorkload] | Unknown) -> Iterator[str]:
+    if isinstance(workloads, Unknown):
+        yield f"unknown: {workloads.error}"
+        return
+    if not workloads:
+        yield "no workload"
+        return
+    counted = "1 workload" if len(workloads) == 1 else f"{len(workloads)} workloads"
+    yield f"{counted}, whose new Pods would stay Pending without this profile:"
+    for each in workloads[:_WORKLOADS_SHOWN]:
+        yield f"  {each.workload}: {_pods(each.pods)}{'' if each.in_template else ', unless a route gave the name'}"
+    if rest := workloads[_WORKLOADS_SHOWN:]:
+        yield f"  and {len(rest)} more; -o json lists them"
 
 
 def _not_moved(route: RouteOutput | Unknown) -> Iterator[str]:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from schedop.api import names
 from schedop.cli import simulation_options as shared
+from schedop.cli.output_formats import add_output, emit_objects
+from schedop.gojson.yaml_reader import read_documents
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
 from schedop.simulation.output.terminal import progress_bar
 from schedop.simulation.prices import read_prices
-from schedop.simulation.replay.config import default_config, simulated_config
+from schedop.simulation.replay.config import simulated_config
 from schedop.simulation.report import NOTHING_MOVES, Result
 from schedop.simulation.tuning.candidate import comment
 from schedop.simulation.tuning.search import Search, SearchOptions, SearchResult
@@ -26,9 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the share of workloads that may lose a zone (default: 10)",
     )
     parser.add_argument(
-        "--profile", metavar="FILE", help="the config to beat (default: the config that serves most Pods)"
+        "-f", "--profile", metavar="FILE", help="the config to beat (default: the config that serves most Pods)"
     )
     parser.add_argument("--name", default="tuned", help="the name of the printed profile (default: tuned)")
+    add_output(parser, "yaml", "json")
     parser.epilog = "Exits 0 with a profile, 1 if nothing beats the current config, and 2 if it cannot simulate."
 
 
@@ -37,12 +40,11 @@ def run(options: argparse.Namespace) -> int:
     snapshot, release = shared.snapshot_for(options)
     replay = shared.input_from_options(snapshot, options)
     prices = read_prices(options.prices, replay) if options.prices else None
-    present, saved = None, shared.main_profile(snapshot, replay)
+    default, present, saved = shared.baseline_for(options, release), None, shared.main_profile(snapshot, replay)
     if options.profile:
-        present = shared.configs_in([options.profile], options, release)[0]
+        present = shared.configs_in([options.profile], options, release, default)[0]
     elif saved:
-        present = simulated_config(saved.name, shared.validate_saved(saved, release), options.binary)
-    default = simulated_config("default", default_config(release), options.binary)
+        present = simulated_config(saved.name, shared.validate_saved(saved, release), options.binary, default)
     with progress_bar(None) as advance:
         search_options = SearchOptions(
             replay,
@@ -61,7 +63,11 @@ def run(options: argparse.Namespace) -> int:
     warn(*account, *(f"Note: {note}" for note in (NOTHING_MOVES, *replay.notes, *outcome.present.notes)))
     if not (outcome.candidate and outcome.is_better):
         return 1
-    emit("".join(f"{line}\n" for text in account for line in comment(text)) + outcome.candidate.text(options.name))
+    document = "".join(f"{line}\n" for text in account for line in comment(text)) + outcome.candidate.text(options.name)
+    if options.output == "json":
+        emit_objects("json", [read_documents(document.encode())[0].value])
+    else:
+        emit(document)
     return 0
 
 

@@ -5,22 +5,22 @@ import json
 from collections.abc import Iterator
 
 from schedop.cli import inputs
+from schedop.cli.output_formats import DATA_FORMATS, add_output, annotate, emit_data
 from schedop.files.check import NOTHING_TO_CHECK, CheckedConfig, InputCheck, with_name_conflicts
-from schedop.files.setup.skipped import skipped_files, skipped_in
+from schedop.files.setup.skipped import kustomization_notes, skipped_files, skipped_in
 from schedop.files.sources import Unreadable, read_each
 from schedop.gojson.output import JsonOutput
 from schedop.problems.codes import Code
-from schedop.problems.output import emit, say, warn
+from schedop.problems.markdown import code_span
+from schedop.problems.output import say, warn
 from schedop.problems.problem import ROOT, Problem, error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    inputs.add_files(parser)
+    inputs.add_files(parser, several_versions=True)
     parser.add_argument("--strict", action="store_true", help="fail on warnings too")
     parser.add_argument("--allow-empty", action="store_true", help="succeed when there is nothing to check")
-    parser.add_argument(
-        "-o", "--output", choices=["text", "json", "github"], default="text", help="github annotates a pull request"
-    )
+    add_output(parser, "text", *DATA_FORMATS, "markdown", "github")
 
 
 class _ProblemOutput(JsonOutput):
@@ -36,6 +36,8 @@ class _ProblemOutput(JsonOutput):
 class _ResultOutput(JsonOutput):
     file: str
     name: str
+    # The scheduler's release that the config was checked for.
+    release: str = ""
     valid: bool
     problems: list[_ProblemOutput]
 
@@ -46,17 +48,23 @@ class _Output(JsonOutput):
 
 
 def run(options: argparse.Namespace) -> int:
-    sources, unreadable = read_each(options.files)
-    check = InputCheck(sources, options.scheduler, options.kubernetes_version, options.defaults)
-    found = [*with_name_conflicts(check.checked), *check.without_config]
+    sources, unreadable = read_each(inputs.files_of(options))
+    found = []
+    for version in dict.fromkeys(options.kubernetes_version or [None]):
+        check = InputCheck(sources, options.scheduler, version, options.defaults)
+        found += [*with_name_conflicts(check.checked), *check.without_config]
     unreadable += check.unreadable
     broken = {each.file for each in unreadable}
     readable = [each for each in sources if each.file not in broken]
     skipped = [*check.notes, *skipped_in(readable, (each.source for each in found)), *skipped_files(options.files)]
+    skipped += kustomization_notes(options.files, broken)
 
     warn(*(f"schedop: {each}" for each in unreadable))
     _show(options.output, found, unreadable, skipped)
-    warn(*(note for each in found for note in _left_to_the_cluster(each)), *(f"note: {each}" for each in skipped))
+    warn(
+        *dict.fromkeys(note for each in found for note in _left_to_the_cluster(each)),
+        *(f"note: {each}" for each in skipped),
+    )
     return 2 if unreadable else _exit_code(found, options)
 
 
@@ -70,16 +78,26 @@ def _exit_code(found: list[CheckedConfig], options: argparse.Namespace) -> int:
 
 
 def _show(form: str, found: list[CheckedConfig], unreadable: list[Unreadable], skipped: list[str]) -> None:
-    if form == "text":
-        say(*(line for each in found for line in (*each.problem_lines(), _outcome(each))))
-        return
     results = [*map(_result, found), *map(_unreadable_result, unreadable)]
-    if form == "json":
-        emit(_Output(results=results, skipped=skipped).text())
-        return
-    say(*(_annotation(problem) for result in results for problem in result.problems))
-    # GitHub reads a line that begins with two colons as a command, and a file's name may.
-    say(*(f"::notice::{_escaped(each)}" for each in skipped), *(f"- {_outcome(each)}" for each in found))
+    if form in DATA_FORMATS:
+        emit_data(form, _Output(results=results, skipped=skipped).text())
+    elif form == "markdown":
+        say(*_markdown(found, unreadable, skipped))
+    elif form == "github":
+        _annotate(results, skipped)
+        # GitHub reads a line that begins with two colons as a command, and a file's name may.
+        say(*(f"- {_outcome(each)}" for each in found))
+    else:
+        say(*(line for each in found for line in (*each.problem_lines(), _outcome(each))))
+
+
+def _markdown(found: list[CheckedConfig], unreadable: list[Unreadable], skipped: list[str]) -> Iterator[str]:
+    yield from ("### Scheduler configs", "")
+    yield from (f"- :x: {code_span(str(each))}" for each in unreadable)
+    for each in found:
+        yield f"- {':white_check_mark:' if each.is_valid_in_context else ':x:'} {code_span(_outcome(each))}"
+        yield from (f"  - {code_span(line)}" for line in each.problem_lines())
+    yield from (f"- Note: {code_span(each)}" for each in skipped)
 
 
 def _problem_output(problem: Problem, field: str, file: str, position: tuple[int, int]) -> _ProblemOutput:
@@ -99,7 +117,13 @@ def _result(checked: CheckedConfig) -> _ResultOutput:
         _problem_output(each.problem, each.field, each.source.file, each.position) for each in checked.located_problems
     ]
     source = checked.source
-    return _ResultOutput(file=source.file, name=source.name, valid=checked.is_valid_in_context, problems=problems)
+    return _ResultOutput(
+        file=source.file,
+        name=source.name,
+        release=str(checked.validated.release),
+        valid=checked.is_valid_in_context,
+        problems=problems,
+    )
 
 
 def _unreadable_result(unreadable: Unreadable) -> _ResultOutput:
@@ -108,15 +132,14 @@ def _unreadable_result(unreadable: Unreadable) -> _ResultOutput:
     return _ResultOutput(file=file, name="", valid=False, problems=[problem])
 
 
-def _annotation(problem: _ProblemOutput) -> str:
-    place = {"file": problem.file, "line": problem.line, "col": problem.column, "title": problem.code}
-    properties = ",".join(f"{key}={_escaped(str(value), '%:,')}" for key, value in place.items())
-    text = ": ".join(filter(None, (problem.field, problem.message)))
-    return f"::{problem.severity.lower()} {properties}::{_escaped(text)}"
-
-
-def _escaped(text: str, special: str = "%") -> str:
-    return text.translate({ord(each): f"%{ord(each):02X}" for each in f"{special}\r\n"})
+def _annotate(results: list[_ResultOutput], skipped: list[str]) -> None:
+    for problem in (problem for result in results for problem in result.problems):
+        text = ": ".join(filter(None, (problem.field, problem.message)))
+        annotate(
+            problem.severity.lower(), text, file=problem.file, line=problem.line, col=problem.column, title=problem.code
+        )
+    for note in skipped:
+        annotate("notice", note)
 
 
 def _outcome(checked: CheckedConfig) -> str:

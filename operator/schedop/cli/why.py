@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI
 from schedop.cli import simulation_options as shared
+from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
 from schedop.gojson.output import JsonOutput
 from schedop.problems.errors import InputError
-from schedop.problems.output import emit, say
+from schedop.problems.output import say
 from schedop.problems.problem import nearest
 from schedop.routing.rules import RoutablePod
 from schedop.simulation.cluster.objects import Pod
@@ -51,17 +52,19 @@ class _Output(JsonOutput):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pod", metavar="NAMESPACE/POD")
-    parser.add_argument("--profile", metavar="FILE", help="ask this config instead of the config that serves the Pod")
-    parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
+    parser.add_argument("pod", metavar="[NAMESPACE/]POD")
+    parser.add_argument("-n", "--namespace", help="the Pod's namespace")
+    parser.add_argument(
+        "-f", "--profile", metavar="FILE", help="ask this config instead of the config that serves the Pod"
+    )
+    add_output(parser, "text", *DATA_FORMATS)
     shared.add_source_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    if "/" not in options.pod:
-        raise InputError(f"write the Pod with its namespace, such as default/{options.pod}")
+    key = _pod_key(options.pod, options.namespace)
     snapshot, release = shared.snapshot_for(options)
-    replay = input_for_pod(snapshot, options.pod)
+    replay = input_for_pod(snapshot, key)
     [pod] = replay.replayed
     saved = snapshot.profile_serving(pod.scheduler_name)
     if options.profile:
@@ -74,8 +77,8 @@ def run(options: argparse.Namespace) -> int:
     simulated = simulated.without_route()  # The question is what this config makes of the Pod.
     routed, routing = _routing(snapshot, replay)
     found, notes = shared.run_interruptibly(explain(replay, simulated)), [*simulated.notes, *replay.notes]
-    if options.output == "json":
-        emit(_output(pod, saved.name if saved else None, routed, found, notes).text())
+    if options.output in DATA_FORMATS:
+        emit_data(options.output, _output(pod, saved.name if saved else None, routed, found, notes).text())
         return 0
     say(f"{pod.key} {_place(pod)}.", f"{_server(snapshot, pod)}.", *routing)
     say(
@@ -88,6 +91,12 @@ def run(options: argparse.Namespace) -> int:
         show_table(_score_rows(found, pod))
     say("", _AS_IT_IS_NOW, *(f"Note: {note}" for note in notes))
     return 0
+
+
+def _pod_key(written: str, namespace: str | None) -> str:
+    if namespace:
+        return f"{namespace}/{written.rpartition('/')[2]}"
+    return written if "/" in written else f"default/{written}"
 
 
 def _routing(snapshot: Snapshot, replay: ReplayInput) -> tuple[str | None, list[str]]:

@@ -73,7 +73,7 @@ class Operator:
             try:
                 if await self._client.find(kinds.PROFILE.path(), limit="1"):
                     return
-                log.warning("waiting for the CRD %s.%s; `schedop manifests` prints it", names.PLURAL, names.GROUP)
+                log.warning("waiting for the CRD %s.%s, which comes with the install", names.PLURAL, names.GROUP)
             except ApiError as failure:
                 log.warning("waiting for the cluster: %s", failure)
             await asyncio.sleep(2)

@@ -23,7 +23,7 @@ _MOST_BOUND_RESOURCES = 100
 class PendingPodStore:
     """When the budget is used up, the namespace that takes most loses its newest Pods. So no tenant hides another."""
 
-    kind = kinds.BOUNDED_PENDING_POD.where("spec.schedulerName!=default-scheduler")
+    kind = kinds.BOUNDED_PENDING_POD.where(kinds.NOT_OF_THE_DEFAULT_SCHEDULER)
 
     def __init__(self, clock: WallClock, budget: int = BUDGET_BYTES) -> None:
         self._clock, self._free_bytes = clock, budget

@@ -1,14 +1,23 @@
-"""Real Kubernetes programs from conda-forge, kept in the user's cache."""
+"""Real Kubernetes programs for this machine, from conda-forge or from their makers, kept in the user's cache."""
 
 import asyncio
+import atexit
 import fcntl
 import os
 import platform
+import shutil
 import sys
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
+from schedop.controlplane.downloads import download
 from schedop.problems.errors import ControlPlaneError
 from schedop.problems.output import warn
 
@@ -16,47 +25,146 @@ from schedop.problems.output import warn
 RELEASES = {29: "1.29.4", 30: "1.30.3", 31: "1.31.4", 32: "1.32.3", 33: "1.33.4", 34: "1.34.3"}
 NEWEST = max(RELEASES)
 ETCD = "3.4.16"
-_ELSEWHERE = "elsewhere, use kind in place of the sandbox, and lend a simulation its scheduler with --binary"
+# conda-forge builds etcd only for linux/amd64. Elsewhere it comes from etcd's own release.
+_ETCD_RELEASE = "v3.5.21"
+URL_VARIABLE, ETCD_URL_VARIABLE = "SCHEDOP_DOWNLOAD_URL", "SCHEDOP_ETCD_DOWNLOAD_URL"
+_URL, _ETCD_URL = "https://dl.k8s.io", "https://github.com/etcd-io/etcd/releases/download"
+LINUX_AMD64, LINUX_ARM64, APPLE_SILICON = "linux/amd64", "linux/arm64", "darwin/arm64"
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
-def program(package: str, version: str, name: str) -> Path:
-    """Return the path of a program, after downloading its package if that is missing."""
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise ControlPlaneError(f"{name} can be downloaded for linux-64 only; {_ELSEWHERE}")
-    try:
-        cache = platformdirs.user_cache_path("schedop", ensure_exists=True)
-    except OSError as failure:
-        raise ControlPlaneError(f"cannot create the download cache; set XDG_CACHE_HOME: {failure}") from failure
-    prefix = cache / f"{package}-{version}"
-    installed = prefix / ".installed"
-    with (cache / f"{prefix.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not installed.exists():
-            warn(f"Downloading {package} {version} from conda-forge into {cache}")
-            try:
-                asyncio.run(_install(f"{package}=={version}", prefix, cache / "downloads"))
-            except Exception as failure:  # rattler's errors share no base class.
-                raise ControlPlaneError(f"cannot download {package} {version}: {failure}") from failure
-            installed.touch()
-    return prefix / "bin" / name
+def this_platform() -> str:
+    """Return this machine's platform as Go names it."""
+    return f"{sys.platform}/{_ARCHITECTURES.get(platform.machine(), platform.machine())}"
+
+
+def is_on_conda_forge() -> bool:
+    return this_platform() in (LINUX_AMD64, APPLE_SILICON)
+
+
+def has_official_servers() -> bool:
+    return this_platform() in (LINUX_AMD64, LINUX_ARM64)
+
+
+def require_supported_platform() -> None:
+    if not (is_on_conda_forge() or has_official_servers()):
+        raise ControlPlaneError(
+            f"no kube-scheduler can be downloaded for {this_platform()}; "
+            "run the command in schedop's image, or give a simulation your own build with --binary"
+        )
+
+
+@cache
+def cache_folder() -> Path:
+    """Return the folder for downloads. A user without a writable home, as in a container, gets a temporary folder."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or platformdirs.user_cache_path(), "schedop")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if folder.is_dir():
+        return folder
+    warn(f"note: cannot create {folder}, so downloads are not kept; XDG_CACHE_HOME names another folder")
+    temporary = tempfile.mkdtemp(prefix="schedop-downloads-")
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    return Path(temporary, "schedop")
 
 
 def download_environment() -> dict[str, str]:
-    """Return the variables that let a child process use the same cache and proxy."""
-    network = {key: value for key, value in os.environ.items() if key.upper().endswith(("_PROXY", "SSL_CERT_FILE"))}
-    return network | {"XDG_CACHE_HOME": str(platformdirs.user_cache_path())}
+    """Return the variables that let a child process use the same cache, mirrors and proxy."""
+    passed_on = ("_PROXY", "SSL_CERT_FILE", URL_VARIABLE, ETCD_URL_VARIABLE)
+    network = {key: value for key, value in os.environ.items() if key.upper().endswith(passed_on)}
+    return network | {"XDG_CACHE_HOME": str(cache_folder().parent)}
+
+
+def program(package: str, version: str, name: str) -> Path:
+    """Return the path of a program from conda-forge, after downloading its package if that is missing."""
+    prefix = cache_folder() / f"{package}-{version}"
+    if not is_installed(package, version):
+        with _locked(prefix):
+            if not is_installed(package, version):
+                warn(f"Downloading {package} {version} from conda-forge into {prefix.parent}")
+                try:
+                    asyncio.run(_install(f"{package}=={version}", prefix, prefix.parent / "downloads"))
+                except Exception as failure:  # rattler's errors share no base class.
+                    raise ControlPlaneError(f"cannot download {package} {version}: {failure}") from failure
+                (prefix / ".installed").touch()
+    return prefix / "bin" / name
+
+
+def is_installed(package: str, version: str) -> bool:
+    return (cache_folder() / f"{package}-{version}" / ".installed").exists()
+
+
+def official_path(name: str, version: str) -> Path:
+    return cache_folder() / f"official-{this_platform().replace('/', '-')}" / version / name
+
+
+def official(name: str, version: str) -> Path:
+    """Return the path of a program from Kubernetes' own releases, after downloading it if that is missing."""
+    path = official_path(name, version)
+    if not path.exists():
+        url = f"{_base_url(URL_VARIABLE, _URL)}/release/v{version}/bin/{this_platform()}/{name}"
+        with _locked(path.parent):
+            if not path.exists():
+                download(url, f"{url}.sha256", path)
+    return path
 
 
 def server(name: str, minor: int = NEWEST) -> Path:
-    return program("kubernetes-server", RELEASES[minor], name)
+    return _kubernetes("kubernetes-server", name, RELEASES[minor])
 
 
 def kubectl() -> Path:
-    return program("kubernetes-client", RELEASES[NEWEST], "kubectl")
+    return _kubernetes("kubernetes-client", "kubectl", RELEASES[NEWEST])
 
 
 def etcd() -> Path:
-    return program("etcd", ETCD, "etcd")
+    require_supported_platform()
+    if this_platform() == LINUX_AMD64:
+        return program("etcd", ETCD, "etcd")
+    path = official_path("etcd", _ETCD_RELEASE)
+    with _locked(path.parent):
+        if not path.exists():
+            _download_etcd(path)
+    return path
+
+
+def _kubernetes(package: str, name: str, version: str) -> Path:
+    require_supported_platform()
+    return program(package, version, name) if is_on_conda_forge() else official(name, version)
+
+
+def _base_url(variable: str, default: str) -> str:
+    return (os.environ.get(variable) or default).rstrip("/")
+
+
+def _download_etcd(path: Path) -> None:
+    release = f"{_base_url(ETCD_URL_VARIABLE, _ETCD_URL)}/{_ETCD_RELEASE}"
+    stem, is_zip = f"etcd-{_ETCD_RELEASE}-{this_platform().replace('/', '-')}", this_platform() == APPLE_SILICON
+    with tempfile.TemporaryDirectory(dir=path.parent.parent) as folder:
+        archive = Path(folder, stem + (".zip" if is_zip else ".tar.gz"))
+        download(f"{release}/{archive.name}", f"{release}/SHA256SUMS", archive)
+        if is_zip:
+            with zipfile.ZipFile(archive) as opened:
+                opened.extract(f"{stem}/etcd", folder)
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extract(f"{stem}/etcd", folder, filter="data")
+        unpacked = Path(folder, stem, "etcd")
+        unpacked.chmod(0o755)
+        path.parent.mkdir(exist_ok=True)
+        unpacked.replace(path)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keep other processes from downloading into the same folder meanwhile."""
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_name(f"{folder.name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+    except OSError as failure:
+        raise ControlPlaneError(f"cannot write to the download cache; set XDG_CACHE_HOME: {failure}") from failure
 
 
 async def _install(requirement: str, prefix: Path, downloads: Path) -> None:

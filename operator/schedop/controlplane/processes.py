@@ -1,7 +1,8 @@
-"""Child processes that cannot outlive this one."""
+"""Starts and stops child processes."""
 
 import ctypes
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -9,8 +10,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+IS_LINUX = sys.platform == "linux"
 _PR_SET_PDEATHSIG = 1
 _CLONE_NEWUSER, _CLONE_NEWUTS = 0x10000000, 0x04000000
+
+
+def own_loopback_address() -> str:
+    """Return an address on which no other process will take a free port. macOS has only 127.0.0.1."""
+    if not IS_LINUX:
+        return "127.0.0.1"
+    return f"127.{random.randint(1, 254)}.{random.randint(0, 255)}.{random.randint(1, 254)}"
 
 
 def free_port(address: str = "127.0.0.1") -> int:
@@ -24,15 +33,14 @@ def spawn(
 ) -> subprocess.Popen[bytes]:
     """Start a child in `log`'s folder. Linux kills the child when the calling thread ends, even by SIGKILL.
 
-    Where user namespaces are forbidden, the child keeps this machine's host name.
+    On macOS, and where user namespaces are forbidden, the child keeps this machine's host name.
     """
     parent, libc = os.getpid(), ctypes.CDLL(None)
 
     def prepare() -> None:
         if host_name and libc.unshare(_CLONE_NEWUSER | _CLONE_NEWUTS) == 0:
             libc.sethostname(host_name.encode(), len(host_name))
-        if sys.platform == "linux":
-            libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:
             os._exit(1)
 
@@ -45,7 +53,7 @@ def spawn(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            preexec_fn=prepare,
+            preexec_fn=prepare if IS_LINUX else None,
             start_new_session=True,  # Ctrl-C reaches only us, and we stop the children in order.
         )
 

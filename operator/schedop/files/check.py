@@ -10,6 +10,7 @@ from schedop.api.defaults import SchedulerDefaults
 from schedop.api.profile import KAI
 from schedop.files.setup.container import SchedulerContainer
 from schedop.files.setup.reader import KUBE_MARKS, SetUp, is_kai, is_kube_config
+from schedop.files.setup.skipped import skipped_by_the_reader
 from schedop.files.setup.validation import validate_container
 from schedop.files.sources import LocatedProblem, Origin, RefusalError, Source, Unreadable
 from schedop.gojson.values import dig, list_at
@@ -187,5 +188,5 @@ def check_all(
     if survey.unreadable:
         raise InputError(str(survey.unreadable[0]))
     if not survey.checked:
-        raise InputError(NOTHING_TO_CHECK)
+        raise InputError(NOTHING_TO_CHECK, *(f"note: {each}" for each in skipped_by_the_reader(sources)))
     return survey.checked

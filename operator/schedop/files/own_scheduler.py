@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI, KUBE_SCHEDULER
-from schedop.files.setup.formats import HEADER, KUBEADM_KUBECONFIG
+from schedop.files.setup.formats import HEADER, K3S_KUBECONFIG, KUBEADM_KUBECONFIG
 from schedop.gojson.values import Object, list_at, map_at
 from schedop.problems.errors import InputError
 from schedop.schedulers.validation import ValidatedSpec
 
 _KUBEADM_FILE, _K3S_FILE = "/etc/kubernetes/scheduler-config.yaml", "/etc/rancher/k3s/scheduler-config.yaml"
-_K3S_KUBECONFIG = "/var/lib/rancher/k3s/server/cred/scheduler.kubeconfig"
 _V1BETA4_SINCE = 31
 _OF_A_SECOND_SCHEDULER = ("leaderElect", "resourceName", "resourceNamespace")
 
@@ -24,7 +23,7 @@ class InstallerFile(NamedTuple):
 def installer_files(installer: str, validated: ValidatedSpec) -> list[InstallerFile]:
     if validated.scheduler.name == KAI:
         raise InputError("KAI cannot be a cluster's default scheduler")
-    if _has_own_image(validated) and installer != "kubeadm":
+    if _has_own_image(validated) and installer == "k3s":
         raise InputError(f"{installer} runs upstream's kube-scheduler, and this needs {validated.image}; use a route")
     return list(INSTALLERS[installer](_config(validated), validated))
 
@@ -68,6 +67,8 @@ def _config(validated: ValidatedSpec) -> Object:
         key: each for key, each in map_at(config, "leaderElection").items() if key not in _OF_A_SECOND_SCHEDULER
     }
     config |= {"leaderElection": election, "profiles": profiles}
+    # Installers pass --profiling=false, which the scheduler ignores beside --config.
+    config.setdefault("enableProfiling", False)
     return {key: value for key, value in config.items() if value != {}}
 
 
@@ -106,24 +107,44 @@ def _kubeadm(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile
 
 
 def _k3s(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
-    yield InstallerFile(f"Save as {_K3S_FILE} on each server.", _connecting(config, _K3S_KUBECONFIG))
+    yield InstallerFile(f"Save as {_K3S_FILE} on each server.", _connecting(config, K3S_KUBECONFIG))
     flags = [f"{name}={value}" for name, value in ({"config": _K3S_FILE} | _flags(validated)).items()]
     text = "Save as /etc/rancher/k3s/config.yaml.d/scheduler.yaml, and restart k3s on one server at a time."
     yield InstallerFile(text, {"kube-scheduler-arg+": flags})
 
 
 def _talos(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
-    """Yield the patch for Talos, which sets the kubeconfig itself."""
-    scheduler = {"config": config} | ({"extraArgs": _flags(validated)} if _flags(validated) else {})
-    text = "Save as scheduler.yaml. Then, for one control-plane node at a time:\n"
+    other = "If the machine config has a KubeSchedulerConfig document, as from Talos 1.14, use --for talos-1.14."
+    return _talos_patch(config, validated, lambda settings: {"cluster": {"scheduler": settings}}, other)
+
+
+def _talos_document(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
+    header = {"apiVersion": "v1alpha1", "kind": "KubeSchedulerConfig"}
+    other = "If the machine config has cluster.scheduler, as before Talos 1.14, use --for talos."
+    return _talos_patch(config, validated, lambda settings: header | settings, other)
+
+
+def _talos_patch(
+    config: Object, validated: ValidatedSpec, wrap: Callable[[Object], Object], other_form: str
+) -> Iterator[InstallerFile]:
+    """Yield the two documents of a patch for Talos, which sets the kubeconfig itself."""
     yield InstallerFile(
-        f"{text}talosctl patch machineconfig --nodes NODE --patch @scheduler.yaml",
-        {"cluster": {"scheduler": scheduler}},
+        f"{other_form}\nSave both documents as scheduler.yaml. Then, for one control-plane node at a time:\n"
+        "talosctl patch machineconfig --nodes NODE --patch @scheduler.yaml\n"
+        "Talos appends to lists, so this document first deletes any earlier config.",
+        wrap({"config": {"$patch": "delete"}}),
     )
+    settings = {
+        "config": config,
+        "extraArgs": _flags(validated),
+        "image": _has_own_image(validated) and validated.image,
+    }
+    yield InstallerFile("The new config.", wrap({key: value for key, value in settings.items() if value}))
 
 
 INSTALLERS: dict[str, Callable[[Object, ValidatedSpec], Iterator[InstallerFile]]] = {
     "kubeadm": _kubeadm,
     "k3s": _k3s,
     "talos": _talos,
+    "talos-1.14": _talos_document,
 }

@@ -6,13 +6,18 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from schedop.gojson.values import Object, dig, map_at
+from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.gojson.yaml_reader import MAX_BYTES, Document, Node, Position, YamlError, read_documents
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
 from schedop.problems.problem import ROOT, FieldPath, Problem, error
 
 _SUFFIXES = {".yaml", ".yml", ".json"}
+_KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_KUSTOMIZE_TRANSFORMERS = (
+    "bases components helmCharts namePrefix nameSuffix patches patchesJson6902 patchesStrategicMerge replacements "
+    "transformers"
+).split()
 
 
 class Source(NamedTuple):
@@ -198,12 +203,42 @@ class Unreadable(NamedTuple):
 
 def read_each(arguments: list[str]) -> tuple[list[Source], list[Unreadable]]:
     sources, unreadable = [], []
-    for file in files_in(arguments):
+    for argument in arguments:
+        read, failed = _read_files(list(files_in([argument])))
+        for overlay in _overlays(argument) if Path(argument).is_dir() else ():
+            folder = Path(overlay).parent
+            read = [each for each in read if not Path(each.file).is_relative_to(folder)]
+            failed = [each for each in failed if not Path(each.file).is_relative_to(folder)]
+            text = f"changes other files, so its folder was not read; pipe in `kustomize build {folder}` and give -"
+            unreadable.append(Unreadable(overlay, YamlError(text)))
+        sources += read
+        unreadable += failed
+    return sources, unreadable
+
+
+def _read_files(files: list[str]) -> tuple[list[Source], list[Unreadable]]:
+    sources, unreadable = [], []
+    for file in files:
         try:
             sources += read_file(file)
         except YamlError as failure:
             unreadable.append(Unreadable(file, failure))
     return sources, unreadable
+
+
+def kustomizations_in(arguments: list[str]) -> list[str]:
+    folders = [each for each in arguments if Path(each).is_dir()]
+    return [file for file in files_in(folders, {*_SUFFIXES, ""}) if Path(file).name in _KUSTOMIZATION_FILES]
+
+
+def _overlays(folder: str) -> list[str]:
+    """Return the kustomizations whose result differs from the files beside them, so that those files would mislead."""
+
+    def is_overlay(kustomization: Object) -> bool:
+        has_base = any(".." in str(each) for each in list_at(kustomization, "resources"))
+        return has_base or any(map(kustomization.get, _KUSTOMIZE_TRANSFORMERS))
+
+    return [each.file for each in _read_files(kustomizations_in([folder]))[0] if is_overlay(each.value)]
 
 
 def read_all(arguments: list[str]) -> list[Source]:

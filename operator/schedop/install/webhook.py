@@ -3,11 +3,17 @@
 import json
 
 from schedop.api import names
-from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.gojson.values import Object
 from schedop.install.rbac import manifest
 from schedop.install.workload import PORT, workload
-from schedop.routing.rules import OWN_NAMESPACES, SYSTEM_CLASS_PREFIX, SYSTEM_PREFIXES
+from schedop.routing.rules import (
+    AKS_LABEL,
+    AKS_VALUE,
+    DEVICE_CLAIM_FIELD,
+    OWN_NAMESPACES,
+    SYSTEM_CLASS_PREFIX,
+    SYSTEM_PREFIXES,
+)
 
 API = "admissionregistration.k8s.io/v1"
 # A private GKE cluster's firewall lets the control plane reach only this port and 443.
@@ -48,17 +54,27 @@ def routing() -> list[Object]:
     system.append(f"request.namespace in {json.dumps(OWN_NAMESPACES)}")
     is_check = f'request.namespace == "{names.PROBE_NAMESPACE}" && request.name == "{names.ROUTE_CHECK}"'
     conditions = {
-        "names-no-scheduler": f'object.spec.schedulerName == "{DEFAULT_SCHEDULER}"',
+        "names-no-scheduler": f"object.spec.schedulerName in {json.dumps(names.DEFAULT_SCHEDULERS)}",
         "names-no-node": "!has(object.spec.nodeName)",
+        "claims-no-device": f"!has(object.spec.{DEVICE_CLAIM_FIELD})",
         "of-no-daemon-set": '!object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == "DaemonSet")',
         "of-no-system-class": f'!object.spec.?priorityClassName.orValue("").startsWith("{SYSTEM_CLASS_PREFIX}")',
         "in-no-system-namespace": f"!({' || '.join(system)}) || {is_check}",
     }
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
-    not_opted_out = {"matchExpressions": [{"key": names.ROUTE_LABEL, "operator": "NotIn", "values": ["false"]}]}
+    not_opted_out = {"key": names.ROUTE_LABEL, "operator": "NotIn", "values": ["false"]}
     hook = _hook("route", 1, rule | {"scope": "Namespaced"}, conditions)
-    hook |= {"namespaceSelector": not_opted_out, "objectSelector": not_opted_out}
-    return [manifest(API, "MutatingWebhookConfiguration", names.ROUTING_CONFIGURATION, webhooks=[hook])]
+    not_of_aks = {"key": AKS_LABEL, "operator": "NotIn", "values": [AKS_VALUE]}
+    hook["namespaceSelector"] = {"matchExpressions": [not_opted_out, not_of_aks]}
+    hook["objectSelector"] = {"matchExpressions": [not_opted_out]}
+    return [_configuration("MutatingWebhookConfiguration", names.ROUTING_CONFIGURATION, hook)]
+
+
+def _configuration(kind: str, name: str, hook: Object) -> Object:
+    """Build a configuration that AKS leaves alone. AKS would take over the namespaceSelector, and so break upgrades."""
+    configuration = manifest(API, kind, name, webhooks=[hook])
+    configuration["metadata"]["annotations"] = {"admissions.enforcer/disabled": "true"}
+    return configuration
 
 
 def profile_writes() -> Object:
@@ -69,4 +85,4 @@ def profile_writes() -> Object:
 def admission() -> list[Object]:
     changes = {"changes-the-spec": "oldObject == null || object.?spec != oldObject.?spec"}
     hook = _hook("validate", 5, profile_writes(), changes)
-    return [manifest(API, "ValidatingWebhookConfiguration", names.ADMISSION_CONFIGURATION, webhooks=[hook])]
+    return [_configuration("ValidatingWebhookConfiguration", names.ADMISSION_CONFIGURATION, hook)]

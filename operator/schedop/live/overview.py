@@ -9,6 +9,7 @@ from schedop.live.pending import PendingGroup, PendingGroups
 from schedop.live.reading import get_profile
 from schedop.live.status_output import (
     Leader,
+    NamingWorkload,
     PendingOutput,
     PodGroupOutput,
     ProfileOutput,
@@ -20,6 +21,7 @@ from schedop.live.status_output import (
     UnservedOutput,
 )
 from schedop.live.unrouted import unrouted_workloads
+from schedop.live.workloads import workloads_naming
 from schedop.problems.text import safe, secrets_in
 from schedop.resources.revision import lease_of
 from schedop.schedulers.base import served_names
@@ -41,6 +43,8 @@ async def overview(client: Client, name: str | None) -> StatusOutput:
         chosen = [parsing.profile(await get_profile(client, name))]  # Fails with the API server's own message.
     routes = await _read_routes(client, profiles) if any(each.rule for each in chosen) else {}
     described = [await _describe(client, each, pending, routes) for each in chosen]
+    for each in described if name else ():
+        each.workloads = await _read_workloads(client, each.scheduler_names)
     return StatusOutput(profiles=described, unserved=unserved)
 
 
@@ -68,7 +72,7 @@ def _scheduler_names(profile: Profile) -> list[str]:
 async def _read_pending(client: Client) -> PendingGroups | Unknown:
     pending = PendingGroups()
     try:
-        async for pod in client.items(kinds.PENDING_POD.where(f"spec.schedulerName!={names.DEFAULT_SCHEDULER}")):
+        async for pod in client.items(kinds.PENDING_POD.where(kinds.NOT_OF_THE_DEFAULT_SCHEDULER)):
             pending.add(pod)
     except ApiError as failure:
         return Unknown(error=str(failure))
@@ -99,6 +103,13 @@ def _group_output(group: PendingGroup, secrets: Collection[str] = ()) -> PodGrou
 
 def _seconds_since(then: float) -> int:
     return max(int(time.time() - then), 0)
+
+
+async def _read_workloads(client: Client, scheduler_names: list[str]) -> list[NamingWorkload] | Unknown:
+    try:
+        return await workloads_naming(client, scheduler_names)
+    except ApiError as failure:
+        return Unknown(error=str(failure))
 
 
 async def _read_routes(client: Client, profiles: list[Profile]) -> Mapping[str, RouteOutput | Unknown]:

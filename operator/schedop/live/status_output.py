@@ -59,6 +59,13 @@ class RouteOutput(JsonOutput):
     not_moved: list[UnroutedWorkload]
 
 
+class NamingWorkload(JsonOutput):
+    workload: str
+    pods: int
+    # False if only the Pods show the name, which a route may have given them.
+    in_template: bool
+
+
 class ProfileOutput(JsonOutput):
     name: str
     ready: bool
@@ -69,6 +76,8 @@ class ProfileOutput(JsonOutput):
     running: Running | Unknown
     pending: PendingOutput | Unknown
     route: RouteOutput | Unknown | None
+    # Only if the user asked for one profile.
+    workloads: list[NamingWorkload] | Unknown | None = None
 
     @field_serializer("status")
     def _as_stored(self, status: Status) -> Object:

@@ -2,17 +2,23 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
-from schedop.api.names import DEFAULT_SCHEDULER
-from schedop.gojson.values import map_at
+from schedop.api.names import DEFAULT_SCHEDULERS
+from schedop.gojson.values import Object, map_at
 from schedop.kubeclient.client import Client
 from schedop.live.status_output import UnroutedWorkload
 from schedop.pods.workloads import workload_of
 from schedop.routing.rules import RoutablePod, RouteRule, Routes
 from schedop.state import kinds
 
-_RUNNING = kinds.ANY_POD.where(f"spec.schedulerName={DEFAULT_SCHEDULER},status.phase!=Succeeded,status.phase!=Failed")
+_RUNNING = kinds.ANY_POD.where("status.phase!=Succeeded,status.phase!=Failed")
+
+
+async def running_pods(client: Client, scheduler_names: Sequence[str]) -> AsyncIterator[Object]:
+    for name in scheduler_names:
+        async for pod in client.items(_RUNNING.where(kinds.served_by(name))):
+            yield pod
 
 
 async def unrouted_workloads(client: Client, rules: Sequence[RouteRule]) -> dict[str, list[UnroutedWorkload]]:
@@ -22,7 +28,7 @@ async def unrouted_workloads(client: Client, rules: Sequence[RouteRule]) -> dict
     }
     routes = Routes(rules)
     counts: Counter[tuple[str, str]] = Counter()
-    async for pod in client.items(_RUNNING):
+    async for pod in running_pods(client, DEFAULT_SCHEDULERS):
         metadata = pod["metadata"]
         rule = routes.match(RoutablePod.like(metadata, pod["spec"]), by_namespace.get(metadata["namespace"], {}))
         if rule and "deletionTimestamp" not in metadata:

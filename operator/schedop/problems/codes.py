@@ -162,6 +162,16 @@ class Code(StrEnum):
         "The revision was rolled out without a [proof](rollouts.md), because none could be tried. Follow the message, "
         "or set `rollout.proof: false`.",
     )
+    HIDDEN_FROM_AUTOSCALERS = (
+        "HiddenFromAutoscalers",
+        "The profile filters nodes in a way that [node autoscalers](../guides/do-you-need-it.md#autoscalers) do not "
+        "simulate. Put the rule on the Pods instead, or ignore this warning if no autoscaler adds your nodes.",
+    )
+    ROUTE_SPLITS_GANGS = (
+        "RouteSplitsGangs",
+        "A route can fall back to the default scheduler, which places a gang Pod by Pod. Name the scheduler in the "
+        "gang's Pods, and remove the route.",
+    )
     PODS_STUCK = (
         "PodsStuck",
         "The named Pods have had a scheduler error, or have been passed over, for a minute. No check has found a fault "

@@ -74,4 +74,6 @@ def _pod(owner: TrialOwner, template: Object, name: str) -> Object:
     ]
     # It holds nothing that it would have to hand over, and no load balancer will ever open a gate for it.
     spec = template["spec"] | {"volumes": volumes, "terminationGracePeriodSeconds": 0, "readinessGates": []}
+    # The Cluster Autoscaler would otherwise keep the node of a Pod that no ReplicaSet owns.
+    annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "true"
     return {"metadata": owner.metadata(labels) | {"name": name, "annotations": annotations}, "spec": spec}

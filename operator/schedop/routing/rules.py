@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 from schedop.api import names
 from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.route import Route
-from schedop.gojson.values import Object, map_at
+from schedop.gojson.values import Object, list_at, map_at
+from schedop.pods.outline import GANG_LABELS
 from schedop.pods.workloads import controller_of, workload_of
 from schedop.problems.codes import Code
 from schedop.problems.problem import SPEC, Problem, warning
@@ -19,6 +20,20 @@ SYSTEM_PREFIXES = ("kube-", "openshift", "gke-")
 OWN_NAMESPACES = (names.OPERATOR_NAMESPACE, names.SCHEDULER_NAMESPACE, names.PROBE_NAMESPACE)
 # The API server reserves it for its own priority classes.
 SYSTEM_CLASS_PREFIX = "system-"
+# AKS puts this label on its own namespaces.
+AKS_LABEL, AKS_VALUE = "kubernetes.azure.com/managedby", "aks"
+# Each scheduler allocates devices from its own cache, so two schedulers can give one device to two Pods.
+DEVICE_CLAIM_FIELD, _DEVICE_CLASS_PREFIX = "resourceClaims", "deviceclass.resource.kubernetes.io/"
+# Kubernetes wants one scheduler for all Pods of a native Pod group.
+POD_GROUP_FIELDS = ("workloadRef", "schedulingGroup")
+# Labels that tie together the Pods of several owners. The widest group is first.
+_GROUP_LABELS = (
+    "jobset.sigs.k8s.io/jobset-name",
+    "leaderworkerset.sigs.k8s.io/name",
+    *sorted(GANG_LABELS),
+    "kueue.x-k8s.io/pod-group-name",
+    "spark-app-selector",
+)
 # A CronJob names each Job after the minutes since 1970.
 _SCHEDULED_JOB = re.compile(r"(/Job/.+)-[0-9]{8}$")
 
@@ -36,9 +51,7 @@ class RoutablePod(NamedTuple):
     @classmethod
     def of(cls, metadata: Object, spec: Object) -> Self:
         """Describe a Pod for routing. `metadata` must have the namespace."""
-        alone = f"{metadata['namespace']}/Pod/{metadata.get('generateName') or metadata.get('name')}"
-        workload = _SCHEDULED_JOB.sub(r"\1", workload_of(metadata) or alone)
-        bucket = int.from_bytes(hashlib.sha256(workload.encode(errors="replace")).digest()[:8]) % 100
+        bucket = int.from_bytes(hashlib.sha256(_group_of(metadata).encode(errors="replace")).digest()[:8]) % 100
         return cls(metadata["namespace"], map_at(metadata, "labels"), bucket, _exemption(metadata, spec))
 
     @classmethod
@@ -47,14 +60,31 @@ class RoutablePod(NamedTuple):
         return cls.of(metadata, spec | {"nodeName": None})
 
 
+def _group_of(metadata: Object) -> str:
+    """Return a name that is the same for all the Pods that must get one scheduler."""
+    namespace, labels = metadata["namespace"], map_at(metadata, "labels")
+    if label := next((each for each in _GROUP_LABELS if labels.get(each)), None):
+        return f"{namespace}/{label}/{labels[label]}"
+    alone = f"{namespace}/Pod/{metadata.get('generateName') or metadata.get('name')}"
+    return _SCHEDULED_JOB.sub(r"\1", workload_of(metadata) or alone)
+
+
+def _claims_a_device(spec: Object) -> bool:
+    containers = [*list_at(spec, "containers"), *list_at(spec, "initContainers")]
+    asked = (name for each in containers for part in ("requests", "limits") for name in map_at(each, "resources", part))
+    return bool(spec.get(DEVICE_CLAIM_FIELD)) or any(name.startswith(_DEVICE_CLASS_PREFIX) for name in asked)
+
+
 def _exemption(metadata: Object, spec: Object) -> str | None:
     namespace = metadata["namespace"]
     exemptions = {
-        "it names a scheduler": (spec.get("schedulerName") or DEFAULT_SCHEDULER) != DEFAULT_SCHEDULER,
+        "it names a scheduler": (spec.get("schedulerName") or DEFAULT_SCHEDULER) not in names.DEFAULT_SCHEDULERS,
         "it names a node": spec.get("nodeName"),
         "it belongs to a DaemonSet or a node": controller_of(metadata).get("kind") in ("DaemonSet", "Node"),
         "its namespace is the system's": namespace.startswith(SYSTEM_PREFIXES) or namespace in OWN_NAMESPACES,
         "it has a system priority class": (spec.get("priorityClassName") or "").startswith(SYSTEM_CLASS_PREFIX),
+        "it has a device claim": _claims_a_device(spec),
+        "it belongs to a native Pod group": any(spec.get(field) is not None for field in POD_GROUP_FIELDS),
         "it opts out by label": _opts_out(map_at(metadata, "labels")),
     }
     return next((text for text, applies in exemptions.items() if applies), None)
@@ -94,7 +124,7 @@ class Routes:
 
     def match(self, pod: RoutablePod, namespace: Labels) -> RouteRule | None:
         """Return the rule that takes the Pod. If several rules match, the profile whose name sorts first wins."""
-        if pod.exemption or _opts_out(namespace):
+        if pod.exemption or _opts_out(namespace) or namespace.get(AKS_LABEL) == AKS_VALUE:
             return None
         labels = None, *pod.labels.items(), *namespace.items()
         candidates = (rule for label in labels for rule in self._filed.get(label, ()))

@@ -14,7 +14,7 @@ from schedop.install.bundle import bundle
 
 # No node lifecycle, since no kubelet sends heartbeats, and no endpoints, since Pods have no addresses.
 _CONTROLLERS = (
-    "deployment,replicaset,garbagecollector,disruption,namespace,serviceaccount,resourcequota,"
+    "deployment,replicaset,statefulset,daemonset,job,cronjob,garbagecollector,disruption,namespace,serviceaccount,resourcequota,"
     "clusterrole-aggregation,persistentvolume-binder,pvc-protection,pv-protection"
 )
 _POD_KINDS = ("Deployment", "PodDisruptionBudget")

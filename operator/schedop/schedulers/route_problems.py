@@ -16,7 +16,7 @@ from schedop.schedulers.base import ValidationRequest
 _LARGEST = 20_000
 
 
-def route_problems(request: ValidationRequest, served: Sequence[str]) -> Iterator[Problem]:
+def route_problems(request: ValidationRequest, served: Sequence[str], *, runs_gangs: bool) -> Iterator[Problem]:
     route = request.spec.route
     if route is None:
         return
@@ -31,6 +31,9 @@ def route_problems(request: ValidationRequest, served: Sequence[str]) -> Iterato
     yield from in_range(ROUTE / "percent", route.percent, 0, 100)
     if route.scheduler_name or len(served) > 1:
         yield from one_of(ROUTE / "schedulerName", route.scheduler_name, served)
+    if runs_gangs:
+        text = "can fall back to the default scheduler, which knows nothing of this profile's gangs"
+        yield warning(Code.ROUTE_SPLITS_GANGS, ROUTE, f"{text}; let a gang's Pods name the scheduler instead")
     if _catches_all(route) and _has_outside_extender(request):
         text = (
             f'takes the extender\'s own Pods too; give them or their namespace the label {names.ROUTE_LABEL}: "false"'

@@ -115,11 +115,18 @@ def validate_spec(
         *_stock_image(request, scheduler),
     ]
     served = served_names(runtime.claims)
-    problems += [*self_scheduling(request, served), *route_problems(request, served)]
+    problems += [*self_scheduling(request, served), *route_problems(request, served, runs_gangs=_runs_gangs(runtime))]
     # Validating a config by the wrong scheduler's rules would bury the one real mistake.
     problems += found if spec.scheduler in SCHEDULERS else []
     kept = [problem for problem in problems if problem.is_error or problem.code not in spec.ignore_warnings]
     return ValidatedSpec(name, spec, scheduler, release, runtime, tidied(kept), installation, cluster)
+
+
+def _runs_gangs(runtime: Runtime) -> bool:
+    stages = (
+        stage for pipeline in runtime.pipelines.values() for stages in pipeline.stages.values() for stage in stages
+    )
+    return any(stage.plugin == "Coscheduling" for stage in stages)
 
 
 def validate_config(config: Object, scheduler: Scheduler, cluster: Release | None = None) -> ValidatedSpec:

@@ -21,6 +21,7 @@ PENDING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.names
 # The same, for the operator, whose memory must not depend on what tenants create.
 BOUNDED_PENDING_POD = PENDING_POD._replace(outline=PodOutline)
 BOUNDED_PLACED_POD = ANY_POD.where("spec.nodeName!=")._replace(outline=PodOutline)
+NOT_OF_THE_DEFAULT_SCHEDULER = ",".join(f"spec.schedulerName!={name}" for name in names.DEFAULT_SCHEDULERS)
 NODE = Kind("Node", "", "v1", "nodes")
 NAMESPACE = Kind("Namespace", "", "v1", "namespaces")
 # The schedulers create their Leases themselves, without our label.

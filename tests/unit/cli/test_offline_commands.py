@@ -55,11 +55,13 @@ def write(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("minor", range(29, 37))
-def test_the_examples_raise_no_warning(minor):
+def test_only_the_example_with_a_caution_raises_a_warning(minor):
     # No scheduler-plugins release is built on 1.36 yet, which is rightly warned of.
     files = [file for file in EXAMPLES if minor < 36 or "scheduler: scheduler-plugins" not in file.read_text()]
-    result = schedop("validate", "--strict", f"--kubernetes-version=1.{minor}", *files)
+    result = schedop("validate", f"--kubernetes-version=1.{minor}", *files)
     assert (result.code, result.out.count(" is valid ")) == (0, len(files))
+    [warning] = [line for line in result.out.splitlines() if ": warning: " in line]
+    assert ("zone-spreading.yaml" in warning, warning.endswith("[HiddenFromAutoscalers]")) == (True, True)
 
 
 @pytest.mark.parametrize("content", **table(SAVED))
@@ -126,6 +128,7 @@ def test_json_output_points_into_a_config_map(write):
     assert first == {
         "file": "in.yaml",
         "name": "holder",
+        "release": "v1.37.3",
         "valid": False,
         "problems": [problem | {"file": "in.yaml", "line": 8, "column": 7}],
     }

@@ -53,9 +53,9 @@ def children(seen):
 CHILDREN = {
     "at rest": (scene(), ""),
     "under way": (rolling(), ""),
-    "a new profile": (
+    "a new profile gets no budget before a Pod is ready": (
         new(revisions=[stored("a", replicas=2)]),
-        "create ConfigMap a; create Deployment; create Service; create PodDisruptionBudget",
+        "create ConfigMap a; create Deployment; create Service",
     ),
     "an edit": (scene(revisions=[A, B]), "create ConfigMap b; update Deployment"),
     "a hand edit": (scene(deployment=deployment("a", has_drifted=True)), "update Deployment"),
@@ -127,7 +127,7 @@ UNDONE = {
     "a hand edit": (scene(deployment=deployment("a", has_drifted=True, contents="theirs")), ["theirs"]),
     "a deletion": (scene(services=[], config_maps=[]), ["", ""]),
     "but no edit of the profile": (scene(revisions=[A, stored("b", replicas=2)]), [None] * 3),
-    "nor a new one": (new(revisions=[stored("a", replicas=2)]), [None] * 4),
+    "nor a new one": (new(revisions=[stored("a", replicas=2)]), [None] * 3),
 }
 
 

@@ -320,4 +320,4 @@ def test_no_damage_to_an_input_gives_a_traceback(migrate, value):
             parent, key = list(spots(damaged))[position]
             parent[key] = value
             result = migrate(damaged, "--name=new", "--allow-loss")
-            assert result.code == 0 or result.err.startswith("schedop: ")
+            assert result.code == 0 or "\nschedop: " in f"\n{result.err}"

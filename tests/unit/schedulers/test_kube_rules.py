@@ -416,5 +416,6 @@ SPREADING = {
 
 @pytest.mark.parametrize(("profile", "fields"), **table(SPREADING))
 def test_default_spreading(profile, fields):
-    found = findings(validate_saved(f"config: {{profiles: [{{{profile}}}]}}"), "spec.config.profiles[0].")
+    spec = f"{{config: {{profiles: [{{{profile}}}]}}, ignoreWarnings: [HiddenFromAutoscalers]}}"
+    found = findings(validate_saved(spec), "spec.config.profiles[0].")
     assert found == {f"Warning SpreadingOff {field}" for field in fields}

@@ -106,7 +106,8 @@ def enabling(plugin, args=None, version="1.34"):
     sorts = plugin in ("Coscheduling", "TopologicalSort", "QOSSort")
     plugins = {"multiPoint": {"enabled": [{"name": plugin}], "disabled": [{"name": "PrioritySort"}] * sorts}}
     configs = [] if args is None else [{"name": plugin, "args": load(f"{{{args}}}") if isinstance(args, str) else args}]
-    return validate_saved(PLUGINS | {"config": {"profiles": [{"plugins": plugins, "pluginConfig": configs}]}}, version)
+    spec = PLUGINS | {"config": {"profiles": [{"plugins": plugins, "pluginConfig": configs}]}}
+    return validate_saved(spec | {"ignoreWarnings": ["HiddenFromAutoscalers"]}, version)
 
 
 @pytest.mark.parametrize("plugin", DEFAULTS)

@@ -53,7 +53,7 @@ CASES = {
 
 @pytest.mark.parametrize(("config", "fields"), **table(CASES))
 def test_what_stalls(config, fields):
-    problems = validate_saved(f"config: {{{config}}}").problems
+    problems = validate_saved(f"{{config: {{{config}}}, ignoreWarnings: [HiddenFromAutoscalers]}}").problems
     assert [(each.severity, each.code, each.field[-1]) for each in problems] == [("Error", "Stalls", f) for f in fields]
 
 

@@ -1,6 +1,7 @@
 """Whether the cluster has what a scheduler needs."""
 
 from schedop.api import names
+from schedop.api.profile import install_remedy
 from schedop.api.status import Reason
 from schedop.controller.act.cluster_info import ClusterInfo
 from schedop.controller.decide.acceptance import Dependencies, rights_to_ask
@@ -14,8 +15,7 @@ async def unmet(cluster_info: ClusterInfo, seen: Observed, scheduler: str, needs
     at = "" if account == scheduler else f"{POD_TEMPLATE / 'spec' / 'serviceAccountName'}: "
     subject = f"{at}the ServiceAccount {names.SCHEDULER_NAMESPACE}/{account}"
     if not await cluster_info.has_account(profile, account):
-        option = "" if account == "kube-scheduler" else f" --with {account}"
-        remedy = f"apply `schedop manifests{option}`" if account == scheduler else "create it"
+        remedy = install_remedy(scheduler) if account == scheduler else "create it"
         missing.append(f"{subject} is missing: {remedy}")
     for resource, remedy in needs.dependencies:
         if not await cluster_info.serves(profile, resource):

@@ -11,6 +11,7 @@ from schedop.controller.decide.readiness import ConditionReason
 from schedop.gojson.values import Object
 from schedop.kubeclient.client import REQUEST_TIMEOUT, ApiError, Client
 from schedop.kubeclient.store import Store
+from schedop.problems.text import show
 from schedop.resources.objects import RESTRICTED_CONTAINER, RESTRICTED_POD
 from schedop.routing.rules import RouteRule
 from schedop.routing.table import RouteTable
@@ -89,8 +90,12 @@ class RouteMonitor:
                     )
                 log.warning("cannot try the webhook: %s", failure)
                 return self.webhook
-            if reply.body["spec"]["schedulerName"] == names.ROUTE_CHECK:
+            name = reply.body["spec"]["schedulerName"]
+            if name == names.ROUTE_CHECK:
                 return ConditionReason(Reason.ROUTED, "")
+            if name not in names.DEFAULT_SCHEDULERS:
+                text = f"another webhook or policy gave a dry run the scheduler name {show(name)}, so no Pod is routed"
+                return ConditionReason(Reason.NO_WEBHOOK, text)
         return _NO_WEBHOOK
 
 

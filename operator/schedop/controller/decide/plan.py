@@ -146,7 +146,8 @@ def _service(seen: Observed, record: RevisionRecord) -> Iterator[Change]:
 def _budget(seen: Observed, replicas: int) -> Iterator[Change]:
     name, wanted = names.child_name(seen.name), disruption_budget(seen.name)
     live = _named(seen.budgets, name)
-    if replicas <= 1:
+    # The Cluster Autoscaler drains no node whose Pods have an unmet budget, even if those Pods never started.
+    if replicas <= 1 or not (seen.history.current or seen.has_ready_pod):
         yield from _deletions(seen, kinds.BUDGET, seen.budgets, keep=())
     elif not _is_in_place(live, budget_contents(wanted)):
         had_one = seen.history.current and seen.deployment and seen.deployment.replicas > 1

@@ -47,7 +47,7 @@ def kubeconfig_problems(
         at, text = ROOT / "clientConnection" / "kubeconfig", "is missing, and --kubeconfig is ignored beside --config"
         advice = f"set it to {show(flag.value)}"
         if running.is_static:
-            yield LocatedProblem(config, error(Code.REQUIRED, at, f"{text}, so the static Pod exits; {advice}"))
+            yield LocatedProblem(config, error(Code.REQUIRED, at, f"{text}, so the scheduler exits; {advice}"))
         else:
             yield LocatedProblem(
                 config, warning(Code.IGNORED_FLAG, at, f"{text}, so the ServiceAccount is used; {advice}")
@@ -55,7 +55,9 @@ def kubeconfig_problems(
 
 
 def path_problems(set_up: SetUp, running: SchedulerContainer, flag: FlagValue) -> Iterator[Problem]:
-    if "$" in flag.value or not running.is_whole or (running.installer and not running.installer.kubeconfig):
+    installer = running.installer
+    needs_no_mount = installer and (installer.configures_whole_node or not installer.kubeconfig)
+    if "$" in flag.value or not running.is_whole or needs_no_mount:
         return
     mounted, missing = running.mounted(flag.value), f"no file is at {show(flag.value)}"
     if mounted is None or not mounted.is_declared:

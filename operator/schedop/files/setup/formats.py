@@ -13,6 +13,9 @@ HEADER = {"apiVersion": API_VERSION, "kind": KIND}
 # As a path: the object itself.
 WHOLE = "."
 KUBEADM_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
+K3S_KUBECONFIG = "/var/lib/rancher/k3s/server/cred/scheduler.kubeconfig"
+_RANCHER_FLAGS = {"kube-scheduler-arg": "flags", "kube-scheduler-arg+": "flags"}
+_ONLY_IN_RKE2 = ("cni", "kube-scheduler-extra-mount", "kube-scheduler-image", "profile")
 
 
 class InstallerFormat(NamedTuple):
@@ -42,6 +45,8 @@ class InstallerFormat(NamedTuple):
     # It takes the config from a document of its own, beside this one.
     takes_loose_config: bool = False
     scheduler: str = ""
+    # The scheduler sees the node's files without a mount, and the settings are mixed with those of other programs.
+    configures_whole_node: bool = False
 
     def holds(self, value: Object) -> bool:
         if self.recognises:
@@ -52,9 +57,22 @@ class InstallerFormat(NamedTuple):
         if callable(self.config):
             return self.config(source)
         for at, found in values_at(source.value, self.config):
-            if isinstance(found, dict) and found and (not self.config_key or self.config_key in found):
+            if isinstance(found, dict) and found and _is_config(found, self.config_key):
                 return source._replace(value=HEADER | found, places={ROOT: at})
         return None
+
+
+def _is_config(found: Object, needed_key: str) -> bool:
+    """Return whether a map is a config. In a patch for Talos, `$patch` only deletes the earlier config."""
+    return "$patch" not in found and (not needed_key or needed_key in found)
+
+
+def _is_k3s(value: Object) -> bool:
+    return not _RANCHER_FLAGS.keys().isdisjoint(value)
+
+
+def _is_rke2(value: Object) -> bool:
+    return _is_k3s(value) and ("rke2" in str(value) or not value.keys().isdisjoint(_ONLY_IN_RKE2))
 
 
 def values_at(value: Any, path: str, at: FieldPath = ROOT) -> Iterator[tuple[FieldPath, Any]]:
@@ -114,6 +132,14 @@ _KUBEADM = InstallerFormat(
     version="kubernetesVersion",
     kubeconfig=KUBEADM_KUBECONFIG,
 )
+_K3S = InstallerFormat(
+    "k3s",
+    recognises=_is_k3s,
+    settings=WHOLE,
+    pod_fields=_RANCHER_FLAGS,
+    kubeconfig=K3S_KUBECONFIG,
+    configures_whole_node=True,
+)
 _TALOS_POD_FIELDS = {"image": "image", "extraArgs": "flags", "extraVolumes": "mounts", "resources": "resources"}
 _PLACEMENT = ("image", "command", "resources", "priorityClassName", "nodeSelector", "affinity", "tolerations")
 
@@ -126,6 +152,13 @@ FORMATS = (
     _cluster_api("KubeadmConfig", "spec"),
     _cluster_api("KubeadmConfigTemplate", "spec.template.spec"),
     InstallerFormat("Cluster API", ("RKE2ControlPlane",), "cluster.x-k8s.io", texts=("spec.files.*.content",)),
+    _K3S._replace(
+        title="RKE2",
+        recognises=_is_rke2,
+        pod_fields=_RANCHER_FLAGS | {"kube-scheduler-image": "image"},
+        kubeconfig=K3S_KUBECONFIG.replace("k3s", "rke2"),
+    ),
+    _K3S,
     InstallerFormat(
         "Talos",
         recognises=lambda value: isinstance(dig(value, "cluster", "scheduler"), dict),

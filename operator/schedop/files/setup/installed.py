@@ -22,7 +22,7 @@ def installer_container(form: InstallerFormat, source: Source, config: Source | 
     """Build the container that an installer would run, or return None if the object has no scheduler settings."""
     at, settings = next(values_at(source.value, form.settings), (ROOT, None))
     settings = settings if isinstance(settings, dict) else {}
-    if not form.settings or not (settings or config):
+    if not form.settings or not (settings or config) or dig(settings, "config", "$patch"):
         return None
     builder = _DeploymentBuilder(at)
     _add_installer_defaults(builder, form, source, at)
@@ -30,9 +30,8 @@ def installer_container(form: InstallerFormat, source: Source, config: Source | 
     for key, what in form.pod_fields.items():
         if key in written:
             builder.put(what, written[key], at / key)
-    unread = tuple(
-        Origin(source, at / key) for key in written if key not in form.pod_fields and key not in form.harmless
-    )
+    others = [] if form.configures_whole_node else written.keys() - {*form.pod_fields, *form.harmless}
+    unread = tuple(Origin(source, at / key) for key in written if key in others)
     api_server = source._replace(value=builder.deployment, places=builder.places)
     pod = builder.deployment["spec"]["template"]
     return SchedulerContainer(api_server, Origin(api_server, _TEMPLATE), pod, 0, config, form, unread)
@@ -76,11 +75,20 @@ class _DeploymentBuilder:
         self._container["args"].append(f"--{name}={value if isinstance(value, str) else json.dumps(value)}")
 
     def _add_flags(self, flags: Any, at: FieldPath) -> None:
-        """Add flags from a map, or from the list of names and values that kubeadm uses from v1beta4 on."""
+        """Add flags from a map, from kubeadm's list of names and values, or from k3s' texts like name=value."""
+        if isinstance(flags, str):
+            self._add_written_flag(flags, at)
         for index, each in enumerate(list_at(flags)):
-            self.add_flag(dig(each, "name"), dig(each, "value"), at / index)
+            if isinstance(each, str):
+                self._add_written_flag(each, at / index)
+            else:
+                self.add_flag(dig(each, "name"), dig(each, "value"), at / index)
         for name, value in flags.items() if isinstance(flags, dict) else ():
             self.add_flag(name, value, at / name)
+
+    def _add_written_flag(self, text: str, at: FieldPath) -> None:
+        name, has_value, value = text.lstrip("-").partition("=")
+        self.add_flag(name, value if has_value else "true", at)
 
     def _mount(self, path: object, volume: Object, at: FieldPath) -> None:
         number = len(self._pod["volumes"])

@@ -1,12 +1,13 @@
 """Names what looks like a scheduler's config and was not checked."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from schedop.files.sources import Origin, Source, files_in
+from schedop.files.setup.reader import SetUp, is_kube_config
+from schedop.files.sources import Origin, Source, files_in, kustomizations_in
 from schedop.gojson.yaml_reader import MAX_BYTES
 from schedop.problems.problem import ROOT, FieldPath
 from schedop.schedulers.kube_scheduler.config import KIND
@@ -27,6 +28,12 @@ def skipped_in(sources: Iterable[Source], checked: Iterable[Source]) -> Iterator
             yield f"{Origin(source, at)}: looks like a scheduler config, and was not checked; {hint}"
 
 
+def skipped_by_the_reader(sources: list[Source]) -> list[str]:
+    """Name what looks like a config and is in no format that the reader of set-ups knows."""
+    known = [each for each in SetUp(sources).documents if is_kube_config(each.value) or each.holder]
+    return list(skipped_in(sources, known))
+
+
 def _likely(
     value: Any, at: FieldPath, source: Source, read: set[tuple[int, FieldPath]]
 ) -> Iterator[tuple[FieldPath, str]]:
@@ -39,6 +46,11 @@ def _likely(
     elif isinstance(value, dict | list):
         for key, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _likely(child, at / key, source, read)
+
+
+def kustomization_notes(arguments: list[str], unreadable: Collection[str]) -> Iterator[str]:
+    for file in (each for each in kustomizations_in(arguments) if each not in unreadable):
+        yield f"{file}: was not applied; to check its result, pipe in `kustomize build {Path(file).parent}` and give -"
 
 
 def skipped_files(arguments: list[str]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import shlex
 
 from schedop.api.names import DEFAULT_SCHEDULER
-from schedop.api.profile import KUBE_SCHEDULER
+from schedop.api.profile import KUBE_SCHEDULER, install_remedy
 from schedop.files.sources import Source
 from schedop.migrate.read.inventory import Inventory
 
@@ -17,7 +17,7 @@ def hand_over(inventory: Inventory, name: str, served: list[str], scheduler: str
     source = inventory.shard or (inventory.running.source if inventory.running else None)
     if source is None:
         return []
-    steps = [] if scheduler == KUBE_SCHEDULER else [f"Apply `schedop manifests --image IMAGE --with {scheduler}`."]
+    steps = [] if scheduler == KUBE_SCHEDULER else [f"First {install_remedy(scheduler)}."]
     ready = f"`kubectl wait --for=condition=Ready schedulerprofile/{name}`"
     if must_wait(inventory, served):
         steps += _replacing(source, name, ready, is_adoptable=DEFAULT_SCHEDULER not in served)

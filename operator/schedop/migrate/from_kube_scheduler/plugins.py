@@ -74,9 +74,9 @@ def _current_args(profile: OldProfile, known: Registry, report: MigrationReport)
             continue
         if model:
             profile.args[name] = _converted_args(name, args, model, profile, report)
-        elif name in SCHEDULER_PLUGINS:
+        elif name in SCHEDULER_PLUGINS and name in known:
             text = f"{name} takes no args in scheduler-plugins; these are kept, but only a fork reads them"
-            report.lost(args.origin, text)
+            report.add("note", args.origin, text)
 
 
 def _converted_args(name: str, args: Args, model: type[Model], profile: OldProfile, report: MigrationReport) -> Args:

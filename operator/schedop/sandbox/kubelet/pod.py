@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import logging
-import random
 import re
 import shutil
 import subprocess
@@ -136,8 +135,7 @@ class PodRunner:
         return None
 
     async def _run_once(self, binary: Path) -> None:
-        # An address of its own, so that no other process can take the port between two calls.
-        address = f"127.{random.randint(1, 254)}.{random.randint(0, 255)}.{random.randint(1, 254)}"
+        address = processes.own_loopback_address()
         port = processes.free_port(address)
         arguments = [*await self._prepare(), f"--bind-address={address}", f"--secure-port={port}"]
         log = self._folder / "scheduler.log"

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from schedop.api import names
-from schedop.api.names import DEFAULT_SCHEDULER
+from schedop.api.names import DEFAULT_SCHEDULER, DEFAULT_SCHEDULERS
 from schedop.api.profile import KUBE_SCHEDULER
 from schedop.gojson.decoding import decode
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
-from schedop.problems.problem import Problem, error, warning
+from schedop.problems.problem import Problem, error, has_errors, warning
 from schedop.problems.text import show
 from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim, Runtime, ValidationRequest
 from schedop.schedulers.gates import GATES, resolve_gates
 from schedop.schedulers.kube_scheduler.advice import advice
+from schedop.schedulers.kube_scheduler.autoscalers import hidden_filters
 from schedop.schedulers.kube_scheduler.config import API_VERSION, GROUP, KIND, Configuration
 from schedop.schedulers.kube_scheduler.extenders import extender_problems, self_blocking
 from schedop.schedulers.kube_scheduler.flags import read_flags
@@ -90,6 +91,8 @@ class KubeScheduler:
         ]
         problems = [*flag_problems, *gates.problems, *config_problems, *ignored_problems]
         problems += self._check(config, profiles, build)
+        if not request.bare and not has_errors(problems):
+            problems += hidden_filters(config, profiles, request.config_at)
         return self._render(config, profiles, build, [*gates.args, *flags]), problems
 
     def _check(self, config: Configuration, profiles: list[BuiltProfile], build: Build) -> Iterator[Problem]:
@@ -196,10 +199,10 @@ def _set_operator_fields(config: Configuration, build: Build) -> Iterator[Proble
             text = f"{show(written)} is replaced with {show(ours)}, because {why}"
             yield warning(Code.REPLACED, request.config_at / section / field, text)
     for index, profile in enumerate(config.profiles):
-        if profile.scheduler_name == DEFAULT_SCHEDULER:
+        if profile.scheduler_name in DEFAULT_SCHEDULERS:
             text = (
-                f"{DEFAULT_SCHEDULER} would race the cluster's own scheduler for every Pod; use another name, with "
-                "`route: {}` to get those Pods, or configure the cluster's own with `schedop render --for`"
+                f"{profile.scheduler_name} would race the cluster's own scheduler for every Pod; use another name, "
+                "with `route: {}` to get those Pods, or configure the cluster's own with `schedop render --for`"
             )
             yield error(Code.RESERVED, request.config_at / "profiles" / index / "schedulerName", text)
     gate = "CoordinatedLeaderElection"

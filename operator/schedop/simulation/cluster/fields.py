@@ -105,6 +105,8 @@ _POD = {
         "volumes": [{"name": str, "persistentVolumeClaim": {"claimName!": str}, "ephemeral": {}, **_DISKS}],
         "schedulingGates": [{"name": str}],
         "resourceClaims": [{"name": str}],
+        "workloadRef": {"name": str},
+        "schedulingGroup": {"podGroupName": str},
     },
     "status": {"phase": str},
 }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-from schedop.api.names import DEFAULT_SCHEDULER
+from schedop.api.names import DEFAULT_SCHEDULER, GKE_SCHEDULER
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.pods.requests import Amounts, amounts, requests_of
 from schedop.pods.workloads import controller_of, workload_of
@@ -68,11 +68,12 @@ class Pod(NamedTuple):
             rank = spec.get("priorityClassName") or ""
             spec["priority"] = priorities.get(rank, _SYSTEM_PRIORITIES.get(rank, 0))
         is_static = dig(metadata, "annotations", "kubernetes.io/config.mirror") is not None
+        named = spec.get("schedulerName", "")
         return cls(
             key=f"{metadata['namespace']}/{metadata['name']}",
             node=spec.get("nodeName") or None,
             workload=workload_of(metadata),
-            scheduler_name=spec.get("schedulerName") or DEFAULT_SCHEDULER,
+            scheduler_name=DEFAULT_SCHEDULER if named in (None, "", GKE_SCHEDULER) else named,
             priority=spec["priority"],
             requests=requests_of(spec),
             is_node_bound=is_static or controller_of(metadata).get("kind") in ("DaemonSet", "Node"),
@@ -86,7 +87,7 @@ class Pod(NamedTuple):
         A Pod's name does not affect its placement.
         """
         metadata = {key: self.metadata.get(key) for key in ("namespace", "labels", "ownerReferences")}
-        held_by_nothing = {"schedulingGates": None, "resourceClaims": None}
+        held_by_nothing = dict.fromkeys(("schedulingGates", "resourceClaims", "workloadRef", "schedulingGroup"))
         spec = self.spec | held_by_nothing | {"schedulerName": scheduler_name, "nodeName": node}
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata | {"name": name, "uid": uid}, "spec": spec}
 

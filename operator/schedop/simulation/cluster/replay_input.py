@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from schedop.api.names import GKE_SCHEDULER
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.pods.workloads import controller_of
 from schedop.problems.errors import InputError
@@ -167,6 +168,8 @@ def _gaps(snapshot: Snapshot, pods: list[Pod]) -> Iterator[str]:
     ):
         if matters and kind not in snapshot.objects:
             yield f"The input lacks the kind {kind}, so {effect}."
+    if any(pod.spec.get("schedulerName") == GKE_SCHEDULER for pod in pods):
+        yield "GKE's scheduler packs Pods in this cluster, unlike upstream's default config; see --baseline."
     if claiming := [pod for pod in pods if pod.spec.get("resourceClaims")]:
         yield f"The resource claims of {_count(claiming)} were ignored."
 

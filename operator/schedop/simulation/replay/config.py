@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI
-from schedop.controlplane import binaries
 from schedop.gojson.values import Object, list_at
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
@@ -20,6 +19,7 @@ from schedop.schedulers.table import NEWEST
 from schedop.schedulers.validation import ValidatedSpec, scheduler_named, validate_config, validate_spec
 from schedop.simulation.cluster.objects import Pod
 from schedop.simulation.cluster.replay_input import ReplayInput
+from schedop.simulation.replay.scheduler_binary import SchedulerBinary, scheduler_binary
 
 # The replay sets the order, nothing is evicted, nothing waits, and the fake API server takes the bindings.
 _POINTS = ("preFilter", "filter", "preScore", "score", "reserve", MULTI)
@@ -71,6 +71,10 @@ class SimulatedConfig(NamedTuple):
     # With a route, and the name that it leads to, only the Pods that it takes get the config.
     route: tuple[RouteRule, str] | None = None
 
+    @property
+    def main_profile(self) -> SimulatedProfile:
+        return self.profiles_by_name.get(DEFAULT_SCHEDULER) or next(iter(self.profiles_by_name.values()))
+
     def without_route(self) -> "SimulatedConfig":
         return self._replace(route=None, notes=[each for each in self.notes if each != _UNROUTED])
 
@@ -87,15 +91,21 @@ def default_config(release: Release) -> ValidatedSpec:
     return validate_config({"apiVersion": API_VERSION, "kind": KIND}, scheduler_named(None), release)
 
 
-def simulated_config(name: str, validated: ValidatedSpec, custom_binary: Path | None) -> SimulatedConfig:
-    """Reduce a validated config to what a simulation can run, and pick the binary for it."""
+def simulated_config(
+    name: str, validated: ValidatedSpec, custom_binary: Path | None, baseline: SimulatedConfig | None = None
+) -> SimulatedConfig:
+    """Reduce a validated config to what a simulation can run, and pick the binary for it.
+
+    `baseline` is the config of the cluster's own scheduler, which gets the Pods that a route does not take.
+    """
     if validated.scheduler.name == KAI:
         raise InputError(f"{name}: {KAI_REFUSAL}")
-    notes, minor = [], validated.release.minor
-    if custom_binary is None and minor not in binaries.RELEASES:
-        notes.append(f"There is no binary of 1.{minor}, so 1.{binaries.NEWEST} ran instead; see --binary.")
-        validated, minor = _validated_for(name, validated, binaries.NEWEST), binaries.NEWEST
-    built_in = in_tree(min(minor, NEWEST)).keys()
+    wanted, notes = Release(1, validated.release.minor, validated.release.patch), []
+    binary = SchedulerBinary(custom_binary, wanted) if custom_binary else scheduler_binary(wanted)
+    if binary.cause:
+        notes.append(f"There is no binary of {wanted.series}, so {binary.release.series} ran instead: {binary.cause}.")
+        validated = _validated_for(name, validated, binary.release.minor)
+    built_in = in_tree(min(binary.release.minor, NEWEST)).keys()
     custom = {each.name for each in validated.spec.custom_plugins} - built_in
     out_of_tree = _used(validated) - built_in
     left_out = out_of_tree - _SELF_CONTAINED - custom
@@ -104,17 +114,22 @@ def simulated_config(name: str, validated: ValidatedSpec, custom_binary: Path | 
     profiles, route = _simulated_profiles(validated, left_out, custom), None
     if written := validated.spec.route:
         route = RouteRule.of(name, written), written.scheduler_name or next(iter(profiles))
-        profiles |= simulated_config("default", default_config(validated.release), custom_binary).profiles_by_name
+        rest = baseline.main_profile if baseline else _default_profile(validated.release)
+        profiles[DEFAULT_SCHEDULER] = rest
         notes.append(_UNROUTED)
     return SimulatedConfig(
         name=name,
         profiles_by_name=profiles,
-        binary=custom_binary or binaries.server("kube-scheduler", minor),
+        binary=binary.path,
         arguments=[each for each in validated.runtime.args if each.startswith("--feature-gates=")],
-        scheduler=custom_binary.name if custom_binary else f"kube-scheduler v{binaries.RELEASES[minor]}",
+        scheduler=custom_binary.name if custom_binary else f"kube-scheduler {binary.release}",
         notes=[*notes, *_left_out(validated, left_out, custom)],
         route=route,
     )
+
+
+def _default_profile(release: Release) -> SimulatedProfile:
+    return _simulated_profiles(default_config(Release(1, release.minor)), set(), set())[DEFAULT_SCHEDULER]
 
 
 def _simulated_profiles(validated: ValidatedSpec, left_out: set[str], custom: set[str]) -> dict[str, SimulatedProfile]:

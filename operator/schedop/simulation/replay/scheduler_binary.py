@@ -1,0 +1,81 @@
+"""Gets the kube-scheduler of a cluster's release, or else of the nearest release that can be had."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from schedop.controlplane import binaries
+from schedop.controlplane.downloads import UnreachableError
+from schedop.problems.errors import ControlPlaneError
+from schedop.schedulers.release import Release
+from schedop.schedulers.table import kubernetes_releases
+
+
+class SchedulerBinary(NamedTuple):
+    path: Path
+    release: Release
+    # Why the binary is of another minor than was asked for.
+    cause: str = ""
+
+
+class Source(NamedTuple):
+    release: Release
+    is_official: bool
+
+    @property
+    def version(self) -> str:
+        return str(self.release).removeprefix("v")
+
+    @property
+    def is_cached(self) -> bool:
+        if self.is_official:
+            return binaries.official_path("kube-scheduler", self.version).exists()
+        return binaries.is_installed("kubernetes-server", self.version)
+
+    def fetch(self) -> Path:
+        if self.is_official:
+            return binaries.official("kube-scheduler", self.version)
+        return binaries.server("kube-scheduler", self.release.minor)
+
+
+@cache
+def scheduler_binary(wanted: Release) -> SchedulerBinary:
+    """Return a binary of the wanted minor if there is any. Patch releases place Pods alike."""
+    binaries.require_supported_platform()
+    failures: list[str] = []
+    unreachable: set[bool] = set()
+    for source in sources_for(wanted):
+        if source.is_official in unreachable and not source.is_cached:
+            continue
+        try:
+            path = source.fetch()
+        except ControlPlaneError as failure:
+            failures.append(str(failure))
+            if isinstance(failure, UnreachableError) or not source.is_official:
+                unreachable.add(source.is_official)
+        else:
+            cause = failures[0] if failures else f"none is published for {binaries.this_platform()}"
+            return SchedulerBinary(path, source.release, "" if source.release.minor == wanted.minor else cause)
+    advice = f"set {binaries.URL_VARIABLE} to a mirror, or give a binary with --binary"
+    raise ControlPlaneError(f"no kube-scheduler can be had: {failures[0]}; {advice}")
+
+
+def sources_for(wanted: Release) -> Iterator[Source]:
+    """Yield the places to try: the wanted minor first, and then the other minors, the nearest and older first."""
+    minors = sorted({wanted.minor, *kubernetes_releases()}, key=lambda minor: (abs(minor - wanted.minor), minor))
+    for minor in minors:
+        own = [Release(1, minor, wanted.patch)] if minor == wanted.minor and wanted.patch is not None else []
+        patches = dict.fromkeys([*own, kubernetes_releases().get(minor, Release(1, minor, 0))])
+        official = [Source(each, is_official=True) for each in patches] if binaries.has_official_servers() else []
+        on_conda = minor in binaries.RELEASES and binaries.is_on_conda_forge()
+        conda = [Source(_conda_release(minor), is_official=False)] if on_conda else []
+        # A site that names a mirror may not reach conda-forge.
+        is_mirror_first = binaries.URL_VARIABLE in os.environ and not any(each.is_cached for each in conda)
+        is_official_first = is_mirror_first or any(each.is_cached for each in official[:1])
+        yield from [*official, *conda] if is_official_first else [*conda, *official]
+
+
+def _conda_release(minor: int) -> Release:
+    return Release(1, minor, int(binaries.RELEASES[minor].rpartition(".")[2]))
