@@ -46,13 +46,16 @@ def test_status_shows_the_problems_the_leader_and_the_pending_pods(cluster):
     )
 
 
-def test_the_examples_are_accepted_without_a_warning(cluster):
+def test_the_examples_are_accepted_and_only_the_example_with_a_caution_has_a_warning(cluster):
     files = [file for file in (ROOT / "examples").glob("*.yaml") if "\n  scheduler: " not in file.read_text()]
     for file in files:
         cluster.kubectl("apply", "-f", "-", stdin=file.read_text().replace("\nspec:\n", "\nspec:\n  suspend: true\n"))
     names = [each["metadata"]["name"] for each in cluster.items("schedprof")]
     assert len(names) == 5
-    assert [cluster.wait(name, "Suspended")["status"]["problems"] for name in names] == [[]] * 5
+    problems = [
+        (name, each["code"]) for name in names for each in cluster.wait(name, "Suspended")["status"]["problems"]
+    ]
+    assert problems == [("zone-spread", "HiddenFromAutoscalers")]
 
 
 def test_what_the_server_refuses_is_named_at_the_users_own_path(cluster):

@@ -79,7 +79,7 @@ def test_scheduler_plugins_waits_for_its_dependencies_rolls_and_names_mistakes(c
         return spec
 
     message = condition(cluster.settle("gang", gang(30), "MissingDependency"), "Stalled")["message"]
-    assert "schedop manifests --with scheduler-plugins" in message
+    assert "add --with scheduler-plugins to the same `schedop manifests` command" in message
     assert "podgroups.scheduling.x-k8s.io" in message
     assert cluster.children("gang") == {}
 

@@ -175,35 +175,3 @@ def test_tune_says_when_nothing_is_better(tmp_path):
     objects = [node(f"n{number}", 4, "a") for number in range(2)] + workload("web", 2, containers=[container("3")])
     done = run("tune", "--snapshot", saved(tmp_path / "tight.json", objects), "--runs=2")
     assert (done.returncode, done.stdout, "Nothing beats the current config" in done.stderr) == (1, "", True)
-
-
-@pytest.mark.parametrize("version", [pytest.param("1.29", marks=pytest.mark.full), "1.34"])
-def test_why(tmp_path, version):
-    taints = [{"key": "gpu", "effect": "NoSchedule"}]
-    nodes = [node("tainted", 8, "a", taints=taints), node("both", 1, "a", taints=taints), node("small", 1, "a")]
-    pods = [lone_pod(name, schedulerName=name, containers=[container("2")]) for name in ("batch", "bach")]
-    objects = [*nodes, node("snug", 4, "a"), node("roomy", 16, "a"), *pods, profile("batch", MOST_ALLOCATED)]
-    common = "--snapshot", saved(tmp_path / "c.json", objects), "--kubernetes-version", version
-
-    found = json.loads(run("why", "default/batch", *common, "-o", "json").stdout)
-    refusals = {each["nodes"][0]: each["plugins"] for each in found["refusals"]}
-    assert refusals == {
-        "tainted": ["TaintToleration"],
-        "small": ["NodeResourcesFit"],
-        "both": ["TaintToleration", "NodeResourcesFit"],
-    }
-    assert (found["servedBy"], found["fitting"], found["reasons"]["NodeResourcesFit"]) == (
-        "batch",
-        ["roomy", "snug"],
-        "2 Insufficient cpu.",
-    )
-    fit = {each["node"]: each["plugins"]["NodeResourcesFit"] for each in found["scores"]}
-    assert fit == {"snug": 25, "roomy": 6}
-
-    shown = run("why", "default/bach", *common).stdout
-    for words in (
-        "No profile serves its scheduler name, bach (did you mean batch?)",
-        "1 refused by NodeResourcesFit: small",
-        "as it is now",
-    ):
-        assert words in shown

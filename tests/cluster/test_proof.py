@@ -97,7 +97,7 @@ def test_one_wrong_letter_for_a_resource_that_no_pod_has_now_is_caught_and_heals
     cluster.settle("gpus", managing("ok"))
     message = condition(cluster.settle("gpus", managing("oks"), "ProofFailed"), "Stalled")["message"]
     assert message.startswith("spec.config.extenders[0].urlPrefix: ")
-    assert message.endswith("/oks/filter, code 404")
+    assert "/oks/filter, code 404. The edit stays out" in message
     assert cluster.place("gpus", limits={"nvidia.com/gpu": 1})
 
     extender.fails["oks"] = lambda pod: False

@@ -43,7 +43,10 @@ def own_cluster():
 @pytest.fixture
 def cluster(own_cluster):
     yield own_cluster
-    Api(own_cluster.kubeconfig).request("DELETE", TENANTS_PODS, gracePeriodSeconds="0", timeoutSeconds="60")
+    api = Api(own_cluster.kubeconfig)
+    # etcd refuses even the deletion of the largest Pod, until that Pod has lost some bytes.
+    api.patch(f"{TENANTS_PODS}/largest", {"metadata": {"annotations": None}})
+    api.request("DELETE", TENANTS_PODS, gracePeriodSeconds="0", timeoutSeconds="60")
     own_cluster.clean_up()
 
 
@@ -88,7 +91,8 @@ def with_variables(scheduler, variables, **spec):
 def too_large_for_a_status(cluster, scheduler):
     """Create the largest Pod that etcd takes. It fits no node, and the scheduler cannot say so."""
     for size in range(ETCD_LIMIT - 500, ETCD_LIMIT - 3000, -50):
-        found = with_variables(scheduler, [{"name": "A", "value": "x" * size}], cpu="99")
+        found = with_variables(scheduler, [{"name": "A", "value": "x" * (size - 5000)}], cpu="99")
+        found["metadata"] = {"name": "largest", "annotations": {"ballast": "x" * 5000}}
         flags = ["--as=tenant", "-n", "tenant", "--validate=false"]
         if cluster.attempt("create", "-f", "-", *flags, stdin=json.dumps(found)).returncode == 0:
             return found

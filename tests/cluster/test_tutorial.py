@@ -17,7 +17,7 @@ pytestmark = pytest.mark.full
 
 TUTORIAL = (ROOT / "docs/guides/tutorial.md").read_text()
 # What differs from run to run.
-VARYING = re.compile(r"worker-\d|schedop-packer-\w+-\w+|\d+s ago")
+VARYING = re.compile(r"worker-\d|(schedop-packer|api)-\w+-\w+|\d+s ago")
 
 
 @pytest.fixture

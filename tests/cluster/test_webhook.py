@@ -98,12 +98,16 @@ def test_a_route_rolls_nothing_and_overlaps_warn_on_both_sides(cluster):
     def warnings(name):
         return [each["code"] for each in cluster.get("schedprof", name)["status"].get("problems", [])]
 
+    def children():
+        """The revision is left out, since it logs the change of the route."""
+        return {key: each for key, each in cluster.children("first").items() if key[0] != "ControllerRevision"}
+
     cluster.settle("first", weighted(2))
-    before = cluster.children("first")
+    before = children()
     cluster.settle("first", weighted(2) | {"route": {"namespaceSelector": {"matchLabels": {"team": "a"}}}})
     eventually(lambda: [scheduler_of(cluster, each) for each in ("team", "default")] == ["first", "main"])
     eventually(lambda: warnings("first") == warnings("main") == ["RouteOverlap"])
-    assert cluster.children("first") == before
+    assert children() == before
 
     cluster.delete("first")
     eventually(lambda: scheduler_of(cluster, "team") == "main" and warnings("main") == [])

@@ -25,10 +25,14 @@ class Api:
     def request(self, method, path, body=None, **query):
         """None for a 404."""
         headers = {each["key"]: each["value"] for each in self._settings.auth_settings().values()}
+        headers |= {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         sent = {"json": body} if body else {"fields": query}
         response = self._pool.request(method, self._settings.host + path, headers=headers, timeout=60, **sent)
         assert response.status < 300 or response.status == 404, response.data
         return None if response.status == 404 else json.loads(response.data)
+
+    def patch(self, path, fields):
+        return self.request("PATCH", path, fields)
 
     def get(self, kind, namespace, name, **query):
         """An object, or the items of a list, with their kinds as kubectl shows them."""

@@ -28,7 +28,7 @@ GROUPS = {
         "schema": Command("print a JSON Schema for editors", "> schedop.schema.json"),
     },
     "Ask about any cluster": {
-        "why": Command("show which plugins refuse a Pod each node, and how they score the rest", "-n team web-0"),
+        "why": Command("explain why Pods are Pending, with fixes that the scheduler accepts", "-n shop deployment/api"),
         "simulate": Command("show what a config would do to a cluster", "-f profile.yaml"),
         "tune": Command("search for the config that needs the fewest nodes", "> tuned.yaml"),
         "snapshot": Command("save what a cluster's scheduling depends on", "> cluster.json"),

@@ -36,7 +36,10 @@ T = TypeVar("T")
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--snapshot", metavar="FILE", help="a file from `schedop snapshot` or kubectl (default: read the cluster)"
+        "--snapshot",
+        action="append",
+        metavar="PATH",
+        help="a file, folder or archive with the cluster's objects; may be repeated (default: read the cluster)",
     )
     parser.add_argument(
         "--kubernetes-version",
@@ -92,7 +95,7 @@ def _runs(text: str) -> int:
 
 
 def snapshot_for(options: argparse.Namespace) -> tuple[Snapshot, Release]:
-    snapshot = read_snapshot(options.snapshot) if options.snapshot else with_cluster(options, capture)
+    snapshot = read_snapshot(*options.snapshot) if options.snapshot else with_cluster(options, capture)
     release = options.kubernetes_version or snapshot.release or snapshot.kubelets_release()
     if release is None:
         release = Release(1, binaries.NEWEST)

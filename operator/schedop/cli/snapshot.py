@@ -15,5 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     snapshot = with_cluster(options, capture)
     emit("".join(snapshot.dump()))
+    if snapshot.forbidden:
+        warn(f"note: you may not list these kinds, so the snapshot lacks them: {', '.join(sorted(snapshot.forbidden))}")
+    warn(*(f"note: {each}" for each in snapshot.skipped))
     warn(f"Saved {len(snapshot.of('Node')):,} nodes and {len(snapshot.of('Pod')):,} Pods.")
     return 0

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
+from schedop.api.names import DEFAULT_SCHEDULERS
 from schedop.api.status import Reason, Status
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
@@ -14,10 +15,12 @@ from schedop.live.status_output import (
     ProfileOutput,
     RouteOutput,
     Running,
+    StatusOutput,
     Unknown,
     UnservedOutput,
 )
-from schedop.problems.output import say
+from schedop.problems.output import say, warn
+from schedop.problems.text import counted
 
 _GROUPS_SHOWN, _WORKLOADS_SHOWN = 8, 20
 
@@ -30,19 +33,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.name in DEFAULT_SCHEDULERS:
+        warn("The cluster's own scheduler has no profile. `schedop why` explains its Pending Pods.")
+        if options.output in DATA_FORMATS:
+            emit_data(options.output, StatusOutput(profiles=[], unserved=[]).text())
+        return 0
     found = with_cluster(options, lambda client: overview(client, options.name))
     if options.output in DATA_FORMATS:
         emit_data(options.output, found.text())
     else:
-        paragraphs = [list(_profile_lines(profile)) for profile in found.profiles]
-        if not found.profiles and not options.name:
-            paragraphs.append(["There are no SchedulerProfiles."])
-        if found.unserved:
-            paragraphs.append(list(_unserved_lines(found.unserved)))
-        say(*[line for paragraph in paragraphs for line in ("", *paragraph)][1:])
+        _show(found, options.name)
     if options.name and not found.profiles:
         return 1
     return 0 if all(each.observed and each.ready for each in found.profiles) else 1
+
+
+def _show(found: StatusOutput, name: str | None) -> None:
+    paragraphs = [list(_profile_lines(profile)) for profile in found.profiles]
+    if not found.profiles and not name:
+        paragraphs.append(["There are no SchedulerProfiles."])
+    if found.unserved:
+        paragraphs.append(list(_unserved_lines(found.unserved)))
+    say(*[line for paragraph in paragraphs for line in ("", *paragraph)][1:])
 
 
 def _rows(label: str, *texts: str) -> Iterator[str]:
@@ -114,12 +126,15 @@ def _pending(pending: PendingOutput | Unknown) -> Iterator[str]:
     if isinstance(pending, Unknown):
         yield f"unknown: {pending.error}"
         return
-    yield _pods(pending.count)
+    yield counted(pending.count, "Pod")
     for group in pending.groups[:_GROUPS_SHOWN]:
         yield f"{group.count} {group.reason}, {_ages(group)}: {group.message}"
         yield f"  {_examples(group)}"
     if rest := pending.groups[_GROUPS_SHOWN:]:
-        yield f"and {sum(each.count for each in rest)} more, for {len(rest)} other reasons; -o json lists them"
+        more = sum(each.count for each in rest)
+        yield f"and {more} more, for {counted(len(rest), 'other reason')}; -o json lists them"
+    if pending.count:
+        yield "`schedop why` names the causes, with fixes"
 
 
 def _named_by(workloads: list[NamingWorkload] | Unknown) -> Iterator[str]:
@@ -129,10 +144,10 @@ def _named_by(workloads: list[NamingWorkload] | Unknown) -> Iterator[str]:
     if not workloads:
         yield "no workload"
         return
-    counted = "1 workload" if len(workloads) == 1 else f"{len(workloads)} workloads"
-    yield f"{counted}, whose new Pods would stay Pending without this profile:"
+    yield f"{counted(len(workloads), 'workload')}, whose new Pods would stay Pending without this profile:"
     for each in workloads[:_WORKLOADS_SHOWN]:
-        yield f"  {each.workload}: {_pods(each.pods)}{'' if each.in_template else ', unless a route gave the name'}"
+        doubt = "" if each.in_template else ", unless a route gave the name"
+        yield f"  {each.workload}: {counted(each.pods, 'Pod')}{doubt}"
     if rest := workloads[_WORKLOADS_SHOWN:]:
         yield f"  and {len(rest)} more; -o json lists them"
 
@@ -143,8 +158,8 @@ def _not_moved(route: RouteOutput | Unknown) -> Iterator[str]:
         return
     workloads = route.not_moved
     if workloads:
-        counted = "1 workload is" if len(workloads) == 1 else f"{len(workloads)} workloads are"
-        yield f"{counted} still on the default scheduler:"
+        subject = "1 workload is" if len(workloads) == 1 else f"{len(workloads)} workloads are"
+        yield f"{subject} still on the default scheduler:"
     for each in workloads[:_WORKLOADS_SHOWN]:
         advice = f"# {each.workload} moves when its Pods are next created"
         yield f"  {each.command or advice}"
@@ -156,13 +171,9 @@ def _unserved_lines(unserved: list[UnservedOutput]) -> Iterator[str]:
     yield "No profile serves these scheduler names, and no scheduler has answered their Pods:"
     for group in unserved:
         hint = f"; did you mean {group.likely_name}?" if group.likely_name else ""
-        yield f"  {group.scheduler_name}: {_pods(group.count)}, {_ages(group)}{hint}"
+        yield f"  {group.scheduler_name}: {counted(group.count, 'Pod')}, {_ages(group)}{hint}"
         yield f"    {_examples(group)}"
     yield "A Pod's scheduler cannot be changed, so serve the name or delete the Pods; -o json lists them all."
-
-
-def _pods(count: int) -> str:
-    return "1 Pod" if count == 1 else f"{count} Pods"
 
 
 def _ages(group: PodGroupOutput) -> str:

@@ -39,9 +39,9 @@ class PendingGroups:
     def add(self, pod: Object) -> None:
         metadata, scheduler_name = pod["metadata"], pod["spec"]["schedulerName"]
         why = why_pending(pod)
-        message = filter_reasons(why.message)
-        # Messages about one cause differ in the Pod's own name, a count of nodes or a port.
-        cause = re.sub("[0-9]+", "", message.replace(metadata["name"], ""))
+        # Messages about one cause differ in the Pod's own name, and in the local port of a failed connection.
+        message = re.sub(":[0-9]+->", "->", filter_reasons(why.message))
+        cause = message.replace(f'"{metadata["name"]}"', "")
         groups = self._by_scheduler.setdefault(scheduler_name, {})
         group = groups.setdefault((why.reason, cause), PendingGroup(scheduler_name, why.reason, message))
         created = moment(metadata["creationTimestamp"])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 HIDDEN = "[hidden]"
@@ -107,3 +107,13 @@ def _without_user(word: str) -> str:
         return f"{scheme}://...@{host}"
     path, slash, user = before.rpartition("/")
     return f"{path}{slash}...@{host}" if ":" in user else word
+
+
+def some(names: Sequence[str], shown: int = 5) -> str:
+    """List the first names, and count the rest."""
+    more = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {more} more" if more > 0 else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

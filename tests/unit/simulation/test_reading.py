@@ -1,6 +1,8 @@
 """Snapshots and dumps, as people save them, and what a replay makes of them."""
 
+import gzip
 import json
+import shutil
 
 import pytest
 import yaml
@@ -8,6 +10,7 @@ import yaml
 from schedop.pods.requests import requests_of
 from schedop.problems.errors import InputError
 from schedop.routing.selectors import Selector
+from schedop.simulation.cluster import dump_files
 from schedop.simulation.cluster import snapshot as snapshots
 from schedop.simulation.cluster.dumps import read_snapshot
 from schedop.simulation.cluster.replay_input import Scope, input_for_scope
@@ -33,6 +36,10 @@ def raw_list(kind):
     return {"kind": f"{kind}List", "items": items}
 
 
+LOGS = b"""
+==== START logs for container a of pod b/c ====
+{"kind": "Node", "metadata": {"name": "logged"}, "status": {}} \xff==== END logs for container a of pod b/c ====
+"""
 FORMS = {
     "a BOM": json.dumps(LISTED).encode("utf-8-sig"),
     "PowerShell's UTF-16 and CRLF": json.dumps(LISTED, indent=2).replace("\n", "\r\n").encode("utf-16"),
@@ -41,6 +48,11 @@ FORMS = {
         "utf-16"
     ),
     "the API's own lists": json.dumps([raw_list(kind) for kind in ("Node", "ReplicaSet", "Pod")]).encode(),
+    "JSON files joined by cat": "".join(json.dumps(each, indent=1) for each in OBJECTS).encode(),
+    "cluster-info dump, whose logs hold JSON and may end without a newline": LOGS.join(
+        json.dumps(raw_list(kind)).encode() for kind in ("Node", "ReplicaSet", "Pod")
+    ),
+    "gzip": gzip.compress(json.dumps(LISTED).encode()),
     "one object twice, and other kinds": json.dumps(
         [*OBJECTS, OBJECTS[0], {"kind": "Secret"}, {"kind": "Service", "apiVersion": "serving.knative.dev/v1"}]
     ).encode(),
@@ -51,6 +63,52 @@ FORMS = {
 def test_forms_of_a_dump(content, read, tmp_path):
     (tmp_path / "dump").write_bytes(content)
     assert read_snapshot(str(tmp_path / "dump")) == read(OBJECTS)
+
+
+def bundle():
+    """Files as the tools lay them out: lists, single objects without a kind, a Pod twice, logs and other files."""
+    bare = [{key: each[key] for key in ("metadata", "spec", "status") if key in each} for each in OBJECTS]
+    return {
+        "config/node/a.json": json.dumps(bare[0]),
+        "config/node/b.yaml": yaml.safe_dump(bare[1]),
+        "ns/services/apps_v1_replicasets.json": json.dumps([bare[2]]),
+        "ns/services/pods.yaml": yaml.safe_dump(raw_list("Pod")),
+        "ns/services/pods/web/web.json": json.dumps(OBJECTS[3]),
+        "ns/services/pods/web/logs.txt": "kind: Node",
+        "ns/services/errors.json": '["forbidden"]',
+        "chart/template.yaml": "{{ not YAML",
+    }
+
+
+def packed(form, files, folder):
+    for name, text in files.items():
+        (folder / "dump" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "dump" / name).write_text(text)
+    return shutil.make_archive(folder / "packed", form, folder / "dump") if form else str(folder / "dump")
+
+
+@pytest.mark.parametrize("form", ["", "tar", "gztar", "zip"])
+def test_a_folder_or_an_archive_is_read_like_one_list(read, tmp_path, form):
+    assert read_snapshot(packed(form, bundle(), tmp_path)) == read(OBJECTS)
+
+
+def test_a_broken_file_that_should_hold_pods_is_named(tmp_path):
+    [skipped] = read_snapshot(packed("zip", bundle() | {"pods/shop.json": '{"items": ['}, tmp_path)).skipped
+    assert (skipped.kind, skipped.name) == ("Pod", "file pods/shop.json")
+
+
+def test_several_files_add_up(read, tmp_path):
+    files = [str(saved(tmp_path / f"{number}.json", part)) for number, part in enumerate((OBJECTS[:3], OBJECTS[2:]))]
+    assert read_snapshot(*files) == read(OBJECTS)
+
+
+@pytest.mark.parametrize("form", ["gztar", "zip", "gzip"])
+def test_an_archive_that_expands_too_far_is_refused(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(dump_files, "_ALWAYS_ALLOWED_BYTES", 2**20)
+    spaces = " " * 2**22
+    (tmp_path / "gzip").write_bytes(gzip.compress(spaces.encode()))
+    with pytest.raises(InputError, match="expands to more than 1 MiB"):
+        read_snapshot(str(tmp_path / form) if form == "gzip" else packed(form, {"a.json": spaces}, tmp_path))
 
 
 def test_a_snapshot_keeps_no_secret_and_reads_as_it_was_saved(read, tmp_path):
@@ -80,25 +138,29 @@ def test_a_snapshot_keeps_no_secret_and_reads_as_it_was_saved(read, tmp_path):
 MALFORMED = {
     "a quantity": (
         lone_pod("p", containers=[container("1 core")]),
-        'Pod default/p: spec.containers[0].resources.requests.cpu: is "1 core"; use a quantity',
+        'Pod default/p was left out: spec.containers[0].resources.requests.cpu: is "1 core"; use a quantity',
     ),
     "an endless one": (lone_pod("p", containers=[container("1e999999999")]), "use a quantity"),
     "a number as text": (lone_pod("p", priority="1"), 'spec.priority: is "1"; use a whole number'),
     "too large a one": (lone_pod("p", priority=2**31), "spec.priority: is 2147483648"),
     "a label that is no text": (lone_pod("p", labels={"a": True}), "metadata.labels.a: is true; use a string"),
     "a deep field": (lone_pod("p", affinity={"podAffinity": []}), "spec.affinity.podAffinity: is a list; use a map"),
-    "no containers": ({"kind": "Pod", "metadata": {"name": "p"}, "spec": {}}, "Pod p: spec.containers: is missing"),
-    "no name": ({"kind": "Node", "metadata": 1, "status": {}}, "Node without a name: metadata"),
+    "no containers": (
+        {"kind": "Pod", "metadata": {"name": "p"}, "spec": {}},
+        "Pod p was left out: spec.containers: is missing",
+    ),
+    "no name": ({"kind": "Node", "metadata": 1, "status": {}}, "Node without a name was left out: metadata"),
     "a path as a namespace": (lone_pod("p", "../x"), "use a namespace's name"),
-    "no object": ("text", "no Kubernetes object"),
+    "a quantity that the API server takes": (lone_pod("p", containers=[container("1e102")]), "use a quantity"),
 }
 
 
 @pytest.mark.parametrize(("found", "words"), **table(MALFORMED))
-def test_a_malformed_object_is_named(read, found, words):
-    with pytest.raises(InputError) as refusal:
-        read([*OBJECTS, found])
-    assert words in str(refusal.value)
+def test_a_malformed_object_is_named_and_spoils_nothing_else(read, tmp_path, found, words):
+    snapshot = read([*OBJECTS, found])
+    (tmp_path / "saved").write_text("".join(snapshot.dump()))
+    replay = input_for_scope(read_snapshot(str(tmp_path / "saved")), Scope())
+    assert (len(replay.nodes), len(replay.replayed), words in replay.notes[0]) == (2, 2, True)
 
 
 @pytest.mark.parametrize(
@@ -107,8 +169,12 @@ def test_a_malformed_object_is_named(read, found, words):
         (b"[" * 100_000, "nested"),
         (b'{"items": [', "not valid YAML or JSON"),
         (b'{"schedop": {"format": 2}}', "upgrade schedop"),
+        (b"some text", "no Kubernetes object"),
+        (b"kind: List\nitems: []\nkind: List\nitems: []", ":4:1: repeats the key items"),
+        (gzip.compress(json.dumps(LISTED).encode())[:-20], "cannot be read"),
+        (b"PK\x03\x04 and no more", "cannot be read"),
     ],
-    ids=["deep", "cut off", "newer"],
+    ids=["deep", "cut off", "newer", "no object", "joined YAML", "a cut gzip", "a cut zip"],
 )
 def test_a_file_that_cannot_be_read(tmp_path, content, words):
     (tmp_path / "dump").write_bytes(content)

@@ -7,15 +7,15 @@ import signal
 import sys
 from pathlib import Path
 
-import aiohttp
-
 from schedop.gojson.values import Object
 from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.connection import Connection
+from schedop.kubeclient.kind import Kind
 from schedop.sandbox.kubelet.pod import PodRunner
 
 _ZONES = "abc"
-_BOUND = {"fieldSelector": "spec.nodeName!="}
+_BOUND = Kind("Pod", "", "v1", "pods", field_selector="spec.nodeName!=")
+_WATCH_SECONDS = 3600
 
 
 def _node(number: int, zone: str) -> Object:
@@ -38,27 +38,22 @@ class FakeKubelet:
         while True:
             try:
                 await self._watch()
-            except (ApiError, aiohttp.ClientError) as failure:
+            except ApiError as failure:
                 logging.warning("watching again: %s", failure)
                 await asyncio.sleep(0.5)
 
     async def _watch(self) -> None:
-        listed = await self._client.find("/api/v1/pods", **_BOUND) or {}
+        listed = await self._client.find(_BOUND.path(), **_BOUND.selection) or {}
         for uid in self._runners.keys() - {pod["metadata"]["uid"] for pod in listed["items"]}:
             self._runners.pop(uid).delete()
         for pod in listed["items"]:
             self._notice(pod)
-        query = _BOUND | {"watch": "true", "resourceVersion": listed["metadata"]["resourceVersion"]}
-        url, forever = f"{self._client.server}/api/v1/pods", aiohttp.ClientTimeout()
-        async with self._client.session.get(url, params=query, timeout=forever, read_bufsize=2**22) as response:
-            response.raise_for_status()
-            async for line in response.content:
-                event = json.loads(line)
-                if event["type"] == "ERROR":
-                    return
-                self._notice(event["object"])
-                if event["type"] == "DELETED":
-                    self._runners.pop(event["object"]["metadata"]["uid"]).delete()
+        since = listed["metadata"]["resourceVersion"]
+        async with self._client.watch(_BOUND, _WATCH_SECONDS, resourceVersion=since) as events:
+            async for event_type, pod in events:
+                self._notice(pod)
+                if event_type == "DELETED":
+                    self._runners.pop(pod["metadata"]["uid"]).delete()
 
     def _notice(self, pod: Object) -> None:
         uid = pod["metadata"]["uid"]

@@ -2,7 +2,7 @@
 
 import re
 
-_POST_FILTERS = re.compile(" (preemption: |no new claims to deallocate)")
+_POST_FILTERS = re.compile(r" (preemption: |no new claims to deallocate|(?<=\. )not found)")
 # Each pattern matches only at the start, because the rest of a message can quote the Pod.
 _PLUGIN = re.compile(r'(?:binding rejected: )?running [^"]{0,40}"([^"]+)"')
 _NO_REPLY = re.compile(r'(?:binding rejected: )?Post "([^"]*)"')

@@ -1,41 +1,46 @@
 """Reads a snapshot from a cluster, with paged lists and no other request."""
 
-from collections.abc import AsyncIterator
+import asyncio
 
 from schedop.api import names
 from schedop.api.status import Reason
 from schedop.gojson.values import Object, dig
 from schedop.kubeclient.client import ApiError, Client
-from schedop.kubeclient.kind import Kind
 from schedop.live import timeline
 from schedop.live.reading import read_profile
-from schedop.problems.output import warn
 from schedop.schedulers.release import served_release
 from schedop.simulation.cluster.fields import SCHEMAS
 from schedop.simulation.cluster.snapshot import LIMITS, Snapshot, check_size
 from schedop.state import kinds, parsing
 
+# As kubectl.
+_PAGE_SIZE = "500"
+
 
 async def capture(client: Client) -> Snapshot:
-    snapshot = Snapshot(served_release(await client.find("/version") or {}))
-    for name, (kind, _) in SCHEMAS.items():
-        try:
-            async for found in _all(client, kind):
-                snapshot.add(name, found)
-            snapshot.objects.setdefault(name, {})
-        except ApiError as failure:
-            if failure.code != 403 or name in LIMITS:
-                raise
-            warn(f"note: going on without {kind.plural}: {failure}")
-    await _add_profiles(client, snapshot)
+    """Read every kind that the user may list and that the cluster serves. Nodes and Pods are a must."""
+    snapshot = Snapshot(served_release(await client.find("/version") or {}), is_whole=True)
+    reads = [*(_add_all(client, name, snapshot) for name in SCHEMAS), _add_profiles(client, snapshot)]
+    for outcome in await asyncio.gather(*reads, return_exceptions=True):
+        if outcome:
+            raise outcome
+    snapshot.objects = {name: snapshot.objects[name] for name in SCHEMAS if name in snapshot.objects}
     return snapshot
 
 
-async def _all(client: Client, kind: Kind) -> AsyncIterator[Object]:
-    async for page in client.pages(kind):
-        check_size(kind.name, len(page["items"]) + (dig(page, "metadata", "remainingItemCount") or 0))
-        for item in page["items"]:
-            yield item
+async def _add_all(client: Client, name: str, snapshot: Snapshot) -> None:
+    try:
+        async for page in client.pages(SCHEMAS[name].kind, limit=_PAGE_SIZE):
+            check_size(name, len(page["items"]) + (dig(page, "metadata", "remainingItemCount") or 0))
+            for item in page["items"]:
+                snapshot.add(name, item)
+    except ApiError as failure:
+        if failure.code not in (403, 404) or name in LIMITS:
+            raise
+        if failure.code == 403:
+            snapshot.forbidden.append(name)
+    else:
+        snapshot.objects.setdefault(name, {})
 
 
 async def _add_profiles(client: Client, snapshot: Snapshot) -> None:

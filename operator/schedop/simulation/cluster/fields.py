@@ -1,23 +1,27 @@
-"""The kinds and fields that scheduling depends on. All else is dropped, and what is kept has the type that Go expects.
+"""The kinds that a snapshot keeps. All other fields are dropped, and what is kept has the type that Go expects.
 
-A scheduler that cannot decode one object waits for ever, so nothing reaches it unchecked.
+A scheduler that cannot decode one object waits for ever, so nothing reaches the scheduler unchecked.
 """
 
-import re
+from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, NamedTuple, Required
+from typing import Any, NamedTuple, Required
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from schedop.gojson.decoding import Int32, Int64
-from schedop.gojson.values import Object
+from schedop.gojson.decoding import Int32
+from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.kubeclient.kind import Kind
 from schedop.problems.errors import InputError
 from schedop.problems.problem import FieldPath
 from schedop.problems.text import show
+from schedop.simulation.cluster.shapes import devices, pods, storage, workloads
+from schedop.simulation.cluster.shapes.common import LABELS, NAMED, NAMESPACED
 
-_QUANTITY = re.compile(r"\+?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?")
+FAILED_CREATE = "FailedCreate"
+_STORAGE, _DEVICES = "storage.k8s.io", "resource.k8s.io"
+_KEPT_CONDITIONS = (("PodScheduled", "False"), ("PodResizePending", "True"))
 _ADVICE = {
     "dict_type": "use a map",
     "list_type": "use a list",
@@ -27,147 +31,84 @@ _ADVICE = {
 }
 
 
-def _quantity(value: Any) -> str:
-    if type(value) not in (str, int, float) or not _QUANTITY.fullmatch(str(value)):
-        raise ValueError("use a quantity, such as 500m or 2Gi")
-    return str(value)
-
-
-def _namespace(value: Any) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"[^/%.]+", value):  # It becomes part of a request's path.
-        raise ValueError("use a namespace's name")
-    return value
-
-
-# In these shapes, a key that ends with "!" is required.
-_TEXTS, _LABELS = list[str], dict[str, str]
-_AMOUNTS = dict[str, Annotated[str, BeforeValidator(_quantity)]]
-_REQUIREMENTS = [{"key!": str, "operator!": str, "values": _TEXTS}]
-_SELECTOR = {"matchLabels": _LABELS, "matchExpressions": _REQUIREMENTS}
-_NODE_TERM = {"matchExpressions": _REQUIREMENTS, "matchFields": _REQUIREMENTS}
-_NODE_SELECTOR = {"nodeSelectorTerms": [_NODE_TERM]}
-_POD_TERM = {"labelSelector": _SELECTOR, "namespaces": _TEXTS, "namespaceSelector": _SELECTOR, "topologyKey!": str}
-_REQUIRED, _PREFERRED = (f"{word}DuringSchedulingIgnoredDuringExecution" for word in ("required", "preferred"))
-_POD_AFFINITY = {_REQUIRED: [_POD_TERM], _PREFERRED: [{"weight": Int32, "podAffinityTerm!": _POD_TERM}]}
-_RESOURCES = {"requests": _AMOUNTS, "limits": _AMOUNTS}
-_CONTAINER = {
-    "name": str,
-    "image": str,
-    "resources": _RESOURCES,
-    "restartPolicy": str,
-    "ports": [{"containerPort": Int32, "hostPort": Int32, "hostIP": str, "protocol": str}],
-}
-_DISKS = {
-    "awsElasticBlockStore": {"volumeID": str, "readOnly": bool},
-    "gcePersistentDisk": {"pdName": str, "readOnly": bool},
-    "azureDisk": {"diskName": str, "diskURI": str},
-}
-_NAMED = {"name!": Annotated[str, Field(min_length=1)], "labels": _LABELS}
-_NAMESPACED = _NAMED | {"namespace": Annotated[str, BeforeValidator(_namespace)]}
-_POD = {
-    "metadata!": _NAMESPACED
-    | {
-        "generateName": str,
-        "creationTimestamp": str,
-        "deletionTimestamp": str,
-        "annotations": {"kubernetes.io/config.mirror": str},
-        "ownerReferences": [{"apiVersion": str, "kind!": str, "name!": str, "controller": bool}],
-    },
-    "spec!": {
-        "containers!": [_CONTAINER],
-        "initContainers": [_CONTAINER],
-        "resources": _RESOURCES,
-        "overhead": _AMOUNTS,
-        "nodeName": str,
-        "schedulerName": str,
-        "priority": Int32,
-        "priorityClassName": str,
-        "hostNetwork": bool,
-        "nodeSelector": _LABELS,
-        "tolerations": [{"key": str, "operator": str, "value": str, "effect": str}],
-        "affinity": {
-            "nodeAffinity": {_REQUIRED: _NODE_SELECTOR, _PREFERRED: [{"weight": Int32, "preference!": _NODE_TERM}]},
-            "podAffinity": _POD_AFFINITY,
-            "podAntiAffinity": _POD_AFFINITY,
-        },
-        "topologySpreadConstraints": [
-            {
-                "maxSkew!": Int32,
-                "topologyKey!": str,
-                "whenUnsatisfiable!": str,
-                "labelSelector": _SELECTOR,
-                "minDomains": Int32,
-                "nodeAffinityPolicy": str,
-                "nodeTaintsPolicy": str,
-                "matchLabelKeys": _TEXTS,
-            }
-        ],
-        "volumes": [{"name": str, "persistentVolumeClaim": {"claimName!": str}, "ephemeral": {}, **_DISKS}],
-        "schedulingGates": [{"name": str}],
-        "resourceClaims": [{"name": str}],
-        "workloadRef": {"name": str},
-        "schedulingGroup": {"podGroupName": str},
-    },
-    "status": {"phase": str},
-}
-_NODE = {
-    "metadata!": _NAMED,
-    "spec": {"unschedulable": bool, "taints": [{"key!": str, "value": str, "effect!": str}]},
-    "status!": {
-        "allocatable": _AMOUNTS,
-        "capacity": _AMOUNTS,
-        "images": [{"names": _TEXTS, "sizeBytes": Int64}],
-        "nodeInfo": {"kubeletVersion": str},
-    },
-}
-_VOLUME = {"nodeAffinity": {"required": _NODE_SELECTOR}, "csi": {"driver": str, "volumeHandle": str}, **_DISKS}
-_DRIVERS = [{"name!": str, "topologyKeys": _TEXTS, "allocatable": {"count": Int32}}]
-_MIGRATED = {"annotations": {"storage.alpha.kubernetes.io/migrated-plugins": str}}
-
-
 class KindSchema(NamedTuple):
     kind: Kind
     shape: Object
 
 
-def _kept(name: str, group: str, shape: Object, plural: str = "") -> tuple[str, KindSchema]:
-    return name, KindSchema(Kind(name, group, "v1", plural or f"{name.lower()}s"), shape)
+def _kept(name: str, group: str, shape: Object, version: str = "v1", only: str = "") -> tuple[str, KindSchema]:
+    singular = name.lower()
+    plural = singular.removesuffix("y") + {"s": "es", "y": "ies"}.get(singular[-1], "s")
+    return name, KindSchema(Kind(name, group, version, plural, field_selector=only), shape)
 
 
 SCHEMAS = dict(
     [
-        _kept("Node", "", _NODE),
-        _kept("Pod", "", _POD),
-        _kept("Namespace", "", {"metadata!": _NAMED}),
-        _kept("Service", "", {"metadata!": _NAMESPACED, "spec": {"selector": _LABELS}}),
-        _kept("ReplicationController", "", {"metadata!": _NAMESPACED, "spec": {"selector": _LABELS}}),
-        _kept("ReplicaSet", "apps", {"metadata!": _NAMESPACED, "spec": {"selector": _SELECTOR}}),
-        _kept("StatefulSet", "apps", {"metadata!": _NAMESPACED, "spec": {"selector": _SELECTOR}}),
-        _kept(
-            "PersistentVolumeClaim", "", {"metadata!": _NAMESPACED, "spec": {"volumeName": str, "accessModes": _TEXTS}}
-        ),
-        _kept("PersistentVolume", "", {"metadata!": _NAMED, "spec": _VOLUME}),
-        _kept("CSINode", "storage.k8s.io", {"metadata!": _NAMED | _MIGRATED, "spec": {"drivers": _DRIVERS}}),
-        _kept("PriorityClass", "scheduling.k8s.io", {"metadata!": _NAMED, "value!": Int32}, "priorityclasses"),
+        _kept("Node", "", pods.NODE),
+        _kept("Pod", "", pods.POD),
+        _kept("Namespace", "", {"metadata!": NAMED}),
+        _kept("Service", "", {"metadata!": NAMESPACED, "spec": {"selector": LABELS}}),
+        _kept("ReplicationController", "", {"metadata!": NAMESPACED, "spec": {"selector": LABELS}}),
+        _kept("ReplicaSet", "apps", workloads.REPLICA_SET),
+        _kept("StatefulSet", "apps", workloads.STATEFUL_SET),
+        _kept("Deployment", "apps", workloads.DEPLOYMENT),
+        _kept("DaemonSet", "apps", workloads.DAEMON_SET),
+        _kept("Job", "batch", workloads.JOB),
+        _kept("HorizontalPodAutoscaler", "autoscaling", workloads.AUTOSCALER, version="v2"),
+        _kept("PodDisruptionBudget", "policy", workloads.BUDGET),
+        _kept("Event", "", workloads.EVENT, only=f"reason={FAILED_CREATE}"),
+        _kept("PriorityClass", "scheduling.k8s.io", {"metadata!": NAMED, "value!": Int32}),
+        _kept("PersistentVolumeClaim", "", storage.CLAIM),
+        _kept("PersistentVolume", "", storage.VOLUME),
+        _kept("StorageClass", _STORAGE, storage.STORAGE_CLASS),
+        _kept("CSINode", _STORAGE, storage.CSI_NODE),
+        _kept("CSIDriver", _STORAGE, storage.CSI_DRIVER),
+        _kept("CSIStorageCapacity", _STORAGE, storage.CAPACITY),
+        _kept("VolumeAttachment", _STORAGE, storage.ATTACHMENT),
+        _kept("DeviceClass", _DEVICES, devices.DEVICE_CLASS),
+        _kept("ResourceSlice", _DEVICES, devices.SLICE),
+        _kept("ResourceClaim", _DEVICES, devices.CLAIM),
     ]
 )
 
 
 def pruned(kind: str, found: Object) -> Object:
+    """Return the fields of an object that a snapshot keeps, or raise InputError with the first malformed field."""
     try:
         kept: Object = _adapter(kind).validate_python(found, strict=True)
     except ValidationError as failure:
         first = failure.errors(include_url=False)[0]
         advice = _ADVICE.get(first["type"]) or first["msg"].removeprefix("Value error, ")
         problem = "is missing" if first["type"] == "missing" else f"is {show(first['input'])}; {advice}"
-        raise InputError(f"{described(kind, found)}: {FieldPath(first['loc'])}: {problem}") from None
+        raise InputError(f"{FieldPath(first['loc'])}: {problem}") from None
+    if "namespace" in SCHEMAS[kind].shape["metadata!"]:
+        kept["metadata"]["namespace"] = kept["metadata"].get("namespace") or "default"
+    if kind == "Pod":
+        _drop_usual_entries(kept)
     return kept
 
 
-def described(kind: str, found: Object) -> str:
-    metadata = found.get("metadata")
-    parts = [metadata.get(key) for key in ("namespace", "name")] if isinstance(metadata, dict) else []
-    return f"{kind} {'/'.join(str(part)[:253] for part in parts if part) or 'without a name'}"
+def _drop_usual_entries(pod: Object) -> None:
+    """Drop the list entries that every healthy Pod has, which would double a snapshot's size."""
+    requests = {each.get("name"): map_at(each, "resources", "requests") for each in pod["spec"]["containers"]}
+
+    def is_unusual(status: Object) -> bool:
+        enacted = map_at(status, "resources", "requests")
+        is_resizing = bool(enacted) and enacted != requests.get(status.get("name"), enacted)
+        return is_resizing or bool(dig(status, "state", "waiting"))
+
+    _keep(pod["metadata"], "managedFields", lambda each: dig(each, "fieldsV1", "f:spec", "f:nodeName") is not None)
+    status = map_at(pod, "status")
+    _keep(status, "containerStatuses", is_unusual)
+    _keep(status, "initContainerStatuses", is_unusual)
+    _keep(status, "conditions", lambda each: (each.get("type"), each.get("status")) in _KEPT_CONDITIONS)
+
+
+def _keep(holder: Object, field: str, is_wanted: Callable[[Object], bool]) -> None:
+    if wanted := list(filter(is_wanted, list_at(holder, field))):
+        holder[field] = wanted
+    else:
+        holder.pop(field, None)
 
 
 @cache
@@ -180,6 +121,8 @@ def _as_type(shape: Any) -> Any:
         return list[_as_type(shape[0])]  # type: ignore[misc]
     if not isinstance(shape, dict):
         return shape
+    if "*" in shape:
+        return dict[str, _as_type(shape["*"])]  # type: ignore[misc]
     required = {key[:-1]: Required[_as_type(part)] for key, part in shape.items() if key.endswith("!")}
     optional = {key: _as_type(part) | None for key, part in shape.items() if not key.endswith("!")}
     return TypedDict("Fields", required | optional, total=False)  # type: ignore[operator]

@@ -13,11 +13,15 @@ from schedop.routing.rules import RoutablePod, RouteRule, Routes
 from schedop.routing.selectors import Labels, Selector
 from schedop.simulation.cluster.fields import SCHEMAS
 from schedop.simulation.cluster.objects import Node, Pod
+from schedop.simulation.cluster.shapes.storage import BIND_COMPLETED
 from schedop.simulation.cluster.snapshot import Snapshot
 
 _CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
-# Without it, the scheduler takes a claim for one that is still being bound.
-_BOUND = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+# Without this, the scheduler takes a claim for one that is still being bound.
+BOUND = {"annotations": {BIND_COMPLETED: "yes"}}
+# What the scheduler gets beside nodes, Pods, namespaces and claims.
+_OTHER_KINDS = (*_CONTROLLERS, "Service", "PersistentVolume", "CSINode")
+_SKIPPED_SHOWN = 5
 
 
 class Scope(NamedTuple):
@@ -52,7 +56,7 @@ class ReplayInput(NamedTuple):
 
 def input_for_scope(snapshot: Snapshot, scope: Scope) -> ReplayInput:
     """Prepare a replay of the Pods in scope. Pods on nodes that are taken away are always replayed."""
-    nodes, pods = _nodes(snapshot), pods_of(snapshot)
+    nodes, pods = nodes_of(snapshot), [pod for pod in pods_of(snapshot) if not pod.is_terminating]
     removed = _removed(nodes, scope.without_nodes)
     gated = [pod for pod in pods if pod.spec.get("schedulingGates") and scope.covers(pod)]
 
@@ -69,28 +73,20 @@ def input_for_scope(snapshot: Snapshot, scope: Scope) -> ReplayInput:
     return replay._replace(nodes=kept, notes=[*replay.notes, *notes])
 
 
-def input_for_pod(snapshot: Snapshot, key: str) -> ReplayInput:
-    """Prepare a replay of one Pod, with the rest of the cluster as it is."""
-    replay = staged(snapshot, _nodes(snapshot), pods_of(snapshot), lambda pod: pod.key == key)
-    if not replay.replayed:
-        raise InputError(f"there is no Pod {show(key)} that runs or waits")
-    return replay
-
-
 def staged(
     snapshot: Snapshot, nodes: dict[str, Node], pods: list[Pod], is_replayed: Callable[[Pod], bool]
 ) -> ReplayInput:
     volumes = snapshot.objects.get("PersistentVolume", {})
     claims = {
-        key: claim | {"metadata": claim["metadata"] | _BOUND}
+        key: claim | {"metadata": claim["metadata"] | BOUND}
         for key, claim in snapshot.objects.get("PersistentVolumeClaim", {}).items()
         if ("", dig(claim, "spec", "volumeName")) in volumes
     }
     chosen = sorted(filter(is_replayed, pods), key=_place_in_line)
     replayed = [_with_known_volumes(pod, claims) for pod in chosen]
     staying = [_with_known_volumes(pod, claims) for pod in pods if pod.node in nodes and not is_replayed(pod)]
-    others = {SCHEMAS[kind].kind.plural: snapshot.of(kind) for kind in SCHEMAS if kind not in ("Node", "Pod")}
-    others |= {"persistentvolumeclaims": list(claims.values()), "namespaces": _namespaces(snapshot, pods)}
+    others = {SCHEMAS[kind].kind.plural: snapshot.of(kind) for kind in _OTHER_KINDS}
+    others |= {"persistentvolumeclaims": list(claims.values()), "namespaces": namespaces_of(snapshot, pods)}
     labels: dict[str, Labels] = {n["metadata"]["name"]: map_at(n, "metadata", "labels") for n in others["namespaces"]}
     notes = list(_gaps(snapshot, chosen))
     if stripped := [old for old, new in zip(chosen, replayed, strict=True) if old is not new]:
@@ -99,18 +95,17 @@ def staged(
 
 
 def pods_of(snapshot: Snapshot) -> list[Pod]:
-    """Return the snapshot's Pods, except those that have ended or are being deleted."""
+    """Return the snapshot's Pods, except those that have ended."""
     priorities = {each["metadata"]["name"]: each["value"] for each in snapshot.of("PriorityClass")}
-    return [
-        Pod.of(each, priorities)
-        for each in snapshot.of("Pod")
-        if dig(each, "status", "phase") not in ("Succeeded", "Failed") and not each["metadata"].get("deletionTimestamp")
-    ]
+    running = (each for each in snapshot.of("Pod") if dig(each, "status", "phase") not in ("Succeeded", "Failed"))
+    return [Pod.of(each, priorities) for each in running]
 
 
-def _nodes(snapshot: Snapshot) -> dict[str, Node]:
+def nodes_of(snapshot: Snapshot) -> dict[str, Node]:
     if not snapshot.of("Node"):
-        raise InputError("there is no Node; a dump needs at least `kubectl get nodes,pods,replicasets -A -o json`")
+        advice = "a dump needs at least `kubectl get nodes,pods,replicasets -A -o json`"
+        cause = next((str(each) for each in snapshot.skipped if each.kind == "Node"), advice)
+        raise InputError(f"there is no Node; {cause}")
     return {node.name: node for node in sorted(map(Node.of, snapshot.of("Node")), key=lambda node: node.name)}
 
 
@@ -143,7 +138,7 @@ def _with_known_volumes(pod: Pod, claims: dict[tuple[str, str], Object]) -> Pod:
     )
 
 
-def _namespaces(snapshot: Snapshot, pods: list[Pod]) -> list[Object]:
+def namespaces_of(snapshot: Snapshot, pods: list[Pod]) -> list[Object]:
     known = snapshot.objects.get("Namespace", {})
     missing = sorted({pod.metadata["namespace"] for pod in pods} - {name for _, name in known})
     return [
@@ -152,8 +147,18 @@ def _namespaces(snapshot: Snapshot, pods: list[Pod]) -> list[Object]:
     ]
 
 
+def _malformed(snapshot: Snapshot) -> Iterator[str]:
+    skipped = [
+        each for each in snapshot.skipped if each.kind in ("Node", "Pod", "PersistentVolumeClaim", *_OTHER_KINDS)
+    ]
+    yield from map(str, skipped[:_SKIPPED_SHOWN])
+    if rest := skipped[_SKIPPED_SHOWN:]:
+        yield f"{len(rest)} more malformed objects were left out."
+
+
 def _gaps(snapshot: Snapshot, pods: list[Pod]) -> Iterator[str]:
     """Describe what the input lacks, where that can change the placement of these Pods."""
+    yield from _malformed(snapshot)
     for kind, count in _missing_owners(snapshot, pods).items():
         yield f"The input lacks the {kind}s of {count} Pods, so default spreading is off for those Pods."
     has_claims = any(dig(volume, "persistentVolumeClaim") for pod in pods for volume in list_at(pod.spec, "volumes"))

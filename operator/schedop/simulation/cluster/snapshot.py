@@ -19,12 +19,14 @@ from schedop.schedulers.kube_scheduler.pipeline import SCHEDULER_PLUGINS
 from schedop.schedulers.kube_scheduler.registry import in_tree_names
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import scheduler_named
-from schedop.simulation.cluster.fields import SCHEMAS, pruned
+from schedop.simulation.cluster.fields import FAILED_CREATE, SCHEMAS, pruned
 
 FORMAT = 1
 # Kubernetes' own.
 LIMITS = {"Node": 5_000, "Pod": 150_000}
-_VOLUME_SOURCES = ("persistentVolumeClaim", "ephemeral", "awsElasticBlockStore", "gcePersistentDisk", "azureDisk")
+# The set of fields that is kept. Earlier releases ignore the added fields, so the format stays the same.
+FIELDS = 2
+_LONGEST_NAME = 253
 
 
 class SavedProfile(NamedTuple):
@@ -41,15 +43,39 @@ class SavedProfile(NamedTuple):
         return None if written is None else RouteRule.of(self.name, decode(Route, written, ROOT)[0])
 
 
+class Skipped(NamedTuple):
+    """An object or a file that could not be read."""
+
+    kind: str
+    # With the namespace, if it has one.
+    name: str
+    problem: str
+    # For a Pod that has a node.
+    node: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name} was left out: {self.problem}."
+
+
 @dataclass
 class Snapshot:
     release: Release | None = None
     # By kind, and then by namespace and name. A kind that was not read has no entry.
     objects: dict[str, dict[tuple[str, str], Object]] = field(default_factory=dict)
     profiles: list[SavedProfile] | None = None
+    skipped: list[Skipped] = field(default_factory=list)
+    # Whether schedop read the objects from a cluster, so that each kind has all of its objects.
+    is_whole: bool = field(default=False, compare=False)
+    # Whether an earlier release saved the objects, without their conditions, claims' classes and eviction rules.
+    is_old: bool = False
+    # The kinds that the user may not list.
+    forbidden: list[str] = field(default_factory=list, compare=False)
 
     def of(self, kind: str) -> list[Object]:
         return list(self.objects.get(kind, {}).values())
+
+    def find(self, kind: str, name: str, namespace: str = "") -> Object | None:
+        return self.objects.get(kind, {}).get((namespace, name))
 
     def profile_serving(self, scheduler_name: str) -> SavedProfile | None:
         return next((each for each in self.profiles or () if scheduler_name in each.scheduler_names), None)
@@ -60,29 +86,32 @@ class Snapshot:
         return max((each for each in versions if each), key=lambda release: release[:2], default=None)
 
     def add(self, kind: str, found: Object) -> None:
-        """Add an object, unless scheduling ignores its kind.
+        """Add an object, unless scheduling ignores its kind. A malformed object is noted in `skipped` instead.
 
         Of two objects with the same name, the later object counts.
         """
         if kind == names.KIND:
             saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
-            self.profiles = [*(self.profiles or ()), saved]
+            self.profiles = [*(each for each in self.profiles or () if each.name != saved.name), saved]
         if kind not in SCHEMAS:
             return
-        kept = pruned(kind, found)
-        metadata = kept["metadata"]
-        if "namespace" in SCHEMAS[kind].shape["metadata!"]:
-            metadata["namespace"] = metadata.get("namespace") or "default"
-        if kind == "Pod" and (volumes := kept["spec"].get("volumes")):
-            kept["spec"]["volumes"] = [v for v in volumes if any(v.get(each) is not None for each in _VOLUME_SOURCES)]
         same_kind = self.objects.setdefault(kind, {})
-        same_kind[metadata.get("namespace", ""), metadata["name"]] = kept
+        if kind == "Event" and found.get("reason") != FAILED_CREATE:
+            return
+        try:
+            kept = pruned(kind, found)
+        except InputError as failure:
+            node = str(dig(found, "spec", "nodeName") or "")[:_LONGEST_NAME]
+            self.skipped.append(Skipped(kind, _name_of(found), str(failure), node))
+            return
+        same_kind[kept["metadata"].get("namespace", ""), kept["metadata"]["name"]] = kept
         check_size(kind, len(same_kind))
 
     def dump(self) -> Iterator[str]:
         """Yield the snapshot as JSON, with one object on each line, so that two snapshots can be compared."""
         kinds = [*self.objects, *([] if self.profiles is None else [names.KIND])]
         about = {"format": FORMAT, "kubernetesVersion": str(self.release or ""), "kinds": kinds}
+        about |= {"fields": FIELDS, "skipped": [each._asdict() for each in self.skipped]}
         yield f'{{"apiVersion": "v1", "kind": "List", "schedop": {json.dumps(about)}, "items": ['
         for number, item in enumerate(self._items()):
             yield ("," if number else "") + "\n" + json.dumps(item, separators=(",", ":"))
@@ -95,6 +124,11 @@ class Snapshot:
             )
         for name, spec in self.profiles or ():
             yield {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}, "spec": spec}
+
+
+def _name_of(found: Object) -> str:
+    parts = (dig(found, "metadata", key) for key in ("namespace", "name"))
+    return "/".join(str(part)[:_LONGEST_NAME] for part in parts if part) or "without a name"
 
 
 def check_size(kind: str, count: int) -> None:

@@ -1,11 +1,12 @@
 """What every form of a report says, as plain text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from schedop.problems.text import some
 from schedop.simulation.figures import TITLES
 from schedop.simulation.report import Report, Result
 
-_NAMES_SHOWN, _REASONS_SHOWN = 5, 5
+_REASONS_SHOWN = 5
 
 
 def table_of(report: Report) -> list[list[str]]:
@@ -30,8 +31,3 @@ def unplaced_findings(result: Result) -> Iterator[tuple[str, str]]:
         yield f"{len(pods)} {'does' if len(pods) == 1 else 'do'} not fit", f"{some(pods)}: {reason}"
     if rest := unplaced[_REASONS_SHOWN:]:
         yield f"{sum(len(pods) for _, pods in rest)} more do not fit", "-o json has their reasons"
-
-
-def some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

@@ -27,6 +27,7 @@ _FIXED = {"queueSort": {"enabled": [{"name": "PrioritySort"}]}, "bind": {"enable
 # Those of scheduler-plugins that need nothing but Pods and nodes.
 _SELF_CONTAINED = frozenset({"NodeResourcesAllocatable", "NodeMetadata", "PodState"})
 _READ_LIVE_LOAD = frozenset({"TargetLoadPacking", "LoadVariationRiskBalancing", "LowRiskOverCommitment", "Peaks"})
+PREEMPTION = "DefaultPreemption"
 _LARGEST_WEIGHT = 2**31 - 1
 _UNROUTED = "Pods that do not name this profile, and that its route does not select, got the default config."
 KAI_REFUSAL = (
@@ -40,6 +41,7 @@ class SimulatedProfile(NamedTuple):
     stages: Mapping[str, list[PluginStep]]
     args: Mapping[str, object]
     percentage_of_nodes: int
+    preempts: bool = True
 
     def as_profile(self, alias: str, factor: int = 1) -> Object:
         def entry(stage: PluginStep) -> Object:
@@ -59,6 +61,14 @@ class SimulatedProfile(NamedTuple):
         }
 
 
+class Unasked(NamedTuple):
+    """A part of a config that can refuse a Pod, and that a simulation does not run."""
+
+    name: str
+    # If there are any, the part only sees Pods that request one of these resources.
+    resources: frozenset[str] = frozenset()
+
+
 class SimulatedConfig(NamedTuple):
     name: str
     # By scheduler name. Without a route, a Pod with any other name gets the first.
@@ -70,6 +80,7 @@ class SimulatedConfig(NamedTuple):
     notes: list[str]
     # With a route, and the name that it leads to, only the Pods that it takes get the config.
     route: tuple[RouteRule, str] | None = None
+    unasked: tuple[Unasked, ...] = ()
 
     @property
     def main_profile(self) -> SimulatedProfile:
@@ -125,6 +136,7 @@ def simulated_config(
         scheduler=custom_binary.name if custom_binary else f"kube-scheduler {binary.release}",
         notes=[*notes, *_left_out(validated, left_out, custom)],
         route=route,
+        unasked=tuple(_unasked(validated, left_out)),
     )
 
 
@@ -165,7 +177,15 @@ def _simulated_profile(
 ) -> SimulatedProfile:
     stages = {point: [s for s in pipeline.stages.get(point, ()) if s.plugin not in left_out] for point in _POINTS}
     args = {name: each for name, each in pipeline.args.items() if name not in custom}
-    return SimulatedProfile({point: each for point, each in stages.items() if each}, args, percentage_of_nodes)
+    preempts = any(step.plugin == PREEMPTION for step in pipeline.stages.get("postFilter", ()))
+    used = {point: each for point, each in stages.items() if each}
+    return SimulatedProfile(used, args, percentage_of_nodes, preempts)
+
+
+def _unasked(validated: ValidatedSpec, left_out: set[str]) -> Iterator[Unasked]:
+    for extender in list_at(validated.runtime.config, "extenders"):
+        yield Unasked("an extender", frozenset(each["name"] for each in list_at(extender, "managedResources")))
+    yield from (Unasked(f"the plugin {name}") for name in sorted(left_out - _READ_LIVE_LOAD))
 
 
 def _left_out(validated: ValidatedSpec, plugins: set[str], custom: set[str]) -> Iterator[str]:

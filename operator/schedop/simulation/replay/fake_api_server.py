@@ -6,6 +6,7 @@ A binding is not echoed: the scheduler counts an assumed Pod as a bound one, and
 import asyncio
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
@@ -30,7 +31,8 @@ class FakeApiServer:
         `lists` is keyed by plural. `extender` maps each verb to a function that answers in JSON.
         """
         self._lists, self._extender = lists, extender
-        self._events: asyncio.Queue[bytes] = asyncio.Queue()
+        self.size = len(lists.get("nodes", ())) + len(lists.get("pods", ()))
+        self._events: defaultdict[str, asyncio.Queue[bytes]] = defaultdict(asyncio.Queue)
         self.attempts: asyncio.Queue[Attempt] = asyncio.Queue()
         self._handlers: set[asyncio.Task[object]] = set()
         # It asks for no credentials, so other users of this machine must not find it.
@@ -52,8 +54,10 @@ class FakeApiServer:
                 handler.cancel()
             await runner.cleanup()
 
-    def announce(self, event_type: str, pod: Object) -> None:
-        self._events.put_nowait(json.dumps({"type": event_type, "object": pod}).encode() + b"\n")
+    def announce(self, event_type: str, body: Object, kind: str = "Pod") -> None:
+        """Send a watch event for a Pod or a Node."""
+        event = {"type": event_type, "object": body | {"apiVersion": "v1", "kind": kind}}
+        self._events[f"{kind.lower()}s"].put_nowait(json.dumps(event).encode() + b"\n")
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if handler := asyncio.current_task():
@@ -84,11 +88,12 @@ class FakeApiServer:
         if "watch" not in request.query:
             return _answer(json.dumps({"metadata": {"resourceVersion": "1"}, "items": self._lists.get(plural, [])}))
         response = web.StreamResponse(headers={"Content-Type": _JSON})
-        events = self._events if plural == "pods" else asyncio.Queue()
+        events = self._events[plural]
         with suppress(ConnectionError):  # The scheduler is killed once the run is over.
             await response.prepare(request)
             while True:
-                await response.write(await events.get())
+                lines = [await events.get(), *(events.get_nowait() for _ in range(events.qsize()))]
+                await response.write(b"".join(lines))
         return response
 
 

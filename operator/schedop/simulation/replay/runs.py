@@ -80,7 +80,7 @@ async def run_job(job: Job, advance: Callable[[int], None] = lambda count: None)
     run, round_number = Run(dict.fromkeys(pod.key for pod in replay.replayed), {}), 0
     waiting = copies(range(len(replay.replayed)), round_number)
     api_server = FakeApiServer(lists_of(replay, [body for _, body in waiting.values()]), {"rank": ties})
-    async with session(simulated, replay, api_server, profiles, RANKING) as running:
+    async with session(simulated, api_server, profiles, RANKING) as running:
         while True:
             failed, tried = [], len(waiting)
             while waiting:

@@ -55,7 +55,6 @@ def lists_of(replay: ReplayInput, waiting: list[Object]) -> dict[str, list[Objec
 @asynccontextmanager
 async def session(
     simulated: SimulatedConfig,
-    replay: ReplayInput,
     api_server: FakeApiServer,
     profiles: list[Object],
     verbs: Object,
@@ -67,8 +66,7 @@ async def session(
             kubeconfig.write_text(json.dumps(_kubeconfig(url)))
             config.write_text(json.dumps(_config(kubeconfig, profiles, [extender_at(url) | verbs])))
             command = [str(simulated.binary), f"--config={config}", "--secure-port=0", *simulated.arguments, *flags]
-            size = len(replay.nodes) + len(replay.staying) + len(replay.replayed)
-            memory = {"GOMEMLIMIT": f"{_LEAST_MEMORY_MIB + size * _KIB_FOR_AN_OBJECT // 1024}MiB"}
+            memory = {"GOMEMLIMIT": f"{_LEAST_MEMORY_MIB + api_server.size * _KIB_FOR_AN_OBJECT // 1024}MiB"}
             try:
                 process = processes.spawn(command, log, _GO_SETTINGS | memory)
             except OSError as failure:

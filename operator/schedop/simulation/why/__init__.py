@@ -1,0 +1,1 @@
+"""Why a Pod waits, and which change would get it a node."""

@@ -1,0 +1,51 @@
+"""Holds `schedop why` and `schedop status` to what a real cluster does."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.harness import ROOT, condition, eventually, pod, quota, weighted
+from tests.support.stuck_pods import CAUSES
+
+SAMPLES = [(34, 0, 6), *(pytest.param(minor, 1, 1, marks=pytest.mark.full) for minor in (29, 34))]
+
+
+@pytest.mark.parametrize(("minor", "start", "step"), SAMPLES)
+def test_why_agrees_with_the_real_scheduler_and_its_fixes_work(minor, start, step):
+    arguments = map(str, (minor, start, start + len(CAUSES), step))
+    command = [sys.executable, "-m", "tests.cluster.why_differential", *arguments]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    counts = json.loads(done.stdout)
+    assert counts["fixed"] >= 0.8 * counts["stuck"] > 0
+
+
+def test_a_workload_over_its_quota_and_an_odd_pod_beside_it(cluster):
+    cluster.kubectl("create", "namespace", "limited")
+    cluster.send("create", quota("limited", "0"))
+    cluster.kubectl("create", "deployment", "api", "--image=example", "-n", "limited")
+    cluster.kubectl("create", "job", "once", "--image=example", "-n", "limited")
+    with cluster.existing(pod("nobody", cpu="1e102")):
+        for name in ("deployment/api", "job/once"):
+            eventually(lambda name=name: "quota" in cluster.schedop("why", name, "-n", "limited").stdout)
+        saved = cluster.schedop("snapshot")
+        assert (saved.returncode, "was left out" in saved.stderr) == (0, True)
+    cluster.kubectl("delete", "namespace", "limited", "--wait=false")
+
+
+def test_status_prints_no_pod_under_another_pods_numbers(cluster):
+    cluster.settle("counted", weighted(2))
+    pods = [pod("counted", "99", nodeSelector={"topology.kubernetes.io/zone": "zone-a"}) for _ in range(2)]
+    del pods[1]["spec"]["nodeSelector"]
+    zones = [{"key": "topology.kubernetes.io/zone", "operator": "NotIn", "values": ["zone-a"]}]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": zones}]}}
+    pods[1]["spec"]["affinity"] = {"nodeAffinity": required}
+    pods.append(pod("counted", volumes=[{"name": "a", "persistentVolumeClaim": {"claimName": "absent"}}]))
+    cluster.send("create", *pods)
+    eventually(lambda: all(condition(cluster.get("pod", each["metadata"]["name"]), "PodScheduled") for each in pods))
+
+    printed = cluster.schedop("status", "counted").stdout
+    for words in ("1 Insufficient cpu", "2 Insufficient cpu", '"absent" not found.\n', "`schedop why`"):
+        assert words in printed

@@ -1,0 +1,106 @@
+"""The parts of `why` that need no scheduler."""
+
+import jsonpatch
+import pytest
+
+from schedop.problems.errors import InputError
+from schedop.simulation.cluster import matching
+from schedop.simulation.cluster.objects import Node, Pod
+from schedop.simulation.cluster.snapshot import Snapshot
+from schedop.simulation.why.remedies import APPEND, Edit, edited
+from schedop.simulation.why.targets import refused, target_of
+from tests.support.generated import lone_pod, node, workload
+from tests.support.offline import schedop, table
+from tests.support.stuck_pods import thing
+
+
+def snapshot_of(*objects):
+    snapshot = Snapshot()
+    for each in objects:
+        snapshot.add(each["kind"], each)
+    return snapshot
+
+
+KNOWN = snapshot_of(
+    lone_pod("x", "job"),
+    lone_pod("p"),
+    lone_pod("done") | {"status": {"phase": "Succeeded"}},
+    *workload("api", 1, "shop"),
+    *(thing("Job", name, True) for name in "xy"),
+)
+NAMES = {
+    "a Pod": ("p", None, ("default", "Pod", "p")),
+    "a Pod in a namespace that is called job": ("job/x", None, ("job", "Pod", "x")),
+    "or else a Job": ("job/y", None, ("default", "Job", "y")),
+    "with -n it is always a kind": ("job/x", "default", ("default", "Job", "x")),
+    "kubectl's short names": ("deploy/api", "shop", ("shop", "Deployment", "api")),
+    "as status prints it": ("shop/Deployment/api", None, ("shop", "Deployment", "api")),
+    "as kubectl get -o name prints it": ("deployment.apps/api", "shop", ("shop", "Deployment", "api")),
+}
+
+
+@pytest.mark.parametrize(("name", "namespace", "expected"), **table(NAMES))
+def test_names(name, namespace, expected):
+    assert target_of(name, namespace, KNOWN) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("shop/api", "did you mean -n shop deployment/api"), ("done", "has ended"), ("sts/a", "no StatefulSet")],
+)
+def test_a_name_that_is_not_there(name, words):
+    with pytest.raises(InputError, match=words):
+        target_of(name, None, KNOWN)
+
+
+MISSING_PODS = {
+    "a StatefulSet that lacks Pods": (thing("StatefulSet", "w", True, spec={"replicas": 1}), True),
+    "an old Event of a StatefulSet that wants no Pod": (thing("StatefulSet", "w", True, spec={"replicas": 0}), False),
+    "a Job": (thing("Job", "w", True), True),
+    "a Job that has ended": (thing("Job", "w", True, status={"conditions": [{"status": "True"}]}), False),
+    "a DaemonSet": (thing("DaemonSet", "w", True, status={"desiredNumberScheduled": 2}), True),
+}
+
+
+@pytest.mark.parametrize(("found", "is_refused"), **table(MISSING_PODS))
+def test_an_event_counts_only_while_pods_are_missing(found, is_refused):
+    event = thing(
+        "Event", "e", True, reason="FailedCreate", message="no", involvedObject={"kind": found["kind"], "name": "w"}
+    )
+    assert refused(snapshot_of(found, event)) == [(f"default/{found['kind']}/w", "no")] * is_refused
+
+
+def test_the_patch_makes_the_change_that_was_checked():
+    written = lone_pod("p", nodeSelector={"example.com/a~b": "1"}, volumes=[{"name": "a"}, {"name": "b"}])
+    edits = [
+        Edit(("tolerations", APPEND), {"key": "a"}),
+        Edit(("tolerations", APPEND), {"key": "b"}),
+        Edit(("nodeSelector", "example.com/a~b"), None),
+        Edit(("nodeSelector", "absent"), None),
+        Edit(("containers", 0, "resources", "limits", "nvidia.com/gpu"), "1"),
+        Edit(("volumes", 0), {"name": "a", "emptyDir": {}}),
+    ]
+    changed, patch = edited(Pod.of(written, {}), edits)
+    assert jsonpatch.apply_patch(written, patch) == changed.written != written
+    assert (len(changed.spec["tolerations"]), changed.requests["nvidia.com/gpu"]) == (2, 1)
+
+
+TOLERATIONS = {
+    "everything": ({"operator": "Exists"}, True),
+    "the key": ({"key": "a", "operator": "Exists"}, True),
+    "the value": ({"key": "a", "value": "1"}, True),
+    "another value": ({"key": "a", "value": "2"}, False),
+    "another effect": ({"key": "a", "value": "1", "effect": "NoExecute"}, False),
+}
+
+
+@pytest.mark.parametrize(("toleration", "holds"), **table(TOLERATIONS))
+def test_tolerations(toleration, holds):
+    taints = [{"key": "a", "value": "1", "effect": "NoSchedule"}, {"key": "b", "effect": "PreferNoSchedule"}]
+    pod = Pod.of(lone_pod("p", tolerations=[toleration]), {})
+    assert matching.untolerated(Node.of(node("n", 1, "a", taints=taints)), pod) == ([] if holds else taints[:1])
+
+
+def test_status_of_the_default_scheduler_points_to_why():
+    done = schedop("status", "default-scheduler")
+    assert (done.code, "`schedop why`" in done.err) == (0, True)
