@@ -1,5 +1,5 @@
 # Fills one node in each zone before it uses the next, so that an autoscaler can remove the empty ones.
-# Pods opt in with `schedulerName: binpack`. `schedop simulate` shows what it would save on your cluster.
+# Pods opt in with `schedulerName: binpack`. `schedop simulate` shows what it would do to your cluster.
 apiVersion: schedop.io/v1alpha1
 kind: SchedulerProfile
 metadata:

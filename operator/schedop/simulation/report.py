@@ -9,7 +9,10 @@ from schedop.simulation.figures import TITLES, Placements, Prices, Range, RunMet
 from schedop.simulation.replay.config import SimulatedConfig
 from schedop.simulation.replay.runs import Job, Run, replay_all
 
-NOTHING_MOVES = "Running Pods do not move by themselves. These figures assume that every Pod has been recreated."
+NOTHING_MOVES = (
+    "Running Pods do not move by themselves. A single replay shows the nodes in use once every Pod has been recreated. "
+    "That is no saving over a node autoscaler, which shrinks the default config's cluster too."
+)
 _ALWAYS_LEFT_OUT = [NOTHING_MOVES, "Preemption, extenders, live load metrics and autoscalers are not simulated."]
 _GPU_FIGURES = ("gpus", "idleGpus")
 
