@@ -55,6 +55,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.webhook
 	$(BIN)/python -m benchmarks.why
 	$(BIN)/python -m benchmarks.simulation $(if $(TRACE),--trace $(TRACE))
+	$(BIN)/python -m benchmarks.savings $(if $(AUTOSCALER),--autoscaler $(AUTOSCALER))
 
 differential: $(READY)
 	$(BIN)/python -m tests.binaries.differential --cases 20000

@@ -1,4 +1,4 @@
-"""What simulations cost, and what `tune` finds. Name parts to run only those: cpu, large, tune, trace."""
+"""What simulations cost, and what `tune` finds. Name parts to run only those: cpu, large, trace."""
 
 import argparse
 import asyncio
@@ -75,21 +75,10 @@ def large(folder, _):
     )
 
 
-def figures(text, whose):
-    """The least and the most of its nodes, and of its cores."""
-    found = re.search(rf"{whose} config: nodes (.*?), cores (.*?), u", text).groups()
-    return [[int(each.replace(",", "")) for each in figure.split(" to ")] for figure in found]
-
-
-def tune(folder, _):
-    for seed in (1, 2, 3):
-        out, seconds, *_ = measured(folder, mixed_cluster(seed), "tune")
-        nodes, cores = (
-            1 - ours[-1] / usual[0] for ours, usual in zip(figures(out, "This"), figures(out, "default"), strict=True)
-        )
-        print(
-            f"tune, cluster {seed}, worst run: {nodes:.0%} fewer nodes (target: 40%), {cores:.0%} fewer cores (30%), {seconds:.0f} s (90)"
-        )
+def nodes_of(text, whose):
+    """The least and the most of a config's nodes."""
+    found = re.search(rf"{whose} config: cores .*?, nodes (.*?), u", text)[1]
+    return [int(each.replace(",", "")) for each in found.split(" to ")]
 
 
 def trace(folder, options):
@@ -97,10 +86,10 @@ def trace(folder, options):
         print("tune on Alibaba's trace: not run; give its folder with --trace")
         return
     objects, bound = first_half(options.trace)
-    out, seconds, *_ = measured(folder, objects, "tune", "--runs=2")
-    nodes, usual = figures(out, "This")[0], figures(out, "default")[0]
+    out, seconds, *_ = measured(folder, objects, "tune", "--runs=2", "--minimise=nodes")
+    nodes = nodes_of(out, "This")
     print(
-        f"tune on the trace: {nodes} nodes; default {usual}; lower bound {bound}; {nodes[-1] / bound - 1:.1%} above (target: 3%), {seconds:.0f} s"
+        f"tune on the trace: {nodes} nodes; lower bound {bound}; {nodes[-1] / bound - 1:.1%} above (target: 3%), {seconds:.0f} s"
     )
 
 
@@ -110,7 +99,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--trace", type=Path, metavar="FOLDER", help="has the openb_*.csv files, plain or gzipped")
     options = parser.parse_args()
-    for part in (cpu, large, tune, trace):
+    for part in (cpu, large, trace):
         if part.__name__ in options.parts or not options.parts:
             with tempfile.TemporaryDirectory() as folder:
                 part(Path(folder), options)

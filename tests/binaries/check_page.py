@@ -19,6 +19,7 @@ INSPECTOR = """<pre></pre><iframe width=1200 src=page.html></iframe><script>onlo
     text: page.body.innerText,
     heights: all(".zone .node").map((each) => each.clientHeight),
     bars: all(".zone .cpu").filter((each) => each.clientHeight > 0).length,
+    lines: all("polyline").map((each) => each.getBBox().width),
     tips: all(".zone .risk").map((each) => each.title),
     overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
   }));
@@ -30,7 +31,7 @@ def test_the_page_draws_each_node_twice_and_names_stay_text(tmp_path):
     objects = [*mixed_cluster(), *workload(MARKUP, 2, nodeSelector={ZONE: MARKUP}, priority=1)]
     objects[0]["metadata"]["labels"][ZONE] = MARKUP
     arguments = "--snapshot", saved(tmp_path / "cluster.json", objects), "--html", tmp_path / "page.html"
-    assert run("simulate", ROOT / "examples/bin-packing.yaml", *arguments, "--runs=1").returncode == 0
+    assert run("simulate", ROOT / "examples/bin-packing.yaml", *arguments, "--runs=1", "--autoscaler").returncode == 0
     (tmp_path / "inspector.html").write_text(INSPECTOR)
 
     quiet = ["background-networking", "component-update", "sync", "gpu", "quic"]
@@ -43,5 +44,6 @@ def test_the_page_draws_each_node_twice_and_names_stay_text(tmp_path):
     assert (seen["foreign"], seen["overflows"], len(seen["heights"])) == (0, False, 2 * 18)
     assert max(seen["heights"]) > 3 * min(seen["heights"]) > 0
     assert seen["bars"] > 18 + 9
+    assert (seen["lines"], "m-32" in seen["text"]) == ([440] * 4, True)
     assert f"{MARKUP}: 1 of 1" in seen["text"]
     assert f"all of default/Deployment/{MARKUP}" in seen["tips"][0]

@@ -161,14 +161,16 @@ def test_an_interruption_leaves_no_process_and_no_file(cluster, tmp_path, number
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.full
 def test_tune_prints_a_valid_profile_that_keeps_its_word(cluster, tmp_path):
-    done = run("tune", "--snapshot", cluster, "--runs=3", "--name=packer")
+    done = run("tune", "--snapshot", cluster, "--runs=3", "--name=packer", "--minimise=nodes")
     assert done.returncode == 0, done.stderr
     assert validate_saved(yaml.safe_load(done.stdout)["spec"]).problems == []
     (tmp_path / "tuned.yaml").write_text(done.stdout)
     [result] = report_of(tmp_path / "tuned.yaml", "--snapshot", cluster, "--seed=50", "--runs=1")["results"]
     assert (result["name"], most(result, "unplaced"), most(result, "onOneNode")) == ("packer", 0, 0)
     assert most(result, "nodes") <= 11
+    assert "# Beside an autoscaler, this profile saves" in done.stdout
 
 
 def test_tune_says_when_nothing_is_better(tmp_path):

@@ -175,6 +175,7 @@ def test_snapshot_tune_apply_and_the_cluster_uses_the_nodes_that_were_predicted(
 
         printed = schedop(
             "tune",
+            "--minimise=nodes",
             "--snapshot",
             tmp_path / "cluster.json",
             "-n",
@@ -182,7 +183,7 @@ def test_snapshot_tune_apply_and_the_cluster_uses_the_nodes_that_were_predicted(
             "--without-nodes=kubernetes.io/hostname in (worker-1,worker-2,worker-3)",
             kubeconfig=reader,
         )
-        least, most = re.search(r"This config: nodes (\d+)(?: to (\d+))?", printed).groups()
+        least, most = re.search(r"This config: cores .*?, nodes (\d+)(?: to (\d+))?", printed).groups()
         cluster.kubectl("delete", "deployments", "--all")
         eventually(lambda: not cluster.items("pods"))
         system = {

@@ -130,10 +130,11 @@ def test_status_simulate_and_why_know_the_route(cluster, tmp_path):
     assert "route" in cluster.schedop("simulate", tmp_path / "profile.yaml", "--runs=1").stdout
 
     printed = cluster.schedop("status", "main").stdout
-    assert "1 workload is still on the default scheduler" in printed
-    [command] = [line.split() for line in printed.splitlines() if "kubectl" in line]
-    cluster.kubectl(*command[1:])
-    cluster.kubectl("rollout", "status", "deployment/old", "-n", "team")
+    assert "1 selected workload is still on the default scheduler" in printed
+    _, restart, wait = cluster.schedop("status", "main", "-o", "commands").stdout.splitlines()
+    assert (restart in printed, wait) == (True, "kubectl rollout status deployment/old -n team")
+    for command in (restart, wait):
+        cluster.kubectl(*command.split()[1:])
     eventually(lambda: "still on the default" not in cluster.schedop("status", "main").stdout)
     cluster.kubectl("delete", "deployment", "old", "-n", "team")
 

@@ -35,7 +35,7 @@ def workload(name, replicas, namespace="default", **spec):
     """A Deployment's ReplicaSet, and then its Pods."""
     labels = {"app": name, "pod-template-hash": "abc"}
     pods = [lone_pod(f"{name}-abc-{number}", namespace, labels, **spec) for number in range(replicas)]
-    template = {"metadata": {"labels": labels}, "spec": pods[0]["spec"]}
+    template = {"metadata": {"labels": labels}, "spec": dict(pods[0]["spec"])}
     kind = {"apiVersion": "apps/v1", "kind": "ReplicaSet"}
     for each in pods:
         each["metadata"]["ownerReferences"] = [kind | {"name": f"{name}-abc", "uid": name, "controller": True}]

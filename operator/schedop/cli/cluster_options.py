@@ -19,6 +19,12 @@ def add_cluster_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--context", help="the kubeconfig context to use")
 
 
+def kubectl_for(options: argparse.Namespace) -> list[str]:
+    """Return the start of a kubectl command for the cluster that the user chose."""
+    chosen = {"kubeconfig": options.kubeconfig, "context": options.context}
+    return ["kubectl", *(f"--{name}={value}" for name, value in chosen.items() if value)]
+
+
 def with_cluster(options: argparse.Namespace, job: Callable[["Client"], Awaitable[T]]) -> T:
     # Imported here, so that `diff` without --live starts fast.
     import asyncio

@@ -30,7 +30,10 @@ GROUPS = {
     "Ask about any cluster": {
         "why": Command("explain why Pods are Pending, with fixes that the scheduler accepts", "-n shop deployment/api"),
         "simulate": Command("show what a config would do to a cluster", "-f profile.yaml"),
-        "tune": Command("search for the config that needs the fewest nodes", "> tuned.yaml"),
+        "shrink": Command(
+            "list the nodes that could be removed today, and what holds the others", "--prices prices.yaml"
+        ),
+        "tune": Command("search for the config that saves most, and say what it saves", "> tuned.yaml"),
         "snapshot": Command("save what a cluster's scheduling depends on", "> cluster.json"),
     },
     "Work with the operator's profiles": {

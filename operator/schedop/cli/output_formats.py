@@ -12,6 +12,7 @@ _MEANINGS = {
     "json": "json for programs",
     "yaml": "yaml with the same data as json",
     "markdown": "markdown for a comment on a pull request",
+    "commands": "commands for a shell",
     "github": "github for annotations in GitHub Actions",
 }
 DATA_FORMATS = ("json", "yaml")

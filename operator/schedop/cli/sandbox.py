@@ -56,7 +56,9 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _simulate(sandbox: Sandbox) -> None:
-    say("", "Which nodes it would use if every Pod here were recreated:", "$ schedop simulate examples/bin-packing.yaml")
+    say(
+        "", "Which nodes it would use if every Pod here were recreated:", "$ schedop simulate examples/bin-packing.yaml"
+    )
     command = [sys.executable, "-m", "schedop", "simulate", str(example()), f"--kubeconfig={sandbox.kubeconfig}"]
     if subprocess.run(command).returncode:
         raise ControlPlaneError("the simulation failed")

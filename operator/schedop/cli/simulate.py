@@ -13,6 +13,8 @@ from schedop.simulation.output.json_report import json_of
 from schedop.simulation.output.markdown import markdown_of
 from schedop.simulation.output.page import page_of
 from schedop.simulation.output.terminal import progress_bar, show_report
+from schedop.simulation.over_time.load import HOURS, LOADS
+from schedop.simulation.over_time.run import over_time
 from schedop.simulation.prices import read_prices
 from schedop.simulation.report import Report, simulate
 
@@ -21,9 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_files_argument(parser, "PROFILE", "a file or folder of profiles or bare configs")
     shared.add_replay_options(parser, runs=3)
     add_output(parser, "text", *DATA_FORMATS, "markdown")
+    parser.add_argument(
+        "--autoscaler", action="store_true", help="also run two days of load beside a model of the Cluster Autoscaler"
+    )
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page that draws each node's load")
     parser.add_argument(
-        "--fail-if", action="append", default=[], metavar="CONDITION", help="such as 'unplaced>0' or 'nodes>default'"
+        "--fail-if",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="such as 'unplaced>0' or 'busy.cores>default'",
     )
     parser.epilog = (
         "Exits 0, or 1 if a --fail-if holds, or 2 if it cannot simulate. With no PROFILE, it tries the default config."
@@ -31,9 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    conditions = [FailCondition.parse(text) for text in options.fail_if]
-    if not options.prices and any(condition.figure == "cost" for condition in conditions):
-        raise InputError("--fail-if on the cost needs --prices")
+    conditions = _conditions(options)
     if options.html and not options.html.parent.is_dir():
         raise InputError(f"cannot write {options.html}: its folder does not exist")
     report = _report(options)
@@ -43,6 +50,15 @@ def run(options: argparse.Namespace) -> int:
         _write_page(options.html, report)
     warn(*(f"schedop: {text}" for text in breaches))
     return 1 if breaches else 0
+
+
+def _conditions(options: argparse.Namespace) -> list[FailCondition]:
+    conditions = [FailCondition.parse(text) for text in options.fail_if]
+    if not options.prices and any(condition.figure.endswith("cost") for condition in conditions):
+        raise InputError("--fail-if on the cost needs --prices")
+    if not options.autoscaler and any("." in condition.figure for condition in conditions):
+        raise InputError("--fail-if on a calm or a busy load needs --autoscaler")
+    return conditions
 
 
 def _show(form: str, report: Report, breaches: list[str]) -> None:
@@ -63,10 +79,16 @@ def _write_page(file: Path, report: Report) -> None:
 
 def _report(options: argparse.Namespace) -> Report:
     snapshot, release = shared.snapshot_for(options)
-    replay = shared.input_from_options(snapshot, options)
-    prices = read_prices(options.prices, replay) if options.prices else None
     baseline = shared.baseline_for(options, release)
     configs = [baseline, *(shared.configs_in(options.files, options, release, baseline) if options.files else [])]
-    seeds = list(range(options.seed, options.seed + options.runs))
-    with progress_bar(len(replay.replayed) * len(configs) * len(seeds)) as advance:
-        return shared.run_interruptibly(simulate(replay, configs, seeds, prices, advance))
+    replay = shared.input_from_options(snapshot, options, (name for each in configs for name in each.profiles_by_name))
+    if not replay.replayed:
+        raise InputError(" ".join(["there is no Pod that a scheduler could move.", *replay.notes]))
+    prices = read_prices(options.prices, replay) if options.prices else None
+    seeds = shared.seeds_of(options)
+    with progress_bar("Replaying", len(replay.replayed) * len(configs) * len(seeds), "Pods") as advance:
+        report = shared.run_interruptibly(simulate(replay, configs, seeds, prices, advance))
+    if not options.autoscaler:
+        return report
+    with progress_bar("Running the days", HOURS * len(LOADS) * len(configs) * len(seeds), "hours") as advance:
+        return report.with_days(shared.run_interruptibly(over_time(replay, configs, seeds, prices, advance)))

@@ -1,10 +1,10 @@
-"""What `simulate`, `tune` and `why` share."""
+"""What `simulate`, `shrink`, `tune` and `why` share."""
 
 import argparse
 import os
 import signal
-from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from schedop.cli import inputs
 from schedop.cli.arguments import comma_separated
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.controlplane import binaries
+from schedop.files.check import CheckedConfig
 from schedop.files.sources import read_all
 from schedop.problems.errors import InputError
 from schedop.problems.output import warn
@@ -54,8 +55,24 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     add_cluster_options(parser)
 
 
-def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
+def add_run_options(parser: argparse.ArgumentParser, runs: int) -> None:
     add_source_options(parser)
+    parser.add_argument(
+        "--baseline", metavar="FILE", help="the config of the cluster's own scheduler (default: upstream's defaults)"
+    )
+    parser.add_argument("--prices", metavar="FILE", help="a map from instance types to their hourly cost")
+    parser.add_argument("--seed", type=int, default=1, metavar="N", help="the seed of the first run (default: 1)")
+    parser.add_argument(
+        "--runs",
+        type=_number(1, _MOST_RUNS),
+        default=runs,
+        metavar="N",
+        help=f"the number of runs, each with another seed (default: {runs})",
+    )
+
+
+def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
+    add_run_options(parser, runs)
     parser.add_argument(
         "-n",
         "--namespace",
@@ -63,9 +80,6 @@ def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
         type=comma_separated(),
         default=[],
         help="replay only the Pods of these namespaces",
-    )
-    parser.add_argument(
-        "--baseline", metavar="FILE", help="the config of the cluster's own scheduler (default: upstream's defaults)"
     )
     parser.add_argument("-l", "--selector", metavar="LABELS", help="replay only the Pods with these labels")
     parser.add_argument(
@@ -75,11 +89,20 @@ def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
         metavar="LABELS",
         help="take away the nodes with these labels, or the node of this name",
     )
-    parser.add_argument("--prices", metavar="FILE", help="a map from instance types to their hourly cost")
-    parser.add_argument("--seed", type=int, default=1, metavar="N", help="the seed of the first run (default: 1)")
+
+
+def add_zone_allowance(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--runs", type=_runs, default=runs, metavar="N", help=f"the number of runs for each config (default: {runs})"
+        "--zone-allowance",
+        type=_number(0, 100),
+        default=10,
+        metavar="PERCENT",
+        help="the share of workloads that may lose a zone (default: 10)",
     )
+
+
+def seeds_of(options: argparse.Namespace) -> list[int]:
+    return list(range(options.seed, options.seed + options.runs))
 
 
 def _program(text: str) -> Path:
@@ -88,10 +111,13 @@ def _program(text: str) -> Path:
     return Path(text).absolute()
 
 
-def _runs(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= _MOST_RUNS:
-        raise argparse.ArgumentTypeError(f"use a number from 1 to {_MOST_RUNS}")
-    return int(text)
+def _number(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"use a number from {least} to {most}")
+        return int(text)
+
+    return parse
 
 
 def snapshot_for(options: argparse.Namespace) -> tuple[Snapshot, Release]:
@@ -106,24 +132,44 @@ def snapshot_for(options: argparse.Namespace) -> tuple[Snapshot, Release]:
     return snapshot, Release(1, release.minor, release.patch)
 
 
-def input_from_options(snapshot: Snapshot, options: argparse.Namespace) -> ReplayInput:
+def input_from_options(snapshot: Snapshot, options: argparse.Namespace, served: Iterable[str]) -> ReplayInput:
+    """Prepare a replay. `served` are the scheduler names of the configs that the user gave."""
     selector = None if options.selector is None else Selector.parse(options.selector)
-    return input_for_scope(snapshot, Scope(options.namespace, selector, options.without_nodes))
+    saved = (each for each in snapshot.profiles or () if each.spec.get("scheduler") != KAI)
+    names = {DEFAULT_SCHEDULER, *served, *(name for each in saved for name in each.scheduler_names)}
+    return input_for_scope(snapshot, Scope(options.namespace, selector, options.without_nodes, names))
 
 
-def configs_in(
-    files: list[str], options: argparse.Namespace, release: Release, baseline: SimulatedConfig | None = None
-) -> list[SimulatedConfig]:
+def checked_configs(files: list[str], options: argparse.Namespace, release: Release) -> list[CheckedConfig]:
     if options.scheduler == KAI:
         raise InputError(KAI_REFUSAL)
     found = inputs.checked(read_all(files), options.scheduler, release, NO_DEFAULTS)
     if any(not each.validated.valid and each.validated.scheduler.name != KAI for each in found):
         raise InputError("cannot simulate a config that has errors")
-    names = [each.source.name or Path(each.source.file).name for each in found]
-    return [
-        simulated_config(name, each.validated, options.binary, baseline)
-        for name, each in zip(names, found, strict=True)
-    ]
+    return found
+
+
+def name_of(checked: CheckedConfig) -> str:
+    return checked.source.name or Path(checked.source.file).name
+
+
+def configs_in(
+    files: list[str], options: argparse.Namespace, release: Release, baseline: SimulatedConfig | None = None
+) -> list[SimulatedConfig]:
+    found = checked_configs(files, options, release)
+    return [simulated_config(name_of(each), each.validated, options.binary, baseline) for each in found]
+
+
+def present_config(snapshot: Snapshot, options: argparse.Namespace, release: Release) -> SimulatedConfig:
+    """Return the cluster's own config together with its profiles. A profile that cannot run in full is left out."""
+    config = baseline = baseline_for(options, release)
+    for saved in sorted(snapshot.profiles or (), key=lambda each: each.name):
+        with suppress(InputError):
+            own = simulated_config(saved.name, validate_saved(saved, release), options.binary, baseline)
+            if own.binary == config.binary and not own.unasked:
+                profiles = own.profiles_by_name | config.profiles_by_name
+                config = config._replace(profiles_by_name=profiles, route=config.route or own.route)
+    return config
 
 
 def baseline_for(options: argparse.Namespace, release: Release) -> SimulatedConfig:
@@ -141,12 +187,6 @@ def validate_saved(saved: SavedProfile, release: Release) -> ValidatedSpec:
         first = validated.problems[0]
         raise InputError(f"the SchedulerProfile {saved.name} is invalid at {first.field}; give one with --profile")
     return validated
-
-
-def main_profile(snapshot: Snapshot, replay: ReplayInput) -> SavedProfile | None:
-    """Return the profile that serves the scheduler name which most Pods use."""
-    [(name, _)] = Counter(pod.scheduler_name for pod in replay.replayed).most_common(1)
-    return snapshot.profile_serving(name)
 
 
 def run_interruptibly(job: Coroutine[Any, Any, T]) -> T:

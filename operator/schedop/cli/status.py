@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from schedop.api.names import DEFAULT_SCHEDULERS
 from schedop.api.status import Reason, Status
-from schedop.cli.cluster_options import add_cluster_options, with_cluster
+from schedop.cli.cluster_options import add_cluster_options, kubectl_for, with_cluster
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
 from schedop.live.overview import overview
 from schedop.live.status_output import (
@@ -19,6 +19,8 @@ from schedop.live.status_output import (
     Unknown,
     UnservedOutput,
 )
+from schedop.live.unrouted import rollout_command
+from schedop.problems.errors import InputError
 from schedop.problems.output import say, warn
 from schedop.problems.text import counted
 
@@ -27,7 +29,7 @@ _GROUPS_SHOWN, _WORKLOADS_SHOWN = 8, 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="a profile or a scheduler name (default: all)")
-    add_output(parser, "text", *DATA_FORMATS)
+    add_output(parser, "text", *DATA_FORMATS, "commands")
     add_cluster_options(parser)
     parser.epilog = "Exits 0 if every profile shown is Ready, 1 if not, and 2 if the cluster cannot be asked."
 
@@ -41,6 +43,8 @@ def run(options: argparse.Namespace) -> int:
     found = with_cluster(options, lambda client: overview(client, options.name))
     if options.output in DATA_FORMATS:
         emit_data(options.output, found.text())
+    elif options.output == "commands":
+        say(*_restart_script(found, kubectl_for(options)))
     else:
         _show(found, options.name)
     if options.name and not found.profiles:
@@ -55,6 +59,19 @@ def _show(found: StatusOutput, name: str | None) -> None:
     if found.unserved:
         paragraphs.append(list(_unserved_lines(found.unserved)))
     say(*[line for paragraph in paragraphs for line in ("", *paragraph)][1:])
+
+
+def _restart_script(found: StatusOutput, kubectl: list[str]) -> Iterator[str]:
+    """Yield commands that restart one workload at a time. Restarting all at once packs much worse."""
+    yield "set -e"
+    for route in (each.route for each in found.profiles if each.route):
+        if isinstance(route, Unknown):
+            raise InputError(f"cannot list the workloads: {route.error}")
+        for each in route.not_moved:
+            steps = [rollout_command(verb, each.workload, kubectl) for verb in ("restart", "status")]
+            yield from (
+                filter(None, steps) if all(steps) else [f"# {each.workload} moves when its Pods are next created"]
+            )
 
 
 def _rows(label: str, *texts: str) -> Iterator[str]:
@@ -158,13 +175,15 @@ def _not_moved(route: RouteOutput | Unknown) -> Iterator[str]:
         return
     workloads = route.not_moved
     if workloads:
-        subject = "1 workload is" if len(workloads) == 1 else f"{len(workloads)} workloads are"
-        yield f"{subject} still on the default scheduler:"
+        verb = "is" if len(workloads) == 1 else "are"
+        yield f"{counted(len(workloads), 'selected workload')} {verb} still on the default scheduler:"
     for each in workloads[:_WORKLOADS_SHOWN]:
         advice = f"# {each.workload} moves when its Pods are next created"
         yield f"  {each.command or advice}"
     if rest := workloads[_WORKLOADS_SHOWN:]:
-        yield f"  and {len(rest)} more; -o json lists them"
+        yield f"  and {len(rest)} more"
+    if workloads[1:]:
+        yield "Restart one workload at a time; `-o commands` prints a script that does so."
 
 
 def _unserved_lines(unserved: list[UnservedOutput]) -> Iterator[str]:

@@ -1,36 +1,57 @@
 """`schedop tune`"""
 
 import argparse
-from collections.abc import Iterator
+from collections import Counter
+from typing import NamedTuple
 
 from schedop.api import names
 from schedop.cli import simulation_options as shared
 from schedop.cli.output_formats import add_output, emit_objects
+from schedop.gojson.values import Object
 from schedop.gojson.yaml_reader import read_documents
+from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
+from schedop.schedulers.release import Release
+from schedop.simulation.changing.reach import missing_facts
+from schedop.simulation.cluster.replay_input import ReplayInput
+from schedop.simulation.cluster.snapshot import SavedProfile, Snapshot, as_written
 from schedop.simulation.output.terminal import progress_bar
+from schedop.simulation.output.tuning import savings, search_account
+from schedop.simulation.over_time.load import HOURS, LOADS
+from schedop.simulation.over_time.run import over_time
+from schedop.simulation.over_time.saving import Saving
 from schedop.simulation.prices import read_prices
-from schedop.simulation.replay.config import simulated_config
-from schedop.simulation.report import NOTHING_MOVES, Result
-from schedop.simulation.tuning.candidate import comment
-from schedop.simulation.tuning.search import Search, SearchOptions, SearchResult
+from schedop.simulation.replay.config import SimulatedConfig, simulated_config
+from schedop.simulation.shrink.plan import Planning
+from schedop.simulation.tuning.candidate import Candidate, comment
+from schedop.simulation.tuning.existing import for_all_pods, with_tuning
+from schedop.simulation.tuning.search import Search, SearchOptions
+from schedop.simulation.tuning.variants import running_sample_of
+
+_USUAL_NAME, _RUNS_OVER_TIME = "tuned", 2
+
+
+class _Present(NamedTuple):
+    """The config to beat, and the whole SchedulerProfile if the tuned settings go into that profile."""
+
+    config: SimulatedConfig | None = None
+    profile: Object | None = None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_replay_options(parser, runs=6)
-    parser.add_argument("--minimise", "--minimize", choices=["nodes", "cores", "gpus", "cost"], default="nodes")
     parser.add_argument(
-        "--zone-allowance",
-        type=int,
-        default=10,
-        metavar="PERCENT",
-        help="the share of workloads that may lose a zone (default: 10)",
+        "--minimise",
+        "--minimize",
+        choices=["nodes", "cores", "gpus", "cost"],
+        help="the figure to lower (default: cost with --prices, or else cores)",
     )
+    shared.add_zone_allowance(parser)
     parser.add_argument(
-        "-f", "--profile", metavar="FILE", help="the config to beat (default: the config that serves most Pods)"
+        "-f", "--profile", metavar="FILE", help="the profile to tune (default: the profile that serves most Pods)"
     )
-    parser.add_argument("--name", default="tuned", help="the name of the printed profile (default: tuned)")
+    parser.add_argument("--name", help=f"the name of a new profile (default: the tuned profile's, or {_USUAL_NAME})")
     add_output(parser, "yaml", "json")
     parser.epilog = "Exits 0 with a profile, 1 if nothing beats the current config, and 2 if it cannot simulate."
 
@@ -38,32 +59,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     _check(options)
     snapshot, release = shared.snapshot_for(options)
-    replay = shared.input_from_options(snapshot, options)
-    prices = read_prices(options.prices, replay) if options.prices else None
-    default, present, saved = shared.baseline_for(options, release), None, shared.main_profile(snapshot, replay)
-    if options.profile:
-        present = shared.configs_in([options.profile], options, release, default)[0]
-    elif saved:
-        present = simulated_config(saved.name, shared.validate_saved(saved, release), options.binary, default)
-    with progress_bar(None) as advance:
-        search_options = SearchOptions(
-            replay,
-            release,
-            options.binary,
-            prices,
-            options.minimise,
-            options.zone_allowance,
-            options.seed,
-            options.runs,
-            advance,
-        )
-        outcome = shared.run_interruptibly(Search(search_options).run(default, present))
-
-    account = list(_account(search_options, outcome))
-    warn(*account, *(f"Note: {note}" for note in (NOTHING_MOVES, *replay.notes, *outcome.present.notes)))
-    if not (outcome.candidate and outcome.is_better):
+    given = _from_file(options, release) if options.profile else None
+    served = given.config.profiles_by_name if given and given.config else ()
+    replay = shared.input_from_options(snapshot, options, served)
+    if not replay.replayed:
+        warn("No Pod can move, so no config saves anything.", *(f"Note: {note}" for note in replay.notes))
         return 1
-    document = "".join(f"{line}\n" for text in account for line in comment(text)) + outcome.candidate.text(options.name)
+    return _tune(options, replay, release, given or _from_snapshot(snapshot, replay, options, release))
+
+
+def _tune(options: argparse.Namespace, replay: ReplayInput, release: Release, present: _Present) -> int:
+    prices = read_prices(options.prices, replay) if options.prices else None
+    default, figure = shared.baseline_for(options, release), options.minimise or ("cost" if prices else "cores")
+    with progress_bar("Searching", None, "Pods") as advance:
+        settings = SearchOptions(
+            replay, release, options.binary, prices, figure, options.zone_allowance, options.seed, options.runs, advance
+        )._replace(existing=present.profile["spec"] if present.profile else None)
+        search = Search(settings)
+        outcome = shared.run_interruptibly(search.run(default, present.config))
+    winner = outcome.candidate if outcome.is_better else None
+    account = [
+        *_savings(settings, default, search.simulated(winner) if winner else None),
+        "",
+        *search_account(settings, outcome),
+    ]
+    notes = (*missing_facts(replay.snapshot), *replay.notes, *outcome.present.notes)
+    warn(*account, *(f"Note: {note}" for note in notes))
+    if winner is None:
+        return 1
+    document = "".join(f"{line}\n" for text in account for line in (comment(text) if text else "#"))
+    document += _profile_text(winner, present.profile, options.name)
     if options.output == "json":
         emit_objects("json", [read_documents(document.encode())[0].value])
     else:
@@ -72,36 +97,59 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check(options: argparse.Namespace) -> None:
-    if not names.is_profile_name(options.name):
+    if options.name is not None and not names.is_profile_name(options.name):
         raise InputError(f"--name: {names.NAME_RULE}")
     if options.minimise == "cost" and not options.prices:
         raise InputError("--minimise cost needs --prices")
-    if not 0 <= options.zone_allowance <= 100:
-        raise InputError("--zone-allowance must be from 0 to 100")
     if options.runs < 2:
         raise InputError("--runs must be 2 or more, so that the winner is confirmed in another order of Pods")
 
 
-def _account(search_options: SearchOptions, outcome: SearchResult) -> Iterator[str]:
-    def figures(result: Result) -> str:
-        shown = dict.fromkeys(["nodes", "cores", search_options.figure, "unplaced"])
-        return ", ".join(f"{name} {result.range(name)}" for name in shown)
+def _from_file(options: argparse.Namespace, release: Release) -> _Present:
+    checked = shared.checked_configs([options.profile], options, release)[0]
+    if checked.source.value.get("kind") != names.KIND:
+        return _Present(simulated_config(shared.name_of(checked), checked.validated, options.binary))
+    whole = as_written(checked.source.value)
+    saved = SavedProfile(checked.source.name, whole["spec"])
+    return _Present(_for_all_pods(saved, options, release), whole if options.name in (None, saved.name) else None)
 
-    replay, where = search_options.replay, " on a sample" if outcome.is_sampled else ""
-    yield f"Tuned for {len(replay.replayed):,} Pods on {len(replay.nodes):,} nodes by {outcome.default.scheduler}."
-    yield f"{outcome.tried} configs were tried{where}."
-    yield f"These ranges are of {search_options.runs} further runs, with fresh seeds and other orders of Pods."
-    yield f"The default config: {figures(outcome.default)}."
-    if outcome.present is not outcome.default:
-        but = f", but {outcome.present_losses}" if any(outcome.present_losses) else ""
-        yield f"The current config, {outcome.present.name}: {figures(outcome.present)}{but}."
-    if outcome.tuned is None:
-        yield "Nothing beats the current config: the best candidates place fewer Pods or spread worse than the default."
-    elif not outcome.is_better:
-        yield f"Nothing beats the current config by more than noise. The best has {figures(outcome.tuned)}."
-    else:
-        yield f"This config: {figures(outcome.tuned)}."
-        yield (
-            "Beside the default config, no more Pods are unplaced, no workload is newly on one node, and at most "
-            f"{search_options.zone_percent}% of workloads lose a zone."
-        )
+
+def _from_snapshot(snapshot: Snapshot, replay: ReplayInput, options: argparse.Namespace, release: Release) -> _Present:
+    """Choose the profile that the printed profile would replace, or else the profile that serves most Pods."""
+    [(commonest, _)] = Counter(pod.scheduler_name for pod in replay.replayed).most_common(1)
+    by_name, serving = {each.name: each for each in snapshot.profiles or ()}, snapshot.profile_serving(commonest)
+    saved = by_name.get(options.name, serving) if options.name else serving or by_name.get(_USUAL_NAME)
+    if saved is None:
+        return _Present()
+    is_replaced = options.name in (None, saved.name)
+    if is_replaced and saved.name not in snapshot.whole_profiles:
+        advice = "give its file with --profile, or give --name for a new profile"
+        raise InputError(f"the snapshot does not have all fields of the profile {saved.name}; {advice}")
+    return _Present(
+        _for_all_pods(saved, options, release), snapshot.whole_profiles[saved.name] if is_replaced else None
+    )
+
+
+def _for_all_pods(saved: SavedProfile, options: argparse.Namespace, release: Release) -> SimulatedConfig:
+    validated = shared.validate_saved(saved._replace(spec=for_all_pods(saved.spec)), release)
+    return simulated_config(saved.name, validated, options.binary)
+
+
+def _savings(settings: SearchOptions, default: SimulatedConfig, tuned: SimulatedConfig | None) -> list[str]:
+    sample, prices, saving = running_sample_of(settings.replay), settings.prices, None
+    seeds = range(settings.seed, settings.seed + _RUNS_OVER_TIME)
+    with progress_bar("Trying to remove nodes", None, "Pods") as advance:
+        plan = shared.run_interruptibly(Planning(sample, default, prices, seeds, settings.zone_percent, advance).plan())
+    if tuned:
+        with progress_bar("Running the days", 2 * HOURS * len(LOADS) * len(seeds), "hours") as advance:
+            ours, usual = shared.run_interruptibly(over_time(sample, [tuned, default], seeds, prices, advance))
+        saving = Saving.of(ours, usual, has_prices=prices is not None)
+    return list(savings(plan, saving, is_sampled=sample is not settings.replay))
+
+
+def _profile_text(winner: Candidate, existing: Object | None, name: str | None) -> str:
+    if existing is None:
+        return winner.text(name or _USUAL_NAME)
+    words = f"Only the scoring of this profile has changed. It now {winner.summary}. The figures are for all Pods."
+    heading = "".join(f"{line}\n" for line in comment(words))
+    return heading + to_yaml(existing | {"spec": with_tuning(existing["spec"], winner.spec())})

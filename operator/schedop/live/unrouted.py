@@ -35,13 +35,15 @@ async def unrouted_workloads(client: Client, rules: Sequence[RouteRule]) -> dict
             counts[rule.profile, workload_of(metadata) or f"{metadata['namespace']}/Pod/{metadata['name']}"] += 1
     found: dict[str, list[UnroutedWorkload]] = {rule.profile: [] for rule in rules}
     for (profile, workload), count in sorted(counts.items()):
-        found[profile].append(UnroutedWorkload(workload=workload, pods=count, command=restart_command(workload)))
+        found[profile].append(
+            UnroutedWorkload(workload=workload, pods=count, command=rollout_command("restart", workload))
+        )
     return found
 
 
-def restart_command(workload: str) -> str | None:
-    """Return the command that restarts a workload, or None if that would lose work or kubectl cannot do it."""
+def rollout_command(verb: str, workload: str, kubectl: Sequence[str] = ("kubectl",)) -> str | None:
+    """Return a `kubectl rollout` command, or None if a restart would lose work or kubectl cannot do it."""
     namespace, kind, name = workload.split("/", 2)
     if kind not in ("Deployment", "StatefulSet"):
         return None
-    return shlex.join(["kubectl", "rollout", "restart", f"{kind.lower()}/{name}", "-n", namespace])
+    return shlex.join([*kubectl, "rollout", verb, f"{kind.lower()}/{name}", "-n", namespace])

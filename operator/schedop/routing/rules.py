@@ -69,7 +69,7 @@ def _group_of(metadata: Object) -> str:
     return _SCHEDULED_JOB.sub(r"\1", workload_of(metadata) or alone)
 
 
-def _claims_a_device(spec: Object) -> bool:
+def claims_a_device(spec: Object) -> bool:
     containers = [*list_at(spec, "containers"), *list_at(spec, "initContainers")]
     asked = (name for each in containers for part in ("requests", "limits") for name in map_at(each, "resources", part))
     return bool(spec.get(DEVICE_CLAIM_FIELD)) or any(name.startswith(_DEVICE_CLASS_PREFIX) for name in asked)
@@ -83,7 +83,7 @@ def _exemption(metadata: Object, spec: Object) -> str | None:
         "it belongs to a DaemonSet or a node": controller_of(metadata).get("kind") in ("DaemonSet", "Node"),
         "its namespace is the system's": namespace.startswith(SYSTEM_PREFIXES) or namespace in OWN_NAMESPACES,
         "it has a system priority class": (spec.get("priorityClassName") or "").startswith(SYSTEM_CLASS_PREFIX),
-        "it has a device claim": _claims_a_device(spec),
+        "it has a device claim": claims_a_device(spec),
         "it belongs to a native Pod group": any(spec.get(field) is not None for field in POD_GROUP_FIELDS),
         "it opts out by label": _opts_out(map_at(metadata, "labels")),
     }

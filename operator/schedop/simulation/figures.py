@@ -9,7 +9,8 @@ from schedop.simulation.cluster.objects import Node, Pod, gpus_in
 from schedop.simulation.cluster.replay_input import ReplayInput
 
 Placements = Mapping[str, str | None]
-Prices = Mapping[str, float]
+# By instance type: one hourly price, or a price for each capacity type.
+Prices = Mapping[str, float | Mapping[str, float]]
 
 # By their names in the JSON and in --fail-if. Less is better in each.
 TITLES = {
@@ -50,9 +51,18 @@ class RunMetrics(NamedTuple):
         }
 
 
+def price_of(node: Node, prices: Prices) -> float:
+    price = prices[node.instance_type]
+    return price[node.capacity_type] if isinstance(price, Mapping) else price
+
+
 def current_metrics(replay: ReplayInput, prices: Prices | None) -> RunMetrics:
-    placements = {pod.key: pod.node if pod.node in replay.all_nodes else None for pod in replay.replayed}
-    return metrics_of(replay._replace(nodes=list(replay.all_nodes.values())), placements, prices, None)
+    """Measure the cluster as it is. Its cost includes the empty nodes, which are paid for too."""
+    nodes = list(replay.all_nodes.values())
+    metrics = metrics_of(replay._replace(nodes=nodes), {pod.key: pod.node for pod in replay.replayed}, prices, None)
+    if prices is not None:
+        metrics.figures["cost"] = tidy(sum(price_of(node, prices) for node in nodes))
+    return metrics
 
 
 def metrics_of(
@@ -61,13 +71,13 @@ def metrics_of(
     """Measure one run. `before` is the cluster as it is now, against which lost zones are counted."""
     placed = list(_placed(replay, placements))
     movable = [(pod, node) for pod, node in placed if not pod.is_node_bound]
-    used = {node for _, node in movable}
+    used = {node for _, node in movable} | {node.name for node in replay.nodes if node.name in replay.held}
     metrics = RunMetrics({}, _load(replay, placed), used, _spreads(replay, movable))
     figures = _totals([node for node in replay.nodes if node.name in used], metrics.load, prices)
     figures["unplaced"] = sum(node is None for node in placements.values())
     figures["onOneNode"] = len(metrics.on_one_node)
     figures["loseZone"] = len(metrics.losing_a_zone(before or metrics))
-    return metrics._replace(figures={name: _tidy(value) for name, value in figures.items()})
+    return metrics._replace(figures={name: tidy(value) for name, value in figures.items()})
 
 
 def _load(replay: ReplayInput, placed: list[tuple[Pod, str]]) -> dict[str, Amounts]:
@@ -101,7 +111,7 @@ def _totals(used: list[Node], load: dict[str, Amounts], prices: Prices | None) -
         "idleGpus": sum(max(gpus_in(node.allocatable) - gpus_in(load[node.name]), 0) for node in used),
     }
     if prices is not None:
-        totals["cost"] = sum(prices[node.instance_type] for node in used)
+        totals["cost"] = sum(price_of(node, prices) for node in used)
     return totals
 
 
@@ -111,7 +121,7 @@ def _placed(replay: ReplayInput, placements: Placements) -> Iterator[tuple[Pod, 
     yield from ((pod, node) for pod in replay.replayed if (node := placements[pod.key]))
 
 
-def _tidy(value: float) -> float:
+def tidy(value: float) -> float:
     rounded = round(value, 4)
     return int(rounded) if rounded == int(rounded) else rounded
 
@@ -128,6 +138,9 @@ class Range(NamedTuple):
     def against(self, other: "Range") -> int:
         """Return -1 if this range is wholly below the other, 1 if wholly above, and 0 if they overlap."""
         return (self.least > other.most) - (self.most < other.least)
+
+    def rounded(self) -> "Range":
+        return Range(round(self.least, 1), round(self.most, 1))
 
     def __str__(self) -> str:
         least, most = (f"{each:,.0f}" if each >= 100 else f"{round(each, 2):g}" for each in self)

@@ -1,11 +1,16 @@
 """The result of `schedop simulate`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from schedop.gojson.values import list_at
+from schedop.problems.text import counted
+from schedop.simulation.changing.reach import missing_facts
 from schedop.simulation.cluster.replay_input import ReplayInput
 from schedop.simulation.figures import TITLES, Placements, Prices, Range, RunMetrics, current_metrics, metrics_of
+from schedop.simulation.over_time.run import ABOUT_THE_MODEL, OverTime
+from schedop.simulation.over_time.saving import Saving
 from schedop.simulation.replay.config import SimulatedConfig
 from schedop.simulation.replay.runs import Job, Run, replay_all
 
@@ -13,7 +18,8 @@ NOTHING_MOVES = (
     "Running Pods do not move by themselves. A single replay shows the nodes in use once every Pod has been recreated. "
     "That is no saving over a node autoscaler, which shrinks the default config's cluster too."
 )
-_ALWAYS_LEFT_OUT = [NOTHING_MOVES, "Preemption, extenders, live load metrics and autoscalers are not simulated."]
+_NOT_SIMULATED = "Preemption, extenders and live load metrics are not simulated."
+_NO_AUTOSCALER = "--autoscaler says what a config saves beside an autoscaler."
 _GPU_FIGURES = ("gpus", "idleGpus")
 
 
@@ -23,9 +29,19 @@ class Result(NamedTuple):
     runs: list[Run]
     scheduler: str = ""
     notes: Sequence[str] = ()
+    over_time: OverTime | None = None
+
+    def values(self, figure: str) -> list[float]:
+        """Return a figure of each run. A figure over time is named after its load, as in `busy.cores`."""
+        load, _, name = figure.rpartition(".")
+        return (
+            self.over_time.values(load, name)
+            if load and self.over_time
+            else [each.figures[name] for each in self.run_metrics]
+        )
 
     def range(self, figure: str) -> Range:
-        return Range.of(self.run_metrics, figure)
+        return Range(min(self.values(figure)), max(self.values(figure)))
 
     @property
     def placements(self) -> Placements:
@@ -72,14 +88,30 @@ class Report(NamedTuple):
 
     @property
     def left_out(self) -> list[str]:
-        return [*_ALWAYS_LEFT_OUT, *self.replay.notes]
+        about_time = (
+            [ABOUT_THE_MODEL, *missing_facts(self.replay.snapshot)] if self.default.over_time else [_NO_AUTOSCALER]
+        )
+        return [NOTHING_MOVES, *about_time, _NOT_SIMULATED, *self.replay.notes]
+
+    def with_days(self, days: list[OverTime]) -> "Report":
+        """Add the runs over time of the default config and of each other config."""
+        default, *results = (each._replace(over_time=own) for each, own in zip(self.columns[1:], days, strict=True))
+        return self._replace(default=default, results=results)
+
+    def saving(self, result: Result) -> str | None:
+        """Describe what a result saves beside an autoscaler, if that was simulated."""
+        if result is self.default or result.over_time is None or self.default.over_time is None:
+            return None
+        return Saving.of(result.over_time, self.default.over_time, has_prices="cost" in self.figures).sentence(
+            "this config"
+        )
 
     @property
     def headline(self) -> str:
         seeds = f"seeds {self.seeds[0]} to {self.seeds[-1]}" if self.seeds[1:] else f"seed {self.seeds[0]} alone"
         schedulers = " and ".join(dict.fromkeys(each.scheduler for each in self.columns[1:]))
-        pods, nodes = len(self.replay.replayed), len(self.replay.nodes)
-        return f"{pods:,} Pods replayed on {nodes:,} nodes by {schedulers}, with {seeds}"
+        pods, nodes = counted(len(self.replay.replayed), "Pod"), counted(len(self.replay.nodes), "node")
+        return f"{pods} replayed on {nodes} by {schedulers}, with {seeds}"
 
     def comparison(self, result: Result) -> str:
         """Describe how a result differs from the default config.
@@ -87,7 +119,7 @@ class Report(NamedTuple):
         Only ranges that do not overlap count as a difference.
         """
         if result is self.default:
-            return "the config that a cluster's own scheduler has"
+            return "this is the config of the cluster's own scheduler"
         if not self.seeds[1:]:
             return "one run cannot tell a difference from noise"
         signs = {name: result.range(name).against(self.default.range(name)) for name in self.figures}
@@ -107,6 +139,17 @@ def _lowered(title: str) -> str:
     )
 
 
+def _missing_labels(config: SimulatedConfig, replay: ReplayInput) -> Iterator[str]:
+    """Describe the default constraints that lack their label. One missing label switches off all of them on a node."""
+    profiles = config.profiles_by_name.values()
+    constraints = (
+        each for profile in profiles for each in list_at(profile.args.get("PodTopologySpread"), "defaultConstraints")
+    )
+    for key in sorted({each["topologyKey"] for each in constraints}):
+        if lacking := sum(key not in node.labels for node in replay.nodes):
+            yield f"The label {key} is missing on {counted(lacking, 'node')}, so the config's spreading is off there."
+
+
 async def simulate(
     replay: ReplayInput,
     configs: list[SimulatedConfig],
@@ -120,6 +163,7 @@ async def simulate(
     for simulated in configs:
         own = [next(runs) for _ in seeds]
         run_metrics = [metrics_of(replay, run.placements, prices, now) for run in own]
-        results.append(Result(simulated.name, run_metrics, own, simulated.scheduler, simulated.notes))
+        notes = [*simulated.notes, *_missing_labels(simulated, replay)]
+        results.append(Result(simulated.name, run_metrics, own, simulated.scheduler, notes))
     standing = Run({pod.key: pod.node for pod in replay.replayed}, {})
     return Report(replay, seeds, Result("current", [now], [standing]), results[0], results[1:])

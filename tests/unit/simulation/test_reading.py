@@ -18,7 +18,7 @@ from tests.support.generated import ZONE, container, lone_pod, node, saved, work
 from tests.support.harness import profile
 from tests.support.offline import table
 
-OBJECTS = [node("a", 4, "zone-a"), node("b", 4, "zone-b"), *workload("web", 2, nodeName="a")]
+OBJECTS = [node("a", 4, "zone-a"), node("b", 4, "zone-b"), *workload("web", 2)]
 LISTED = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
 
 

@@ -27,7 +27,7 @@ def tuned(monkeypatch, in_the_search, on_fresh_runs, present=None):
         return [Result(each, [known[each] for _ in seeds], []) for each in configs]
 
     monkeypatch.setattr(Search, "_results", results)
-    monkeypatch.setattr(Search, "_simulated", lambda self, candidate: candidate.packing_weight)
+    monkeypatch.setattr(Search, "simulated", lambda self, candidate: candidate.packing_weight)
     monkeypatch.setattr(search, "current_metrics", lambda replay, prices: None)
     monkeypatch.setattr(search, "sample_of", lambda replay: replay)
     monkeypatch.setattr(search, "first_candidate", lambda replay: FIRST)

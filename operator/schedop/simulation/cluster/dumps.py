@@ -55,8 +55,6 @@ def _add_file(snapshot: Snapshot, file: DumpFile) -> int:
         if kinds := _kinds_in_path(file.member):  # A dump has many other files, and some are not what they seem.
             snapshot.skipped.append(Skipped(kinds[0], f"file {file.member}", f"the file {failure}"))
         return 0
-    if about := map_at(documents, 0, "schedop"):
-        _add_header(snapshot, about)
     for kind, count in Counter(kind for kind, _ in found).items():
         check_size(kind, count)
     for kind, each in found:
@@ -64,6 +62,8 @@ def _add_file(snapshot: Snapshot, file: DumpFile) -> int:
             snapshot.add(kind, each)
         elif kind in SCHEMAS:
             snapshot.objects.setdefault(kind, {})
+    if about := map_at(documents, 0, "schedop"):
+        _add_header(snapshot, about)
     return len(found)
 
 
@@ -136,5 +136,7 @@ def _add_header(snapshot: Snapshot, about: Object) -> None:
     snapshot.objects = {kind: {} for kind in SCHEMAS if kind in kinds} | snapshot.objects
     if names.KIND in kinds:
         snapshot.profiles = snapshot.profiles or []
+    whole = list_at(about, "wholeProfiles")
+    snapshot.whole_profiles = {name: each for name, each in snapshot.whole_profiles.items() if name in whole}
     for each in list_at(about, "skipped"):
         snapshot.skipped.append(Skipped(*(str(dig(each, field) or "") for field in Skipped._fields)))

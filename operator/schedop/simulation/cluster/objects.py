@@ -19,6 +19,23 @@ _PASSING_TAINTS = (
     "DeletionCandidateOf",
     "karpenter.sh/disrupt",
 )
+_POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "kops.k8s.io/instancegroup",
+    "nodepool",
+    "pool",
+)
+ON_DEMAND, SPOT = "on-demand", "spot"
+_SPOT_LABELS = {
+    "karpenter.sh/capacity-type": "spot",
+    "eks.amazonaws.com/capacityType": "SPOT",
+    "cloud.google.com/gke-spot": "true",
+    "cloud.google.com/gke-preemptible": "true",
+    "kubernetes.azure.com/scalesetpriority": "spot",
+}
 _USUAL_POD_LIMIT = "110"
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
@@ -73,6 +90,19 @@ class Node(NamedTuple):
     def instance_type(self) -> str:
         return self._label(INSTANCE_TYPE)
 
+    @property
+    def pool(self) -> str:
+        """Return the node's pool by the usual labels, or else its instance type."""
+        return next((self.labels[key] for key in _POOL_LABELS if self.labels.get(key)), self.instance_type)
+
+    @property
+    def capacity_type(self) -> str:
+        return SPOT if any(self.labels.get(key) == value for key, value in _SPOT_LABELS.items()) else ON_DEMAND
+
+    @property
+    def cores(self) -> float:
+        return self.allocatable.get("cpu", 0)
+
     def _label(self, key: str) -> str:
         return self.labels.get(key) or self.labels.get(_OLD_LABELS[key], "")
 
@@ -93,6 +123,8 @@ class Pod(NamedTuple):
     spec: Object
     # As in the snapshot.
     written: Object
+    # Whether the Pod's creator chose its node, so that no scheduler did.
+    is_pinned: bool
 
     @classmethod
     def of(cls, found: Object, priorities: Mapping[str, int]) -> Self:
@@ -112,6 +144,7 @@ class Pod(NamedTuple):
             metadata=metadata,
             spec=spec,
             written=found,
+            is_pinned=bool(spec.get("nodeName") and metadata.get("managedFields")),
         )
 
     @property
@@ -125,11 +158,6 @@ class Pod(NamedTuple):
     @property
     def is_static(self) -> bool:
         return _is_static(self.written)
-
-    @property
-    def is_pinned(self) -> bool:
-        """Return whether the Pod's creator chose its node, so that no scheduler did."""
-        return bool(self.node and self.metadata.get("managedFields"))
 
     @property
     def is_terminating(self) -> bool:

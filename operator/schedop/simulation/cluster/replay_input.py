@@ -1,17 +1,18 @@
 """A snapshot made ready for a replay: which nodes take part, which Pods stay, and which are placed anew."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from schedop.api.names import GKE_SCHEDULER
+from schedop.api.names import DEFAULT_SCHEDULER, GKE_SCHEDULER
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.pods.workloads import controller_of
 from schedop.problems.errors import InputError
-from schedop.problems.text import show
+from schedop.problems.text import show, some
 from schedop.routing.rules import RoutablePod, RouteRule, Routes
 from schedop.routing.selectors import Labels, Selector
 from schedop.simulation.cluster.fields import SCHEMAS
+from schedop.simulation.cluster.mobility import held_nodes, why_it_stays
 from schedop.simulation.cluster.objects import Node, Pod
 from schedop.simulation.cluster.shapes.storage import BIND_COMPLETED
 from schedop.simulation.cluster.snapshot import Snapshot
@@ -29,6 +30,8 @@ class Scope(NamedTuple):
     selector: Selector | None = None
     # Each is a node's name, or a selector.
     without_nodes: Sequence[str] = ()
+    # The scheduler names that are simulated. Pods with other names stay where they are.
+    scheduler_names: Collection[str] = (DEFAULT_SCHEDULER,)
 
     def covers(self, pod: Pod) -> bool:
         is_in_namespace = not self.namespaces or pod.metadata["namespace"] in self.namespaces
@@ -47,6 +50,9 @@ class ReplayInput(NamedTuple):
     others: dict[str, list[Object]]
     notes: list[str]
     namespace_labels: dict[str, Labels]
+    # The nodes that never count as saved, each with a sentence that says why.
+    held: dict[str, str]
+    snapshot: Snapshot
 
     def route_of(self, pod: Pod, rules: Iterable[RouteRule]) -> RouteRule | None:
         """Return the rule that would take a new Pod like this Pod."""
@@ -55,50 +61,70 @@ class ReplayInput(NamedTuple):
 
 
 def input_for_scope(snapshot: Snapshot, scope: Scope) -> ReplayInput:
-    """Prepare a replay of the Pods in scope. Pods on nodes that are taken away are always replayed."""
-    nodes, pods = nodes_of(snapshot), [pod for pod in pods_of(snapshot) if not pod.is_terminating]
+    """Prepare a replay of the Pods in scope that can move. Those on nodes that are taken away are always in scope."""
+    nodes, alive = nodes_of(snapshot), [pod for pod in pods_of(snapshot) if not pod.is_terminating]
+    places = {None, *nodes}
+    pods = [pod for pod in alive if pod.node in places]
     removed = _removed(nodes, scope.without_nodes)
-    gated = [pod for pod in pods if pod.spec.get("schedulingGates") and scope.covers(pod)]
-
-    def is_replayed(pod: Pod) -> bool:
-        return (
-            not pod.is_node_bound and not pod.spec.get("schedulingGates") and (scope.covers(pod) or pod.node in removed)
-        )
-
-    replay = staged(snapshot, nodes, pods, is_replayed)
-    if not replay.replayed:
-        raise InputError("there is no Pod to replay; DaemonSets' and static Pods stay where they are")
-    notes = [f"A scheduling gate kept {_count(gated)} out of the replay."] if gated else []
-    kept = [node for node in replay.nodes if node.name not in removed]
-    return replay._replace(nodes=kept, notes=[*replay.notes, *notes])
+    wanted = [pod for pod in pods if not pod.is_node_bound and (scope.covers(pod) or pod.node in removed)]
+    excluded = {pod.key: reason for pod in wanted if (reason := _why_not_replayed(pod, scope))}
+    replay = _staged(snapshot, nodes, pods, {pod.key for pod in wanted} - excluded.keys())
+    return replay._replace(
+        nodes=[node for node in replay.nodes if node.name not in removed],
+        notes=[*replay.notes, *_on_absent_nodes(alive, nodes), *_not_replayed(excluded)],
+        held=held_nodes(replay.nodes, pods, scope.scheduler_names),
+    )
 
 
-def staged(
-    snapshot: Snapshot, nodes: dict[str, Node], pods: list[Pod], is_replayed: Callable[[Pod], bool]
-) -> ReplayInput:
+def _why_not_replayed(pod: Pod, scope: Scope) -> str | None:
+    return "has a scheduling gate" if pod.spec.get("schedulingGates") else why_it_stays(pod, scope.scheduler_names)
+
+
+def _not_replayed(reasons: dict[str, str]) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for key, reason in reasons.items():
+        by_reason[reason].append(key)
+    for reason, keys in list(by_reason.items())[:_SKIPPED_SHOWN]:
+        yield f"A Pod that {reason} is left as it is: {some(keys, 3)}."
+
+
+def _on_absent_nodes(pods: list[Pod], nodes: dict[str, Node]) -> Iterator[str]:
+    if elsewhere := [pod for pod in pods if pod.node and pod.node not in nodes]:
+        absent = some(sorted({pod.node or "" for pod in elsewhere}))
+        yield f"The input lacks the node {absent}, so the replay leaves out {_count(elsewhere)} there."
+
+
+def _staged(snapshot: Snapshot, nodes: dict[str, Node], pods: list[Pod], keys: set[str]) -> ReplayInput:
     volumes = snapshot.objects.get("PersistentVolume", {})
     claims = {
         key: claim | {"metadata": claim["metadata"] | BOUND}
         for key, claim in snapshot.objects.get("PersistentVolumeClaim", {}).items()
         if ("", dig(claim, "spec", "volumeName")) in volumes
     }
-    chosen = sorted(filter(is_replayed, pods), key=_place_in_line)
+    chosen = sorted((pod for pod in pods if pod.key in keys), key=_place_in_line)
     replayed = [_with_known_volumes(pod, claims) for pod in chosen]
-    staying = [_with_known_volumes(pod, claims) for pod in pods if pod.node in nodes and not is_replayed(pod)]
+    staying = [_with_known_volumes(pod, claims) for pod in pods if pod.node and pod.key not in keys]
     others = {SCHEMAS[kind].kind.plural: snapshot.of(kind) for kind in _OTHER_KINDS}
     others |= {"persistentvolumeclaims": list(claims.values()), "namespaces": namespaces_of(snapshot, pods)}
     labels: dict[str, Labels] = {n["metadata"]["name"]: map_at(n, "metadata", "labels") for n in others["namespaces"]}
     notes = list(_gaps(snapshot, chosen))
     if stripped := [old for old, new in zip(chosen, replayed, strict=True) if old is not new]:
         notes.append(f"Volumes of {_count(stripped)} were ignored: they are ephemeral, unbound or not in the input.")
-    return ReplayInput(nodes, list(nodes.values()), staying, replayed, others, notes, labels)
+    return ReplayInput(nodes, list(nodes.values()), staying, replayed, others, notes, labels, {}, snapshot)
 
 
 def pods_of(snapshot: Snapshot) -> list[Pod]:
     """Return the snapshot's Pods, except those that have ended."""
     priorities = {each["metadata"]["name"]: each["value"] for each in snapshot.of("PriorityClass")}
     running = (each for each in snapshot.of("Pod") if dig(each, "status", "phase") not in ("Succeeded", "Failed"))
-    return [Pod.of(each, priorities) for each in running]
+    pods = (Pod.of(each, priorities) for each in running)
+    return [pod._replace(is_pinned=True) if _owner_names_a_node(snapshot, pod) else pod for pod in pods]
+
+
+def _owner_names_a_node(snapshot: Snapshot, pod: Pod) -> bool:
+    owner = controller_of(pod.metadata)
+    found = snapshot.find(owner.get("kind", ""), owner.get("name", ""), pod.namespace)
+    return bool(dig(found, "spec", "template", "spec", "nodeName"))
 
 
 def nodes_of(snapshot: Snapshot) -> dict[str, Node]:
@@ -175,8 +201,8 @@ def _gaps(snapshot: Snapshot, pods: list[Pod]) -> Iterator[str]:
             yield f"The input lacks the kind {kind}, so {effect}."
     if any(pod.spec.get("schedulerName") == GKE_SCHEDULER for pod in pods):
         yield "GKE's scheduler packs Pods in this cluster, unlike upstream's default config; see --baseline."
-    if claiming := [pod for pod in pods if pod.spec.get("resourceClaims")]:
-        yield f"The resource claims of {_count(claiming)} were ignored."
+    if snapshot.is_old:
+        yield "An earlier schedop saved the snapshot, so it does not show the Pods that were given their nodes."
 
 
 def _missing_owners(snapshot: Snapshot, pods: list[Pod]) -> Counter[str]:

@@ -27,11 +27,15 @@ LIMITS = {"Node": 5_000, "Pod": 150_000}
 # The set of fields that is kept. Earlier releases ignore the added fields, so the format stays the same.
 FIELDS = 2
 _LONGEST_NAME = 253
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class SavedProfile(NamedTuple):
     name: str
     spec: Object
+
+    def as_object(self) -> Object:
+        return as_written({"metadata": {"name": self.name}, "spec": self.spec})
 
     @property
     def scheduler_names(self) -> list[str]:
@@ -68,6 +72,8 @@ class Snapshot:
     is_whole: bool = field(default=False, compare=False)
     # Whether an earlier release saved the objects, without their conditions, claims' classes and eviction rules.
     is_old: bool = False
+    # The profiles that are known with all of their fields, by name. They are never saved.
+    whole_profiles: dict[str, Object] = field(default_factory=dict, compare=False)
     # The kinds that the user may not list.
     forbidden: list[str] = field(default_factory=list, compare=False)
 
@@ -93,6 +99,7 @@ class Snapshot:
         if kind == names.KIND:
             saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
             self.profiles = [*(each for each in self.profiles or () if each.name != saved.name), saved]
+            self.whole_profiles[saved.name] = as_written(found)
         if kind not in SCHEMAS:
             return
         same_kind = self.objects.setdefault(kind, {})
@@ -110,8 +117,11 @@ class Snapshot:
     def dump(self) -> Iterator[str]:
         """Yield the snapshot as JSON, with one object on each line, so that two snapshots can be compared."""
         kinds = [*self.objects, *([] if self.profiles is None else [names.KIND])]
-        about = {"format": FORMAT, "kubernetesVersion": str(self.release or ""), "kinds": kinds}
+        about: Object = {"format": FORMAT, "kubernetesVersion": str(self.release or ""), "kinds": kinds}
         about |= {"fields": FIELDS, "skipped": [each._asdict() for each in self.skipped]}
+        about["wholeProfiles"] = [
+            each.name for each in self.profiles or () if self.whole_profiles.get(each.name) == each.as_object()
+        ]
         yield f'{{"apiVersion": "v1", "kind": "List", "schedop": {json.dumps(about)}, "items": ['
         for number, item in enumerate(self._items()):
             yield ("," if number else "") + "\n" + json.dumps(item, separators=(",", ":"))
@@ -122,8 +132,16 @@ class Snapshot:
             yield from (
                 {"apiVersion": SCHEMAS[kind].kind.api_version, "kind": kind, **each} for each in objects.values()
             )
-        for name, spec in self.profiles or ():
-            yield {"apiVersion": names.API_VERSION, "kind": names.KIND, "metadata": {"name": name}, "spec": spec}
+        yield from (each.as_object() for each in self.profiles or ())
+
+
+def as_written(profile: Object) -> Object:
+    """Return a SchedulerProfile without its status and without what the API server and kubectl added."""
+    metadata = map_at(profile, "metadata")
+    annotations = {key: each for key, each in map_at(metadata, "annotations").items() if key != _LAST_APPLIED}
+    own = {"name": metadata.get("name"), "labels": metadata.get("labels"), "annotations": annotations}
+    header = {"apiVersion": names.API_VERSION, "kind": names.KIND}
+    return header | {"metadata": {key: each for key, each in own.items() if each}, "spec": map_at(profile, "spec")}
 
 
 def _name_of(found: Object) -> str:

@@ -24,6 +24,8 @@ class _Result(JsonOutput):
     lose_zone: list[str]
     left_out: list[str]
     placements: dict[str, str | None]
+    # By load, and then by figure.
+    over_time: dict[str, dict[str, _Figure]] | None
 
 
 class _Baselines(JsonOutput):
@@ -50,17 +52,20 @@ def json_of(report: Report, failures: list[str]) -> str:
 
 
 def _result(report: Report, result: Result) -> _Result:
-    figures = {}
-    for name in result.run_metrics[0].figures:
-        runs = [each.figures[name] for each in result.run_metrics]
-        figures[name] = _Figure(min=min(runs), max=max(runs), runs=runs)
+    def figure(name: str) -> _Figure:
+        runs = result.values(name)
+        return _Figure(min=min(runs), max=max(runs), runs=runs)
+
+    loads = result.over_time.runs if result.over_time else {}
     return _Result(
         name=result.name,
         scheduler=result.scheduler,
-        figures=figures,
+        figures={name: figure(name) for name in result.run_metrics[0].figures},
         unplaced=[_Unplaced(reason=reason, pods=pods) for reason, pods in result.unplaced],
         on_one_node=result.on_one_node,
         lose_zone=result.losing_a_zone(report.current.run_metrics[0]),
         left_out=list(result.notes),
         placements=dict(result.placements),
+        over_time={load: {name: figure(f"{load}.{name}") for name in runs[0].figures} for load, runs in loads.items()}
+        or None,
     )

@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from schedop.problems.text import safe
 from schedop.simulation.cluster.objects import Node, gpus_in
 from schedop.simulation.figures import RunMetrics
-from schedop.simulation.output.summary import table_of, unplaced_findings
+from schedop.simulation.output.chart import charts_of
+from schedop.simulation.output.summary import days_table_of, table_of, unplaced_findings
 from schedop.simulation.report import Report, Result
 
 _LEAST_HEIGHT, _MOST_HEIGHT = 14, 64
@@ -31,14 +32,20 @@ class _Zone(NamedTuple):
     boxes: list[_NodeBox]
 
 
+class _Pool(NamedTuple):
+    name: str
+    zones: list[_Zone]
+
+
 class _Placement(NamedTuple):
     nodes_used: int
-    zones: list[_Zone]
+    pools: list[_Pool]
 
 
 class _Section(NamedTuple):
     name: str
     comparison: str
+    saving: str | None
     after: _Placement
     at_risk: list[list[str]]
     findings: list[tuple[str, str]]
@@ -57,6 +64,8 @@ def page_of(report: Report) -> str:
     return environment.get_template("page.html.jinja").render(
         headline=report.headline,
         figures=table_of(report),
+        days=days_table_of(report),
+        charts=charts_of(report),
         has_gpus="gpus" in report.figures,
         has_lost_nodes=len(report.replay.nodes) < len(report.replay.all_nodes),
         now=_placement(report, report.current),
@@ -67,25 +76,24 @@ def page_of(report: Report) -> str:
 
 def _section(report: Report, result: Result) -> _Section:
     findings = [*unplaced_findings(result), *(("Note", note) for note in result.notes)]
-    return _Section(
-        result.name, report.comparison(result), _placement(report, result), _at_risk(report, result), findings
-    )
+    after, at_risk = _placement(report, result), _at_risk(report, result)
+    return _Section(result.name, report.comparison(result), report.saving(result), after, at_risk, findings)
 
 
 def _placement(report: Report, result: Result) -> _Placement:
-    """Describe each node after the first run, by zone, the largest nodes first."""
+    """Describe each node after the first run, by pool and zone, the largest nodes first."""
     metrics, whole_workloads = result.run_metrics[0], _whole_workloads(report, result)
-    nodes = sorted(report.replay.all_nodes.values(), key=_cores, reverse=True)
-    most_cores = _cores(nodes[0]) or 1
-    boxes: dict[str, list[_NodeBox]] = defaultdict(list)
+    nodes = sorted(report.replay.all_nodes.values(), key=lambda node: -node.cores)
+    boxes: dict[str, dict[str, list[_NodeBox]]] = defaultdict(lambda: defaultdict(list))
     for node in nodes:
-        boxes[node.zone].append(_box(node, metrics, whole_workloads[node.name], most_cores))
-    zones = [_Zone(zone, sum(box.name in metrics.used for box in boxes[zone]), boxes[zone]) for zone in sorted(boxes)]
-    return _Placement(len(metrics.used), zones)
+        boxes[node.pool][node.zone].append(_box(node, metrics, whole_workloads[node.name], nodes[0].cores or 1))
 
+    def zones(pool: str) -> list[_Zone]:
+        return [
+            _Zone(zone, sum(box.name in metrics.used for box in own), own) for zone, own in sorted(boxes[pool].items())
+        ]
 
-def _cores(node: Node) -> float:
-    return node.allocatable.get("cpu", 0)
+    return _Placement(len(metrics.used), [_Pool(pool, zones(pool)) for pool in sorted(boxes)])
 
 
 def _whole_workloads(report: Report, result: Result) -> dict[str, list[str]]:
@@ -108,8 +116,8 @@ def _box(node: Node, metrics: RunMetrics, whole_workloads: list[str], most_cores
     sizes = {name: (load.get(name, 0), node.allocatable.get(name, 0)) for name in ("cpu", "memory")}
     sizes["gpu"] = gpus_in(load), gpus_in(node.allocatable)
     shares = {name: requested / allocatable for name, (requested, allocatable) in sizes.items() if allocatable}
-    height = round(max(_LEAST_HEIGHT, _MOST_HEIGHT * _cores(node) / most_cores))
-    return _NodeBox(node.name, _cores(node), state, height, shares, whole_workloads)
+    height = round(max(_LEAST_HEIGHT, _MOST_HEIGHT * node.cores / most_cores))
+    return _NodeBox(node.name, node.cores, state, height, shares, whole_workloads)
 
 
 def _at_risk(report: Report, result: Result) -> list[list[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from schedop.problems.text import some
 from schedop.simulation.figures import TITLES
+from schedop.simulation.over_time import run
 from schedop.simulation.report import Report, Result
 
 _REASONS_SHOWN = 5
@@ -13,6 +14,24 @@ def table_of(report: Report) -> list[list[str]]:
     """Return the table of figures. The first row has the columns' names."""
     rows = [[TITLES[name], *(str(each.range(name)) for each in report.columns)] for name in report.figures]
     return [["", *(each.name for each in report.columns)], *rows]
+
+
+def days_table_of(report: Report) -> list[list[str]]:
+    """Return the table of figures beside an autoscaler, or no rows if that was not simulated."""
+    if report.default.over_time is None:
+        return []
+    columns, rows = report.columns[1:], []
+    for load, (first, *_) in report.default.over_time.runs.items():
+        for name in first.figures:
+            ranges = [each.range(f"{load}.{name}") for each in columns]
+            if name != "pending" or any(each.most for each in ranges):
+                rows.append(
+                    [
+                        f"{load.capitalize()}: {run.TITLES[name]}",
+                        *(str(each if name == "cost" else each.rounded()) for each in ranges),
+                    ]
+                )
+    return [["Beside an autoscaler", *(each.name for each in columns)], *rows]
 
 
 def findings(report: Report, result: Result) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from schedop.problems.output import say
 from schedop.problems.text import safe
-from schedop.simulation.output.summary import findings, table_of
+from schedop.simulation.output.summary import days_table_of, findings, table_of
 from schedop.simulation.report import Report
 
 # Nothing is folded for a pipe or a file.
@@ -33,16 +33,21 @@ def show_table(rows: list[list[str]]) -> None:
 def show_report(report: Report) -> None:
     say(f"{report.headline}.", "")
     show_table(table_of(report))
+    if days := days_table_of(report):
+        say("")
+        show_table(days)
     for result in report.shown:
-        say("", f"{result.name}: {report.comparison(result)}.")
+        say("", f"{result.name}, in a single replay: {report.comparison(result)}.")
+        say(*(f"  {each}" for each in [report.saving(result)] if each))
         say(*(f"  {words}: {rest}" for words, rest in findings(report, result)))
     say("", "Notes:", *(f"  - {note}" for note in report.left_out))
 
 
 @contextmanager
-def progress_bar(total: int | None) -> Iterator[Callable[[int], None]]:
+def progress_bar(title: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
     """Show a progress bar on standard error, if that is a terminal."""
-    console, columns = Console(stderr=True), (BarColumn(), TextColumn("{task.completed:,} Pods"), TimeElapsedColumn())
-    with Progress("Replaying", *columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    console, count = Console(stderr=True), TextColumn(f"{{task.completed:,}} {unit}")
+    columns = title, BarColumn(), count, TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=total)
-        yield lambda count: bar.advance(task, count)
+        yield lambda done: bar.advance(task, done)

@@ -4,8 +4,9 @@ import asyncio
 import json
 import os
 import random
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from schedop.gojson.values import Object
 from schedop.schedulers.kube_scheduler.messages import filter_reasons
@@ -17,6 +18,7 @@ from schedop.simulation.replay.session import lists_of, session
 RANKING = {"prioritizeVerb": "rank", "weight": 1}
 # Each run holds the whole cluster, so large ones take turns.
 _PODS_AT_ONCE = 100_000
+T = TypeVar("T")
 
 
 class Run(NamedTuple):
@@ -45,13 +47,18 @@ class TieBreak:
 
 
 async def replay_all(jobs: Sequence[Job], advance: Callable[[int], None]) -> list[Run]:
-    """Run the jobs, several at a time. `advance` is called with the number of Pods that were tried."""
+    """Run the jobs. `advance` is called with the number of Pods that were tried."""
     largest = max(len(job.replay.replayed) + len(job.replay.staying) for job in jobs)
-    slots = asyncio.Semaphore(max(1, min(os.cpu_count() or 1, _PODS_AT_ONCE // max(largest, 1))))
+    return await in_parallel([partial(run_job, job, advance) for job in jobs], largest)
 
-    async def in_turn(job: Job) -> Run:
+
+async def in_parallel(jobs: Sequence[Callable[[], Awaitable[T]]], pods_each: int) -> list[T]:
+    """Run jobs that each start a scheduler, as many at a time as the cores and the memory allow."""
+    slots = asyncio.Semaphore(max(1, min(os.cpu_count() or 1, _PODS_AT_ONCE // max(pods_each, 1))))
+
+    async def in_turn(job: Callable[[], Awaitable[T]]) -> T:
         async with slots:
-            return await run_job(job, advance)
+            return await job()
 
     tasks = [asyncio.create_task(in_turn(job)) for job in jobs]
     try:

@@ -44,6 +44,11 @@ class Candidate(NamedTuple):
         spec: Object = read_documents(self.text("tuned").encode())[0].value["spec"]
         return spec
 
+    @property
+    def summary(self) -> str:
+        preference = f", and prefers {self.preference.words}" if self.preference else ""
+        return f"fills the fullest nodes by {' and '.join(self.resources)}, spreads {self.spreading.words}{preference}"
+
     def text(self, name: str) -> str:
         """Return the candidate as a SchedulerProfile in YAML, with comments that explain each setting."""
         return _template().render(self._asdict(), name=name, api_version=names.API_VERSION, kind=names.KIND)

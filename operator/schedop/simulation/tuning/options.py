@@ -8,7 +8,7 @@ from schedop.gojson.gotypes import is_label_key, label_value
 from schedop.problems.problem import ROOT
 from schedop.simulation.cluster.objects import HOST, INSTANCE_TYPE, ZONE, Node, gpus_in, is_gpu
 from schedop.simulation.cluster.replay_input import ReplayInput
-from schedop.simulation.figures import Prices
+from schedop.simulation.figures import Prices, price_of
 from schedop.simulation.tuning.candidate import Candidate, Preference, Spreading
 
 # Up to this many, the scheduler scores every node anyway.
@@ -50,10 +50,11 @@ def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preferenc
     if label is None:
         return
     by_name = ", by name, since not all have an instance type" if label == HOST else ""
-    for words, merit in _merits(prices).items():
+    for words, merit in _merits(nodes, prices).items():
         classes = defaultdict(set)
-        for node in nodes:
-            classes[merit(node)].add(node.labels[label])
+        # Nodes of one type can differ, as in their prices. The type gets the merit of its best node.
+        for value, best in {node.labels[label]: merit(node) for node in sorted(nodes, key=merit)}.items():
+            classes[best].add(value)
         # The last class needs no term.
         ranked = [tuple(sorted(classes[each])) for each in sorted(classes, reverse=True)][:-1][:_MOST_RANKS]
         for count in sorted({1, len(ranked)}) if ranked else ():
@@ -61,21 +62,20 @@ def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preferenc
             yield Preference(f"the nodes with {words}{by_name}", label, ranks)
 
 
-def _merits(prices: Prices | None) -> dict[str, Callable[[Node], float]]:
+def _merits(nodes: list[Node], prices: Prices | None) -> dict[str, Callable[[Node], float]]:
     """Return the ways to rank nodes, by their descriptions. A higher value is better."""
+    largest = {node.pool: node.cores for node in sorted(nodes, key=lambda node: node.cores)}
     merits: dict[str, Callable[[Node], float]] = {
         "the most cores": lambda node: round(node.allocatable.get("cpu", 0)),
+        "the most cores and no GPU": lambda node: 0 if gpus_in(node.allocatable) else round(node.cores),
         "the most memory": lambda node: round(node.allocatable.get("memory", 0) / 2**32),
+        "the most cores in their pool": lambda node: round(node.cores / (largest[node.pool] or 1), 1),
         "the most GPUs": lambda node: gpus_in(node.allocatable),
         "the fewest GPUs": lambda node: -gpus_in(node.allocatable),
     }
     if prices:
-        merits["the cheapest cores"] = lambda node: (
-            -round(prices[node.instance_type] / (node.allocatable.get("cpu") or 1), 3)
-        )
-        merits["the cheapest GPUs"] = lambda node: round(
-            gpus_in(node.allocatable) / (prices[node.instance_type] or 1), 2
-        )
+        merits["the cheapest cores"] = lambda node: -round(price_of(node, prices) / (node.cores or 1), 3)
+        merits["the cheapest GPUs"] = lambda node: round(gpus_in(node.allocatable) / (price_of(node, prices) or 1), 2)
     return merits
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from schedop.gojson.values import Object
+from schedop.problems.errors import InputError
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import validate_spec
 from schedop.simulation.cluster.replay_input import ReplayInput
@@ -13,11 +15,12 @@ from schedop.simulation.replay.config import SimulatedConfig, simulated_config
 from schedop.simulation.replay.runs import Job, replay_all
 from schedop.simulation.report import Result
 from schedop.simulation.tuning.candidate import Candidate
+from schedop.simulation.tuning.existing import for_all_pods, with_tuning
 from schedop.simulation.tuning.guards import Losses, losses
 from schedop.simulation.tuning.options import first_candidate, options_for
 from schedop.simulation.tuning.variants import reordered, sample_of
 
-_SEARCH_RUNS, _PASSES, _FINALISTS = 2, 2, 4
+_SEARCH_RUNS, _STARTS, _PASSES, _FINALISTS = 2, 3, 2, 4
 
 
 class SearchOptions(NamedTuple):
@@ -30,6 +33,8 @@ class SearchOptions(NamedTuple):
     seed: int
     runs: int
     advance: Callable[[int], None]
+    # The spec of the profile that is tuned, if that profile exists.
+    existing: Object | None = None
 
 
 class SearchResult(NamedTuple):
@@ -61,7 +66,7 @@ class Search:
         # A current config that breaks the guards is not a fair baseline.
         to_beat = [usual] if any(standing_losses) else baselines
         for candidate in finalists:
-            [tuned] = await self._results(options.replay, [self._simulated(candidate)], seeds)
+            [tuned] = await self._results(options.replay, [self.simulated(candidate)], seeds)
             if not any(losses(tuned.run_metrics, usual.run_metrics, options.zone_percent)):
                 is_better = all(tuned.range(options.figure).against(each.range(options.figure)) < 0 for each in to_beat)
                 return outcome._replace(candidate=candidate, tuned=tuned, is_better=is_better)
@@ -84,21 +89,35 @@ class Search:
                 Range.of(run_metrics, "loseZone").most,
             )
 
-        best = first_candidate(options.replay)
-        for field, values in [*options_for(options.replay, options.prices).items()] * _PASSES:
-            if field == "preference_weight" and best.preference is None:
-                continue
-            neighbours = list(dict.fromkeys([best, *(best._replace(**{field: value}) for value in values)]))
-            fresh = [candidate for candidate in neighbours if candidate not in self._metrics]
-            results = await self._results(sample, [self._simulated(candidate) for candidate in fresh], seeds)
+        async def neighbours(of: Candidate, field: str) -> list[Candidate]:
+            found = list(dict.fromkeys([of, *(of._replace(**{field: value}) for value in choices.get(field, ()))]))
+            fresh = [candidate for candidate in found if candidate not in self._metrics]
+            results = await self._results(sample, [self.simulated(candidate) for candidate in fresh], seeds)
             self._metrics |= {candidate: result.run_metrics for candidate, result in zip(fresh, results, strict=True)}
-            best = min(neighbours, key=standing)
+            return found
+
+        choices = options_for(options.replay, options.prices)
+        by_preference = await neighbours(first_candidate(options.replay), "preference")
+        # The preference that packs best may break a guard at first, which other spreading can mend.
+        tightest = sorted(by_preference, key=lambda candidate: standing(candidate)[1:])[:_STARTS]
+        starts = [min(await neighbours(each, "spreading"), key=standing) for each in tightest]
+        best = min([*by_preference, *starts], key=standing)
+        for field in [*choices] * _PASSES:
+            if field != "preference_weight" or best.preference:
+                best = min(await neighbours(best, field), key=standing)
         return sorted(self._metrics, key=lambda candidate: (standing(candidate), candidate != best))[:_FINALISTS]
 
-    def _simulated(self, candidate: Candidate) -> SimulatedConfig:
-        return simulated_config(
-            "tuned", validate_spec("tuned", candidate.spec(), self._options.release), self._options.custom_binary
-        )
+    def simulated(self, candidate: Candidate) -> SimulatedConfig:
+        options, spec = self._options, candidate.spec()
+        if options.existing is not None:
+            spec = for_all_pods(with_tuning(options.existing, spec))
+        validated = validate_spec("tuned", spec, options.release)
+        if not validated.valid:
+            first = validated.problems[0]
+            raise InputError(
+                f"the profile cannot take tuned settings, because of {first.field}; give --name for a new one"
+            )
+        return simulated_config("tuned", validated, options.custom_binary)
 
     async def _results(self, replay: ReplayInput, configs: list[SimulatedConfig], seeds: Sequence[int]) -> list[Result]:
         replays = [reordered(replay, number, seed) for number, seed in enumerate(seeds)]

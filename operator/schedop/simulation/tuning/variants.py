@@ -8,13 +8,14 @@ from schedop.simulation.cluster.objects import Pod
 from schedop.simulation.cluster.replay_input import ReplayInput
 
 _SAMPLE_NODES, _SAMPLE_PODS = 200, 1000
+# With a few nodes of a size, leaving one out changes the answer.
+_FEWEST_NODES = 50
 
 
 def sample_of(replay: ReplayInput) -> ReplayInput:
     """Return every n-th node of each size and zone, and every n-th workload. A small input is returned as it is."""
     step = max(math.ceil(len(replay.nodes) / _SAMPLE_NODES), len(replay.replayed) // _SAMPLE_PODS)
-    # With a few nodes of a size, leaving one out changes the answer.
-    step = min(step, len(replay.nodes) // (_SAMPLE_NODES // 4))
+    step = min(step, len(replay.nodes) // _FEWEST_NODES)
     if step <= 1:
         return replay
     nodes = sorted(replay.nodes, key=lambda node: (sorted(node.allocatable.items()), node.zone))[::step]
@@ -22,6 +23,20 @@ def sample_of(replay: ReplayInput) -> ReplayInput:
     return replay._replace(
         nodes=sorted(nodes, key=lambda node: node.name),
         replayed=[pod for pod in replay.replayed if _group(pod) in chosen],
+    )
+
+
+def running_sample_of(replay: ReplayInput) -> ReplayInput:
+    """Return every n-th node of each pool, size and zone, with the Pods that it runs. A small input stays whole."""
+    step = min(math.ceil(len(replay.replayed) / _SAMPLE_PODS), len(replay.nodes) // _FEWEST_NODES)
+    if step <= 1:
+        return replay
+    chosen = {node.name for node in sorted(replay.nodes, key=lambda node: (node.pool, node.cores, node.zone))[::step]}
+    pending = {pod.key for pod in [pod for pod in replay.replayed if pod.node is None][::step]}
+    return replay._replace(
+        nodes=[node for node in replay.nodes if node.name in chosen],
+        staying=[pod for pod in replay.staying if pod.node in chosen],
+        replayed=[pod for pod in replay.replayed if pod.node in chosen or pod.key in pending],
     )
 
 

@@ -1,0 +1,1 @@
+"""What a config saves over two days, beside a model of the Cluster Autoscaler."""

@@ -1,0 +1,1 @@
+"""Which nodes could be removed today."""

@@ -1,0 +1,151 @@
+"""`shrink`, `simulate --autoscaler` and `tune`'s savings, with the real scheduler."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from tests.binaries.test_simulate import MOST_ALLOCATED, report_of, run, written
+from tests.binaries.test_why import whole_snapshot
+from tests.support.generated import HOST, PRICES, ZONE, container, lone_pod, mixed_cluster, node, saved, workload
+from tests.support.harness import ROOT, profile
+from tests.support.offline import first_is_quick, validate_saved
+from tests.support.stuck_pods import REQUIRED, term, thing
+
+PACKING = ROOT / "examples/bin-packing.yaml"
+
+
+def placed(name, homes, **spec):
+    owner, *pods = workload(name, len(homes), **spec)
+    for each, home in zip(pods, homes, strict=True):
+        each["spec"]["nodeName"] = home
+    return [owner, *pods]
+
+
+def plan_of(folder, objects, *arguments):
+    done = run("shrink", "--snapshot", saved(folder / "c.json", objects), "--runs=2", "-o", "json", *arguments)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_shrink_says_what_holds_each_node(tmp_path):
+    names = ["bare", "selected", "master", "free", "empty"]
+    nodes = [node(name, 8, "a") for name in names]
+    nodes[2]["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
+    in_memory = [{"name": "v", "emptyDir": {"medium": "Memory"}}]
+    pods = [lone_pod("p", nodeName="bare"), *placed("tied", ["selected"], nodeSelector={HOST: "selected"})]
+    plan = plan_of(tmp_path, [*nodes, *pods, *placed("web", ["free"], volumes=in_memory)], "--context=prod")
+    assert (plan["remove"], list(plan["moves"])) == (["free", "empty"], ["default/web-abc-0"])
+    assert plan["kept"] == {
+        "bare": "The Pod default/p has no controller that would create it again.",
+        "master": "It is a control-plane node.",
+        "selected": "The Pod default/tied-abc-0 would find no other node.",
+    }
+    assert plan["commands"][:2] == [
+        "kubectl --context=prod cordon free empty",
+        "kubectl --context=prod drain free --ignore-daemonsets --delete-emptydir-data",
+    ]
+
+
+@pytest.mark.parametrize(("strategy", "removed"), [({}, 1), ({"type": "Recreate"}, 2)])
+def test_shrink_keeps_the_room_that_a_rollout_needs(tmp_path, strategy, removed):
+    apart = {"podAntiAffinity": {REQUIRED: [term("web", HOST)]}}
+    objects = [*(node(name, 8, "a") for name in "abcd"), *placed("web", "ab", affinity=apart)]
+    plan = plan_of(tmp_path, [*objects, thing("Deployment", "web", True, spec={"strategy": strategy})])
+    assert len(plan["remove"]) == removed
+    assert any("rollout of default/Deployment/web" in each for each in plan["kept"].values()) == (removed == 1)
+
+
+def test_shrink_puts_no_workload_on_one_node(tmp_path):
+    plan = plan_of(tmp_path, [node("a", 8, "a"), node("b", 8, "a"), *placed("web", "ab")])
+    assert (plan["remove"], plan["kept"]["a"]) == ([], "All Pods of default/Deployment/web would be on one node.")
+
+
+def small_cluster():
+    nodes = [node(f"n{number}", 8, f"zone-{number % 2}") for number in range(6)]
+    homes = [[f"n{(number + each) % 6}" for each in range(4)] for number in range(5)]
+    return [
+        *nodes,
+        *(each for n, own in enumerate(homes) for each in placed(f"app-{n}", own, containers=[container("1")])),
+    ]
+
+
+@pytest.mark.parametrize("version", first_is_quick(["1.34", "1.29"]))
+def test_one_seed_gives_one_answer_over_time(tmp_path, version):
+    flags = "--snapshot", saved(tmp_path / "c.json", small_cluster()), "--kubernetes-version", version
+    first, again = (report_of(*flags, "--autoscaler", "--runs=1")["baselines"]["default"]["overTime"] for _ in range(2))
+    assert first == again
+    assert first["busy"].keys() == {"cores", "nodes", "evictions", "waited", "pending"}
+    assert (20 < first["calm"]["cores"]["max"] < 48, first["busy"]["pending"]["max"]) == (True, 0)
+
+
+@pytest.mark.full
+def test_packing_pays_where_pods_may_not_be_evicted_and_a_gate_sees_that(tmp_path):
+    objects = small_cluster()
+    for each in objects:
+        each["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    flags = "--snapshot", saved(tmp_path / "c.json", objects), "--prices", written(tmp_path / "p.json", PRICES)
+    gates = "--fail-if=calm.cost<default", "--fail-if=calm.evictions>0"
+    done = run("simulate", PACKING, *flags, "--autoscaler", "--runs=1", "-o", "markdown", *gates)
+    assert (done.returncode, done.stdout.count("**Failed:**"), "fails for calm.cost<default" in done.stdout) == (
+        1,
+        1,
+        True,
+    )
+    assert re.search(r"\*\*Beside an autoscaler, this config saves \d+( to \d+)?% of the cost", done.stdout)
+
+
+def test_what_a_dump_lacks_is_named(tmp_path):
+    objects = [node("a", 8, "a"), *placed("web", ["a", "gone"])]
+    del objects[0]["metadata"]["labels"][ZONE]
+    report = report_of(PACKING, "--snapshot", saved(tmp_path / "c.json", objects), "--runs=1")
+    assert report["baselines"]["current"]["figures"]["unplaced"]["max"] == 0
+    assert any("lacks the node gone" in each for each in report["leftOut"])
+    assert f"The label {ZONE} is missing on 1 node" in report["results"][0]["leftOut"][0]
+
+
+def test_tune_offers_nothing_where_no_pod_can_move(tmp_path):
+    objects = [node("a", 8, "a"), node("b", 8, "a"), *(lone_pod(n, nodeName=n, schedulerName="other") for n in "ab")]
+    done = run("tune", "--snapshot", saved(tmp_path / "c.json", objects))
+    assert (done.returncode, done.stdout, "No Pod can move" in done.stderr) == (1, "", True)
+
+
+@pytest.mark.full
+def test_tune_keeps_an_existing_profiles_route_or_asks_for_its_file(tmp_path):
+    existing = profile("tuned", MOST_ALLOCATED | {"route": {"percent": 10}}, labels={"team": "a"})
+    objects = [*mixed_cluster(deployments=9), existing]
+    refused = run("tune", "--snapshot", whole_snapshot(tmp_path / "saved.json", objects))
+    assert (refused.returncode, "give its file with --profile" in refused.stderr) == (2, True)
+
+    done = run("tune", "--snapshot", saved(tmp_path / "dump.json", objects), "--runs=2")
+    printed = yaml.safe_load(done.stdout)
+    assert {**printed, "spec": printed["spec"] | {"config": None}} == {
+        **existing,
+        "spec": existing["spec"] | {"config": None},
+    }
+    assert (printed["spec"]["config"] != existing["spec"]["config"], validate_saved(printed["spec"]).valid) == (
+        True,
+        True,
+    )
+
+
+def with_pools():
+    """The small GPU nodes cost most, and the general pool has two sizes."""
+    objects = mixed_cluster(deployments=24)
+    for each in (each for each in objects if each["kind"] == "Node"):
+        each["metadata"]["labels"]["pool"] = "general"
+    gpus = [node(f"gpu-{zone}", 12, f"zone-{zone}", 4) for zone in "abc"]
+    asking = container("1") | {"resources": {"limits": {"cpu": "1", "nvidia.com/gpu": 1}}}
+    for each in gpus:
+        each["metadata"]["labels"]["pool"] = "gpu"
+    return [*objects, *gpus, *placed("train", ["gpu-a"], containers=[asking])]
+
+
+@pytest.mark.full
+def test_tune_finds_a_cheap_config_on_a_cluster_with_pools(tmp_path):
+    prices = written(tmp_path / "prices.json", {"m-8": 0.6, "m-16": 1, "m-32": 1.6, "m-12": 4})
+    done = run("tune", "--snapshot", saved(tmp_path / "c.json", with_pools()), "--prices", prices, "--runs=2")
+    # One GPU node, and two of the cheapest nodes in each zone.
+    assert float(re.search(r"This config: cost (?:.* to )?([\d.]+), cores", done.stderr)[1]) <= 13.6, done.stderr
+    assert "Removing nodes would save" in done.stderr

@@ -1,0 +1,209 @@
+"""What can move, what a rollout may do, and the arithmetic of savings."""
+
+import pytest
+
+from schedop.simulation.changing.workloads import Steps
+from schedop.simulation.cluster.mobility import eviction_blocks
+from schedop.simulation.cluster.replay_input import Scope, input_for_scope
+from schedop.simulation.figures import current_metrics, metrics_of
+from schedop.simulation.over_time.load import LOADS, generated_load
+from schedop.simulation.over_time.saving import Saving
+from schedop.simulation.prices import read_prices
+from schedop.simulation.shrink.proposal import Proposal
+from schedop.simulation.tuning.bound import lower_bound
+from schedop.simulation.tuning.existing import with_tuning
+from schedop.simulation.tuning.options import first_candidate, options_for
+from tests.support.generated import container, lone_pod, mixed_cluster, node, workload
+from tests.support.offline import args_of, load, table, validate_saved
+from tests.support.stuck_pods import thing
+from tests.unit.simulation.test_why import snapshot_of
+
+
+def replay_of(*objects):
+    return input_for_scope(snapshot_of(*objects), Scope())
+
+
+def with_metadata(found, **fields):
+    return found | {"metadata": found["metadata"] | fields}
+
+
+ON_A = lone_pod("p", nodeName="a")
+STAYING = {
+    "its creator chose its node": (
+        with_metadata(ON_A, managedFields=[{"fieldsV1": {"f:spec": {"f:nodeName": {}}}}]),
+        True,
+    ),
+    "Fargate's scheduler placed it": (lone_pod("p", nodeName="a", schedulerName="fargate-scheduler"), True),
+    "a device claim": (lone_pod("p", nodeName="a", resourceClaims=[{"name": "gpu"}]), True),
+    "an extended resource from a claim": (
+        ON_A | {"status": {"extendedResourceClaimStatus": {"resourceClaimName": "x"}}},
+        True,
+    ),
+    "an etcd without the mirror annotation": (lone_pod("etcd-a", "kube-system", nodeName="a"), True),
+    "GKE's kube-proxy": (lone_pod("kube-proxy-a", "kube-system", nodeName="a"), False),
+    "a DaemonSet's": (
+        with_metadata(ON_A, ownerReferences=[{"kind": "DaemonSet", "name": "d", "controller": True}]),
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize(("pod", "holds_its_node"), **table(STAYING))
+def test_what_stays_is_not_replayed_and_its_node_is_not_saved(pod, holds_its_node):
+    replay = replay_of(node("a", 4, "z"), node("b", 4, "z"), pod)
+    assert (replay.replayed, metrics_of(replay, {}, None, None).used) == ([], {"a"} if holds_its_node else set())
+
+
+def test_a_pod_stays_if_its_owners_template_names_a_node_and_moves_if_only_a_scheduler_did():
+    owner, pod = workload("web", 1, nodeName="a")
+    assert replay_of(node("a", 4, "z"), owner, pod).replayed == []
+    owner["spec"]["template"] = {}
+    assert len(replay_of(node("a", 4, "z"), owner, pod).replayed) == 1
+
+
+@pytest.mark.parametrize(
+    "labels", [{"node-role.kubernetes.io/control-plane": ""}, {"eks.amazonaws.com/compute-type": "fargate"}]
+)
+def test_an_empty_node_that_is_no_worker_is_not_saved(labels):
+    replay = replay_of(with_metadata(node("a", 4, "z"), labels=labels))
+    assert metrics_of(replay, {}, None, None).figures["nodes"] == 1
+
+
+def budget(name="b", **fields):
+    status = {"status": {"disruptionsAllowed": fields.pop("allowed")}} if "allowed" in fields else {}
+    return thing(
+        "PodDisruptionBudget", name, True, spec={"selector": {"matchLabels": {"app": "web"}}, **fields}, **status
+    )
+
+
+SAFE, SCRATCH = "cluster-autoscaler.kubernetes.io/safe-to-evict", [{"name": "v", "emptyDir": {}}]
+EVICTIONS = {
+    "a plain Pod": ({}, [], [], ""),
+    "the autoscaler's annotation": ({SAFE: "false"}, [], [], "safe-to-evict: false"),
+    "Karpenter's": ({"karpenter.sh/do-not-disrupt": "true"}, [], [], "do-not-disrupt"),
+    "local storage": ({}, SCRATCH, [], "keeps data"),
+    "a host path": ({}, [{"name": "v", "hostPath": {"path": "/"}}], [], "keeps data"),
+    "storage in memory": ({}, [{"name": "v", "emptyDir": {"medium": "Memory"}}], [], ""),
+    "storage that may be lost": ({SAFE: "true"}, SCRATCH, [], ""),
+    "a volume that may be lost": ({f"{SAFE}-local-volumes": "u,v"}, SCRATCH, [], ""),
+    "a budget with room": ({}, [], [budget(minAvailable=1)], ""),
+    "a budget without room": ({}, [], [budget(minAvailable="51%")], "allows no eviction"),
+    "a percentage is rounded up": ({}, [], [budget(maxUnavailable="1%")], ""),
+    "the budget's status knows better": ({}, [], [budget(maxUnavailable=1, allowed=0)], "allows no eviction"),
+    "two budgets": ({}, [], [budget(minAvailable=1), budget("c", minAvailable=1)], "two PodDisruptionBudgets"),
+}
+
+
+@pytest.mark.parametrize(("annotations", "volumes", "budgets", "words"), **table(EVICTIONS))
+def test_what_blocks_a_drain(annotations, volumes, budgets, words):
+    pods = [with_metadata(each, annotations=annotations) for each in workload("web", 2, volumes=volumes)[1:]]
+    replay = replay_of(node("a", 4, "z"), *pods, *budgets, lone_pod("bare"))
+    blocks = eviction_blocks(replay.snapshot, replay.replayed)
+    assert "no controller" in blocks.pop("default/bare")
+    assert [words in each for each in blocks.values()] == [True] * (2 if words else 0)
+
+
+STEPS = {
+    "the defaults round surge up and the rest down": ("{}", 3, (1, 0)),
+    "numbers": ("rollingUpdate: {maxSurge: 0, maxUnavailable: 2}", 9, (0, 2)),
+    "never both zero": ("rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}", 3, (0, 1)),
+    "Recreate": ("type: Recreate", 5, (0, 5)),
+}
+
+
+@pytest.mark.parametrize(("strategy", "replicas", "expected"), **table(STEPS))
+def test_the_steps_of_a_rollout(strategy, replicas, expected):
+    assert Steps.of(load(strategy), replicas) == expected
+
+
+def test_a_load_follows_its_seed_and_an_hpas_range():
+    target = {"kind": "Deployment", "name": "app-0"}
+    hpa = with_metadata(
+        thing("HorizontalPodAutoscaler", "h", spec={"scaleTargetRef": target, "minReplicas": 4, "maxReplicas": 4}),
+        namespace="team-0",
+    )
+    replay = replay_of(*mixed_cluster(), hpa)
+    first, again, other = (generated_load(replay, LOADS["busy"], seed).hours for seed in (1, 1, 2))
+    assert first == again != other
+    assert {hour.replicas["team-0/Deployment/app-0"] for hour in first} == {4}
+    assert len({name for hour in first[:24] for name in hour.rollouts}) == 36
+
+
+def filled(name, zone, *cores):
+    pods = [
+        lone_pod(f"{name}-{number}", nodeName=name, containers=[container(str(size))])
+        for number, size in enumerate(cores)
+    ]
+    return [node(name, 8, zone), *pods]
+
+
+PROPOSALS = {
+    "the node with fewest Pods goes": ([*filled("a", "z", 1, 1), *filled("b", "z", 3)], ["b"]),
+    "no pool gets fuller than nine tenths": ([*filled("a", "z", 4), *filled("b", "z", 3.5)], []),
+    "the last node of a zone stays": ([*filled("a", "y", 1), *filled("b", "z", 1)], []),
+    "the last node stays": ([*filled("a", "z")], []),
+    "a cordoned node offers no room": ([*filled("a", "z", 1), node("b", 8, "z", unschedulable=True)], ["b"]),
+}
+
+
+@pytest.mark.parametrize(("objects", "expected"), **table(PROPOSALS))
+def test_proposals(objects, expected):
+    assert Proposal(replay_of(*objects), lambda each: each.cores).nodes_to_remove([]) == expected
+
+
+def test_spot_nodes_have_their_own_price_and_empty_nodes_cost_money(tmp_path):
+    spot = node("b", 8, "z")
+    spot["metadata"]["labels"]["karpenter.sh/capacity-type"] = "spot"
+    replay = replay_of(*filled("a", "z", 6, 6), spot, node("c", 16, "z"))
+    (tmp_path / "prices").write_text("{m-8: {on-demand: 4, spot: 1}, m-16: 10}")
+    prices = read_prices(str(tmp_path / "prices"), replay)
+    assert current_metrics(replay, prices).figures["cost"] == 15
+    assert [lower_bound(replay, figure, prices) for figure in ("nodes", "cores", "cost")] == [1, 12, 3]
+
+
+SENTENCES = {
+    "a range": ([0.03, 0.09], 0, "saves 3 to 9% of the cores. On a busy day, it causes about 25 more evictions"),
+    "a loss": ([-0.04, 0], 0, "saves none of the cores, and adds up to 4%"),
+    "Pending Pods are no saving": ([0.3, 0.3], 7, "leaves 7 more Pods Pending"),
+}
+
+
+@pytest.mark.parametrize(("shares", "pending", "words"), **table(SENTENCES))
+def test_a_saving_in_words(shares, pending, words):
+    assert words in Saving("cores", shares, 25, 0, pending).sentence("it")
+
+
+EXISTING = """
+route: {percent: 10, schedulerName: second}
+workload: {replicas: 3}
+ignoreWarnings: [HiddenFromAutoscalers]
+config:
+  parallelism: 8
+  profiles:
+    - schedulerName: first
+    - schedulerName: second
+      plugins: {score: {disabled: [{name: "*"}], enabled: [{name: ImageLocality, weight: 7}, {name: NodeResourcesFit, weight: 9}]}}
+      pluginConfig:
+        - {name: NodeResourcesFit, args: {ignoredResources: [example.com/a]}}
+        - name: PodTopologySpread
+          args: {defaultingType: List, defaultConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]}
+"""
+
+
+def test_tuning_an_existing_profile_changes_only_its_scoring():
+    replay, existing = replay_of(*mixed_cluster(deployments=6)), load(EXISTING)
+    candidate = first_candidate(replay)._replace(preference=options_for(replay, None)["preference"][1])
+    spec = with_tuning(existing, candidate.spec())
+    assert {**spec, "config": None} == {**existing, "config": None}
+    assert (spec["config"]["parallelism"], spec["config"]["profiles"][0]) == (8, {"schedulerName": "first"})
+    assert with_tuning(spec, candidate.spec()) == spec
+
+    validated = validate_saved(spec | {"config": {"profiles": spec["config"]["profiles"][1:]}})
+    weights = dict(validated.runtime.pipelines["second"].stages["score"])
+    assert weights == {"ImageLocality": 7, "NodeResourcesFit": 1, "PodTopologySpread": 2, "NodeAffinity": 2}
+    fit, spreading = args_of(validated, "NodeResourcesFit"), args_of(validated, "PodTopologySpread")
+    assert (fit["ignoredResources"], fit["scoringStrategy"]["type"]) == (["example.com/a"], "MostAllocated")
+    assert [each["whenUnsatisfiable"] for each in spreading["defaultConstraints"]] == [
+        "DoNotSchedule",
+        "ScheduleAnyway",
+    ]
