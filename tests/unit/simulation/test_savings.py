@@ -162,7 +162,7 @@ def test_spot_nodes_have_their_own_price_and_empty_nodes_cost_money(tmp_path):
 
 
 SENTENCES = {
-    "a range": ([0.03, 0.09], 0, "saves 3 to 9% of the cores. On a busy day, it causes about 25 more evictions"),
+    "a range": ([0.03, 0.09], 0, "saves 3 to 9% of the cores. On a busy day, evictions rise by about 25"),
     "a loss": ([-0.04, 0], 0, "saves none of the cores, and adds up to 4%"),
     "Pending Pods are no saving": ([0.3, 0.3], 7, "leaves 7 more Pods Pending"),
 }

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from schedop.simulation.over_time.load import LOADS
 from schedop.simulation.over_time.run import OverTime
 
-# Below this share, a saving is within the model's own error.
-_SMALL = 0.05
+# A saving of this much is within the model's own error.
+_SMALL_PERCENT = 5
 
 
 class Saving(NamedTuple):
@@ -28,14 +28,14 @@ class Saving(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        return self.shares[-1] < _SMALL
+        return round(100 * self.shares[-1]) <= _SMALL_PERCENT
 
     def sentence(self, subject: str, further: str = "") -> str:
         """Describe the saving and its price. A config that leaves more Pods Pending saves nothing."""
         if self.more_pending > 0:
             return f"Beside an autoscaler, {subject} leaves {self.more_pending:.0f} more Pods Pending for good."
         evictions, waiting = _difference(self.more_evictions), _difference(self.more_waiting)
-        price = f"On a busy day, it causes {evictions} evictions, and {waiting} Pods wait for room."
+        price = f"On a busy day, evictions {evictions}, and the Pods that wait for room {waiting}."
         return f"Beside an autoscaler, {subject} {self._amount(further)}. {price}"
 
     def _amount(self, further: str) -> str:
@@ -48,4 +48,4 @@ class Saving(NamedTuple):
 
 
 def _difference(more: float) -> str:
-    return f"about {abs(more):,.0f} {'more' if more > 0 else 'fewer'}" if round(more) else "no more"
+    return f"{'rise' if more > 0 else 'fall'} by about {abs(more):,.0f}" if round(more) else "stay the same"
