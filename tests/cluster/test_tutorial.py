@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from schedop.controlplane.binaries import download_environment
 from schedop.sandbox.demo import run_demo
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import ROOT
@@ -38,6 +39,7 @@ def test_the_tutorial(cluster, tmp_path):
         [str(cluster.sandbox.kubectl_path.parent), str(Path(sys.executable).parent), "/usr/bin:/bin"]
     )
     variables = {"KUBECONFIG": str(cluster.kubeconfig), "HOME": str(cluster.sandbox.folder), "PATH": path}
+    variables |= download_environment()
 
     sessions = "".join(re.findall(r"```console\n(.*?)```", TUTORIAL, re.DOTALL))
     steps = [step.partition("\n") for step in re.split(r"(?m)^\$ ", sessions)[1:]]

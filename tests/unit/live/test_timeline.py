@@ -75,10 +75,12 @@ def pod(name, scheduler, reason=None, message=""):
 def test_pods_with_one_cause_are_one_group():
     pending = PendingGroups()
     for number, name in enumerate(["x", "yy", "zzz", "w"]):
-        pending.add(pod(f"job-{name}", "batch", "SchedulerError", f"cannot bind job-{name}: port {number}"))
+        message = f'cannot bind "job-{name}": read tcp 10.0.0.1:4000{number}->10.0.0.2:443'
+        pending.add(pod(f"job-{name}", "batch", "SchedulerError", message))
     pending.add(pod("big", "batch", "Unschedulable", "0/3 nodes. preemption: 0/3"))
+    pending.add(pod("later", "batch", "Unschedulable", "0/4 nodes."))
     groups = [(len(group.pods), group.message) for group in pending.of(["batch"])]
-    assert groups == [(4, "cannot bind job-x: port 0"), (1, "0/3 nodes.")]
+    assert groups == [(4, 'cannot bind "job-x": read tcp 10.0.0.1->10.0.0.2:443'), (1, "0/3 nodes."), (1, "0/4 nodes.")]
 
 
 def test_names_that_nobody_serves():

@@ -107,7 +107,7 @@ def enabling(plugin, args=None, version="1.34"):
     plugins = {"multiPoint": {"enabled": [{"name": plugin}], "disabled": [{"name": "PrioritySort"}] * sorts}}
     configs = [] if args is None else [{"name": plugin, "args": load(f"{{{args}}}") if isinstance(args, str) else args}]
     spec = PLUGINS | {"config": {"profiles": [{"plugins": plugins, "pluginConfig": configs}]}}
-    return validate_saved(spec | {"ignoreWarnings": ["HiddenFromAutoscalers"]}, version)
+    return validate_saved(spec | {"ignoreWarnings": [*PLUGINS["ignoreWarnings"], "HiddenFromAutoscalers"]}, version)
 
 
 @pytest.mark.parametrize("plugin", DEFAULTS)

@@ -40,7 +40,7 @@ def routing_of(subject: Subject) -> tuple[str | None, list[str]]:
             f"The route of {rule.profile} takes such Pods. This Pod is older than the route, or the route was paused."
         )
         return rule.profile, [text]
-    exemption = unnamed.exemption or "none selects it or its share of the workloads"
+    exemption = unnamed.exemption or "the Pod is outside each route's selectors or percent"
     return None, [f"No route takes the Pod, because {exemption}."] if rules else []
 
 
