@@ -1,7 +1,7 @@
 """A user with the role `edit` in one namespace cannot harm a profile, and a broken scheduler still loses its route."""
 
 import json
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -26,9 +26,9 @@ TENANTS_PODS = "/api/v1/namespaces/tenant/pods"
 ETCD_LIMIT = 1_572_864
 
 
-@pytest.fixture(scope="module")
-def own_cluster():
-    with sandbox_cluster() as cluster:
+@contextmanager
+def cluster_with_a_tenant(**options):
+    with sandbox_cluster(**options) as cluster:
         cluster.sandbox.install_webhook("routing")
         start_webhook(cluster)
         cluster.metrics = f"127.0.0.1:{free_port()}"
@@ -37,6 +37,12 @@ def own_cluster():
         # `edit` is gathered from this role by a controller that the sandbox does not run.
         for role in ("system:aggregate-to-edit", "system:aggregate-to-view"):
             cluster.kubectl("create", "rolebinding", role, f"--clusterrole={role}", "--user=tenant", "-n", "tenant")
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def own_cluster():
+    with cluster_with_a_tenant() as cluster:
         yield cluster
 
 
@@ -166,8 +172,17 @@ def large_pods(scheduler, **spec):
     yield from (pod(f"{number}" + emoji + "x" * 500_000, **spec) for number in range(20))
 
 
+@pytest.fixture
+def cluster_for_large_pods():
+    """With Go's usual garbage collection and without a clean-up. Otherwise the control plane needs 10 GiB."""
+    with cluster_with_a_tenant(is_lean=False) as cluster:
+        yield cluster
+
+
 @pytest.mark.full
-def test_large_pods_cost_the_operator_and_the_webhook_little_memory(cluster):
+def test_large_pods_cost_the_operator_and_the_webhook_little_memory(cluster_for_large_pods):
+    cluster = cluster_for_large_pods
+
     def peak_of_a_start_and_a_proof(weight):
         cluster.stop_operator()
         cluster.start_operator()

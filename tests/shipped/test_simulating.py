@@ -35,7 +35,7 @@ def snapshot():
 def printed(command, stdin="", **variables):
     done = subprocess.run(command, input=stdin, env=variables or None, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return done.stdout
+    return done.stderr + done.stdout
 
 
 def test_a_wheel_downloads_the_clusters_own_release_as_a_kubectl_plugin(mirror, snapshot, tmp_path):
@@ -47,13 +47,13 @@ def test_a_wheel_downloads_the_clusters_own_release_as_a_kubectl_plugin(mirror, 
     command = [binaries.kubectl(), "schedop", "why", "new", "--snapshot", "-"]
     variables = {"PATH": str(environment / "bin"), "HOME": str(tmp_path), "KUBECONFIG": os.devnull}
     answer = printed(command, snapshot, SCHEDOP_DOWNLOAD_URL=mirror.url, **variables)
-    assert (f"kube-scheduler {VERSION}" in answer, "fits 18 of 18 nodes" in answer) == (True, True), answer
+    assert (f"served as {VERSION}" in " ".join(answer.split()), "fits 15 of 18 nodes" in answer) == (True, True), answer
     assert list(tmp_path.glob(".cache/schedop/official-*/1.36.2/kube-scheduler"))
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["why", "new"], "fits 18 of 18 nodes"), (["tune", "--runs=2"], "kind: SchedulerProfile")],
+    [(["why", "new"], "fits 15 of 18 nodes"), (["tune", "--runs=2"], "kind: SchedulerProfile")],
     ids=["why", "tune"],
 )
 def test_the_image_simulates_as_its_own_user(built, mirror, snapshot, arguments, words):
@@ -63,4 +63,4 @@ def test_the_image_simulates_as_its_own_user(built, mirror, snapshot, arguments,
     jail += [*built.mounts("--ro-bind"), "--ro-bind", "/proc", "/proc", "--tmpfs", "/tmp", "--remount-ro", "/"]
     command = [*jail, "--chdir", built.folder, *built.entrypoint, *arguments, "--snapshot", "-"]
     answer = printed(command, snapshot, HOME="/", SCHEDOP_DOWNLOAD_URL=mirror.url)
-    assert (f"kube-scheduler {VERSION}" in answer, words in answer) == (True, True), answer
+    assert (f"served as {VERSION}" in " ".join(answer.split()), words in answer) == (True, True), answer

@@ -31,6 +31,10 @@ def mirror(monkeypatch, tmp_path):
         yield server
 
 
+def program(version):
+    return f"#!/bin/sh\necho Kubernetes {version}\n"
+
+
 def get(version):
     found = scheduler_binary.__wrapped__(Release.parse(version))
     return found.path.read_text(), found.cause
@@ -39,8 +43,25 @@ def get(version):
 @pytest.mark.parametrize("platform", ["linux/amd64", "linux/arm64"])
 def test_the_clusters_own_release_is_downloaded_once(mirror, platform):
     mirror.on(platform)
-    mirror.publish("v1.36.1", b"official", platform=platform)
-    assert [get("v1.36.1-eks-1"), get("1.36.1"), len(mirror.asked)] == [("official", ""), ("official", ""), 2]
+    mirror.publish("v1.36.1", program("v1.36.1").encode(), platform=platform)
+    assert [get("v1.36.1-eks-1"), get("1.36.1")] == [(program("v1.36.1"), "")] * 2
+    assert len(mirror.asked) == 2
+
+
+def test_a_file_of_another_release_is_taken_for_what_it_is(mirror):
+    mirror.publish("v1.36.1", program("v1.34.3").encode())
+    found = scheduler_binary.__wrapped__(Release(1, 36, 1))
+    assert found.release == Release(1, 34, 3)
+    assert found.cause == "the file that was served as v1.36.1 says that it is v1.34.3"
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [("<html>", "cannot run"), (program("?"), "names no Kubernetes release")]
+)
+def test_a_file_that_is_no_scheduler_is_not_used(mirror, content, words):
+    mirror.publish("v1.36.1", content.encode())
+    ran, cause = get("1.36.1")
+    assert (ran, words in cause) == ("kubernetes-server==1.34.3", True)
 
 
 @pytest.mark.parametrize("content", [b"forged", b"offi"])
@@ -54,10 +75,10 @@ def test_a_file_with_another_checksum_is_not_kept(mirror, tmp_path, content):
 
 
 def test_the_nearest_release_of_the_mirror_is_taken_and_the_cause_is_told(mirror):
-    mirror.publish(str(kubernetes_releases()[35]), b"the one before")
+    mirror.publish(str(kubernetes_releases()[35]), program("v1.35.0").encode())
     ran, cause = get("1.36.1")
     assert (ran, cause.endswith("/release/v1.36.1/bin/linux/amd64/kube-scheduler.sha256 answered 404")) == (
-        "the one before",
+        program("v1.35.0"),
         True,
     )
 

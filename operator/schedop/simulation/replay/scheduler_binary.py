@@ -1,6 +1,7 @@
 """Gets the kube-scheduler of a cluster's release, or else of the nearest release that can be had."""
 
 import os
+import subprocess
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -51,15 +52,30 @@ def scheduler_binary(wanted: Release) -> SchedulerBinary:
             continue
         try:
             path = source.fetch()
+            release = _reported_release(path) if source.is_official else source.release
         except ControlPlaneError as failure:
             failures.append(str(failure))
             if isinstance(failure, UnreachableError) or not source.is_official:
                 unreachable.add(source.is_official)
         else:
+            if release.minor != source.release.minor:
+                failures.append(f"the file that was served as {source.release} says that it is {release}")
             cause = failures[0] if failures else f"none is published for {binaries.this_platform()}"
-            return SchedulerBinary(path, source.release, "" if source.release.minor == wanted.minor else cause)
+            return SchedulerBinary(path, release, "" if release.minor == wanted.minor else cause)
     advice = f"set {binaries.URL_VARIABLE} to a mirror, or give a binary with --binary"
     raise ControlPlaneError(f"no kube-scheduler can be had: {failures[0]}; {advice}")
+
+
+def _reported_release(path: Path) -> Release:
+    """Ask a downloaded binary for its release, because a config suits one release and a mirror may serve another."""
+    try:
+        printed = subprocess.check_output([path, "--version"], text=True, errors="replace", timeout=60)
+    except (OSError, subprocess.SubprocessError) as failure:
+        raise ControlPlaneError(f"cannot run {path}: {failure}") from failure
+    release = Release.parse(printed.strip().removeprefix("Kubernetes "))
+    if release is None:
+        raise ControlPlaneError(f"{path} --version names no Kubernetes release")
+    return release
 
 
 def sources_for(wanted: Release) -> Iterator[Source]:
