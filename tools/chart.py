@@ -25,23 +25,16 @@ _TOO_OLD_FOR_DELEGATION = """\
 {{- fail "with.delegation needs Kubernetes 1.30 or later: without its policy, the role schedop-edit is not safe" }}
 {{- end }}
 """
-_OPERATORS_SECURITY_LEVEL = (
-    ': {{ dig "webhook" "hostNetwork" false .Values.AsMap | ternary "privileged" "restricted" }}'
-)
+_OPERATORS_SECURITY_LEVEL = ': {{ .Values.webhook.hostNetwork | ternary "privileged" "restricted" }}'
 _OUR_LABEL = "    app.kubernetes.io/part-of: schedop\n"
 _MONITORING_LABELS = """\
-    {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
-    {{- merge (dict "app.kubernetes.io/part-of" "schedop") $labels | toYaml | nindent 4 }}
+    {{- merge (dict "app.kubernetes.io/part-of" "schedop") .Values.monitoring.labels | toYaml | nindent 4 }}
 """
-_RUNBOOK_CHOICE = (
-    r'runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "'
-    + RUNBOOK
-    + r'") "\1" | quote }}'
-)
+_RUNBOOK_CHOICE = r'runbook_url: {{ print (.Values.monitoring.runbookUrl | default "' + RUNBOOK + r'") "\1" | quote }}'
 _TOKEN_FILE_LINE = f"    bearerTokenFile: {TOKEN_FILE}\n"
 _TOKEN_CHOICE = (
     """\
-    {{- with dig "monitoring" "tokenSecret" "" .Values.AsMap }}
+    {{- with .Values.monitoring.tokenSecret }}
     authorization:
       credentials: {name: {{ quote . }}, key: token}
     {{- else }}
@@ -106,7 +99,7 @@ def values_schema() -> Object:
     port = {"type": "integer", "minimum": 1024, "maximum": 65535}  # The image's user may not open a lower port.
     values = {
         "global": anything,
-        "image": image | {"type": ["string", "object"], "minLength": 1, "required": ["repository"]},
+        "image": image | {"required": ["repository"]},
         "imagePullSecrets": secrets,
         "replicaCount": {"type": "integer", "minimum": 0},
         "resources": _closed(requests=amounts, limits=amounts, claims=_list(anything)),

@@ -1,4 +1,4 @@
-# The operator's image. One string, such as registry.example/schedop:1, may stand in place of this map.
+# The operator's image.
 image:
   # Nothing can pull from registry.invalid. A released chart names the image that was published with it.
   repository: registry.invalid/schedop

@@ -28,7 +28,6 @@ def templated(values, kind):
 @pytest.mark.parametrize(
     ("image", "expected"),
     [
-        ("a/b:1", "a/b:1"),
         ("{repository: a/b}", f"a/b:{__version__}"),
         ("{repository: a/b, tag: 20261226}", "a/b:20261226"),
         (f"{{repository: a/b, digest: '{DIGEST}'}}", f"a/b@{DIGEST}"),
@@ -96,6 +95,7 @@ def test_the_webhook_takes_a_port_and_the_hosts_network():
 
 REFUSED = {
     "the kubelet's port on the host": ("{with: {routing: true}, webhook: {hostNetwork: true}}", "port"),
+    "the image as one string": ("image: a/b:1", "image"),
     "at the top": ("replicas: 3", "replicas"),
     "in the image": ("image: {registry: a}", "registry"),
     "a component": ("with: {kay: true}", "kay"),

@@ -99,7 +99,8 @@ def test_the_closest_nodes_lead_and_one_fix_mends_both_of_their_causes(tmp_path)
     owner, pod = workload("api", 1, "shop", nodeSelector={"pool": "data"}, containers=[container("5")])
     file = saved(tmp_path / "c.json", [*pools(), owner, pod])
     found = why(file, "shop/api-abc-0", "-o", "json")
-    assert (found["schedulable"], [each["nodes"][0] for each in found["refusals"]]) == (False, ["data-0", "web-0"])
+    assert found["schedulable"] is False
+    assert {each["nodes"][0] for each in found["causes"]} == {"data-0", "web-0"}
     [fix] = found["fixes"]
     assert fix["summary"] == "tolerate dedicated=data:NoSchedule and request cpu=4 in deployment/api"
     patched, pasted = jsonpatch.apply_patch(pod, fix["podPatch"])["spec"], yaml.safe_load(fix["yaml"])
@@ -186,13 +187,13 @@ def test_a_pod_that_fits_gets_its_profiles_scores(tmp_path, version):
     file, flags = saved(tmp_path / "c.json", objects), ["--kubernetes-version", version]
 
     found = why(file, "default/batch", *flags, "-o", "json")
-    assert {each["nodes"][0]: each["plugins"] for each in found["refusals"]} == {
-        "tainted": ["TaintToleration"],
-        "small": ["NodeResourcesFit"],
-        "both": ["TaintToleration", "NodeResourcesFit"],
+    assert {(each["nodes"][0], each["plugin"]) for each in found["causes"]} == {
+        ("tainted", "TaintToleration"),
+        ("small", "NodeResourcesFit"),
+        ("both", "TaintToleration"),
+        ("both", "NodeResourcesFit"),
     }
     assert (found["servedBy"], found["schedulable"], found["fitting"]) == ("batch", True, ["roomy", "snug"])
-    assert found["reasons"]["NodeResourcesFit"] == "2 Insufficient cpu."
     assert {each["node"]: each["plugins"]["NodeResourcesFit"] for each in found["scores"]} == {"snug": 25, "roomy": 6}
 
     printed = why(file, "default/bach", *flags)

@@ -8,9 +8,8 @@ import pytest
 from schedop.api.names import OPERATOR_NAMESPACE, PROBE_NAMESPACE
 from schedop.controlplane import binaries
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import NAMESPACE, ROOT, condition, is_ready, profile, steadily, weighted
+from tests.support.harness import NAMESPACE, ROOT, condition, is_ready, profile, weighted
 from tests.support.offline import first_is_quick, schedop
-from tests.support.releases import FIRST, unpack_release
 
 CHART = ROOT / "charts/schedop"
 OWN_NAMESPACE = ["-n", OPERATOR_NAMESPACE]
@@ -78,7 +77,7 @@ def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_
     empty.start_operator()
     empty.kubectl("apply", "-f", "-", stdin=notes.partition("echo '")[2].partition("'")[0])
     empty.wait("second")
-    helm("upgrade", "schedop", CHART, *OWN_NAMESPACE, "--set=image=c/d:2")
+    helm("upgrade", "schedop", CHART, *OWN_NAMESPACE, "--set=image.repository=c/d,image.tag=2")
     assert image_of(operator(empty)) == "c/d:2"
 
     empty.stop_operator()
@@ -101,7 +100,7 @@ def act_as_aks(cluster):
 
 @pytest.mark.full
 def test_an_upgrade_on_aks_and_a_webhook_on_the_hosts_network(empty):
-    helm, values = helm_for(empty, HELM_4), ["--set=image=a/b:1", "--set=with.routing=true"]
+    helm, values = helm_for(empty, HELM_4), ["--set=image.repository=a/b,image.tag=1", "--set=with.routing=true"]
     helm("install", "schedop", CHART, *values)
     try:
         act_as_aks(empty)
@@ -137,36 +136,11 @@ def test_an_install_takes_over_the_manifests_without_rolling_a_scheduler(empty, 
     empty.settle("kept", weighted(2))
     before = namespaces(empty), empty.children("kept"), operator(empty)["metadata"]["uid"]
 
-    helm("install", "schedop", CHART, *OWN_NAMESPACE, "--take-ownership", *flags, "--set=image=a/b:2")
+    helm("install", "schedop", CHART, *OWN_NAMESPACE, "--take-ownership", *flags, "--set=image.repository=a/b,image.tag=2")
     assert operator(empty)["metadata"]["annotations"]["meta.helm.sh/release-name"] == "schedop"
-    helm("upgrade", "schedop", CHART, *OWN_NAMESPACE, "--set=image=a/b:3")
+    helm("upgrade", "schedop", CHART, *OWN_NAMESPACE, "--set=image.repository=a/b,image.tag=3")
     assert image_of(operator(empty)) == "a/b:3"
     assert (namespaces(empty), empty.children("kept"), operator(empty)["metadata"]["uid"]) == before
-
-
-@pytest.mark.parametrize(
-    ("version", "where", "how"),
-    [
-        (HELM_3, [], ["--reuse-values"]),
-        (HELM_4, [], ["--set=image=a/b:1", "--set=with.kai=true"]),
-        (HELM_4, [*OWN_NAMESPACE, "--create-namespace"], []),
-    ],
-    ids=["Helm 3, reusing values", "Helm 4, with the old values", "Helm 4, in its own namespace"],
-)
-@pytest.mark.full
-def test_an_upgrade_from_the_first_chart_deletes_no_namespace(empty, tmp_path, version, where, how):
-    helm, old_chart = helm_for(empty, version), unpack_release(FIRST, tmp_path) / "charts/schedop"
-    helm("install", "schedop", old_chart, *where, "--set=image=a/b:1", "--set=with.kai=true")
-    before, old = namespaces(empty), operator(empty)["spec"]
-
-    helm("upgrade", "schedop", CHART, *where, *how, "--wait")
-    new = operator(empty)["spec"]
-    assert (new["replicas"], new["template"]["spec"]["containers"]) == (2, old["template"]["spec"]["containers"])
-    assert "runAsUser" not in new["template"]["spec"]["securityContext"]
-    assert empty.get("clusterrole", "schedop-kai-shards")
-
-    helm("uninstall", "schedop", *where[:2], "--wait")
-    steadily(lambda: namespaces(empty) == before, 1)
 
 
 @pytest.mark.full

@@ -21,7 +21,6 @@ from tests.support.harness import (
     steadily,
     weighted,
 )
-from tests.support.releases import FIRST, unpack_release
 
 FPGA = "example.com/fpga"
 # The sandbox only pretends to run the fifth's sidecar, but no Pod and no node has the resource that it manages.
@@ -268,22 +267,3 @@ def test_a_trial_that_is_refused_for_its_own_template_or_a_quota_waits_for_its_p
             "exceeded quota" in condition(cluster.settle("waiting", weighted(3), "RolloutFailed"), "Stalled")["message"]
         )
     assert is_proved(cluster, "waiting", weighted(3))
-
-
-@pytest.mark.full
-def test_the_first_releases_rbac_blocks_no_edit(cluster, proxy, tmp_path):
-    cluster.stop_operator()
-    cluster.kubectl("delete", "-f", str(ROOT / "manifests/operator-rbac.yaml"))
-    cluster.kubectl("apply", "-f", str(unpack_release(FIRST, tmp_path) / "manifests/operator-rbac.yaml"))
-    try:
-        cluster.start_operator(server=proxy.url)
-        cluster.settle("outdated", weighted(2))
-        found = cluster.settle("outdated", weighted(3))
-        assert 'cannot create resource "pods"' in notices(found)[0]
-        scheduling = condition(found, "Scheduling")
-        assert (scheduling["status"], scheduling["reason"]) == ("Unknown", "NotWatched")
-        assert 'cannot list resource "pods"' in scheduling["message"]
-        assert cluster.place("outdated")
-    finally:
-        cluster.kubectl("apply", "-f", str(ROOT / "manifests/operator-rbac.yaml"))
-        cluster.stop_operator()

@@ -9,8 +9,8 @@ from e2e.test_other_schedulers import KAI_CRDS, KAI_ROLE, deployed, kai
 from schedop.install.bundle import COMPONENTS
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import NAMESPACE, eventually, only_on, stand_in_crd, steadily, weighted
-from tests.support.offline import schedop
-from tests.support.releases import FIRST, SECOND, unpack_release
+from tests.support.offline import first_is_quick, schedop
+from tests.support.releases import FIRST, SECOND, THIRD, unpack_release
 
 LINUX = {"kubernetes.io/os": "linux"}
 
@@ -109,44 +109,29 @@ def test_on_openshift_a_new_scheduler_names_no_user_and_a_running_one_is_spared(
     cluster.send("delete", constraints)
 
 
-def test_an_upgrade_from_the_second_release_and_back_rolls_nothing_and_loses_no_history(tmp_path):
-    old_code = unpack_release(SECOND, tmp_path) / "operator"
+@pytest.mark.parametrize("release", first_is_quick([THIRD, SECOND]))
+def test_an_upgrade_rolls_no_scheduler_and_loses_no_history(tmp_path, release):
+    old_code = unpack_release(release, tmp_path) / "operator"
     with sandbox_cluster() as cluster:
         variables = {"KUBECONFIG": str(cluster.kubeconfig), "PYTHONPATH": str(old_code)}
-
-        def start_second_release():
-            cluster.sandbox.start("second", [sys.executable, "-m", "schedop", "run"], variables)
 
         def history():
             return json.loads(cluster.schedop("history", "kept", "-o", "json").stdout)
 
-        def check_nothing_changes(witness):
-            """An operator that has answered an edit of another profile has looked at every profile."""
-            cluster.settle(witness, {"config": {"typo": 1}}, "InvalidSpec")
-            steadily(lambda: cluster.owned("pods", "kept") == pods and cluster.deployment("kept") == deployment, 3)
-            assert cluster.wait("kept", "ProofFailed")
-            assert history() == before
-            assert cluster.place("kept")
-
         policy = {"rollout": {"historyLimit": 7, "autoRollback": False}}
-        start_second_release()
+        cluster.sandbox.start("old", [sys.executable, "-m", "schedop", "run"], variables)
         cluster.settle("kept", weighted(2) | policy)
         cluster.settle("kept", weighted(3) | policy)
         cluster.settle("kept", only_on("pool", "typo") | policy, "ProofFailed")
         eventually(lambda: len(cluster.owned("pods", "kept")) == 1)
         before, pods, deployment = history(), cluster.owned("pods", "kept"), cluster.deployment("kept")
         assert [each["outcome"] for each in before["revisions"]] == ["Superseded", "Current", "ProofFailed"]
-        cluster.sandbox.stop("second", grace=10)
-
+        cluster.sandbox.stop("old", grace=10)
         cluster.start_operator()
-        check_nothing_changes("after-the-upgrade")
-        cluster.settle("kept", weighted(4) | policy)
-        policy |= {"route": {"percent": 10}}
-        cluster.settle("kept", only_on("pool", "other") | policy, "ProofFailed")
-        eventually(lambda: len(cluster.owned("pods", "kept")) == 1)
-        before, pods, deployment = history(), cluster.owned("pods", "kept"), cluster.deployment("kept")
-        assert (len(before["revisions"]), len(before["routeChanges"])) == (5, 1)
-        cluster.stop_operator()
-
-        start_second_release()
-        check_nothing_changes("after-the-downgrade")
+        # An operator that has answered an edit of another profile has looked at every profile.
+        cluster.settle("witness", {"config": {"typo": 1}}, "InvalidSpec")
+        steadily(lambda: cluster.owned("pods", "kept") == pods, 3)
+        assert cluster.deployment("kept")["spec"] == deployment["spec"]
+        assert cluster.wait("kept", "ProofFailed")
+        assert history() == before
+        assert cluster.place("kept")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.offline import ROOT
 
-FIRST, SECOND = "ea28cb2", "31ff8ff"
+FIRST, SECOND, THIRD = "ea28cb2", "31ff8ff", "92b9b42"
 
 
 def unpack_release(commit, folder):

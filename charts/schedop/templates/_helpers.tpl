@@ -1,14 +1,8 @@
-{{/* After `helm upgrade --reuse-values` from chart 0.1.0, every value but image and with is missing. */}}
-
 {{- define "schedop.image" -}}
 {{- $image := .Values.image -}}
-{{- if kindIs "string" $image -}}
-{{ $image }}
-{{- else -}}
 {{- $tag := $image.tag | default (ternary .Chart.AppVersion "" (empty $image.digest)) -}}
 {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
 {{ $image.repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with $image.digest }}@{{ . }}{{ end }}
-{{- end -}}
 {{- end -}}
 
 {{/* The defaults that are set, as JSON, or nothing. */}}

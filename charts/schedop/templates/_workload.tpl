@@ -1,7 +1,7 @@
 {{/* The Deployment, Service and budget of the operator or the webhook. */}}
 {{- define "schedop.workload" -}}
 {{- $name := .name }}{{ $container := .container }}{{ $replicas := .replicas }}{{ $values := .root.Values.AsMap -}}
-{{- $onHost := and (eq $container "webhook") (dig "webhook" "hostNetwork" false $values) -}}
+{{- $onHost := and (eq $container "webhook") $values.webhook.hostNetwork -}}
 {{- with .root -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -38,9 +38,7 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
-      nodeSelector:
-        {{- dig "nodeSelector" (dict "kubernetes.io/os" "linux") $values | toYaml | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $field := list "nodeSelector" "imagePullSecrets" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $values $field }}
       {{ $field }}:
         {{- toYaml . | nindent 8 }}
@@ -61,10 +59,8 @@ spec:
       containers:
         - name: {{ $container }}
           image: {{ include "schedop.image" . | quote }}
-          {{- if kindIs "map" .Values.image }}
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
-          {{- end }}
           {{- end }}
           {{- include (print "schedop." $container) . | nindent 10 }}
           livenessProbe:
@@ -72,8 +68,7 @@ spec:
             timeoutSeconds: 5
             initialDelaySeconds: 15
           resources:
-            {{- $usual := dict "requests" (dict "cpu" "50m" "memory" "128Mi") "limits" (dict "memory" "512Mi") }}
-            {{- dig "resources" $usual $values | toYaml | nindent 12 }}
+            {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
@@ -101,7 +96,7 @@ spec:
       port: 443
       targetPort: https
     {{- end }}
-{{- if dig "podDisruptionBudget" "enabled" true $values }}
+{{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -6,8 +6,7 @@ metadata:
   name: schedop
   namespace: schedop-system
   labels:
-    {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
-    {{- merge (dict "app.kubernetes.io/part-of" "schedop") $labels | toYaml | nindent 4 }}
+    {{- merge (dict "app.kubernetes.io/part-of" "schedop") .Values.monitoring.labels | toYaml | nindent 4 }}
 spec:
   selector:
     matchExpressions:
@@ -25,8 +24,7 @@ metadata:
   name: schedop-schedulers
   namespace: schedop-system
   labels:
-    {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
-    {{- merge (dict "app.kubernetes.io/part-of" "schedop") $labels | toYaml | nindent 4 }}
+    {{- merge (dict "app.kubernetes.io/part-of" "schedop") .Values.monitoring.labels | toYaml | nindent 4 }}
 spec:
   namespaceSelector:
     matchNames:
@@ -40,7 +38,7 @@ spec:
   endpoints:
   - port: https-metrics
     scheme: https
-    {{- with dig "monitoring" "tokenSecret" "" .Values.AsMap }}
+    {{- with .Values.monitoring.tokenSecret }}
     authorization:
       credentials: {name: {{ quote . }}, key: token}
     {{- else }}
@@ -56,8 +54,7 @@ metadata:
   name: schedop
   namespace: schedop-system
   labels:
-    {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
-    {{- merge (dict "app.kubernetes.io/part-of" "schedop") $labels | toYaml | nindent 4 }}
+    {{- merge (dict "app.kubernetes.io/part-of" "schedop") .Values.monitoring.labels | toYaml | nindent 4 }}
 spec:
   groups:
   - name: schedop
@@ -70,7 +67,7 @@ spec:
         severity: critical
       annotations:
         summary: SchedulerProfile {{ "{{" }} $labels.profile }} has no working scheduler, so its Pods stay Pending.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerunavailable" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerunavailable" | quote }}
     - alert: SchedulerNotScheduling
       expr: max by (profile, reason) (schedop_profile_condition{type="Scheduling",status="False"})
       for: 2m
@@ -78,7 +75,7 @@ spec:
         severity: critical
       annotations:
         summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} does not place its Pods: {{ "{{" }} $labels.reason }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulernotscheduling" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulernotscheduling" | quote }}
     - alert: SchedulerRolledBack
       expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="RolledBack"})
       for: 0m
@@ -86,7 +83,7 @@ spec:
         severity: warning
       annotations:
         summary: SchedulerProfile {{ "{{" }} $labels.profile }} stopped placing Pods and was rolled back.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerrolledback" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerrolledback" | quote }}
     - alert: SchedulerProofFailed
       expr: max by (profile) (schedop_profile_condition{type="Stalled",reason="ProofFailed"})
       for: 2m
@@ -95,7 +92,7 @@ spec:
       annotations:
         summary: An edit of SchedulerProfile {{ "{{" }} $labels.profile }} failed its proof. The old scheduler
           serves on.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerprooffailed" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerprooffailed" | quote }}
     - alert: SchedulerPodsWaiting
       expr: max by (profile, state) (schedop_oldest_wait_seconds{state=~"unanswered|error"}) > 600
       for: 5m
@@ -104,7 +101,7 @@ spec:
       annotations:
         summary: A Pod of SchedulerProfile {{ "{{" }} $labels.profile }} has been in the state {{ "{{" }} $labels.state
           }} for 15 minutes.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerpodswaiting" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerpodswaiting" | quote }}
     - alert: SchedulerPodsStuck
       expr: max by (profile) (schedop_stuck_pods) > 0
       for: 5m
@@ -113,7 +110,7 @@ spec:
       annotations:
         summary: Pods are stuck on SchedulerProfile {{ "{{" }} $labels.profile }}, although no check finds a fault
           in it.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerpodsstuck" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerpodsstuck" | quote }}
     - alert: SchedulerNameUnserved
       expr: max(schedop_unserved_pods) > 0
       for: 10m
@@ -121,7 +118,7 @@ spec:
         severity: warning
       annotations:
         summary: Pods name a scheduler that no profile serves, and no scheduler answers them.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulernameunserved" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulernameunserved" | quote }}
     - alert: SchedulerRouteFallback
       expr: sum by (profile, reason) (increase(schedop_route_fallbacks_total[10m])) > 0
       for: 0m
@@ -130,7 +127,7 @@ spec:
       annotations:
         summary: 'Pods meant for SchedulerProfile {{ "{{" }} $labels.profile }} kept the default scheduler: {{ "{{" }}
           $labels.reason }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerroutefallback" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerroutefallback" | quote }}
     - alert: SchedulerRoutingDown
       expr: max by (profile, reason) (schedop_profile_condition{type="Routing",status="False"})
       for: 5m
@@ -139,7 +136,7 @@ spec:
       annotations:
         summary: 'The route of SchedulerProfile {{ "{{" }} $labels.profile }} does not work: {{ "{{" }} $labels.reason
           }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerroutingdown" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerroutingdown" | quote }}
     - alert: SchedulerProfileWarning
       expr: max by (profile, code) (schedop_profile_warnings{code=~"NextVersionRefuses|VersionSkew|UnknownVersion|NotProved"})
       for: 1h
@@ -147,7 +144,7 @@ spec:
         severity: info
       annotations:
         summary: SchedulerProfile {{ "{{" }} $labels.profile }} has the warning {{ "{{" }} $labels.code }}.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerprofilewarning" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerprofilewarning" | quote }}
     - alert: SchedulerProfileStalled
       expr: max by (profile, reason) (schedop_profile_condition{type="Stalled",status="True"})
       for: 10m
@@ -155,7 +152,7 @@ spec:
         severity: warning
       annotations:
         summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} needs a person: {{ "{{" }} $labels.reason }}.'
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedulerprofilestalled" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerprofilestalled" | quote }}
     - alert: SchedopReconcileErrors
       expr: sum(rate(schedop_reconcile_errors_total[5m])) > 0
       for: 15m
@@ -163,7 +160,7 @@ spec:
         severity: warning
       annotations:
         summary: The schedop operator keeps failing to reconcile.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedopreconcileerrors" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedopreconcileerrors" | quote }}
     - alert: SchedopNoLeader
       expr: absent(schedop_leader == 1)
       for: 5m
@@ -171,7 +168,7 @@ spec:
         severity: warning
       annotations:
         summary: No schedop operator leads. The schedulers run on, but edits are not applied.
-        runbook_url: {{ print (dig "monitoring" "runbookUrl" "" .Values.AsMap | default "docs/guides/runbook.md") "#schedopnoleader" | quote }}
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedopnoleader" | quote }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -179,8 +176,7 @@ metadata:
   name: schedop-dashboard
   namespace: schedop-system
   labels:
-    {{- $labels := dig "monitoring" "labels" dict .Values.AsMap }}
-    {{- merge (dict "app.kubernetes.io/part-of" "schedop") $labels | toYaml | nindent 4 }}
+    {{- merge (dict "app.kubernetes.io/part-of" "schedop") .Values.monitoring.labels | toYaml | nindent 4 }}
     grafana_dashboard: "1"
 data:
   schedop.json: |

@@ -7,8 +7,8 @@ metadata:
   name: schedop-system
   labels:
     app.kubernetes.io/part-of: schedop
-    pod-security.kubernetes.io/enforce: {{ dig "webhook" "hostNetwork" false .Values.AsMap | ternary "privileged" "restricted" }}
-    pod-security.kubernetes.io/warn: {{ dig "webhook" "hostNetwork" false .Values.AsMap | ternary "privileged" "restricted" }}
+    pod-security.kubernetes.io/enforce: {{ .Values.webhook.hostNetwork | ternary "privileged" "restricted" }}
+    pod-security.kubernetes.io/warn: {{ .Values.webhook.hostNetwork | ternary "privileged" "restricted" }}
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous

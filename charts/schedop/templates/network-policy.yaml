@@ -1,4 +1,4 @@
-{{- if dig "networkPolicy" "enabled" false .Values.AsMap }}
+{{- if .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

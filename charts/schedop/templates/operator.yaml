@@ -17,5 +17,4 @@ readinessProbe:
   httpGet: {path: /healthz, port: http}
   timeoutSeconds: 5
 {{- end -}}
-{{- $replicas := dig "replicaCount" 2 .Values.AsMap -}}
-{{ include "schedop.workload" (dict "root" . "name" "schedop" "container" "operator" "replicas" $replicas) }}
+{{ include "schedop.workload" (dict "root" . "name" "schedop" "container" "operator" "replicas" .Values.replicaCount) }}

@@ -1,7 +1,7 @@
 {{- define "schedop.webhook" -}}
-{{- $port := dig "webhook" "port" 10250 .Values.AsMap | int }}
-{{- $metricsPort := dig "webhook" "metricsPort" 8080 .Values.AsMap | int }}
-{{- if and (dig "webhook" "hostNetwork" false .Values.AsMap) (eq $port 10250) }}
+{{- $port := .Values.webhook.port | int }}
+{{- $metricsPort := .Values.webhook.metricsPort | int }}
+{{- if and .Values.webhook.hostNetwork (eq $port 10250) }}
 {{- fail "with webhook.hostNetwork, set webhook.port too: the kubelet has the port 10250 on every node" }}
 {{- end -}}
 args: [webhook, "--listen=:{{ $metricsPort }}", "--listen-tls=:{{ $port }}", "--drain=5", "--log-format=json"]

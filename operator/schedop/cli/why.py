@@ -15,13 +15,17 @@ from schedop.schedulers.release import Release
 from schedop.simulation.cluster.objects import Pod
 from schedop.simulation.output import why_text
 from schedop.simulation.output.terminal import show_table
-from schedop.simulation.output.why_json import AS_IT_IS_NOW, PodOutput, PodsOutput, RefusedOutput, pod_output
+from schedop.simulation.output.why_json import PodOutput, PodsOutput, RefusedOutput, pod_output
 from schedop.simulation.replay.config import SimulatedConfig, default_config, simulated_config
 from schedop.simulation.why.cluster import Cluster
 from schedop.simulation.why.context import notes_on, routing_of, who_serves
 from schedop.simulation.why.explain import Explanation, explain
 from schedop.simulation.why.subject import Subject
 from schedop.simulation.why.targets import Refused, Target, refused, target_of
+
+AS_IT_IS_NOW = (
+    "This answer is for the cluster as it is now, without this Pod. The cluster may have been different earlier."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,6 @@ from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
 from schedop.problems.problem import Problem
-from schedop.resources.corrections import Correction, corrections_for
 from schedop.resources.revision import fingerprint
 from schedop.schedulers.validation import ValidatedSpec, dropped_name_warnings, validate_spec
 
@@ -152,7 +151,7 @@ def _changed(name: str, old: CheckedConfig, new: CheckedConfig, served: Collecti
         summary = f"would {'roll' if rolls else 'not roll'} the scheduler"
     is_accepted = all(Code.DROPS_SCHEDULER_NAME in each.validated.spec.ignore_warnings for each in (old, new))
     warnings = [*([] if is_accepted else _dropped(old.validated, served)), *_new_warnings(old, new)]
-    notes = _notes(old, new, rolls) if are_profiles else []
+    notes = _notes(old) if are_profiles else []
     return Comparison(
         name, DiffOutcome.CHANGED if found or rolls else DiffOutcome.UNCHANGED, summary, rolls, warnings, found, notes
     )
@@ -171,18 +170,11 @@ def _new_warnings(old: CheckedConfig | None, new: CheckedConfig) -> list[Problem
     return problems
 
 
-def _notes(old: CheckedConfig, new: CheckedConfig, rolls: bool) -> list[str]:
-    """Return notes about outdated defaults.
+def _notes(old: CheckedConfig) -> list[str]:
+    """Return the operator's warning about outdated defaults, if OLD has a status as kubectl prints it.
 
     Both sides are validated with today's defaults, but an earlier schedop may have rendered the running scheduler.
     """
-    if status := old.source.value.get("status"):  # As kubectl prints a profile.
-        outdated = [each for each in list_at(status, "problems") if dig(each, "code") == Code.OUTDATED_DEFAULTS]
-        return [f"{each.get('message')} [{Code.OUTDATED_DEFAULTS}]" for each in outdated]
-    before, after = corrections_for(old.validated), corrections_for(new.validated)
-    # A scheduler that runs is on a Linux node already, so that correction is not worth a line in every diff.
-    pending = [each.value for each in after if each in before and each is not Correction.LINUX_NODES]
-    notes = [f"if schedop 0.1.0 started this scheduler, its next rollout also brings {text}" for text in pending]
-    if set(before) - set(after) and not rolls:
-        notes.append("if schedop 0.1.0 started this scheduler, it does roll, as NEW spells out a corrected default")
-    return notes
+    problems = list_at(old.source.value, "status", "problems")
+    outdated = [problem for problem in problems if dig(problem, "code") == Code.OUTDATED_DEFAULTS]
+    return [f"{problem.get('message')} [{Code.OUTDATED_DEFAULTS}]" for problem in outdated]

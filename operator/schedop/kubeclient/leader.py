@@ -32,7 +32,7 @@ class Leadership:
     async def acquire(self) -> None:
         while not await self._attempt(_REQUEST_SECONDS * 2):
             await asyncio.sleep(_RETRY_SECONDS)
-            with contextlib.suppress(ApiError, TimeoutError):  # Without the right to watch, this polls.
+            with contextlib.suppress(ApiError, TimeoutError):  # The next attempt reports a lasting failure.
                 await self._watch_until_open()
 
     async def try_to_acquire(self, patience: float) -> None:

@@ -1,46 +1,28 @@
-"""Defaults that a later schedop corrected. They reach a running scheduler only with its next rollout."""
+"""Fields that today's schedop renders otherwise. They reach a running scheduler only with its next rollout."""
 
 from collections.abc import Iterator
-from enum import Enum
 from typing import Any
 
 from schedop.api import names
-from schedop.api.profile import KAI, SCHEDULER_PLUGINS
-from schedop.gojson.values import Object, dig, map_at
+from schedop.gojson.values import Object, dig
 from schedop.gojson.yaml_reader import read_documents
 from schedop.problems.problem import ROOT, FieldPath
 from schedop.resources.revision import Revision
-from schedop.schedulers.release import Release
-from schedop.schedulers.validation import ValidatedSpec
 
 
-class Correction(Enum):
-    """What changed since schedop 0.1.0, for the commands that cannot see the stored revision."""
-
-    LINUX_NODES = "a node selector for Linux"
-    KAI_PLUGINS = "the plugins of KAI's own operator, which adds podaffinity"
-    KAI_REQUESTS = "requests of 250m CPU and 512Mi memory"
-    PLUGINS_COMMAND = "the command /bin/kube-scheduler"
-
-
-def corrections_for(validated: ValidatedSpec) -> list[Correction]:
-    """Return the changed defaults that affect this spec, because the spec does not set those fields."""
-    spec, is_kai = validated.spec, validated.scheduler.name == KAI
-    is_v029 = validated.scheduler.name == SCHEDULER_PLUGINS and validated.release.minor == 29
-    applies = {
-        Correction.LINUX_NODES: names.OS_LABEL not in map_at(spec.workload.pod_template, "spec", "nodeSelector"),
-        Correction.KAI_PLUGINS: is_kai and validated.is_known and not spec.config.get("tiers"),
-        Correction.KAI_REQUESTS: is_kai and not spec.workload.resources,
-        Correction.PLUGINS_COMMAND: is_v029 and validated.release != Release(0, 29, 7),
-    }
-    return [correction for correction, holds in applies.items() if holds]
-
-
-def outdated_fields(stored: Revision, today: Revision) -> list[str]:
+def outdated_fields(stored: Revision, today: Revision) -> list[FieldPath]:
     """Return the fields in which two renderings of the same spec differ."""
     if stored.id == today.id:
         return []
-    return [str(path) for path in _differences(_comparable(stored), _comparable(today), ROOT)]
+    return list(_differences(_comparable(stored), _comparable(today), ROOT))
+
+
+def written_for(spec: Object, field: FieldPath) -> Any:
+    """Return the part of a spec in which a user would set one of the `outdated_fields`."""
+    if field[0] == "config":
+        return dig(spec, *field[:2])
+    in_template = dig(spec, "workload", "podTemplate", *field[1:3])
+    return (in_template, dig(spec, "workload", "resources")) if "resources" in field else in_template
 
 
 def _comparable(revision: Revision) -> Object:

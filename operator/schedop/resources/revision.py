@@ -49,10 +49,7 @@ class Revision(NamedTuple):
         return _parsed(data["json"], data.get("defaults"))
 
     def dump(self) -> Object:
-        """Return the ControllerRevision's data.
-
-        The defaults have a key of their own, which the first release ignores.
-        """
+        """Return the ControllerRevision's data."""
         fields = self._asdict()
         defaults = fields.pop("defaults")
         data = {"format": FORMAT, "json": _as_one_string(fields)}

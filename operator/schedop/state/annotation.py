@@ -1,7 +1,6 @@
 """The JSON in a ControllerRevision's state annotation.
 
-Released operators read these keys, so a key is never renamed or removed, and a new fact gets a new key. Unknown keys
-are ignored, because a later release may have written them.
+Earlier releases wrote these keys, so a key is never renamed, and a new fact gets a new key. Unknown keys are ignored.
 """
 
 from typing import Any
@@ -65,8 +64,8 @@ class StoredState(_Stored):
     retired: bool = False
     rollout_state: StoredRolloutState = Field(default_factory=StoredRolloutState.model_construct, alias="course")
     rollout_policy: StoredPolicy | None = Field(None, alias="rolloutPolicy")
-    # The second release reads the policy as a list, and fails on any list with more than three entries.
-    policy_as_list: list[Any] = Field([], alias="policy")
+    # The second release wrote the policy as a list.
+    policy_as_list: list[Any] = Field([], alias="policy", exclude=True)
 
     def policy_in_either_form(self) -> StoredPolicy:
         """Return the policy from its map, or from the list if the second release wrote this annotation."""

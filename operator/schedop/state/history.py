@@ -135,7 +135,6 @@ class RevisionRecord(NamedTuple):
                 "admitted": self.admitted,
                 "retired": self.is_retired,
                 "rollout_state": self.state._asdict(),
-                "policy_as_list": [self.policy.proof, self.policy.auto_rollback, self.policy.history_limit],
                 "rollout_policy": self.policy._asdict(),
             }
         )

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from schedop.api import names
 
-# On a ControllerRevision. It is an annotation of its own, which earlier releases leave in place.
+# On a ControllerRevision.
 ROUTE_LOG_ANNOTATION = f"{names.GROUP}/route-log"
 MOST_ROUTE_CHANGES = 20
 

@@ -51,6 +51,12 @@ CASES = {
         "older",
         ["OutdatedDefaults"],
     ),
+    "an edit that spells out today's default gets it": (
+        scene(revisions=[stored("a", 1, record=OLDER)]),
+        SPECS["a"] | {"workload": {"podTemplate": {"spec": {"nodeSelector": {"kubernetes.io/os": "linux"}}}}},
+        "a",
+        [],
+    ),
     "but not if they never ran": (scene(revisions=[stored("a", record=OLDER)], pods=[]), SPECS["a"], "a", []),
     "too large to store": (
         scene(),

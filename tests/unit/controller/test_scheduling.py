@@ -144,7 +144,7 @@ CASES = {
     ),
     "a check that cannot run now": (inconclusive(reported("NoVerdict"), Purpose.CANARY, may_pass=True), "NoVerdict"),
     "or ever, with no Pod stuck": (inconclusive(reported("NoVerdict"), Purpose.CANARY), "Answering"),
-    "an earlier release's RBAC": (scene(pending=PendingPods(refusal="forbidden")), "NotWatched"),
+    "no right to watch Pods": (scene(pending=PendingPods(refusal="forbidden")), "NotWatched"),
     "KAI": (scene(revisions=KAI, pending=pending(waiting(600), name="kai-scheduler")), "NotWatched"),
 }
 _STATUS = {"Answering": "True", "NotWatched": "Unknown", "NotChecked": "Unknown"}

@@ -124,13 +124,3 @@ def test_the_offline_commands_take_the_defaults_alone_or_in_a_values_file(write)
     assert changed.out.startswith("test: would roll the scheduler")
     shielded = write("s.yaml", f"{HEAD}spec: {{{own('priorityClassName: low')}}}")
     assert schedop("diff", shielded, "--to-defaults", write("c.yaml", "priorityClassName: high")).code == 0
-
-
-def test_diff_says_what_the_next_rollout_brings(write):
-    kai = write("kai.yaml", f"{HEAD}spec: {{scheduler: kai, version: v0.17.0}}")
-    result = schedop("diff", kai, kai)
-    assert (result.code, result.out.splitlines()[0]) == (0, "test: would not roll the scheduler")
-    assert "its next rollout also brings the plugins of KAI's own operator, which adds podaffinity" in result.out
-
-    spelled_out = write("linux.yaml", f"{HEAD}spec: {{{own('nodeSelector: {kubernetes.io/os: linux}')}}}")
-    assert "it does roll" in schedop("diff", write("plain.yaml", HEAD), spelled_out).out

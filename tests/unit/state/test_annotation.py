@@ -1,4 +1,4 @@
-"""What each release stored on a ControllerRevision still opens, and the second release can read what is stored now."""
+"""What each release stored on a ControllerRevision still opens."""
 
 import json
 
@@ -25,13 +25,11 @@ def test_a_revision_of_the_first_release_may_run():
     assert (record.admitted, record.state, record.policy) == (5, RolloutState(), RolloutPolicy())
 
 
-def test_the_second_releases_keys_are_read_and_written():
+def test_the_second_releases_keys_are_read():
     record = read(SECOND)
     assert record.state == RolloutState(Phase.ROLLED_BACK, faults_count_from=7)
     assert (record.admitted, record.policy) == (0, RolloutPolicy(proof=False, history_limit=3))
-    written = json.loads(record.as_object("p")["metadata"]["annotations"][STATE_ANNOTATION])
-    assert written["policy"] == SECOND["policy"]
-    assert written["course"].items() >= SECOND["course"].items()
+    assert RevisionRecord.read(record.as_object("p")) == record
 
 
 def test_what_a_later_release_adds_is_ignored():

@@ -73,7 +73,7 @@ class ClusterInfo:
         return await self._read(profile, path, bool)
 
     async def allows(self, profile: str, account: str, right: Permission) -> bool:
-        """Return whether the account has the right. Also return True if the operator's RBAC is too old to ask."""
+        """Return whether the account has the right."""
         namespace = names.SCHEDULER_NAMESPACE
         review = {
             "user": f"system:serviceaccount:{namespace}:{account}",
@@ -82,8 +82,8 @@ class ClusterInfo:
         }
 
         async def fetch() -> bool:
-            answer = await self._unless_forbidden("POST", _REVIEWS, {"spec": review})
-            return answer is None or bool(dig(answer, "status", "allowed"))
+            answer = await self._client.request("POST", _REVIEWS, {"spec": review})
+            return bool(dig(answer.body, "status", "allowed"))
 
         return await self._get(profile, f"the right of {account} to {right}", fetch, is_right=True)
 
@@ -94,7 +94,7 @@ class ClusterInfo:
             return {dig(each, *other.field) or "": each["metadata"]["name"] for each in list_at(found, "items")}
 
         async def is_switched_on() -> bool:
-            return dig(await self._unless_forbidden("GET", other.settings_path), *other.switch) is not False
+            return dig(await self._client.find(other.settings_path), *other.switch) is not False
 
         holder = (await self._read(profile, "/apis/" + "/".join(other.resource), digest)).get(other.value)
         if holder is None:
@@ -113,14 +113,6 @@ class ClusterInfo:
         self._waiting.discard(profile)
         for readers in self._readers.values():
             readers.discard(profile)
-
-    async def _unless_forbidden(self, method: str, path: str, body: Object | None = None) -> Object | None:
-        try:
-            return (await self._client.request(method, path, body)).body
-        except ApiError as failure:
-            if failure.code not in (403, 404):
-                raise
-            return None
 
     async def _read(self, profile: str, path: str, digest: Callable[[Object | None], T]) -> T:
         async def fetch() -> T:

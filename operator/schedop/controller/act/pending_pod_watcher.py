@@ -7,8 +7,6 @@ from schedop.controller.cache import Cache
 from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.informer import Informer
 
-_AFTER_A_REFUSAL_SECONDS = 60
-
 
 class PendingPodWatcher(Informer):
     def __init__(self, client: Client, cache: Cache, timeout: int, wake: Callable[[str], None]) -> None:
@@ -50,10 +48,7 @@ class PendingPodWatcher(Informer):
         }
 
     async def _recover_from(self, failure: ApiError) -> None:
-        """Handle a failed watch. A 403 means the RBAC of an earlier release, which must not count as an outage."""
-        if failure.code != 403:
-            await super()._recover_from(failure)
-            return
-        self._cache.pending.keep_only(set(), 0)
-        self._cache.pending.refusal, self._version = str(failure), None
-        await asyncio.sleep(_AFTER_A_REFUSAL_SECONDS)
+        """Handle a failed watch, and keep the server's words for the status if the server forbids the watch."""
+        if failure.code == 403:
+            self._cache.pending.refusal, self._version = str(failure), None
+        await super()._recover_from(failure)

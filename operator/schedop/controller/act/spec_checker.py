@@ -106,7 +106,7 @@ class SpecChecker:
         memo = self._memos[name] = _Memo(setting, meta.generation, await self._computed(judging, spec), {})
         if last and last.setting == setting and not last.candidate.problems.errors:
             # Today's code rendered that revision, so its input needs no second reading.
-            memo.revalidations[last.candidate.record.id] = Revalidation(last.candidate.meaning, [])
+            memo.revalidations[last.candidate.record.id] = Revalidation(last.candidate.fingerprint, [])
         return memo
 
     async def _revalidate_history(self, seen: Observed, memo: _Memo) -> None:

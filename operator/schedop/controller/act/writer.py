@@ -87,7 +87,7 @@ class Writer:
         try:
             written = await self._client.request("PUT", kinds.LEASE.path(lease.meta.name), body)
         except ApiError as failure:
-            if failure.code not in (403, 404, 409):  # The RBAC of an earlier release leaves it to expire.
+            if failure.code not in (404, 409):
                 raise
             return
         self._stores[kinds.LEASE].put(written.body)

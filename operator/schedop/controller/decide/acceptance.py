@@ -6,12 +6,12 @@ from typing import NamedTuple
 from schedop.api.route import Route
 from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.reuse import EffectiveSpec, Revalidation, follows_as_before, is_equivalent
+from schedop.controller.decide.reuse import Revalidation, follows_as_before, is_equivalent, spells_out
 from schedop.gojson.values import Object
 from schedop.problems.codes import Code
 from schedop.problems.problem import SPEC, Problem, error, warning
 from schedop.resources.limits import size_problems
-from schedop.resources.revision import Revision
+from schedop.resources.revision import Revision, fingerprint
 from schedop.schedulers.base import Dependency, Installation, OtherOperator, Permission
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import dropped_name_warnings, validate_spec
@@ -36,7 +36,7 @@ class RenderedSpec(NamedTuple):
 
     problems: ProblemList
     record: RevisionRecord
-    meaning: EffectiveSpec
+    fingerprint: str
     needs: Dependencies
     # Its Pod template is worth showing to the API server.
     needs_dry_run: bool
@@ -64,7 +64,7 @@ def candidate_for(
         record=RevisionRecord.of(revision, workload.replicas, choice)._replace(
             policy=RolloutPolicy(**dict(validated.spec.rollout))
         ),
-        meaning=EffectiveSpec.of(usable),
+        fingerprint=fingerprint(usable),
         needs=Dependencies(
             revision.account,
             runtime.dependencies,
@@ -138,13 +138,16 @@ def _as_stored(
         if stored.id == wanted.id:
             return reused, []
         today = revalidations[stored.id]
-        if not is_equivalent(today, candidate.meaning, has_run=seen.has_run(stored)):
+        if not is_equivalent(today, candidate.fingerprint, has_run=seen.has_run(stored)):
+            continue
+        if spells_out(today.outdated, stored.revision.spec, wanted.revision.spec):
             continue
         if follows_as_before(stored, wanted):
             reused = reused._replace(choice=stored.choice)
         if not today.outdated or Code.OUTDATED_DEFAULTS in candidate.ignored_warnings:
             return reused, []
-        text = f"keeps an earlier schedop's defaults; its next rollout will change {', '.join(today.outdated)}"
+        fields = ", ".join(map(str, today.outdated))
+        text = f"keeps an earlier schedop's defaults; its next rollout will change {fields}"
         return reused, [warning(Code.OUTDATED_DEFAULTS, SPEC, text)]
     return wanted, []
 

@@ -2,31 +2,23 @@
 
 from typing import NamedTuple
 
-from schedop.resources.corrections import Correction, corrections_for, outdated_fields
+from schedop.gojson.values import Object
+from schedop.problems.problem import FieldPath
+from schedop.resources.outdated import outdated_fields, written_for
 from schedop.resources.revision import Revision, fingerprint
 from schedop.schedulers.base import Installation
 from schedop.schedulers.release import Release
-from schedop.schedulers.validation import ValidatedSpec, validate_spec
+from schedop.schedulers.validation import validate_spec
 from schedop.state.history import RevisionRecord
-
-
-class EffectiveSpec(NamedTuple):
-    """What an input amounts to under today's code."""
-
-    fingerprint: str
-    corrections: frozenset[Correction]
-
-    @classmethod
-    def of(cls, validated: ValidatedSpec) -> "EffectiveSpec":
-        return cls(fingerprint(validated), frozenset(corrections_for(validated)))
 
 
 class Revalidation(NamedTuple):
     """A stored revision's input, validated again."""
 
-    meaning: EffectiveSpec | None
+    # None if today's code finds an error in the input.
+    fingerprint: str | None
     # The fields that today's code would render otherwise.
-    outdated: list[str]
+    outdated: list[FieldPath]
 
 
 def follows_as_before(stored: RevisionRecord, wanted: RevisionRecord) -> bool:
@@ -46,13 +38,14 @@ def revalidate(
     validated = validate_spec(name, spec, cluster, stored.choice, Installation(revision.defaults, api_groups))
     if not validated.valid:
         return Revalidation(None, [])
-    return Revalidation(EffectiveSpec.of(validated), outdated_fields(revision, Revision.render(validated)))
+    return Revalidation(fingerprint(validated), outdated_fields(revision, Revision.render(validated)))
 
 
-def is_equivalent(stored: Revalidation, wanted: EffectiveSpec, *, has_run: bool) -> bool:
-    if stored.meaning is None or stored.meaning.fingerprint != wanted.fingerprint:
-        return False
-    if not stored.outdated:
-        return True
-    # Only a running revision is spared a rollout. A spec that spells out a corrected default gets the default now.
-    return has_run and stored.meaning.corrections <= wanted.corrections
+def is_equivalent(today: Revalidation, wanted_fingerprint: str, *, has_run: bool) -> bool:
+    """Return whether a stored revision means the same as the wanted spec. Only one that has run may be outdated."""
+    return today.fingerprint == wanted_fingerprint and (has_run or not today.outdated)
+
+
+def spells_out(outdated: list[FieldPath], stored_spec: Object, wanted_spec: Object) -> bool:
+    """Return whether an edit sets an outdated field to today's default. The user then expects that value at once."""
+    return any(written_for(stored_spec, field) != written_for(wanted_spec, field) for field in outdated)

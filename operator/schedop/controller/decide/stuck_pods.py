@@ -27,7 +27,7 @@ def why_unwatched(seen: Observed) -> str | None:
     if seen.serving and seen.serving.info.scheduler == KAI:
         return "KAI gives no answer to a Pod without a queue or of another shard, so a missing answer proves nothing"
     if seen.pending.refusal:
-        return f"the operator's RBAC is from an earlier release, so apply today's RBAC: {seen.pending.refusal}"
+        return f"the operator may not watch Pods: {seen.pending.refusal}"
     return None
 
 

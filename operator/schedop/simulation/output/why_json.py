@@ -11,15 +11,6 @@ from schedop.simulation.why.explain import Explanation
 from schedop.simulation.why.fixes import Fix
 from schedop.simulation.why.remedies import Means, edited
 
-AS_IT_IS_NOW = (
-    "This answer is for the cluster as it is now, without this Pod. The cluster may have been different earlier."
-)
-
-
-class _Refusal(JsonOutput):
-    plugins: list[str]
-    nodes: list[str]
-
 
 class _Score(JsonOutput):
     node: str
@@ -65,10 +56,7 @@ class PodOutput(JsonOutput):
     served_by: str | None
     routed_to: str | None
     fitting: list[str]
-    refusals: list[_Refusal]
-    reasons: dict[str, str]
     scores: list[_Score]
-    note: str = AS_IT_IS_NOW
     left_out: list[str]
 
 
@@ -101,8 +89,6 @@ def pod_output(found: Explanation, routed_to: str | None, notes: list[str]) -> P
         served_by=saved.name if saved else None,
         routed_to=routed_to,
         fitting=verdict.fitting,
-        refusals=[_Refusal(plugins=list(each.plugins), nodes=each.nodes) for each in verdict.refusals],
-        reasons=verdict.reasons,
         scores=[_Score(node=node, total=sum(each.values()), plugins=each) for node, each in scores.items()],
         left_out=notes,
     )
