@@ -66,6 +66,12 @@ spec:
       == variables.oldSpec[k]))[0]) + " may not be changed; " + "without the verb escalate on schedulerprofiles.schedop.io,
       only a profile''s scoring may be changed"'
     reason: Forbidden
+  - expression: '["SafetyFilterOff", "DynamicResourcesOff", "SecretInConfig", "InsecureTLS", "RouteChangesPlacement"].filter(code,
+      code in variables.newSpec.?ignoreWarnings.orValue([])) == ["SafetyFilterOff", "DynamicResourcesOff",
+      "SecretInConfig", "InsecureTLS", "RouteChangesPlacement"].filter(code, code in variables.oldSpec.?ignoreWarnings.orValue([]))'
+    message: the risks in spec.ignoreWarnings may not be changed; without the verb escalate on schedulerprofiles.schedop.io,
+      only a profile's scoring may be changed
+    reason: Forbidden
   - expression: size((variables.newConfig.map(k, k) + variables.oldConfig.map(k, k)).filter(k, !(k in
       ["profiles"]) && !(k in variables.newConfig && k in variables.oldConfig && variables.newConfig[k]
       == variables.oldConfig[k]))) == 0

@@ -10,7 +10,7 @@ from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.files.defaults import defaults_in_variable
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.kubeclient.client import REQUEST_TIMEOUT, Client
-from schedop.migrate.migration import Migration
+from schedop.migrate.migration import Migration, accepting_risks
 from schedop.migrate.report import MigrationReport
 from schedop.problems.errors import InputError
 from schedop.schedulers.base import RELEVANT_API_GROUPS, Installation
@@ -26,7 +26,7 @@ class AdoptionPlan(NamedTuple):
     report: MigrationReport
 
 
-async def plan_for(client: Client, old: SourceDeployment, name: str | None) -> AdoptionPlan:
+async def plan_for(client: Client, old: SourceDeployment, name: str | None, accepted_risks: list[str]) -> AdoptionPlan:
     if "deletionTimestamp" in old.found["metadata"] or not old.replicas:
         raise InputError(f"{old} does not run, so there is nothing to hand over; use `schedop migrate`")
     if rival := await replica_owner_of(client, old):
@@ -35,13 +35,15 @@ async def plan_for(client: Client, old: SourceDeployment, name: str | None) -> A
     migration = Migration(await sources_of(client, old), [], name, release)
     if not migration.has_scheduler:
         raise InputError(f"{old} runs no scheduler that schedop knows")
-    profile = migration.run()
+    profile = migration.run(accepted_risks)
     if DEFAULT_SCHEDULER in migration.served:
         raise InputError(f"{old} serves {DEFAULT_SCHEDULER}, which a profile cannot, so it must go on running")
     spec = {key: value for key, value in profile["spec"].items() if key != "suspend"}
     validated = validate_spec(profile["metadata"]["name"], spec, release, installation=await _installation(client))
+    spec = accepting_risks(spec, validated, accepted_risks, migration.report)  # The cluster's APIs can add a risk.
     await _refuse_conflicts(client, validated)
-    await client.request("POST", kinds.PROFILE.path(), profile | {"spec": spec}, REQUEST_TIMEOUT, dryRun="All")
+    if not migration.report.unaccepted_risks:
+        await client.request("POST", kinds.PROFILE.path(), profile | {"spec": spec}, REQUEST_TIMEOUT, dryRun="All")
     return AdoptionPlan(old, profile | {"spec": spec}, validated, migration.report)
 
 

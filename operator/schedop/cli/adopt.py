@@ -17,6 +17,7 @@ from schedop.adopt.takeover import Takeover, TakeoverError
 from schedop.adopt.trial import prove
 from schedop.api import names
 from schedop.api.profile import KAI
+from schedop.cli.arguments import add_accepted_risks
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.gojson.yaml_writer import to_yaml
 from schedop.kubeclient.client import ApiError, Client
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-n", "--namespace", required=True, help="the namespace of the Deployment")
     parser.add_argument("--name", help="the profile's name (default: the scheduler name)")
     parser.add_argument("--allow-loss", action="store_true", help="go on even though behaviour is lost")
+    add_accepted_risks(parser)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and change nothing")
     parser.add_argument(
@@ -71,10 +73,10 @@ def run(options: argparse.Namespace) -> int:
         warn(f"The {names.KIND} {profile} has taken over from {old} already.")
         return 0
 
-    plan = with_cluster(options, lambda client: plan_for(client, old, options.name))
+    plan = with_cluster(options, lambda client: plan_for(client, old, options.name, options.ignore_warnings))
     warn(*plan.report.lines())
-    if plan.report.losses and not options.allow_loss:
-        warn("schedop: behaviour would be lost; read the losses above, then run again with --allow-loss")
+    if refusals := plan.report.refusals(allow_loss=options.allow_loss):
+        warn(*refusals)
         return 1
     emit(to_yaml(plan.profile))
     warn("The plan:", *(f"  {number}. {step}" for number, step in enumerate(_steps(plan), 1)))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from schedop.problems.codes import RISKS
 from schedop.problems.output import warn
 
 
@@ -19,6 +20,18 @@ class LastOneCounts(argparse.Action):
             warn(f"note: {self.option_strings[-1]} was given more than once, and only its last value counts")
         given.add(self.dest)
         setattr(namespace, self.dest, values)
+
+
+def add_accepted_risks(parser: argparse.ArgumentParser) -> None:
+    codes = [str(code) for code in RISKS]
+    parser.add_argument(
+        "--ignore-warnings",
+        action="extend",
+        type=comma_separated(one_of(codes)),
+        default=[],
+        metavar="CODES",
+        help=f"accept these risks, and list them in the profile's ignoreWarnings: {', '.join(codes)}",
+    )
 
 
 def comma_separated(parse: Callable[[str], Any] = str) -> Callable[[str], list[Any]]:

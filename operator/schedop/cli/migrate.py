@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from schedop.cli import inputs
-from schedop.cli.arguments import add_files_argument
+from schedop.cli.arguments import add_accepted_risks, add_files_argument
 from schedop.cli.output_formats import add_output, emit_objects
 from schedop.files.setup.skipped import skipped_by_the_reader
 from schedop.files.sources import Source, read_all
@@ -14,7 +14,7 @@ from schedop.problems.output import warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [FILE ...] [--name NAME] [--kubernetes-version VERSION] [--allow-loss] [-- OLD FLAGS]"
+    parser.usage = "%(prog)s [FILE ...] [OPTIONS] [-- OLD FLAGS]"
     add_files_argument(parser, "FILE", "Policy files, configs and manifests; - for standard input")
     add_output(parser, "yaml", "json")
     parser.add_argument(
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     inputs.add_version(parser)
     parser.add_argument("--allow-loss", action="store_true", help="print the profile even though behaviour is lost")
+    add_accepted_risks(parser)
 
 
 def _read_local(file: str) -> list[Source]:
@@ -34,11 +35,11 @@ def run(options: argparse.Namespace) -> int:
     sources = read_all(options.files)
     warn(*(f"note: {each}" for each in skipped_by_the_reader(sources)))
     migration = Migration(sources, options.rest, options.name, options.kubernetes_version, _read_local)
-    profile, report = migration.run(), migration.report
+    profile, report = migration.run(options.ignore_warnings), migration.report
     warn(*report.lines())
     # Nothing is printed, so that a pipe into kubectl applies nothing.
-    if report.losses and not options.allow_loss:
-        warn("schedop: behaviour would be lost; read the losses above, then run again with --allow-loss")
+    if refusals := report.refusals(allow_loss=options.allow_loss):
+        warn(*refusals)
         return 1
     emit_objects(options.output, [profile])
     if report.hand_over:

@@ -144,7 +144,7 @@ def checked_configs(files: list[str], options: argparse.Namespace, release: Rele
     if options.scheduler == KAI:
         raise InputError(KAI_REFUSAL)
     found = inputs.checked(read_all(files), options.scheduler, release, NO_DEFAULTS)
-    if any(not each.validated.valid and each.validated.scheduler.name != KAI for each in found):
+    if any(not each.validated.is_runnable and each.validated.scheduler.name != KAI for each in found):
         raise InputError("cannot simulate a config that has errors")
     return found
 
@@ -183,7 +183,7 @@ def baseline_for(options: argparse.Namespace, release: Release) -> SimulatedConf
 
 def validate_saved(saved: SavedProfile, release: Release) -> ValidatedSpec:
     validated = validate_spec(saved.name, saved.spec, release)
-    if not validated.valid and validated.scheduler.name != KAI:
+    if not validated.is_runnable and validated.scheduler.name != KAI:
         first = validated.problems[0]
         raise InputError(f"the SchedulerProfile {saved.name} is invalid at {first.field}; give one with --profile")
     return validated

@@ -12,7 +12,7 @@ from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
 from schedop.problems.problem import Problem
 from schedop.resources.revision import fingerprint
-from schedop.schedulers.validation import ValidatedSpec, dropped_name_warnings, validate_spec
+from schedop.schedulers.validation import HOW_TO_ACCEPT, ValidatedSpec, dropped_name_warnings, validate_spec
 
 
 class DiffOutcome(StrEnum):
@@ -90,7 +90,7 @@ def _classify(pair: _Pair, served: Collection[str], *, is_whole: bool) -> Compar
         return _invalid(name, "NEW", new)
     if old is None:
         return _created(name, new) if is_whole else _not_comparable(name, "OLD")
-    if not old.validated.valid:
+    if not old.validated.is_runnable:
         return _invalid(name, "OLD", old)
     return _renamed(old, name, served) if is_renamed else _changed(name, old, new, served)
 
@@ -166,7 +166,10 @@ def _new_warnings(old: CheckedConfig | None, new: CheckedConfig) -> list[Problem
     if hidden:
         spec: Object = map_at(new.source.value, "spec") | {"ignoreWarnings": []}
         again = validate_spec(validated.name, spec, validated.cluster, installation=validated.installation)
-        problems += [each._replace(text=f"{each.text} (now ignored)") for each in again.problems if each.code in hidden]
+        for problem in again.problems:
+            if problem.code in hidden:
+                text = problem.text.partition(HOW_TO_ACCEPT)[0]
+                problems.append(problem._replace(severity="Warning", text=f"{text} (now ignored)"))
     return problems
 
 

@@ -6,6 +6,7 @@ from schedop.api import names
 from schedop.gojson.values import Object
 from schedop.install.rbac import manifest, profile_roles
 from schedop.install.webhook import API, profile_writes
+from schedop.problems.codes import RISKS
 
 _NAME = "schedop-delegation"
 _SCORING_ARGS = {
@@ -38,6 +39,10 @@ def _changed(new: str, old: str, allowed: list[str] | str) -> str:
 
 def _part(parent: str, field: str, empty: str = "{}") -> str:
     return f"{parent}.?{field}.orValue({empty})"
+
+
+def _accepted_risks(side: str) -> str:
+    return f"{json.dumps(RISKS)}.filter(code, code in {_part(f'variables.{side}Spec', 'ignoreWarnings', '[]')})"
 
 
 def _named(entries: str, name: str) -> str:
@@ -129,6 +134,7 @@ def _validations() -> list[Object]:
     at = "spec.config.profiles[*]."
     return [
         _refusing("spec.", _changed("variables.newSpec", "variables.oldSpec", ["config", "ignoreWarnings"])),
+        _requiring("the risks in spec.ignoreWarnings", f"{_accepted_risks('new')} == {_accepted_risks('old')}"),
         _refusing("spec.config.", _changed("variables.newConfig", "variables.oldConfig", ["profiles"])),
         _requiring(f"{at}schedulerName", "variables.newNames == variables.oldNames"),
         _refusing(at, _first_of_any("variables.pairs", profile)),

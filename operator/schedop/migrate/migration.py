@@ -1,6 +1,6 @@
 """From the inventory of an old set-up to one SchedulerProfile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from schedop.api import names
@@ -19,7 +19,7 @@ from schedop.migrate.image import Image
 from schedop.migrate.read.flags import parse
 from schedop.migrate.read.inventory import Inventory
 from schedop.migrate.report import MigrationReport
-from schedop.problems.codes import Code
+from schedop.problems.codes import RISKS, Code
 from schedop.problems.errors import InputError
 from schedop.problems.problem import FieldPath
 from schedop.problems.text import show
@@ -27,7 +27,7 @@ from schedop.resources.merge import merged
 from schedop.schedulers.kai.flags import KNOWN
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import NEWEST, table
-from schedop.schedulers.validation import ValidatedSpec, validate_spec
+from schedop.schedulers.validation import HOW_TO_ACCEPT, ValidatedSpec, validate_spec
 
 # What these name, the operator provides or does without.
 _REPLACED_FILES = ("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig", "log-file", "log-dir")
@@ -67,7 +67,7 @@ class Migration:
     def has_scheduler(self) -> bool:
         return self._inventory.running is not None
 
-    def run(self) -> Object:
+    def run(self, accepted_risks: Collection[str] = ()) -> Object:
         """Return the SchedulerProfile, and fill in `report` and `served`."""
         inventory, report = self._inventory, self.report
         convert = kai_draft if self._is_kai else kube_draft
@@ -81,6 +81,7 @@ class Migration:
         self._remove_unmounted_files(spec, validated)
         spec, validated = self._shortened(spec, validate)
         self._report_warnings(validated)
+        spec = accepting_risks(spec, validated, accepted_risks, report)
 
         lease = None if self._is_kai else lease_of(inventory.old_config, self._flags)
         report_related_objects(inventory, lease, validated, report)
@@ -113,7 +114,9 @@ class Migration:
 
     def _report_warnings(self, validated: ValidatedSpec) -> None:
         for problem in validated.problems:
-            if problem.code is not Code.STOCK_IMAGE and (problem.code is not Code.VERSION_SKEW or self._cluster):
+            if problem.code not in (Code.STOCK_IMAGE, *RISKS) and (
+                problem.code is not Code.VERSION_SKEW or self._cluster
+            ):
                 self.report.add("warning", f"in the result, {problem.field}", f"{problem.message} [{problem.code}]")
 
     def _replace_volumes(self) -> None:
@@ -136,7 +139,20 @@ class Migration:
         return shorter, after
 
 
+def accepting_risks(
+    spec: Object, validated: ValidatedSpec, accepted: Collection[str], report: MigrationReport
+) -> Object:
+    """Report the spec's risks, and return the spec with the accepted risks under ignoreWarnings."""
+    codes = list(spec.get("ignoreWarnings", ()))
+    for problem in validated.unaccepted_risks:
+        report.add(
+            "risk", f"in the result, {problem.field}", f"{problem.message.partition(HOW_TO_ACCEPT)[0]} [{problem.code}]"
+        )
+        (codes if problem.code in accepted else report.unaccepted_risks).append(str(problem.code))
+    return spec | {"ignoreWarnings": list(dict.fromkeys(codes))} if codes else spec
+
+
 def _refuse_faults(validated: ValidatedSpec) -> None:
-    if errors := [problem for problem in validated.problems if problem.is_error]:
+    if errors := [problem for problem in validated.problems if problem.is_error and problem.code not in RISKS]:
         lines = (f"  {problem.field}: {problem.message}" for problem in errors[:50])
         raise InputError("the input has faults that would carry over to the profile:", *lines)

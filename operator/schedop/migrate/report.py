@@ -22,6 +22,8 @@ class MigrationReport:
         self.remarks: list[Remark] = []
         # What to do with the old scheduler, if the input is one that runs.
         self.hand_over: list[str] = []
+        # The codes for which the operator would refuse the profile.
+        self.unaccepted_risks: list[str] = []
 
     @property
     def losses(self) -> list[Remark]:
@@ -30,6 +32,15 @@ class MigrationReport:
     def lines(self) -> list[str]:
         """Return the report's lines without duplicates, with the losses last."""
         return [str(each) for each in sorted(dict.fromkeys(self.remarks), key=lambda remark: remark.kind == "loss")]
+
+    def refusals(self, *, allow_loss: bool) -> list[str]:
+        """Return a line for each reason not to use the profile yet."""
+        lines = []
+        if self.losses and not allow_loss:
+            lines.append("behaviour would be lost; read the losses above, then run again with --allow-loss")
+        if codes := ",".join(dict.fromkeys(self.unaccepted_risks)):
+            lines.append(f"the profile has risks; remove the risks above, or run again with --ignore-warnings {codes}")
+        return [f"schedop: {line}" for line in lines]
 
     def add(self, kind: str, where: Origin | str, text: str) -> None:
         self.remarks.append(Remark(kind, str(where), text))

@@ -1,4 +1,4 @@
-"""Every problem code, with its entry in the docs. Released codes stay for good."""
+"""Every problem code, with its entry in the docs."""
 
 from enum import StrEnum
 from typing import Self
@@ -167,10 +167,11 @@ class Code(StrEnum):
         "The profile filters nodes in a way that [node autoscalers](../guides/do-you-need-it.md#autoscalers) do not "
         "simulate. Put the rule on the Pods instead, or ignore this warning if no autoscaler adds your nodes.",
     )
-    ROUTE_SPLITS_GANGS = (
-        "RouteSplitsGangs",
-        "A route can fall back to the default scheduler, which places a gang Pod by Pod. Name the scheduler in the "
-        "gang's Pods, and remove the route.",
+    ROUTE_CHANGES_PLACEMENT = (
+        "RouteChangesPlacement",
+        "A route leads to a profile that does more than score nodes. One mistake in such a profile can leave every "
+        "routed Pod Pending, and a Pod that falls back to the default scheduler misses the profile's rules. Let the "
+        "Pods name the scheduler instead. If you accept the risk, keep an extender's own Pods out of the route.",
     )
     PODS_STUCK = (
         "PodsStuck",
@@ -184,8 +185,8 @@ class Code(StrEnum):
     )
     EXTENDER_BLOCKS_ITSELF = (
         "ExtenderBlocksItself",
-        "While the extender is down no Pod is placed, so its own Pods must not wait for this scheduler. Follow the "
-        "message.",
+        "For a default scheduler's config: while the extender is down no Pod is placed, so its own Pods must not wait "
+        "for this scheduler. Follow the message.",
     )
     STOCK_IMAGE = (
         "StockImage",
@@ -209,9 +210,19 @@ class Code(StrEnum):
     INSECURE_TLS = "InsecureTLS", "Certificates are not checked. Follow the message to turn the check on."
     SECRET_IN_CONFIG = (
         "SecretInConfig",
-        "Whoever can read the profile or its ConfigMap can read this credential. Follow the message to move it.",
+        "Whoever may view objects in `schedop-schedulers` could read this credential. Follow the message to move it.",
     )
     DROPS_DEFAULT_PLUGINS = (
         "DropsDefaultPlugins",
         "KAI's `tiers` replaces the whole default list. Add the missing plugins.",
     )
+
+
+# These settings are legal, and harmful unless the user means them. Each is an error until `ignoreWarnings` lists it.
+RISKS = (
+    Code.SAFETY_FILTER_OFF,
+    Code.DYNAMIC_RESOURCES_OFF,
+    Code.SECRET_IN_CONFIG,
+    Code.INSECURE_TLS,
+    Code.ROUTE_CHANGES_PLACEMENT,
+)

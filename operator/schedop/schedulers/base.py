@@ -149,6 +149,13 @@ class Pipeline(NamedTuple):
     usual_args: Mapping[str, object] = {}
 
 
+class PlacementChange(NamedTuple):
+    """A setting by which a scheduler accepts other nodes than the default scheduler would, or holds Pods back."""
+
+    field: FieldPath
+    what: str
+
+
 @dataclass(frozen=True)
 class Runtime:
     """How to run the scheduler. After an error it is only a best effort."""
@@ -171,6 +178,8 @@ class Runtime:
     rights_remedy: str = ""
     # The roles of its usual account come with another installation, and so may go at any time.
     borrows_rights: bool = False
+    # Those of the scheduler name that the route leads to. Empty without a route.
+    routed_placement_changes: tuple[PlacementChange, ...] = ()
 
 
 class Scheduler(Protocol):

@@ -1,23 +1,21 @@
 """The rules of `spec.route`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from schedop.api import names
 from schedop.api.profile import KAI
-from schedop.api.route import Route
-from schedop.gojson.values import dig, is_larger, list_at
+from schedop.gojson.values import is_larger
 from schedop.problems.codes import Code
 from schedop.problems.problem import Problem, error, in_range, one_of, warning
 from schedop.routing.rules import ROUTE
-from schedop.routing.selectors import Selector, selector_problems
-from schedop.schedulers.base import ValidationRequest
+from schedop.routing.selectors import selector_problems
+from schedop.schedulers.base import Runtime, ValidationRequest, served_names
 
 # The status holds a copy, and the webhook reads it for every new Pod.
 _LARGEST = 20_000
 
 
-def route_problems(request: ValidationRequest, served: Sequence[str], *, runs_gangs: bool) -> Iterator[Problem]:
-    route = request.spec.route
+def route_problems(request: ValidationRequest, runtime: Runtime) -> Iterator[Problem]:
+    route, served = request.spec.route, served_names(runtime.claims)
     if route is None:
         return
     if request.spec.scheduler == KAI:
@@ -31,20 +29,7 @@ def route_problems(request: ValidationRequest, served: Sequence[str], *, runs_ga
     yield from in_range(ROUTE / "percent", route.percent, 0, 100)
     if route.scheduler_name or len(served) > 1:
         yield from one_of(ROUTE / "schedulerName", route.scheduler_name, served)
-    if runs_gangs:
-        text = "can fall back to the default scheduler, which knows nothing of this profile's gangs"
-        yield warning(Code.ROUTE_SPLITS_GANGS, ROUTE, f"{text}; let a gang's Pods name the scheduler instead")
-    if _catches_all(route) and _has_outside_extender(request):
-        text = (
-            f'takes the extender\'s own Pods too; give them or their namespace the label {names.ROUTE_LABEL}: "false"'
-        )
-        yield warning(Code.EXTENDER_BLOCKS_ITSELF, ROUTE, text)
-
-
-def _catches_all(route: Route) -> bool:
-    return all(Selector.of(each).matches({}) for each in (route.namespace_selector, route.pod_selector))
-
-
-def _has_outside_extender(request: ValidationRequest) -> bool:
-    addresses = [str(dig(each, "urlPrefix")) for each in list_at(request.spec.config, "extenders")]
-    return not all(request.has_sidecar and ("//localhost" in each or "//127." in each) for each in addresses)
+    if changes := runtime.routed_placement_changes:
+        field, what = changes[0]
+        text = f"leads to a profile that does more than score: {field} {what}; let the Pods name the scheduler instead"
+        yield warning(Code.ROUTE_CHANGES_PLACEMENT, ROUTE, text)

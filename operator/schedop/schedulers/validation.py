@@ -10,17 +10,19 @@ from typing import Any
 from schedop.api.profile import KAI, KUBE_SCHEDULER, SCHEDULER_PLUGINS, SCHEDULERS, Spec
 from schedop.gojson.decoding import decode
 from schedop.gojson.values import MAX_DEPTH, Object, too_deep, whole_numbers
-from schedop.problems.codes import Code
+from schedop.problems.codes import RISKS, Code
 from schedop.problems.problem import ROOT, SPEC, Problem, error, has_errors, in_range, one_of, repeats, tidied, warning
 from schedop.problems.text import show
 from schedop.schedulers.base import (
     PLAIN_INSTALLATION,
+    POD_TEMPLATE,
     Installation,
     Runtime,
     Scheduler,
     ValidationRequest,
     served_names,
 )
+from schedop.schedulers.credentials import credential_problems
 from schedop.schedulers.pod_template import self_scheduling, workload_problems
 from schedop.schedulers.release import Release
 from schedop.schedulers.route_problems import route_problems
@@ -39,6 +41,7 @@ _CODES_FROM_TABLES = {
     Code.NO_BINDER,
 }
 SERVED_NAMES = SPEC / "config" / "profiles"
+HOW_TO_ACCEPT = "; to accept this risk, add"
 _CODES = [str(code) for code in Code]
 
 
@@ -67,6 +70,15 @@ class ValidatedSpec:
     @property
     def valid(self) -> bool:
         return not has_errors(self.problems)
+
+    @property
+    def is_runnable(self) -> bool:
+        """Return whether the spec has no error apart from risks. Such a spec may run since before an upgrade."""
+        return not any(problem.is_error and problem.code not in RISKS for problem in self.problems)
+
+    @property
+    def unaccepted_risks(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.is_error and problem.code in RISKS]
 
     @property
     def image(self) -> str:
@@ -114,19 +126,32 @@ def validate_spec(
         *workload_problems(request),
         *_stock_image(request, scheduler),
     ]
-    served = served_names(runtime.claims)
-    problems += [*self_scheduling(request, served), *route_problems(request, served, runs_gangs=_runs_gangs(runtime))]
+    problems += [*self_scheduling(request, served_names(runtime.claims)), *route_problems(request, runtime)]
     # Validating a config by the wrong scheduler's rules would bury the one real mistake.
     problems += found if spec.scheduler in SCHEDULERS else []
+    problems += _unreported_credentials(request, problems)
     kept = [problem for problem in problems if problem.is_error or problem.code not in spec.ignore_warnings]
-    return ValidatedSpec(name, spec, scheduler, release, runtime, tidied(kept), installation, cluster)
-
-
-def _runs_gangs(runtime: Runtime) -> bool:
-    stages = (
-        stage for pipeline in runtime.pipelines.values() for stages in pipeline.stages.values() for stage in stages
+    return ValidatedSpec(
+        name, spec, scheduler, release, runtime, tidied(map(_risk_as_error, kept)), installation, cluster
     )
-    return any(stage.plugin == "Coscheduling" for stage in stages)
+
+
+def _risk_as_error(problem: Problem) -> Problem:
+    if problem.code not in RISKS:
+        return problem
+    return problem._replace(
+        severity="Error", text=f"{problem.text}{HOW_TO_ACCEPT} {problem.code} to spec.ignoreWarnings"
+    )
+
+
+def _unreported_credentials(request: ValidationRequest, reported: list[Problem]) -> list[Problem]:
+    """Return the credentials in a spec, except those for which a scheduler's own rule has better advice."""
+    spec, known = request.spec, {problem.field for problem in reported if problem.code is Code.SECRET_IN_CONFIG}
+    found = list(credential_problems(spec.config, request.config_at))
+    if not request.bare:
+        found += credential_problems(spec.flags, SPEC / "flags")
+        found += credential_problems(spec.workload.pod_template, POD_TEMPLATE)
+    return [problem for problem in found if problem.field not in known]
 
 
 def validate_config(config: Object, scheduler: Scheduler, cluster: Release | None = None) -> ValidatedSpec:
@@ -141,6 +166,7 @@ def validate_as_run(spec: Spec, release: Release) -> ValidatedSpec:
     scheduler = scheduler_named(spec.scheduler)
     request = ValidationRequest("", spec, release, bare=True, lenient=release.minor > max(scheduler.releases))
     runtime, problems = _evaluate(scheduler, request)
+    problems += _unreported_credentials(request, problems)
     return ValidatedSpec("", spec, scheduler, release, runtime, tidied(problems))
 
 

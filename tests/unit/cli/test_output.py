@@ -21,6 +21,7 @@ def spec(url=URL, secret=SECRET, name=f"a{ESCAPE}"):
     sidecar = {"name": "side", "image": "a", "env": short + long, "args": [f"--password={secret}"]}
     return {
         "scheduler": "scheduler-plugins",
+        "ignoreWarnings": ["SecretInConfig", "InsecureTLS"],
         "config": {"extenders": [{"urlPrefix": url}], "profiles": [plugins]},
         "workload": {"podTemplate": {"spec": {"containers": [{"name": "scheduler", "env": short}, sidecar]}}},
     }

@@ -80,4 +80,4 @@ def test_a_filter_that_autoscalers_cannot_see_gets_a_warning(spec, field):
 @pytest.mark.parametrize("route", [{"route": {}}, {}])
 def test_a_route_on_a_gang_profile_gets_a_warning(route):
     problems = validate_saved(with_plugin("Coscheduling", scheduler="scheduler-plugins", **route)).problems
-    assert ("RouteSplitsGangs" in [each.code for each in problems]) == bool(route)
+    assert ("RouteChangesPlacement" in [each.code for each in problems]) == bool(route)

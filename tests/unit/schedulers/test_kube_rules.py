@@ -133,7 +133,7 @@ PLUGINS = {
     ),
     "binding without the volumes": (
         "preBind: {disabled: [{name: VolumeBinding}]}",
-        ["Warning SafetyFilterOff preBind.disabled[0]"],
+        ["Error SafetyFilterOff preBind.disabled[0]"],
     ),
     "disabling a misspelt plugin": (
         "score: {disabled: [{name: ImageLocalty}]}",
@@ -149,7 +149,7 @@ PLUGINS = {
     ),
     "a safety filter off": (
         "multiPoint: {disabled: [{name: NodeResourcesFit}]}",
-        ["Warning SafetyFilterOff multiPoint.disabled[0]"],
+        ["Error SafetyFilterOff multiPoint.disabled[0]"],
     ),
     "all scoring off": ("score: {disabled: [{name: '*'}]}", ["Warning NoScoring score.disabled[0]"]),
 }

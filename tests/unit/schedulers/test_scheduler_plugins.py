@@ -77,7 +77,7 @@ RULES = {
     "Prometheus checks no certificate, and a token is exposed": (
         "LowRiskOverCommitment",
         "metricProvider: {type: Prometheus, address: 'https://p', token: t}",
-        ["Warning InsecureTLS metricProvider.insecureSkipVerify", "Warning SecretInConfig metricProvider.token"],
+        ["Error InsecureTLS metricProvider.insecureSkipVerify", "Error SecretInConfig metricProvider.token"],
     ),
     "Peaks spells its args with capitals": (
         "Peaks",

@@ -243,5 +243,5 @@ def test_a_cluster_with_dra_is_warned_of_a_scheduler_without():
             validate_spec("test", spec, Release(1, 33), None, Installation(api_groups=frozenset(["resource.k8s.io"])))
         )
 
-    assert on_eks({}) == {"Warning DynamicResourcesOff featureGates.DynamicResourceAllocation"}
+    assert on_eks({}) == {"Error DynamicResourcesOff featureGates.DynamicResourceAllocation"}
     assert on_eks({"featureGates": {"DynamicResourceAllocation": True}}) == set()

@@ -76,8 +76,7 @@ SPECS = {
         f"route: {{{requiring('Equals')}}}",
         {"Error InvalidValue route.podSelector.matchExpressions[0].operator"},
     ),
-    "an extender's own Pods": (f"{{{EXTENDER}, route: {{}}}}", {"Warning ExtenderBlocksItself route"}),
-    "not if they are left out": (f"{{{EXTENDER}, route: {{{requiring('Exists')}}}}}", set()),
+    "a filter extender": (f"{{{EXTENDER}, route: {{}}}}", {"Error RouteChangesPlacement route"}),
 }
 
 

@@ -36,7 +36,7 @@ def revalidate(
     revision = stored.revision
     spec = revision.spec | {"version": "" if follows_as_before(stored, wanted) else revision.release}
     validated = validate_spec(name, spec, cluster, stored.choice, Installation(revision.defaults, api_groups))
-    if not validated.valid:
+    if not validated.is_runnable:
         return Revalidation(None, [])
     return Revalidation(fingerprint(validated), outdated_fields(revision, Revision.render(validated)))
 

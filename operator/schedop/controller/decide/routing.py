@@ -5,7 +5,7 @@ from typing import NamedTuple
 from schedop.api.status import Reason, RouteInForce
 from schedop.controller.decide.decision import Decision
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.readiness import ConditionReason, availability, not_scheduling
+from schedop.controller.decide.readiness import ConditionReason, not_scheduling
 
 
 class RouteStatus(NamedTuple):
@@ -20,7 +20,9 @@ def routing(seen: Observed, decision: Decision, webhook: ConditionReason | None)
     route = seen.profile.status.route if decision.problems.errors or seen.unreadable else decision.route
     if route is None:
         return None
-    in_force = RouteInForce.model_validate(route.render() | {"to": _destination(seen, route.scheduler_name)})
+    in_force = RouteInForce.model_validate(
+        route.render() | {"to": _destination(seen, route.scheduler_name) if _may_route(seen, decision) else ""}
+    )
     why = _pause(seen, in_force) or webhook or _last_known(seen)
     if why.reason is Reason.ROUTED:
         share = "" if route.percent == 100 else f", for {route.percent}% of the workloads"
@@ -28,6 +30,17 @@ def routing(seen: Observed, decision: Decision, webhook: ConditionReason | None)
             in_force, True, ConditionReason(Reason.ROUTED, f"the selected new Pods go to {in_force.to}{share}")
         )
     return RouteStatus(in_force, None if why.reason is Reason.NOT_CHECKED else False, why)
+
+
+def _may_route(seen: Observed, decision: Decision) -> bool:
+    """Return whether the route leads somewhere already, or the revision that was validated with the route runs.
+
+    An older revision may have filters that no route may lead to.
+    """
+    before, current = seen.profile.status.route, seen.history.current
+    if before and before.to:
+        return True
+    return current is not None and decision.wanted is not None and decision.wanted.id == current.id
 
 
 def _destination(seen: Observed, named: str) -> str:
@@ -47,8 +60,10 @@ def _destination(seen: Observed, named: str) -> str:
 def _pause(seen: Observed, route: RouteInForce) -> ConditionReason | None:
     keeping = "Pods keep the default scheduler"
     if not route.to:
-        return ConditionReason(Reason.NOT_SERVED, f"{keeping} until a revision that serves the name is rolled out")
-    if availability(seen).reason is not Reason.SERVING or seen.lease_expires <= seen.now:
+        return ConditionReason(Reason.NOT_SERVED, f"{keeping} until the latest spec is rolled out")
+    if not seen.has_ready_pod:
+        return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this profile's scheduler has no ready Pod")
+    if seen.lease_expires <= seen.now:
         return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this profile's scheduler has no leader")
     if not_scheduling(seen):
         return ConditionReason(

@@ -22,7 +22,7 @@ def _meaning(validated: ValidatedSpec) -> object:
     """Return a value that is equal for any two specs whose schedulers behave alike."""
     custom = {plugin.name for plugin in validated.spec.custom_plugins}
     profiles = {name: _pipeline_meaning(pipeline, custom) for name, pipeline in validated.runtime.pipelines.items()}
-    return validated.valid, profiles, settings_of(validated), validated.spec.workload.replicas
+    return validated.is_runnable, profiles, settings_of(validated), validated.spec.workload.replicas
 
 
 def _pipeline_meaning(pipeline: Pipeline, custom: set[str]) -> object:

@@ -173,8 +173,11 @@ class Configuration(Model):
         listed = {option.name for _, option in options}
         defaults = plugins.default_plugins(request.release.minor)
         dropped = [name for name in defaults if name not in listed and plugins.REPLACED_BY.get(name) not in listed]
-        if dropped:
-            text = f"replaces the default list, and leaves out {', '.join(dropped)}"
+        for name in dropped:
+            if name in plugins.SAFETY_FILTERS:
+                yield warning(Code.SAFETY_FILTER_OFF, at, f"leaves out {name}, so {plugins.SAFETY_FILTERS[name]}")
+        if others := [name for name in dropped if name not in plugins.SAFETY_FILTERS]:
+            text = f"replaces the default list, and leaves out {', '.join(others)}"
             yield warning(Code.DROPS_DEFAULT_PLUGINS, at, text)
 
     def _action_problems(self, at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:

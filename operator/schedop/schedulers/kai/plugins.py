@@ -26,6 +26,12 @@ PRIORITIES = {
     "nodeplacement": 200,
     "gpusharingorder": 100,
 }
+# What goes wrong without each of the plugins that filter nodes.
+SAFETY_FILTERS = {
+    "predicates": "taints, node selectors and volumes are not respected",
+    "podaffinity": "Pod affinity is not respected",
+    "dynamicresources": "Pods land without their devices",
+}
 # Listing the plugin on the right in place of those on the left is how KAI is told to spread.
 REPLACED_BY = {"gpupack": "gpuspread", "gpusharingorder": "gpuspread"}
 

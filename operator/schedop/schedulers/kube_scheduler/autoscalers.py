@@ -40,11 +40,11 @@ def _plugin_filters(built: BuiltProfile, ignored_for_extenders: Sequence[str]) -
         if name not in in_tree_names():
             yield _hidden(entry.at or built.plugins.at, f"enables the filter {name}")
         elif name in built.args:
-            for path, what in _filtering_args(built.args[name], ignored_for_extenders):
+            for path, what in filtering_args(built.args[name], ignored_for_extenders):
                 yield _hidden(FieldPath((*built.args_at[name], *path)), what)
 
 
-def _filtering_args(args: object, ignored_for_extenders: Sequence[str]) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def filtering_args(args: object, ignored_for_extenders: Sequence[str]) -> Iterator[tuple[tuple[str | int, ...], str]]:
     if isinstance(args, PodTopologySpreadArgs):
         for index, constraint in enumerate(args.default_constraints):
             if constraint.when_unsatisfiable == "DoNotSchedule":

@@ -90,11 +90,21 @@ class Extender(Model):
             yield warning(Code.IGNORED_WEIGHT, at / "weight", "counts only with a prioritizeVerb")
         if self.tls_config:
             yield from self.tls_config.problems(at / "tlsConfig", request)
-        if self.enable_https and not (self.tls_config and (self.tls_config.ca_file or self.tls_config.ca_data)):
-            yield warning(
-                Code.INSECURE_TLS, at / "enableHTTPS", "without a CA, accepts any certificate; set tlsConfig.caFile"
-            )
+        if not self.url_prefix.lower().startswith("http://"):
+            yield from self._unchecked_certificate(at)
         yield from self._reachability(at / "urlPrefix", request)
+
+    def _unchecked_certificate(self, at: FieldPath) -> Iterator[Problem]:
+        tls = self.tls_config or ExtenderTls()
+        if tls.ca_file or tls.ca_data:
+            return
+        if tls.insecure:
+            yield warning(
+                Code.INSECURE_TLS, at / "tlsConfig" / "insecure", "accepts any certificate; set caFile instead"
+            )
+        elif self.enable_https:
+            text = "without a CA, accepts any certificate; set tlsConfig.caFile"
+            yield warning(Code.INSECURE_TLS, at / "enableHTTPS", text)
 
     def _reachability(self, at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:
         url = _URL.fullmatch(self.url_prefix)

@@ -11,7 +11,7 @@ from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
 from schedop.problems.problem import Problem, error, has_errors, warning
 from schedop.problems.text import show
-from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim, Runtime, ValidationRequest
+from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim, PlacementChange, Runtime, ValidationRequest
 from schedop.schedulers.gates import GATES, resolve_gates
 from schedop.schedulers.kube_scheduler.advice import advice
 from schedop.schedulers.kube_scheduler.autoscalers import hidden_filters
@@ -20,6 +20,7 @@ from schedop.schedulers.kube_scheduler.extenders import extender_problems, self_
 from schedop.schedulers.kube_scheduler.flags import read_flags
 from schedop.schedulers.kube_scheduler.gated_apis import gated_apis, unused_api_problems
 from schedop.schedulers.kube_scheduler.legacy import RETIRED_FIELDS, SEE_MIGRATE
+from schedop.schedulers.kube_scheduler.placement_changes import placement_changes
 from schedop.schedulers.kube_scheduler.plugin import Build, Registry
 from schedop.schedulers.kube_scheduler.profile import BuiltProfile, queue_sort_problems
 from schedop.schedulers.kube_scheduler.registry import in_tree
@@ -131,7 +132,17 @@ class KubeScheduler:
             dependencies=tuple(dict.fromkeys([*needs, *gated_apis(build)])),
             rights=rights_for(request.name, profiles),
             rights_remedy=REMEDY.format(name=self.name),
+            routed_placement_changes=tuple(_routed_placement_changes(config, profiles, request)),
         )
+
+
+def _routed_placement_changes(
+    config: Configuration, profiles: list[BuiltProfile], request: ValidationRequest
+) -> Iterator[PlacementChange]:
+    route = request.spec.route
+    for built in profiles:
+        if route and route.scheduler_name in ("", built.profile.scheduler_name):
+            yield from placement_changes(config, built, request.config_at)
 
 
 def _decode(build: Build) -> tuple[Configuration, list[Problem]]:

@@ -73,8 +73,10 @@ class TrimaranArgs(PluginArgs):
         yield from one_of(here / "type", self._provider_type, [METRICS_SERVER, "Prometheus", "SignalFx"])
         if provider.type in ("Prometheus", "SignalFx"):
             yield from _address_problems(here / "address", provider.address)
-        if provider.is_unchecked_by_default and not provider.address.startswith("http://"):
-            text = "is true by default for Prometheus, so any certificate is accepted; set it to false"
+        is_unchecked = provider.is_unchecked_by_default or provider.insecure_skip_verify
+        if is_unchecked and provider.type != METRICS_SERVER and provider.address.lower().startswith("https://"):
+            setting = "true by default for Prometheus" if provider.is_unchecked_by_default else "true"
+            text = f"is {setting}, so any certificate is accepted; set it to false"
             yield warning(Code.INSECURE_TLS, here / "insecureSkipVerify", text)
 
     def dependencies(self) -> Sequence[Dependency]:

@@ -160,7 +160,7 @@ def _validated_for(name: str, validated: ValidatedSpec, minor: int) -> Validated
         again = validate_spec(validated.name, spec, Release(1, minor))
     else:
         again = validate_config(validated.spec.config, validated.scheduler, Release(1, minor))
-    if not again.valid:
+    if not again.is_runnable:
         first = again.problems[0]
         text = f"there is no binary of {validated.release.series}, and 1.{minor} refuses {first.field}: {first.message}"
         raise InputError(f"{name}: {text}; give a binary with --binary")

@@ -112,7 +112,7 @@ class Search:
         if options.existing is not None:
             spec = for_all_pods(with_tuning(options.existing, spec))
         validated = validate_spec("tuned", spec, options.release)
-        if not validated.valid:
+        if not validated.is_runnable:
             first = validated.problems[0]
             raise InputError(
                 f"the profile cannot take tuned settings, because of {first.field}; give --name for a new one"
