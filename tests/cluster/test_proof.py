@@ -1,4 +1,4 @@
-"""Good edits pass their proof, a trial does no harm, and what keeps one from being tried blocks no edit."""
+"""Good edits pass their proof, a trial does no harm, and an edit that cannot be proved waits."""
 
 import json
 
@@ -31,10 +31,6 @@ def is_proved(cluster, name, spec):
     cluster.settle(name, spec)
     state = cluster.rollout_states(name)[-1]
     return (state.proof, state.cause) == ("Proved", "")
-
-
-def notices(found):
-    return [each["message"] for each in found["status"]["problems"] if each["code"] == "NotProved"]
 
 
 def node(name, pool, **room):
@@ -161,7 +157,7 @@ def test_a_probe_evicts_no_pod_touches_no_claim_and_gets_no_node(cluster):
 
 
 @pytest.mark.full
-def test_an_edit_waits_for_a_quota_on_probes_but_not_for_a_policy_that_rewrites_them(cluster):
+def test_an_edit_waits_for_a_quota_on_probes_and_for_a_policy_that_rewrites_them(cluster):
     cluster.settle("policed", weighted(2))
     with cluster.existing(quota(PROBE_NAMESPACE, 0)):
         eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", PROBE_NAMESPACE), "status", "hard"))
@@ -180,11 +176,38 @@ def test_an_edit_waits_for_a_quota_on_probes_but_not_for_a_policy_that_rewrites_
         kind | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": "no-gates"}},
     ):
         eventually(lambda: "schedulingGates" not in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
-        [notice] = notices(cluster.settle("policed", weighted(4)))
-    assert notice.endswith("removed its scheduling gate")
-    assert cluster.events("policed", "NotProved")
+        cluster.apply("policed", only_on("pool", "typo"))
+        eventually(lambda: "removed its scheduling gate" in ready_message(cluster, "policed"))
+        assert cluster.rollout_states("policed")[-1].phase == "Proving"
     assert not cluster.items("events", "-n", PROBE_NAMESPACE, "--field-selector=reason=Scheduled")
     eventually(lambda: "schedulingGates" in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
+
+
+def ready_message(cluster, name):
+    return condition(cluster.get("schedprof", name), "Ready")["message"]
+
+
+def test_a_bad_edit_waits_while_a_policy_denies_probes(cluster):
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "requests"}}
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    has_requests = {"expression": 'object.spec.containers[0].resources.requests.cpu != "0"', "message": "ask for cpu"}
+    policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [has_requests]}
+    binding = {"policyName": "requests", "validationActions": ["Deny"]}
+
+    def is_denied():
+        return cluster.attempt("create", "-f", "-", "--dry-run=server", stdin=json.dumps(pod("nobody", "0"))).returncode
+
+    good = cluster.settle("denied", weighted(2))["status"]["current"]
+    with cluster.existing(
+        kind | {"kind": "ValidatingAdmissionPolicy", "spec": policy},
+        kind | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
+    ):
+        eventually(is_denied)
+        cluster.apply("denied", only_on("pool", "typo"))
+        eventually(lambda: "ask for cpu" in ready_message(cluster, "denied"))
+        steadily(lambda: cluster.rollout_states("denied")[-1].phase == "Proving", 2)
+        assert cluster.place("denied")
+    assert cluster.wait("denied", "ProofFailed")["status"]["current"] == good
 
 
 def dead_webhook():

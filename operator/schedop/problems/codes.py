@@ -159,8 +159,7 @@ class Code(StrEnum):
     )
     NOT_PROVED = (
         "NotProved",
-        "The revision was rolled out without a [proof](rollouts.md), because none could be tried. Follow the message, "
-        "or set `rollout.proof: false`.",
+        "KAI has no [proof](rollouts.md), so its edits roll out unproved. Set `rollout.proof: false` to accept that.",
     )
     HIDDEN_FROM_AUTOSCALERS = (
         "HiddenFromAutoscalers",

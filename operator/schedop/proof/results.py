@@ -144,7 +144,7 @@ def passed(
     """Describe a proof in which no probe failed. `unplaced` has the probes that the baseline did not place either."""
     if unplaced and not placed:
         text = f"the running revision places no probe either: {unplaced[0][1].words}"
-        return TrialResult(ProofOutcome.INCONCLUSIVE, text, may_pass=request.is_binding_pods)
+        return TrialResult(ProofOutcome.INCONCLUSIVE, text)
     traits, left_out = request.record.info.traits, []
     if traits.binder:
         left_out.append("the bind extender")

@@ -113,7 +113,6 @@ class Sequence:
             ]
         )
         checks.append(check)
-        self.may_skip_proofs |= name == "policy"
         return name
 
     def stop_faults(self):
@@ -177,9 +176,8 @@ class Sequence:
         running = self._running()
         assert self.failed.isdisjoint(running), "a revision that failed its proof serves"
         kinds = {self.revisions[each] for each in running}
-        self.may_skip_proofs |= not kinds.isdisjoint(FAILS_LATER)  # The running revision then places no probe either.
         if not self.may_skip_proofs:
-            assert kinds.isdisjoint(FAILS_ITS_PROOF.keys() - {"pool a"}), "a bad edit serves without a lasting reason"
+            assert kinds.isdisjoint(FAILS_ITS_PROOF.keys() - {"pool a"}), "a bad edit serves without a proof"
 
     def _check_tenants(self):
         """While only good revisions have run, no fault is ever reported, whatever Pods there are."""

@@ -85,12 +85,15 @@ async def test_a_failed_edit_stays_out_until_the_user_overrules_the_proof(refusa
 
 
 @in_fake_time
-async def test_a_policy_that_denies_probes_lets_an_edit_through_with_a_warning():
+async def test_a_policy_that_denies_probes_holds_an_edit_until_the_proof_is_switched_off():
     async with fake_cluster() as cluster:
-        await cluster.settle(weighted(2))
+        good = await cluster.settle(weighted(2))
         cluster.api.admission.append(refusing_probes(403, "denied by policy"))
-        await cluster.settle(weighted(3))
-        assert "denied by policy" in cluster.warnings["NotProved"]
+        cluster.apply(weighted(3))
+        await cluster.wait("RolloutFailed", seconds=700)
+        assert cluster.deployed == good
+        assert "denied by policy" in cluster.condition("Ready")["message"]
+        assert await cluster.settle(unproved(weighted(3))) != good
 
 
 @in_fake_time
@@ -102,8 +105,8 @@ async def test_a_probe_that_would_lose_its_gate_is_never_created():
     async with fake_cluster() as cluster:
         await cluster.settle(weighted(2))
         cluster.api.admission.append(remove_gates)
-        await cluster.settle(weighted(3))
-        assert cluster.warnings["NotProved"].endswith("removed its scheduling gate")
+        cluster.apply(weighted(3))
+        await cluster.until(lambda: cluster.condition("Ready")["message"].endswith("removed its scheduling gate"))
         probes = [each for each in cluster.api.requests if each.namespace == names.PROBE_NAMESPACE]
         assert not [each for each in probes if each.method == "POST" and each.is_write]
 
@@ -115,7 +118,7 @@ async def test_an_interrupted_trial_shows_in_the_status_and_is_repeated_with_bac
         cluster.api.admission.append(refusing_probes(500, "failed calling webhook"))
         cluster.apply(weighted(3))
         await asyncio.sleep(600)
-        assert (cluster.reason, cluster.deployed) == ("RollingOut", good)
+        assert (cluster.reason, cluster.deployed) == ("RolloutFailed", good)
         assert "failed calling webhook" in cluster.condition("Ready")["message"]
         assert len([each for each in cluster.api.requests if each.namespace == names.PROBE_NAMESPACE]) < 200
         cluster.api.admission.clear()

@@ -8,6 +8,7 @@ from schedop.controller.decide.observed import Observed
 from schedop.proof.results import Purpose, TrialKey
 from schedop.resources.objects import PROGRESS_DEADLINE_SECONDS
 from schedop.schedulers.crash_logs import last_error
+from schedop.state.history import RevisionRecord
 from schedop.state.views import Container, Pod
 
 # An autoscaler needs about this long to notice a Pod without a node.
@@ -72,7 +73,12 @@ def _inconclusive_proof(seen: Observed) -> Failure | None:
     target = seen.history.target
     cause = seen.trials.why_inconclusive(TrialKey.of(Purpose.PROOF, target)) if target else ""
     text = "the proof was inconclusive and will be repeated, unless you set spec.rollout.proof to false"
-    return Failure(f"{text}: {cause}", may_pass=True) if cause else None
+    return waiting_edit(seen, target, f"{text}: {cause}") if target and cause else None
+
+
+def waiting_edit(seen: Observed, target: RevisionRecord, message: str) -> Failure:
+    """Describe why an edit waits. After five minutes, the wait most likely needs a person."""
+    return Failure(message, may_pass=seen.now - target.state.accepted_at < PROGRESS_DEADLINE_SECONDS)
 
 
 def _pod_failures(pod: Pod, age: float, is_patient: bool) -> Iterator[Failure]:

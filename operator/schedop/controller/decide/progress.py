@@ -174,8 +174,7 @@ def _after_proof(seen: Observed, history: History, target: RevisionRecord, resul
             failed_probe=result.failed_probe,
         )
         return history.having(target._replace(state=state))
-    has_failed = target.state.phase is Phase.PROOF_FAILED or result.failed_probe is not None
-    if result.outcome is ProofOutcome.INCONCLUSIVE and (has_failed or result.may_pass):
+    if result.outcome is ProofOutcome.INCONCLUSIVE:
         return history
     return _admitted(seen, history, target, result.outcome, result.message)
 
