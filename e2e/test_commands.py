@@ -97,13 +97,11 @@ def test_what_the_server_refuses_is_named_at_the_users_own_path(cluster):
         assert cluster.children(f"refused-{number}") == {}
 
 
-def test_an_edit_that_drops_a_name_is_warned_of_and_one_that_moves_the_lease_is_refused(cluster):
+def test_an_edit_that_moves_the_lease_is_refused(cluster):
     cluster.settle("edited", weighted(2))
-    renamed = {"config": {"profiles": [{"schedulerName": "renamed"}]}, "workload": {"replicas": 1}}
-    assert [each["code"] for each in cluster.settle("edited", renamed)["status"]["problems"]] == ["DropsSchedulerName"]
 
     [problem] = cluster.settle("edited", {"scheduler": "kai", "version": "v0.17.0"}, "InvalidSpec")["status"][
         "problems"
     ]
     assert (problem["code"], problem["field"]) == ("LeaseChange", "spec.scheduler")
-    assert "delete the profile and create it again" in problem["message"]
+    assert "delete the profile, run `kubectl delete deployment schedop-edited" in problem["message"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.harness import NAMESPACE, condition, eventually, profile, weighted
+from tests.support.harness import NAMESPACE, condition, eventually, profile, steadily, weighted, workload
 
 
 def serving(name):
@@ -20,12 +20,7 @@ def test_the_profile_that_serves_a_name_keeps_it_until_it_and_its_pods_are_gone(
     assert "held by SchedulerProfile holder" in condition(found, "Stalled")["message"]
     assert cluster.children("older") == {}
 
-    cluster.delete("holder", "--cascade=orphan")
-    cluster.kubectl("delete", "controllerrevisions", "-n", NAMESPACE, "-l", "schedop.io/profile=holder")
-    assert cluster.place("shared")
-    assert cluster.wait("older", "SchedulerNameConflict")
-
-    cluster.kubectl("delete", "deployments,services,configmaps", "-n", NAMESPACE, "-l", "schedop.io/profile=holder")
+    cluster.delete("holder")
     eventually(lambda: cluster.children("older"))
     # A kubelet ends a Pod's phase a moment before it removes the Pod.
     assert {each["status"]["phase"] for each in cluster.owned("pods", "holder")} <= {"Succeeded", "Failed"}
@@ -77,7 +72,7 @@ def test_a_long_or_dotted_name_is_refused_at_apply_time(cluster, name):
     assert "DNS label of at most 40 characters" in done.stderr
 
 
-def test_deleting_a_profile_removes_its_children_even_while_the_operator_is_down(cluster):
+def test_the_children_of_a_deleted_profile_are_removed_once_an_operator_runs(cluster):
     for name in ("gone-up", "gone-down"):
         cluster.apply(name, {})
     for name in ("gone-up", "gone-down"):
@@ -88,19 +83,20 @@ def test_deleting_a_profile_removes_its_children_even_while_the_operator_is_down
     cluster.stop_operator()
     try:
         cluster.delete("gone-down")
-        eventually(lambda: not cluster.children("gone-down") and not cluster.owned("pods", "gone-down"))
+        assert cluster.ready_pods("gone-down")
     finally:
         cluster.start_operator()
+    eventually(lambda: not cluster.children("gone-down") and not cluster.owned("pods", "gone-down"))
 
 
-def test_orphans_are_adopted_without_a_rollout(cluster):
+def test_a_profile_that_is_created_again_takes_its_scheduler_over_without_a_rollout(cluster):
     spec = weighted(2, podTemplate={"metadata": {"annotations": {"note": "<a> & \u00e9"}}})
     cluster.settle("adopter", spec)
     [before] = cluster.ready_pods("adopter")
 
-    cluster.delete("adopter", "--cascade=orphan")
-    uid = cluster.settle("adopter", spec)["metadata"]["uid"]
+    with cluster.existing(workload("nightly", "adopter", kind="CronJob")):
+        cluster.delete("adopter", "--cascade=foreground")
+        steadily(lambda: cluster.ready_pods("adopter"), 5)
+        cluster.settle("adopter", spec)
 
     assert [each["metadata"]["uid"] for each in cluster.owned("pods", "adopter")] == [before["metadata"]["uid"]]
-    kinds = "deployments,configmaps,services,controllerrevisions"
-    assert [each["metadata"]["ownerReferences"][0]["uid"] for each in cluster.owned(kinds, "adopter")] == [uid] * 4

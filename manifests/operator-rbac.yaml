@@ -26,7 +26,6 @@ rules:
   - schedop.io
   resources:
   - schedulerprofiles/status
-  - schedulerprofiles/finalizers
   verbs:
   - update
 - apiGroups:
@@ -41,6 +40,28 @@ rules:
   - ""
   resources:
   - nodes
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
+  - replicationcontrollers
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  - deployments
+  - replicasets
+  - statefulsets
+  verbs:
+  - list
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
+  - jobs
   verbs:
   - list
 - apiGroups:

@@ -26,16 +26,13 @@ from tests.support.state import come_to_rest
 pytestmark = pytest.mark.full
 
 
-def test_a_profile_deleted_and_recreated_at_once_gets_children_of_its_own(cluster):
+def test_a_profile_deleted_and_recreated_at_once_takes_its_scheduler_over(cluster):
     cluster.settle("reborn", weighted(2))
     cluster.send("replace", profile("reborn", weighted(3)), flags=["--force"])
     cluster.apply("reborn", weighted(3))
 
-    uid = cluster.wait("reborn")["metadata"]["uid"]
-    kinds = "deployments,services,configmaps,controllerrevisions"
-    eventually(
-        lambda: [each["metadata"]["ownerReferences"][0]["uid"] for each in cluster.owned(kinds, "reborn")] == [uid] * 4
-    )
+    cluster.wait("reborn")
+    assert [state.proof for state in cluster.rollout_states("reborn")] == ["Skipped", "Proved"]
     assert cluster.place("reborn")
 
 

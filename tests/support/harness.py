@@ -114,6 +114,17 @@ def pod(scheduler, cpu="1m", labels=None, limits=None, **spec):
     }
 
 
+def workload(name, scheduler, replicas=1, kind="Deployment", **pod_fields):
+    labels = {"app": name}
+    template = {"metadata": {"labels": labels}, "spec": pod(scheduler, **pod_fields)["spec"]}
+    if kind == "CronJob":
+        template["spec"]["restartPolicy"] = "Never"
+        spec = {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": {"template": template}}}
+        return {"apiVersion": "batch/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
 # The API server accepts this, and the scheduler fails on it.
 _NOT_A_NUMBER = {"matchExpressions": [{"key": "size", "operator": "Gt", "values": ["1.5"]}]}
 BAD_AFFINITY = {
@@ -335,6 +346,9 @@ class Cluster:
         written, self._written = self._written, {}
         self._api.request("DELETE", KINDS["schedprof"].path())
         self._api.request("DELETE", _PODS, gracePeriodSeconds="0")
+        # A later test's profile of the same name would take these over.
+        for kind in CHILDREN.split(","):
+            self._api.request("DELETE", KINDS[kind].path(), labelSelector=PROFILE_LABEL)
         for name, ours in written.items():
             metadata = live[name]["metadata"]
             metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)

@@ -79,7 +79,7 @@ def own_probe_failed(seen, **fields):
     return checked(seen, Purpose.DIAGNOSIS, ProofOutcome.FAILED, own_error=FILTER_ERROR, **fields)
 
 
-def child(name, owner=OWNER, created=NOW - 1, is_deleting=False):
+def child(name, owner=None, created=NOW - 1, is_deleting=False):
     meta = Meta(name, f"{name}-uid", 1, 1, created, is_deleting, owner)
     return {"meta": meta, "group": "p", "label": "p"}
 

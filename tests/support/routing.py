@@ -108,19 +108,16 @@ def routing_survives_everything(cluster):
         steadily(lambda: served_certificate(cluster) != first, 2)
         assert set(list(stream.given.copy().values())[since:]) == {"target"}
 
-        before_the_deletion = set(list(stream.given.copy())[:-20])
         cluster.delete("target")
         eventually(lambda: stream.goes_to(DEFAULT) and not cluster.owned("pods", "target"))
 
-    def only_routed_ones_wait():
+    def all_are_bound():
         stream.sweep()
-        return {stream.given[name] for name in stream.waiting()} <= {"target"}
+        return not stream.waiting()
 
-    eventually(only_routed_ones_wait)
-    assert not stream.waiting() & before_the_deletion
-    # Most runs strand none, so one is added.
+    eventually(all_are_bound)
     stranded = pod("target")
     cluster.send("create", stranded)
     [group] = json.loads(cluster.schedop("status", "-o", "json").stdout)["unserved"]
-    assert set(group["pods"]) == {f"default/{name}" for name in (*stream.waiting(), stranded["metadata"]["name"])}
+    assert group["pods"] == [f"default/{stranded['metadata']['name']}"]
     return stream

@@ -48,7 +48,7 @@ async def plan_for(client: Client, old: SourceDeployment, name: str | None, acce
 
 
 async def require_the_operator(client: Client) -> None:
-    lease = await client.find(kinds.LEASE._replace(namespace=names.OPERATOR_NAMESPACE).path(names.OPERATOR_NAME))
+    lease = await client.find(kinds.OPERATOR_LEASE.path(names.OPERATOR_NAME))
     # A minute's grace for this machine's clock.
     if lease is None or not parsing.lease(lease).holder or parsing.lease(lease).expires + 60 < time.time():
         raise InputError(

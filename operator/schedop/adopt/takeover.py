@@ -136,9 +136,17 @@ class Takeover:
         return bool(dig(await self._client.find(self._old.path), "status", "readyReplicas"))
 
     async def _new_is_gone(self) -> bool:
-        """Return whether our profile and its Pods are gone. Someone else's profile of the same name does not count."""
+        """End the deleted profile's scheduler, and return whether its Pods are gone.
+
+        The operator would keep that scheduler for as long as its name is in use. Someone else's profile of the same
+        name is left alone.
+        """
         if await self._client.find(self._path):
             return await self.profile() is None
+        deployment = await self._deployment()
+        if dig(deployment, "metadata", "annotations", names.CHILD_OF_ANNOTATION) == self._progress.profile:
+            await self._client.request("DELETE", kinds.DEPLOYMENT.path(names.child_name(self._progress.profile)))
+            return False
         own = kinds.POD._replace(selector=f"{names.PROFILE_LABEL}={self._progress.profile}")
         return not [each async for each in self._client.items(own)]
 

@@ -44,6 +44,10 @@ ADOPTION_LABEL = f"{GROUP}/adoption"
 ADOPTING_ANNOTATION, ADOPTED_BY_ANNOTATION = f"{GROUP}/adopting", f"{GROUP}/adopted-by"
 # On that profile: the Deployment's uid.
 ADOPTED_FROM_ANNOTATION = f"{GROUP}/adopted-from"
+# On a Pod whose scheduler name comes from a route: that name.
+ROUTED_ANNOTATION = f"{GROUP}/routed"
+# On each child, in place of an owner reference: the name of its profile. So the scheduler can outlast the profile.
+CHILD_OF_ANNOTATION = f"{GROUP}/child-of"
 CLAIMS_ANNOTATION = f"{GROUP}/claims"
 # On the Deployment: the generation that our last write gave it. Any other generation is drift.
 GENERATION_ANNOTATION = f"{GROUP}/generation"
@@ -88,3 +92,8 @@ def child_name(profile: str) -> str:
     The prefix is needed because a Service's name cannot start with a digit.
     """
     return f"schedop-{profile}"
+
+
+def removal_command(profile: str) -> str:
+    """Return the command that ends a deleted profile's scheduler at once. The operator then removes the rest."""
+    return f"kubectl delete deployment {child_name(profile)} -n {SCHEDULER_NAMESPACE}"

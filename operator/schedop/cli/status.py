@@ -3,12 +3,13 @@
 import argparse
 from collections.abc import Iterator
 
-from schedop.api.names import DEFAULT_SCHEDULERS
+from schedop.api.names import DEFAULT_SCHEDULERS, OPERATOR_NAMESPACE
 from schedop.api.status import Reason, Status
 from schedop.cli.cluster_options import add_cluster_options, kubectl_for, with_cluster
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
 from schedop.live.overview import overview
 from schedop.live.status_output import (
+    DeletedProfileOutput,
     NamingWorkload,
     PendingOutput,
     PodGroupOutput,
@@ -31,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="a profile or a scheduler name (default: all)")
     add_output(parser, "text", *DATA_FORMATS, "commands")
     add_cluster_options(parser)
-    parser.epilog = "Exits 0 if every profile shown is Ready, 1 if not, and 2 if the cluster cannot be asked."
+    parser.epilog = (
+        "Exits 0 if the operator runs and each profile is Ready, 1 if not, and 2 if the cluster cannot be asked."
+    )
 
 
 def run(options: argparse.Namespace) -> int:
@@ -47,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
         say(*_restart_script(found, kubectl_for(options)))
     else:
         _show(found, options.name)
-    if options.name and not found.profiles:
+    if found.is_stale or (options.name and not found.profiles):
         return 1
     return 0 if all(each.observed and each.ready for each in found.profiles) else 1
 
@@ -56,6 +59,15 @@ def _show(found: StatusOutput, name: str | None) -> None:
     paragraphs = [list(_profile_lines(profile)) for profile in found.profiles]
     if not found.profiles and not name:
         paragraphs.append(["There are no SchedulerProfiles."])
+    paragraphs += [list(_deleted_lines(deleted, is_stale=found.is_stale)) for deleted in found.deleted]
+    if found.is_stale:
+        paragraphs.append(
+            [f"No operator runs in {OPERATOR_NAMESPACE}, so no edit is rolled out and no status is updated."]
+        )
+    elif isinstance(found.operator, Unknown):
+        paragraphs.append(
+            [f"Cannot tell whether the operator runs, so the status may be stale: {found.operator.error}"]
+        )
     if found.unserved:
         paragraphs.append(list(_unserved_lines(found.unserved)))
     say(*[line for paragraph in paragraphs for line in ("", *paragraph)][1:])
@@ -81,9 +93,12 @@ def _rows(label: str, *texts: str) -> Iterator[str]:
 
 def _profile_lines(profile: ProfileOutput) -> Iterator[str]:
     status = profile.status
-    yield f"{profile.name}: {'Ready' if profile.ready else 'not Ready'} ({profile.reason})"
+    if profile.stale_since:
+        yield f"{profile.name}: unknown; the status is stale since {profile.stale_since}, when it said {profile.reason}"
+    else:
+        yield f"{profile.name}: {'Ready' if profile.ready else 'not Ready'} ({profile.reason})"
     if not profile.observed:
-        yield from _rows("Note", "the operator has not seen the latest edit yet; is the operator running?")
+        yield from _rows("Note", "the operator has not seen the latest edit yet")
     yield from _condition_lines(status)
     yield from _rows("Runs", *_runs(status, profile.running))
     yield from _rows("Rollout", *_rollout(status))
@@ -96,7 +111,15 @@ def _profile_lines(profile: ProfileOutput) -> Iterator[str]:
     if profile.workloads is not None:
         yield from _rows("Named by", *_named_by(profile.workloads))
     if (routing := status.condition("Routing")) and profile.route:
-        yield from _rows("Routing", f"{routing.status}: {routing.message}", *_not_moved(profile.route))
+        state = "unknown, as the status is stale" if profile.stale_since else f"{routing.status}: {routing.message}"
+        yield from _rows("Routing", state, *_not_moved(profile.route))
+
+
+def _deleted_lines(deleted: DeletedProfileOutput, *, is_stale: bool) -> Iterator[str]:
+    until = "while no operator runs" if is_stale else "while its name is in use"
+    yield f"{deleted.name}: deleted; its scheduler runs on as {', '.join(deleted.scheduler_names)} {until}"
+    yield from _rows("Named by", *_named_by(deleted.workloads))
+    yield from _rows("End it", deleted.command)
 
 
 def _condition_lines(status: Status) -> Iterator[str]:
@@ -161,10 +184,9 @@ def _named_by(workloads: list[NamingWorkload] | Unknown) -> Iterator[str]:
     if not workloads:
         yield "no workload"
         return
-    yield f"{counted(len(workloads), 'workload')}, whose new Pods would stay Pending without this profile:"
+    yield f"{counted(len(workloads), 'workload')}, whose Pods would stay Pending without this scheduler:"
     for each in workloads[:_WORKLOADS_SHOWN]:
-        doubt = "" if each.in_template else ", unless a route gave the name"
-        yield f"  {each.workload}: {counted(each.pods, 'Pod')}{doubt}"
+        yield f"  {each.workload}: {counted(each.pods, 'Pod')}"
     if rest := workloads[_WORKLOADS_SHOWN:]:
         yield f"  and {len(rest)} more; -o json lists them"
 

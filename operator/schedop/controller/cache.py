@@ -11,6 +11,7 @@ from schedop.kubeclient.kind import Kind
 from schedop.kubeclient.store import Store
 from schedop.proof.results import TrialResults
 from schedop.resources.revision import lease_of
+from schedop.schedulers.base import served_names
 from schedop.state import kinds, parsing
 from schedop.state.history import RevisionRecord
 from schedop.state.timings import Timings
@@ -47,6 +48,26 @@ class Cache:
 
     def has_trial(self, name: str) -> bool:
         return any(each.is_trial for each in (*self.pods.of(name), *self.config_maps.of(name)))
+
+    def children_to_remove(self, name: str) -> list[tuple[Kind, Child]]:
+        """Return the children that a deleted profile has left, the Deployment first. A renamed copy is no child."""
+        own_name = names.child_name(name)
+        single: list[Store[Any]] = [self.deployments, self.services, self.budgets]
+        per_revision: list[Store[Any]] = [self.config_maps, self.revisions]
+        return [
+            (store.kind, child)
+            for store in (*single, *per_revision)
+            for child in store.of(name)
+            if child.is_adopted
+            and not child.meta.is_deleting
+            and own_name == (child.meta.name if store in single else child.meta.name.rpartition("-")[0])
+        ]
+
+    def running_names(self, name: str) -> set[str]:
+        """Return the scheduler names of a profile's Deployment and its Pods. Without a Deployment, there are none."""
+        deployments = [each for each in self.deployments.of(name) if not each.meta.is_deleting]
+        pods = self.pods.of(name) if deployments else []
+        return {served for holder in (*deployments, *pods) for served in served_names(holder.claims)}
 
     def observe(self, profile: Profile, trials: TrialResults) -> Observed:
         """Collect everything that the cache knows about one profile."""

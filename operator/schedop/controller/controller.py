@@ -7,8 +7,10 @@ from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.controller import metrics
 from schedop.controller.act.adoption_cleaner import AdoptionCleaner
 from schedop.controller.act.cluster_info import ClusterInfo
+from schedop.controller.act.name_usage import NameUsage
 from schedop.controller.act.pending_pod_watcher import PendingPodWatcher
 from schedop.controller.act.route_monitor import RouteMonitor
+from schedop.controller.act.scheduler_remover import SchedulerRemover
 from schedop.controller.act.spec_checker import SpecChecker
 from schedop.controller.act.status_writer import StatusWriter
 from schedop.controller.act.trial_manager import TrialManager
@@ -49,12 +51,15 @@ class Controller:
         self._routes = RouteMonitor(client, cache.profiles, self._wake_soon)
         self._trials = TrialManager(client, queue.add, metrics.count_proof)
         self._adoptions = AdoptionCleaner(client, cache)
+        usage = NameUsage(client, queue.add)
         actors = Actors(
             checker=SpecChecker(client, writer, self._cluster, options.defaults),
             trials=self._trials,
             writer=writer,
             status_writer=StatusWriter(client, cache, writer),
             routes=self._routes,
+            usage=usage,
+            remover=SchedulerRemover(client, cache, claims, usage, queue.add),
         )
         self._reconciler = Reconciler(client, cache, queue, claims, actors)
 

@@ -3,12 +3,13 @@
 import logging
 from typing import NamedTuple
 
-from schedop.api.route import Route
 from schedop.api.status import Reason
 from schedop.controller import metrics
 from schedop.controller.act.errors import BlockedError, StaleError
+from schedop.controller.act.name_usage import NameUsage
 from schedop.controller.act.recheck import recheck_live
 from schedop.controller.act.route_monitor import RouteMonitor
+from schedop.controller.act.scheduler_remover import SchedulerRemover
 from schedop.controller.act.spec_checker import SpecChecker
 from schedop.controller.act.status_writer import StatusWriter
 from schedop.controller.act.trial_manager import TrialManager
@@ -18,6 +19,7 @@ from schedop.controller.decide import stuck_pods
 from schedop.controller.decide.acceptance import not_proved_warnings
 from schedop.controller.decide.claims import Claims, Resolution, resolve_claims
 from schedop.controller.decide.decision import Blocker, Decision
+from schedop.controller.decide.dropped_names import NameUsers, dropped_names
 from schedop.controller.decide.leases import abandoned_lease
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.plan import Change, plan_children, plan_history
@@ -32,6 +34,7 @@ from schedop.controller.decide.status import status_for
 from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.clock import loop_time
 from schedop.kubeclient.queue import Queue
+from schedop.problems.codes import Code
 from schedop.problems.text import safe, secrets_in
 from schedop.routing.rules import RouteRule, overlap_warnings
 from schedop.state.views import Profile
@@ -55,19 +58,23 @@ class Actors(NamedTuple):
     writer: Writer
     status_writer: StatusWriter
     routes: RouteMonitor
+    usage: NameUsage
+    remover: SchedulerRemover
 
 
 class Reconciler:
     def __init__(self, client: Client, cache: Cache, queue: Queue, claims: Claims, actors: Actors) -> None:
         self._client, self._cache, self._queue, self._claims = client, cache, queue, claims
-        self._checker, self._trials, self._writer, self._status_writer, self._routes = actors
+        self._checker, self._trials, self._writer, self._status_writer, self._routes, self._usage, self._remover = (
+            actors
+        )
         self._last_edits: dict[str, _Edit] = {}
 
     async def work_on(self, name: str) -> None:
         profile = self._cache.profiles.named(name)
         with metrics.DURATION.time():
-            if profile is None or profile.meta.is_deleting:  # Owner references remove the children.
-                await self._forget(name)
+            if profile is None or profile.meta.is_deleting:
+                await self._clean_up_after(name)
             elif wait := self._debounce_wait(profile):
                 self._queue.add(name, wait)
             else:
@@ -76,6 +83,7 @@ class Reconciler:
 
     async def _reconcile(self, profile: Profile) -> None:
         name, seen = profile.meta.name, self._observe(profile)
+        self._remover.forget(name)
         if seen.unreadable:
             decision = Decision(blocker=Blocker(Reason.RESOURCE_CONFLICT, seen.unreadable))
         else:
@@ -83,6 +91,7 @@ class Reconciler:
                 self._cache.remember(profile, [*seen.history.essential, record])
                 seen = self._observe(profile)
             decision = await self._checker.check(seen)
+            decision = decision._replace(name_users=await self._users_of_dropped_names(seen, decision))
             decision = await self._apply_decision(profile, decision)
             seen = self._observe(profile)
             decision = self._with_warnings(seen, decision)
@@ -94,6 +103,14 @@ class Reconciler:
             self._queue.add(name, wait)
         if decision.blocker and decision.blocker.is_worth_a_retry:
             raise BlockedError(decision.blocker)
+
+    async def _users_of_dropped_names(self, seen: Observed, decision: Decision) -> NameUsers:
+        """Look up the names that the spec or the stored target would drop."""
+        records = [record for record in (decision.wanted, seen.history.target) if record]
+        dropped = {name for record in records for name in dropped_names(seen, record)}
+        is_accepted = Code.DROPS_SCHEDULER_NAME in decision.ignored_warnings
+        needed = set() if is_accepted else self._claims.without_successor(seen.name, dropped)
+        return dict.fromkeys(dropped) | await self._usage.users(seen.name, needed)
 
     def _with_warnings(self, seen: Observed, decision: Decision) -> Decision:
         stuck = [] if not_scheduling(seen) else stuck_pods.stuck(seen)
@@ -119,13 +136,13 @@ class Reconciler:
         if profile.is_suspended:
             blocked = await self._follow_trials(seen)
         else:
-            blocked = await self._write_everything(seen, resolution, decision.route)
+            blocked = await self._write_everything(seen, resolution, decision)
         return decision._replace(wanted=resolution.wanted, blocker=resolution.blocker or blocked)
 
-    async def _write_everything(self, seen: Observed, resolution: Resolution, route: Route | None) -> Blocker | None:
+    async def _write_everything(self, seen: Observed, resolution: Resolution, decision: Decision) -> Blocker | None:
         history_blocker = None
-        history = advanced(seen, resolution.wanted, resolution.fault)
-        history = with_route_change(seen, history, resolution.wanted, route)
+        history = advanced(seen, resolution.wanted, resolution.fault, decision.name_users)
+        history = with_route_change(seen, history, resolution.wanted, decision.route)
         if changes := list(plan_history(seen, history)):
             history_blocker = await self._write_history(seen, resolution, changes)
             seen = self._observe(seen.profile)
@@ -197,7 +214,7 @@ class Reconciler:
         self._last_edits[meta.name] = _Edit(meta.uid, meta.generation, now + DEBOUNCE_SECONDS)
         return 0
 
-    async def _forget(self, name: str) -> None:
+    async def _clean_up_after(self, name: str) -> None:
         self._checker.forget(name)
         self._cache.forget(name)
         self._last_edits.pop(name, None)
@@ -205,8 +222,9 @@ class Reconciler:
         metrics.STUCK_PODS.remove(name)
         try:
             await self._trials.close(name, has_leftovers=self._cache.has_trial(name))
+            await self._remover.remove_if_unused(name)
         except ApiError as failure:
-            log.warning("cannot remove a trial: %s", failure, extra={"profile": name})
+            log.warning("cannot clean up after the deleted profile: %s", failure, extra={"profile": name})
             self._queue.retry(name)
         else:
             self._queue.forget_failures(name)

@@ -6,6 +6,7 @@
 - At the next poll: the cluster's version, APIs, accounts or rights change (`act.cluster_info`).
 - When a trial ends (`act.trial_manager`).
 - Every two seconds while one of its Pods is stuck (`act.pending_pod_watcher`).
+- At growing intervals, while a scheduler name that it drops is in use (`act.name_usage`).
 - By a timer: a Lease expires, or something has waited too long (`decide.requeue`).
 """
 

@@ -10,9 +10,10 @@ from schedop.files.check import CheckedConfig
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
 from schedop.problems.errors import InputError
-from schedop.problems.problem import Problem
+from schedop.problems.problem import Problem, warning
+from schedop.problems.text import show
 from schedop.resources.revision import fingerprint
-from schedop.schedulers.validation import HOW_TO_ACCEPT, ValidatedSpec, dropped_name_warnings, validate_spec
+from schedop.schedulers.validation import HOW_TO_ACCEPT, SERVED_NAMES, ValidatedSpec, validate_spec
 
 
 class DiffOutcome(StrEnum):
@@ -118,7 +119,9 @@ def _not_comparable(name: str, side: str) -> Comparison:
 
 
 def _dropped(old: ValidatedSpec, served: Collection[str]) -> list[Problem]:
-    return dropped_name_warnings([each for each in old.scheduler_names if each not in served], [])
+    dropped = ", ".join(show(name) for name in old.scheduler_names if name not in served)
+    text = f"no longer serves {dropped}; the old scheduler stays until no workload uses that schedulerName"
+    return [warning(Code.DROPS_SCHEDULER_NAME, SERVED_NAMES, text)] if dropped else []
 
 
 def _deleted(name: str, old: CheckedConfig, served: Collection[str]) -> Comparison:
@@ -126,7 +129,7 @@ def _deleted(name: str, old: CheckedConfig, served: Collection[str]) -> Comparis
 
 
 def _renamed(old: CheckedConfig, name: str, served: Collection[str]) -> Comparison:
-    summary = f"would be renamed to {name}, which deletes its scheduler and starts another"
+    summary = f"would be renamed to {name}, which replaces its scheduler with another"
     return Comparison(old.validated.name, DiffOutcome.RENAMED, summary, True, _dropped(old.validated, served))
 
 

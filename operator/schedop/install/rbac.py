@@ -40,11 +40,14 @@ def operator_rbac() -> list[Object]:
     account = names.OPERATOR_NAMESPACE, names.OPERATOR_NAME
     cluster = [
         rule(names.GROUP, names.PLURAL, _READ),
-        # Some clusters ask for the right to finalizers before they allow blockOwnerDeletion.
-        rule(names.GROUP, f"{names.PLURAL}/status {names.PLURAL}/finalizers", "update"),
+        rule(names.GROUP, f"{names.PLURAL}/status", "update"),
         # To watch the Pods that wait, and to shape probes after those that run.
         rule("", "pods", _READ),
         rule("", "nodes", "list"),
+        # To learn whether a scheduler name is in use.
+        rule("", "replicationcontrollers", "list"),
+        rule("apps", "daemonsets deployments replicasets statefulsets", "list"),
+        rule("batch", "cronjobs jobs", "list"),
         rule("authorization.k8s.io", "subjectaccessreviews", "create"),
     ]
     children = [

@@ -4,12 +4,15 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 
 from schedop.api import names
+from schedop.gojson.gotypes import timestamp
 from schedop.kubeclient.client import ApiError, Client
 from schedop.live.pending import PendingGroup, PendingGroups
 from schedop.live.reading import get_profile
 from schedop.live.status_output import (
+    DeletedProfileOutput,
     Leader,
     NamingWorkload,
+    OperatorOutput,
     PendingOutput,
     PodGroupOutput,
     ProfileOutput,
@@ -35,17 +38,64 @@ async def overview(client: Client, name: str | None) -> StatusOutput:
     """Describe all profiles, or the profile that has `name` as its own name or as a scheduler name."""
     profiles, is_complete = await _read_profiles(client, name)
     chosen = _select(profiles, name)
-    pending = await _read_pending(client)
+    pending, operator = await _read_pending(client), await _read_operator(client)
+    outlasting = await _read_outlasting(client, profiles) if is_complete else {}
+    deleted = [
+        await _describe_deleted(client, profile, served)
+        for profile, served in outlasting.items()
+        if name in (None, profile, *served)
+    ]
     unserved = []
     if is_complete and isinstance(pending, PendingGroups):
-        unserved = list(_unserved(pending, profiles, chosen, name))
-    if name and not chosen and not unserved:
+        served = {each.meta.name: _scheduler_names(each) for each in profiles} | outlasting
+        unserved = list(_unserved(pending, served, chosen, name))
+    if name and not (chosen or unserved or deleted):
         chosen = [parsing.profile(await get_profile(client, name))]  # Fails with the API server's own message.
     routes = await _read_routes(client, profiles) if any(each.rule for each in chosen) else {}
     described = [await _describe(client, each, pending, routes) for each in chosen]
-    for each in described if name else ():
-        each.workloads = await _read_workloads(client, each.scheduler_names)
-    return StatusOutput(profiles=described, unserved=unserved)
+    for profile, output in zip(chosen, described, strict=True):
+        output.workloads = await _read_workloads(client, output.scheduler_names) if name else None
+        if isinstance(operator, OperatorOutput) and not operator.running:
+            output.ready, output.stale_since = False, operator.last_seen or _last_change(profile)
+    return StatusOutput(profiles=described, unserved=unserved, deleted=deleted, operator=operator)
+
+
+async def _read_operator(client: Client) -> OperatorOutput | Unknown:
+    try:
+        found = await client.find(kinds.OPERATOR_LEASE.path(names.OPERATOR_NAME))
+    except ApiError as failure:
+        return Unknown(error=str(failure))
+    if found is None:
+        return OperatorOutput(running=False, last_seen=None)
+    lease = parsing.lease(found)
+    return OperatorOutput(
+        running=bool(lease.holder) and time.time() < lease.expires, last_seen=timestamp(lease.renewed)
+    )
+
+
+def _last_change(profile: Profile) -> str:
+    return max(
+        (each.last_transition_time for each in profile.status.conditions), default=timestamp(profile.meta.created)
+    )
+
+
+async def _read_outlasting(client: Client, profiles: list[Profile]) -> dict[str, list[str]]:
+    """Return the scheduler names of each deleted profile whose Deployment still exists."""
+    live = {each.meta.name for each in profiles if not each.meta.is_deleting}
+    try:
+        deployments = [parsing.deployment(each) async for each in client.items(kinds.DEPLOYMENT)]
+    except ApiError as failure:
+        if failure.code != 403:  # The profiles' own rows report that the user may not read that namespace.
+            raise
+        return {}
+    return {each.group: served_names(each.claims) for each in deployments if each.is_marked and each.group not in live}
+
+
+async def _describe_deleted(client: Client, profile: str, served: list[str]) -> DeletedProfileOutput:
+    workloads = await _read_workloads(client, served)
+    return DeletedProfileOutput(
+        name=profile, scheduler_names=served, workloads=workloads, command=names.removal_command(profile)
+    )
 
 
 async def _read_profiles(client: Client, name: str | None) -> tuple[list[Profile], bool]:
@@ -80,11 +130,11 @@ async def _read_pending(client: Client) -> PendingGroups | Unknown:
 
 
 def _unserved(
-    pending: PendingGroups, profiles: list[Profile], chosen: list[Profile], name: str | None
+    pending: PendingGroups, served: Mapping[str, list[str]], chosen: list[Profile], name: str | None
 ) -> Iterator[UnservedOutput]:
     """Yield the unserved Pods that the user asked about, or that were probably meant for a chosen profile."""
     shown = {scheduler_name for each in chosen for scheduler_name in _scheduler_names(each)}
-    for group, likely_name in pending.unserved({each.meta.name: _scheduler_names(each) for each in profiles}):
+    for group, likely_name in pending.unserved(served):
         if name in (None, group.scheduler_name) or likely_name in shown:
             yield UnservedOutput(**dict(_group_output(group)), likely_name=likely_name, pods=group.pods)
 

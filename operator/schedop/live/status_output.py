@@ -62,7 +62,7 @@ class RouteOutput(JsonOutput):
 class NamingWorkload(JsonOutput):
     workload: str
     pods: int
-    # False if only the Pods show the name, which a route may have given them.
+    # False if only the Pods show the name.
     in_template: bool
 
 
@@ -76,6 +76,8 @@ class ProfileOutput(JsonOutput):
     running: Running | Unknown
     pending: PendingOutput | Unknown
     route: RouteOutput | Unknown | None
+    # While no operator runs: since when nothing has kept the status up to date.
+    stale_since: str | None = None
     # Only if the user asked for one profile.
     workloads: list[NamingWorkload] | Unknown | None = None
 
@@ -84,6 +86,28 @@ class ProfileOutput(JsonOutput):
         return status.render()
 
 
+class DeletedProfileOutput(JsonOutput):
+    """A deleted profile whose scheduler still runs."""
+
+    name: str
+    scheduler_names: list[str]
+    workloads: list[NamingWorkload] | Unknown
+    # Ends the scheduler at once.
+    command: str
+
+
+class OperatorOutput(JsonOutput):
+    running: bool
+    # When an operator last held its Lease. None if the Lease is gone.
+    last_seen: str | None
+
+
 class StatusOutput(JsonOutput):
     profiles: list[ProfileOutput]
     unserved: list[UnservedOutput]
+    deleted: list[DeletedProfileOutput] = []
+    operator: OperatorOutput | Unknown | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        return isinstance(self.operator, OperatorOutput) and not self.operator.running

@@ -12,12 +12,10 @@ from schedop.pods.workloads import workload_of
 from schedop.routing.rules import RoutablePod, RouteRule, Routes
 from schedop.state import kinds
 
-_RUNNING = kinds.ANY_POD.where("status.phase!=Succeeded,status.phase!=Failed")
-
 
 async def running_pods(client: Client, scheduler_names: Sequence[str]) -> AsyncIterator[Object]:
     for name in scheduler_names:
-        async for pod in client.items(_RUNNING.where(kinds.served_by(name))):
+        async for pod in client.items(kinds.UNFINISHED_POD.where(kinds.served_by(name))):
             yield pod
 
 

@@ -1,43 +1,38 @@
-"""The workloads that name a scheduler, and so would be stranded if its profile were deleted."""
+"""Reads the workloads and Pods that keep a scheduler name in use."""
 
 from collections import Counter
+from collections.abc import AsyncIterator, Collection
 
-from schedop.gojson.values import dig
 from schedop.kubeclient.client import Client
 from schedop.kubeclient.kind import Kind
 from schedop.live.status_output import NamingWorkload
 from schedop.live.unrouted import running_pods
-from schedop.pods.workloads import controller_of, workload_of
+from schedop.pods.name_use import NameUse, NameUseOutline, name_use
+from schedop.pods.workloads import workload_of
+from schedop.state import kinds
 
-_TEMPLATE = ("spec", "template")
-# Each kind with the path of its Pod template.
-_TEMPLATES = {
-    Kind("Deployment", "apps", "v1", "deployments"): _TEMPLATE,
-    Kind("StatefulSet", "apps", "v1", "statefulsets"): _TEMPLATE,
-    Kind("DaemonSet", "apps", "v1", "daemonsets"): _TEMPLATE,
-    Kind("CronJob", "batch", "v1", "cronjobs"): ("spec", "jobTemplate", *_TEMPLATE),
-    Kind("Job", "batch", "v1", "jobs"): _TEMPLATE,
-}
+
+async def name_uses(client: Client, scheduler_names: Collection[str]) -> AsyncIterator[NameUse]:
+    """Yield each use of these names, those of workloads first."""
+    pods = [kinds.UNFINISHED_POD.where(kinds.served_by(name)) for name in scheduler_names]
+    listed: list[Kind] = [*kinds.WORKLOADS, *pods]
+    for kind in listed:
+        async for found in client.items(kind._replace(outline=NameUseOutline)):
+            use = name_use(kind.name, found)
+            if use and use.scheduler_name in scheduler_names:
+                yield use
 
 
 async def workloads_naming(client: Client, scheduler_names: list[str]) -> list[NamingWorkload]:
-    """Return the workloads whose templates name the scheduler, and the owners of other kinds whose Pods have the name.
-
-    A Deployment whose Pods got the name from a route is left out, since its next Pods would get the default scheduler.
-    """
+    """Return the workloads that keep any of these names in use, with their numbers of Pods."""
     pods: Counter[str] = Counter()
     async for pod in running_pods(client, scheduler_names):
         metadata = pod["metadata"]
         pods[workload_of(metadata) or f"{metadata['namespace']}/Pod/{metadata['name']}"] += 1
-    known_kinds = {kind.name for kind in _TEMPLATES}
-    found = {workload: False for workload in pods if workload.split("/")[1] not in known_kinds}
-    for kind, path in _TEMPLATES.items():
-        async for each in client.items(kind):
-            metadata = each["metadata"]
-            is_over = dig(each, "status", "completionTime") or controller_of(metadata).get("kind") == "CronJob"
-            if dig(each, *path, "spec", "schedulerName") in scheduler_names and not is_over:
-                found[f"{metadata['namespace']}/{kind.name}/{metadata['name']}"] = True
+    in_template: dict[str, bool] = {}
+    async for use in name_uses(client, scheduler_names):
+        in_template.setdefault(use.workload, use.in_template)
     return [
-        NamingWorkload(workload=workload, pods=pods[workload], in_template=in_template)
-        for workload, in_template in sorted(found.items())
+        NamingWorkload(workload=workload, pods=pods[workload], in_template=in_template[workload])
+        for workload in sorted(in_template)
     ]

@@ -73,7 +73,7 @@ class Code(StrEnum):
     LEASE_CHANGE = (
         "LeaseChange",
         "The edit would move a serving profile to another Lease, so two leaders would run during the rollout. "
-        "Delete the profile and create it again.",
+        "Delete the profile and its Deployment, and create the profile again.",
     )
     REJECTED_WORKLOAD = (
         "RejectedWorkload",
@@ -126,7 +126,8 @@ class Code(StrEnum):
     )
     DROPS_SCHEDULER_NAME = (
         "DropsSchedulerName",
-        "New Pods with that `schedulerName` will stay Pending. Move them first.",
+        "From `schedop diff`: the change takes effect only once [the name is no longer in "
+        "use](resource.md#scheduler-names). With this code under `ignoreWarnings`, an edit does not wait.",
     )
     VERSION_SKEW = (
         "VersionSkew",

@@ -1,7 +1,7 @@
 """Validates a whole spec, for the operator and for the offline commands alike."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -88,13 +88,6 @@ class ValidatedSpec:
     @property
     def scheduler_names(self) -> list[str]:
         return served_names(self.runtime.claims)
-
-
-def dropped_name_warnings(dropped: Sequence[str], ignored: Sequence[str]) -> list[Problem]:
-    if not dropped or Code.DROPS_SCHEDULER_NAME in ignored:
-        return []
-    text = f"no longer serves {', '.join(map(show, dropped))}; new Pods with that schedulerName will stay Pending"
-    return [warning(Code.DROPS_SCHEDULER_NAME, SERVED_NAMES, text)]
 
 
 def validate_spec(

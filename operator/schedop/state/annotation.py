@@ -25,11 +25,6 @@ class StoredChoice(_Stored):
     release: str
 
 
-class StoredDroppedNames(_Stored):
-    generation: int
-    names: tuple[str, ...]
-
-
 class StoredPolicy(_Stored):
     proof: bool = True
     auto_rollback: bool = Field(True, alias="autoRollback")
@@ -58,7 +53,6 @@ class StoredState(_Stored):
     replicas: int
     choice: StoredChoice
     rolled_out: int = Field(alias="rolledOut")
-    dropped: StoredDroppedNames | None = None
     # The first release did not write this key, and let every accepted revision run.
     admitted: int | None = None
     retired: bool = False

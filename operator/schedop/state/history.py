@@ -59,13 +59,6 @@ class RevisionInfo(NamedTuple):
         return lease_of(self.claims)
 
 
-class DroppedNames(NamedTuple):
-    """The scheduler names that an edit stopped serving. Their warning outlasts the rollout."""
-
-    generation: int
-    names: tuple[str, ...]
-
-
 class RevisionRecord(NamedTuple):
     """A revision as it is stored, with its place in the history."""
 
@@ -77,7 +70,6 @@ class RevisionRecord(NamedTuple):
     accepted: int = 0
     # Counts finished rollouts: the highest is current, and 0 never finished.
     rolled_out: int = 0
-    dropped: DroppedNames | None = None
     # Counts permissions to run: the highest is the desired revision, and 0 was never allowed to run.
     admitted: int = 0
     # It is kept only as history, and holds no claim.
@@ -105,7 +97,6 @@ class RevisionRecord(NamedTuple):
                 choice=ReleaseChoice(**dict(state.choice)),
                 accepted=stored["revision"],
                 rolled_out=state.rolled_out,
-                dropped=DroppedNames(**dict(state.dropped)) if state.dropped else None,
                 admitted=stored["revision"] if state.admitted is None else state.admitted,
                 is_retired=state.retired,
                 policy=RolloutPolicy(**dict(state.policy_in_either_form())),
@@ -131,7 +122,6 @@ class RevisionRecord(NamedTuple):
                 "replicas": self.replicas,
                 "choice": self.choice._asdict(),
                 "rolled_out": self.rolled_out,
-                "dropped": self.dropped._asdict() if self.dropped else None,
                 "admitted": self.admitted,
                 "retired": self.is_retired,
                 "rollout_state": self.state._asdict(),

@@ -17,15 +17,28 @@ REPLICA_SET = Kind("ReplicaSet", "apps", "v1", "replicasets", _NAMESPACE, _LABEL
 POD = Kind("Pod", "", "v1", "pods", _NAMESPACE, names.REVISION_LABEL)
 PROBE = Kind("Pod", "", "v1", "pods", names.PROBE_NAMESPACE)
 ANY_POD = Kind("Pod", "", "v1", "pods")
+UNFINISHED_POD = ANY_POD.where(
+    f"status.phase!=Succeeded,status.phase!=Failed,metadata.namespace!={names.PROBE_NAMESPACE}"
+)
 PENDING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.PROBE_NAMESPACE}")
 # The same, for the operator, whose memory must not depend on what tenants create.
 BOUNDED_PENDING_POD = PENDING_POD._replace(outline=PodOutline)
 BOUNDED_PLACED_POD = ANY_POD.where("spec.nodeName!=")._replace(outline=PodOutline)
 NOT_OF_THE_DEFAULT_SCHEDULER = ",".join(f"spec.schedulerName!={name}" for name in names.DEFAULT_SCHEDULERS)
+WORKLOADS = (
+    Kind("Deployment", "apps", "v1", "deployments"),
+    Kind("StatefulSet", "apps", "v1", "statefulsets"),
+    Kind("DaemonSet", "apps", "v1", "daemonsets"),
+    Kind("CronJob", "batch", "v1", "cronjobs"),
+    Kind("Job", "batch", "v1", "jobs"),
+    Kind("ReplicaSet", "apps", "v1", "replicasets"),
+    Kind("ReplicationController", "", "v1", "replicationcontrollers"),
+)
 NODE = Kind("Node", "", "v1", "nodes")
 NAMESPACE = Kind("Namespace", "", "v1", "namespaces")
 # The schedulers create their Leases themselves, without our label.
 LEASE = Kind("Lease", "coordination.k8s.io", "v1", "leases", _NAMESPACE)
+OPERATOR_LEASE = LEASE._replace(namespace=names.OPERATOR_NAMESPACE)
 
 
 def served_by(scheduler_name: str) -> str:

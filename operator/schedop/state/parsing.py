@@ -40,6 +40,7 @@ class _ChildFields(TypedDict):
     label: str | None
     is_managed: bool
     is_trial: bool
+    is_marked: bool
 
 
 class _TemplateFields(TypedDict):
@@ -161,13 +162,14 @@ def lease(raw: Object, before: Lease | None = None, clock: Callable[[], float] |
 def _child(raw: Object, *, for_updates: bool = True) -> _ChildFields:
     labels = map_at(raw, "metadata", "labels")
     owners = (each["name"] for each in list_at(raw, "metadata", "ownerReferences") if each["kind"] == names.KIND)
-    label = labels.get(names.PROFILE_LABEL)
+    label, mark = labels.get(names.PROFILE_LABEL), dig(raw, "metadata", "annotations", names.CHILD_OF_ANNOTATION)
     return {
         "meta": Meta.of(raw, for_updates=for_updates),
-        "group": next(owners, label or labels.get(names.TRIAL_LABEL, "")),
+        "group": next(owners, mark or label or labels.get(names.TRIAL_LABEL, "")),
         "label": label,
         "is_managed": labels.get("app.kubernetes.io/managed-by") == "schedop",
         "is_trial": names.TRIAL_LABEL in labels,
+        "is_marked": bool(mark),
     }
 
 

@@ -45,22 +45,25 @@ class Profile:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Child:
     meta: Meta
-    # The name of its profile, by its owner or else by its label.
+    # The name of its profile, by its owner, its annotation or its label.
     group: str
     # The value of our profile label.
     label: str | None = None
     # It has our managed-by label too.
     is_managed: bool = True
     is_trial: bool = False
+    # It has the annotation by which the operator removes it after its profile.
+    is_marked: bool = True
 
     def belongs_to(self, profile: Meta) -> bool:
-        """Return whether the profile owns this child, or the child is an orphan with the profile's label."""
+        """Return whether this is the profile's child. Earlier releases gave each child an owner reference."""
         owner = self.meta.owner
-        return owner.uid == profile.uid if owner else self.label == profile.name
+        return owner.uid == profile.uid if owner else self.group == profile.name
 
     @property
     def is_adopted(self) -> bool:
-        return self.meta.owner is not None and self.label == self.group
+        """Return whether the child has our label and our annotation, and no owner that would take it along."""
+        return self.meta.owner is None and self.is_marked and self.label == self.group
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 
 from aiohttp import web
 
+from schedop.api import names
 from schedop.gojson.values import Object, map_at
 from schedop.webhook.admission import Admission
 from schedop.webhook.router import Router
@@ -61,7 +62,9 @@ class Reviews:
         if name is None:
             return {}
         # `add` applies whether the field is there or not. A patch that did not would fail the create.
-        patch = json.dumps([{"op": "add", "path": "/spec/schedulerName", "value": name}])
+        annotations = map_at(asked, "object", "metadata", "annotations") | {names.ROUTED_ANNOTATION: name}
+        changes = {"/spec/schedulerName": name, "/metadata/annotations": annotations}
+        patch = json.dumps([{"op": "add", "path": path, "value": value} for path, value in changes.items()])
         return {"patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
 
     async def _validate(self, asked: Object) -> Object:

@@ -1,4 +1,4 @@
-"""Runs the real reconciler through a seeded sequence of edits, tenants' Pods, faults and crashes, on a fake clock.
+"""Runs the real reconciler through a seeded sequence of edits, deletions, tenants' Pods, faults and crashes.
 
 `python -m tests.unit.controller.model 2000` runs that many sequences. `test_model.py` runs the first few.
 """
@@ -12,10 +12,12 @@ from concurrent.futures import ProcessPoolExecutor
 
 from schedop.api import names
 from schedop.gojson.values import dig
+from schedop.resources.revision import claims_in
+from schedop.schedulers.base import served_names
 from tests.support.fake.api import error
 from tests.support.fake.cluster import fake_cluster, one_trial_at_a_time, refusing_probes, with_binder, with_extender
 from tests.support.fake.time import in_fake_time, now
-from tests.support.harness import AGAINST_PROBES, BAD_AFFINITY, WITH_A_CLAIM, configured, only_on
+from tests.support.harness import AGAINST_PROBES, BAD_AFFINITY, WITH_A_CLAIM, configured, only_on, workload
 
 STEPS = 8
 # Shorter than the operator's own, since the cost of a sequence grows with its simulated time.
@@ -37,6 +39,7 @@ FAILS_ITS_PROOF = {
 # These pass their proof, and then bind no Pod.
 FAILS_LATER = {"failing binder": with_binder("failing"), "idle binder": with_binder("idle"), "silent": configured()}
 EDITS = GOOD | FAILS_ITS_PROOF | FAILS_LATER
+ROUTED = {"route": {}, "ignoreWarnings": ["RouteChangesPlacement"]}
 TENANT_PODS = [
     BAD_AFFINITY,
     WITH_A_CLAIM,
@@ -73,9 +76,22 @@ class Sequence:
         kind = kind or self.random.choice([*GOOD, *EDITS])
         number = len(self.kinds) + 1
         self.kinds[number] = kind
-        self.specs.append(EDITS[kind] | {"config": EDITS[kind]["config"] | {"parallelism": number}, "route": {}})
+        self.specs.append(EDITS[kind] | {"config": EDITS[kind]["config"] | {"parallelism": number}} | ROUTED)
         self._apply(self.specs[-1])
         return kind
+
+    def rename(self):
+        """Give the scheduler another name, although a workload uses the name "p" throughout."""
+        number = len(self.kinds) + 1
+        self.kinds[number] = "renamed"
+        self._apply(configured(parallelism=number, profiles=[{"schedulerName": "q"}]) | ROUTED)
+
+    async def delete_and_create(self):
+        cluster, spec = self.cluster, self.cluster.profile["spec"]
+        cluster.api.delete(names.PLURAL, cluster.profile)
+        self.seen["deleted"] = 1
+        await asyncio.sleep(self.random.choice([0, 1, 12, 80]))
+        self._apply(spec)
 
     def revert(self):
         self._apply(self.random.choice(self.specs))
@@ -123,13 +139,15 @@ class Sequence:
         cluster = self.cluster
         self.edit(self.random.choice(list(GOOD)))
         await cluster.wait()
-        cluster.invariants += [self._note_revisions, self._check_failed_edits, self._check_tenants]
+        cluster.api.put("cronjobs", workload("nightly", "p", kind="CronJob"), "team")
+        cluster.invariants += [self._check_the_name, self._check_the_profile]
         actions = [self.edit, self.create_pods, self.start_fault] * 3
-        actions += [self.revert, self.overrule, self.delete_pods, self.stop_faults, None, None]
+        actions += [self.revert, self.overrule, self.delete_pods, self.stop_faults, self.rename]
+        actions += [cluster.restart_operator, cluster.restart_operator, self.delete_and_create]
         for action in self.random.choices(actions, k=STEPS):
-            done = action() if action else await cluster.restart_operator()
+            done = await action() if asyncio.iscoroutinefunction(action) else action()
             pause = self.random.choice([0.4, 1, 3, 12, 45, 80])
-            self.steps.append((action.__name__ if action else "crash", done, pause))
+            self.steps.append((action.__name__, done, pause))
             await asyncio.sleep(pause)
         await self._check_that_it_settles()
 
@@ -148,6 +166,17 @@ class Sequence:
     def _running(self):
         pods = self.cluster.api.all("pods", names.SCHEDULER_NAMESPACE, labelSelector=names.PROFILE_LABEL)
         return {self.cluster.deployed, *(each["metadata"]["labels"][names.REVISION_LABEL] for each in pods)}
+
+    def _check_the_name(self):
+        deployment = self.cluster.api.get("deployments", names.SCHEDULER_NAMESPACE, "schedop-p")
+        assert deployment, "the scheduler was removed while its name is in use"
+        assert served_names(claims_in(deployment["spec"]["template"])) == ["p"], "a name in use was dropped"
+
+    def _check_the_profile(self):
+        if self.cluster.profile and self.cluster.condition("Ready"):
+            self._note_revisions()
+            self._check_failed_edits()
+            self._check_tenants()
 
     def _note_revisions(self):
         for record in self.cluster.history.records.values():
@@ -187,9 +216,9 @@ class Sequence:
         if self.harmed_at:
             return
         assert cluster.condition("Scheduling")["status"] != "False", cluster.condition("Scheduling")
-        assert cluster.condition("Routing")["reason"] not in ("SchedulerDown", "NotServed"), cluster.condition(
-            "Routing"
-        )
+        routing = cluster.condition("Routing")
+        assert routing["reason"] != "SchedulerDown", routing
+        assert routing["reason"] != "NotServed" or self.seen["deleted"] or "renamed" in self.kinds.values(), routing
         assert not self.is_ready or cluster.reason in ("RolledOut", "Retrying"), cluster.condition("Ready")
         self.is_ready |= cluster.reason == "RolledOut"
 
@@ -197,7 +226,8 @@ class Sequence:
         cluster = self.cluster
         self.stop_faults()
         if self._kind_in_spec not in GOOD:
-            await cluster.until(lambda: cluster.reason in ("RolledOut", "ProofFailed", "RolledBack") or self.harmed_at)
+            outcomes = ("RolledOut", "ProofFailed", "RolledBack", "RolloutFailed")
+            await cluster.until(lambda: cluster.reason in outcomes or self.harmed_at, 400)
             self.edit("binder")
         await cluster.wait(seconds=400)  # The tenant's Pods are still there.
         await cluster.place()

@@ -6,7 +6,7 @@ from schedop.controller.decide.acceptance import accept, candidate_for, reusable
 from schedop.controller.decide.reuse import revalidate
 from schedop.schedulers.base import Installation
 from schedop.state.history import RevisionRecord
-from tests.support.observed import CLUSTER, LETTERS, RECORDS, SPECS, new, profile, record_of, rolling, scene, stored
+from tests.support.observed import CLUSTER, LETTERS, RECORDS, SPECS, new, record_of, rolling, scene, stored
 from tests.support.offline import table
 
 RENAMED = {"config": {"profiles": [{"schedulerName": "other"}]}}
@@ -36,15 +36,6 @@ CASES = {
     "a revert": (rolling(), SPECS["a"], "a", []),
     "a mistake": (scene(), {"config": {"parallelism": 0}}, None, ["OutOfRange"]),
     "another Lease": (scene(), {"scheduler": "kai", "version": "v0.17.0"}, None, ["LeaseChange"]),
-    "a name is dropped": (scene(), RENAMED, "new", ["DropsSchedulerName"]),
-    "knowingly": (scene(), RENAMED | {"ignoreWarnings": ["DropsSchedulerName"]}, "new", []),
-    "one that never served": (scene(revisions=[stored("a")], pods=[]), RENAMED, "new", []),
-    "one that serves before its rollout has finished": (
-        scene(revisions=[stored("a")]),
-        RENAMED,
-        "new",
-        ["DropsSchedulerName"],
-    ),
     "older defaults are kept while they run": (
         scene(revisions=[stored("a", 1, record=OLDER)]),
         SPECS["a"],
@@ -71,13 +62,6 @@ CASES = {
 def test_acceptance(seen, spec, revision, problems):
     decision = decide(seen, spec)
     assert (decision.wanted and NAMES.get(decision.wanted.id, "new"), codes(decision)) == (revision, problems)
-
-
-def test_the_warning_of_a_dropped_name_lasts_for_its_generation_by_the_stored_record_alone():
-    written = decide(scene(), RENAMED).wanted.as_object("p")
-    rolled_out = [stored("b", 2, record=RevisionRecord.read(written))]
-    assert codes(decide(scene(revisions=rolled_out), RENAMED)) == ["DropsSchedulerName"]
-    assert codes(decide(scene(revisions=rolled_out, profile=profile(generation=2)), RENAMED)) == []
 
 
 def test_a_record_is_read_back_whole():

@@ -23,7 +23,7 @@ def applicant(name, age=100, reason=None, claims=None, **fields):
 
 def holder(name, claims=None, is_orphan=False, **fields):
     meta = Meta(f"{name}-pod", f"{name}-pod-uid", owner=None if is_orphan else Owner("ReplicaSet", name, "x"))
-    return Pod(meta=meta, group=name, revision="r", claims=claims or wants(name), **fields)
+    return Pod(meta=meta, group=name, revision="r", claims=claims or wants(name), is_marked=False, **fields)
 
 
 ME, THEM = applicant("me"), applicant("them", reason="RolledOut")

@@ -1,5 +1,6 @@
 """What the operator keeps of pending Pods."""
 
+import gc
 import json
 import tracemalloc
 
@@ -100,6 +101,7 @@ def test_a_flood_stays_within_the_budget_and_hides_no_other_namespace(make):
         if number % 4 == 0:
             pods.apply("DELETED", found | {"spec": found["spec"] | {"schedulerName": "p"}})
     del found
+    gc.collect()  # This also empties the interpreter's lists of freed objects, whose size depends on earlier tests.
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     pods.apply("ADDED", others[1])

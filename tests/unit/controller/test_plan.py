@@ -11,6 +11,7 @@ from schedop.controller.decide.rollout import next_step
 from schedop.state.rollout_state import RolloutPolicy, RolloutState
 from tests.support.observed import (
     BUDGET_CONTENTS,
+    OWNER,
     PROVING,
     RECORDS,
     child,
@@ -64,7 +65,8 @@ CHILDREN = {
         "",
     ),
     "a changed Service": (scene(services=[plain("other")]), "update Service"),
-    "an orphan is adopted": (scene(services=[plain(SERVICE, **child("schedop-p", owner=None))]), "update Service"),
+    "an orphan is adopted": (scene(services=[plain(SERVICE, is_marked=False)]), "update Service"),
+    "an owner is removed": (scene(services=[plain(SERVICE, **child("schedop-p", owner=OWNER))]), "update Service"),
     "a lost label": (scene(services=[plain(SERVICE, label=None)]), "update Service"),
     "an immutable forgery": (
         scene(config_maps=[config_map("a", contents="x")]),
@@ -166,7 +168,7 @@ HISTORY = {
     "a finished one": (rolling(**ON_B), "b", ["update b: accepted 2, rolled out 2"]),
     "also while the spec is invalid": (rolling(**ON_B), None, ["update b: accepted 2, rolled out 2"]),
     "but not on a hand-edited Deployment": (rolling(deployment=deployment("b", has_drifted=True)), "b", []),
-    "an orphan": (scene(revisions=[stored("a", 1, owner=None)]), "a", ["update a: accepted 1, rolled out 1"]),
+    "with an owner": (scene(revisions=[stored("a", 1, owner=OWNER)]), "a", ["update a: accepted 1, rolled out 1"]),
     "a deleted one comes back, also while the spec is invalid": (
         scene(revisions=[], remembered=[A.record]),
         None,

@@ -82,7 +82,7 @@ CASES = {
     "which skips no proof that has begun": (trying(pods=[]), B, "b Proving Skipped; runs a"),
     "proved": (trying(ProofOutcome.PROVED), B, "b Admitted Proved; runs b, back to a"),
     "also while the spec is invalid": (trying(ProofOutcome.PROVED), None, "b Admitted Proved; runs b, back to a"),
-    "not tried": (trying(ProofOutcome.INCONCLUSIVE), B, "b Admitted Untried; runs b, back to a"),
+    "not tried": (trying(ProofOutcome.INCONCLUSIVE), B, "b Proving Skipped; runs a"),
     "failed": (trying(ProofOutcome.FAILED), B, "b ProofFailed Failed; runs a"),
     "and passed later": (
         trying(ProofOutcome.PROVED, RolloutState(Phase.PROOF_FAILED)),

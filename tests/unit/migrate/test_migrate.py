@@ -139,7 +139,7 @@ def test_labels_and_extenders_of_a_policy(migrate):
         extenders: [{urlPrefix: "https://e", FilterVerb: f, enableHttps: true, httpTimeout: 30000000000, tlsConfig: {caFile: /ca}}]
         """
     )
-    result = migrate(policy, "--name=new", "--allow-loss")
+    result = migrate(policy, "--name=new", "--allow-loss", "--ignore-warnings=InsecureTLS,SafetyFilterOff")
     config = spec_of(result)["config"]
     required, preferred = config["profiles"][0]["pluginConfig"][0]["args"]["addedAffinity"].values()
     assert required == {"nodeSelectorTerms": [{"matchExpressions": [{"key": "retiring", "operator": "DoesNotExist"}]}]}

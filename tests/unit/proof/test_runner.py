@@ -173,8 +173,8 @@ async def test_an_edit_waits_while_a_working_scheduler_places_no_probe():
             await cluster.place()
             await asyncio.sleep(50)
         assert (cluster.deployed, "places no probe either" in cluster.condition("Ready")["message"]) == (good, True)
-        await cluster.wait()
-        assert "NotProved" in cluster.warnings
+        await asyncio.sleep(1000)
+        assert cluster.deployed == good
 
 
 @in_fake_time

@@ -67,7 +67,7 @@ RULES = {
     "a key in another case is not": ("config: {Actions: [allocate]}", ["Error WrongType config.Actions"]),
     "an unknown plugin": (
         "config: {tiers: [{plugins: [{name: gang}]}]}",
-        ["Error UnknownPlugin config.tiers[0].plugins[0].name", DROPS],
+        ["Error UnknownPlugin config.tiers[0].plugins[0].name", DROPS, "Error SafetyFilterOff config.tiers"],
     ),
     "arguments": (
         "config: {tiers: [{plugins: [{name: nodeplacement, arguments: {gpu: Spread, ram: spread}}]}]}",
@@ -75,6 +75,7 @@ RULES = {
             "Warning Replaced config.tiers[0].plugins[0].arguments.gpu",
             "Warning UnknownField config.tiers[0].plugins[0].arguments.ram",
             DROPS,
+            "Error SafetyFilterOff config.tiers",
         ],
     ),
     "a usage database needs an address": (

@@ -45,14 +45,13 @@ class Writer:
         return next(iter(blockers.values()), None)
 
     async def _confirm_alive(self, profile: Profile, changes: list[Change]) -> None:
-        """Raise StaleError if the profile was deleted, before adopting or repairing a child.
+        """Raise StaleError if the profile was deleted, before repairing a child.
 
-        The garbage collector's work on the children can be seen before the deletion that caused it.
+        Whoever deletes a profile may delete its children too, and those deletions can be seen first.
         """
-        adopts = any(each.verb is Verb.UPDATE and each.live and not each.live.owner for each in changes)
         # A fresh edit explains what is missing. If it was deleted since, the write of its status will show that.
         repairs = profile.is_observed and profile.status.target and any(each.verb is Verb.CREATE for each in changes)
-        if adopts or repairs:
+        if repairs:
             live = await self.refresh(kinds.PROFILE, profile.meta)
             if live is None or live.is_deleting or live.uid != profile.meta.uid:
                 raise StaleError
@@ -155,15 +154,8 @@ class Writer:
 def _body(profile: Meta, change: Change) -> Object:
     metadata = merged(change.live.for_update() if change.live else {}, change.body["metadata"])
     annotations = {**metadata.get("annotations", {}), **change.annotations}
+    annotations[names.CHILD_OF_ANNOTATION] = profile.name
     metadata["annotations"] = {key: value for key, value in annotations.items() if value is not None}
-    owner = {
-        "apiVersion": names.API_VERSION,
-        "kind": names.KIND,
-        "name": profile.name,
-        "uid": profile.uid,
-        "controller": True,
-        "blockOwnerDeletion": True,
-    }
-    other_owners = [each for each in metadata.get("ownerReferences", []) if each["uid"] != profile.uid]
-    metadata["ownerReferences"] = [*other_owners, owner]
+    # With the profile as its owner, a child would be deleted while Pods still need the scheduler.
+    metadata["ownerReferences"] = [each for each in metadata.get("ownerReferences", []) if each["uid"] != profile.uid]
     return change.body | {"metadata": metadata}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from schedop.api import names
 from schedop.api.route import Route
 from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.observed import Observed
@@ -14,9 +15,9 @@ from schedop.resources.limits import size_problems
 from schedop.resources.revision import Revision, fingerprint
 from schedop.schedulers.base import Dependency, Installation, OtherOperator, Permission
 from schedop.schedulers.release import Release
-from schedop.schedulers.validation import dropped_name_warnings, validate_spec
+from schedop.schedulers.validation import validate_spec
 from schedop.schedulers.version_choice import ReleaseChoice
-from schedop.state.history import DroppedNames, RevisionRecord
+from schedop.state.history import RevisionRecord
 from schedop.state.rollout_state import Phase, ProofOutcome, RolloutPolicy
 
 
@@ -122,10 +123,8 @@ def accept(seen: Observed, candidate: RenderedSpec, revalidations: Mapping[str, 
     record, notices = _as_stored(seen, candidate, revalidations)
     serving = seen.history.current or (seen.history.desired if seen.has_ready_pod else None)
     if serving and serving.info.lease != record.info.lease:
-        return Decision(candidate.problems.plus([_lease_change(serving, record)]))
-    dropped = _dropped(seen, serving, record)
-    warnings = dropped_name_warnings(dropped.names if dropped else (), candidate.ignored_warnings)
-    return Decision(candidate.problems.plus([*warnings, *notices]), record._replace(dropped=dropped))
+        return Decision(candidate.problems.plus([_lease_change(seen.name, serving, record)]))
+    return Decision(candidate.problems.plus(notices), record)
 
 
 def _as_stored(
@@ -152,21 +151,9 @@ def _as_stored(
     return wanted, []
 
 
-def _lease_change(serving: RevisionRecord, wanted: RevisionRecord) -> Problem:
+def _lease_change(profile: str, serving: RevisionRecord, wanted: RevisionRecord) -> Problem:
     old, new = serving.info, wanted.info
     at = SPEC / ("scheduler" if old.scheduler != new.scheduler else "flags")
     text = f"would move the scheduler from the Lease {old.lease} to {new.lease}, so two leaders would run"
-    return error(Code.LEASE_CHANGE, at, f"{text}; delete the profile and create it again")
-
-
-def _dropped(seen: Observed, serving: RevisionRecord | None, wanted: RevisionRecord) -> DroppedNames | None:
-    """Return the scheduler names that this edit drops.
-
-    The result is stored with the revision, because the old names are no longer known once the rollout has finished.
-    """
-    generation, known = seen.profile.meta.generation, seen.history.records.get(wanted.id)
-    if known and known.dropped and known.dropped.generation == generation:
-        return known.dropped
-    before, after = serving.info.scheduler_names if serving else [], wanted.info.scheduler_names
-    names = tuple(name for name in before if name not in after)
-    return DroppedNames(generation, names) if names else None
+    way_out = f"delete the profile, run `{names.removal_command(profile)}`, and create the profile again"
+    return error(Code.LEASE_CHANGE, at, f"{text}; {way_out}")

@@ -1,7 +1,7 @@
 """Who holds, and who wants, each scheduler name and Lease."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.rollback import Fault
 from schedop.problems.text import show
 from schedop.resources.revision import lease_of
-from schedop.schedulers.base import LEASE_CLAIM, Claim
+from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim
 from schedop.state.history import RevisionRecord
 from schedop.state.views import ControllerRevision, Deployment, Pod, Profile
 
@@ -27,7 +27,9 @@ class _Claimant(NamedTuple):
     # For a profile that waits for the name: its position. The oldest is first.
     place: tuple[float, str] = (0, "")
     is_waiting: bool = False
-    # For a holder: it will outlive its profile.
+    # For a profile that waits: its spec is valid, so it will take the name over.
+    is_successor: bool = False
+    # For a holder: the operator will never remove it.
     is_orphan: bool = False
 
 
@@ -66,6 +68,8 @@ class Claims:
         self._held, self._wanted, self._wake = _Index(), _Index(), wake
         # The UIDs of each name's profiles that are not being deleted.
         self._live: dict[str, set[str]] = {}
+        # The deleted profiles whose schedulers run on, because a name is in use.
+        self.outlasting: set[str] = set()
 
     def note_profile(self, old: Profile | None, new: Profile | None) -> None:
         if profile := new or old:
@@ -87,6 +91,16 @@ class Claims:
             yield
         finally:
             self._set(self._held, profile, profile, None)
+
+    def without_successor(self, profile: str, scheduler_names: Iterable[str]) -> set[str]:
+        """Return the names that no other profile waits to take over. Holding such a name would block that profile."""
+        return {
+            name
+            for name in scheduler_names
+            if not any(
+                other.is_successor and other.profile != profile for other in self._wanted.on(Claim(NAME_CLAIM, name))
+            )
+        }
 
     def holders_of_lease(self, lease: str) -> set[str]:
         return {holder.profile for holder in self._held.on(Claim(LEASE_CLAIM, lease))}
@@ -113,19 +127,27 @@ class Claims:
             # The Pods of a deleted profile of the same name are no danger as long as they share our Lease.
             others = sorted(each.profile for each in holders if each.profile != name or lease_of(each.claims) != lease)
             if others and len(others) == len(holders):
-                will_stay = any(each.is_orphan or each.profile in self._live for each in holders)
-                return Blocker(
-                    Reason.SCHEDULER_NAME_CONFLICT if will_stay else Reason.RETRYING,
-                    f"the {claim.kind} {show(claim.name)} is held by SchedulerProfile {others[0]}; "
-                    "this profile takes over once the other profile has released the name and its Pods are gone",
-                )
+                return self._blocker(claim, others[0], is_orphan=any(each.is_orphan for each in holders))
         return None
+
+    def _blocker(self, claim: Claim, holder: str, *, is_orphan: bool) -> Blocker:
+        held = f"the {claim.kind} {show(claim.name)} is held by"
+        if holder in self.outlasting:
+            text = f"{held} the scheduler of the deleted SchedulerProfile {holder}, whose other names are in use"
+            return Blocker(Reason.SCHEDULER_NAME_CONFLICT, f"{text}; see `schedop status {holder}`")
+        return Blocker(
+            Reason.SCHEDULER_NAME_CONFLICT if is_orphan or holder in self._live else Reason.RETRYING,
+            f"{held} SchedulerProfile {holder}; "
+            "this profile takes over once the other profile has released the name and its Pods are gone",
+        )
 
     def _set(self, index: _Index, key: str, name: str, claimant: _Claimant | None) -> None:
         for claim in index.set(key, claimant):
-            for applicant in self._wanted.on(claim):
-                if applicant.profile != name and applicant.is_waiting:
-                    self._wake(applicant.profile)
+            concerned = {applicant.profile for applicant in self._wanted.on(claim) if applicant.is_waiting}
+            if claimant and claimant.is_successor:
+                concerned |= {holder.profile for holder in self._held.on(claim)}
+            for profile in concerned - {name}:
+                self._wake(profile)
 
 
 def _place(profile: Profile) -> tuple[float, str]:
@@ -137,13 +159,15 @@ def _waiting_claimant(profile: Profile) -> _Claimant | None:
         return None
     ready = profile.status.condition("Ready")
     is_held_up = ready is not None and ready.reason in (Reason.SCHEDULER_NAME_CONFLICT, Reason.RETRYING)
-    return _Claimant(profile.meta.name, profile.claims, _place(profile), is_held_up or not profile.is_observed)
+    is_waiting, is_successor = is_held_up or not profile.is_observed, is_held_up and profile.is_observed
+    return _Claimant(profile.meta.name, profile.claims, _place(profile), is_waiting, is_successor)
 
 
 def _holder_claimant(holder: Holder) -> _Claimant | None:
     if isinstance(holder, Pod) and holder.has_ended:
         return None
-    return _Claimant(holder.group, holder.claims, is_orphan=holder.meta.owner is None and not holder.meta.is_deleting)
+    is_orphan = not (holder.meta.owner or holder.is_marked or holder.meta.is_deleting)
+    return _Claimant(holder.group, holder.claims, is_orphan=is_orphan)
 
 
 class Resolution(NamedTuple):

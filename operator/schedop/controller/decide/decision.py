@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 from schedop.api.route import Route
 from schedop.api.status import MAX_MESSAGE, MAX_PROBLEMS, Reason, ReportedProblem
+from schedop.controller.decide.dropped_names import NameUsers
 from schedop.problems.problem import Problem
 from schedop.problems.text import clipped
 from schedop.state.history import RevisionRecord
@@ -50,3 +51,4 @@ class Decision(NamedTuple):
     is_refused: bool = False
     ignored_warnings: tuple[str, ...] = ()
     route: Route | None = None
+    name_users: NameUsers = {}

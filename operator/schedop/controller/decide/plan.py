@@ -37,7 +37,7 @@ class Change(NamedTuple):
     kind: Kind
     name: str
     live: Meta | None = None
-    # Without its owner, and without what others added to the live object's metadata.
+    # Without what others added to the live object's metadata.
     body: Object = {}
     # None removes one.
     annotations: Mapping[str, str | None] = {}
@@ -150,7 +150,8 @@ def _budget(seen: Observed, replicas: int) -> Iterator[Change]:
     if replicas <= 1 or not (seen.history.current or seen.has_ready_pod):
         yield from _deletions(seen, kinds.BUDGET, seen.budgets, keep=())
     elif not _is_in_place(live, budget_contents(wanted)):
-        had_one = seen.history.current and seen.deployment and seen.deployment.replicas > 1
+        # The budget is first created in the reconcile that first reports a current revision, or earlier.
+        had_one = seen.profile.status.current and seen.deployment and seen.deployment.replicas > 1
         yield _write(kinds.BUDGET, name, wanted, live)._replace(undoes=live.contents if live else _deleted_if(had_one))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from schedop.api.profile import KAI
 from schedop.api.status import MAX_MESSAGE, Reason
+from schedop.controller.decide.dropped_names import NameUsers, why_it_waits
 from schedop.controller.decide.failures import trial_failure
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.readiness import availability
@@ -22,16 +23,21 @@ from schedop.state.edits import summary
 from schedop.state.history import History, RevisionRecord
 from schedop.state.rollout_state import MOST_ROLLBACKS, Phase, ProofOutcome, RolloutState
 
+_NOT_LOOKED_UP: NameUsers = {}
 _KAI_HAS_NO_TRIAL = "KAI leaves the binding to another program, so it cannot be tried without placing Pods"
 
 
-def advanced(seen: Observed, wanted: RevisionRecord | None, fault: Fault | None = None) -> History:
+def advanced(
+    seen: Observed, wanted: RevisionRecord | None, fault: Fault | None = None, users: NameUsers = _NOT_LOOKED_UP
+) -> History:
     """Return the history after any promotion, rollback, accepted edit and proof. A `fault` causes a rollback."""
     history = _promoted(seen, seen.history)
     history = _gone_back(seen, _rollback_checked(seen, history), fault)
     if wanted:
-        history = _accepted(seen, history, wanted)
-    return _proved(seen, history)
+        history = _accepted(seen, history, wanted, users)
+    proved, target = _proved(seen, history), history.target
+    is_newly_admitted = target and target.state.awaits_proof and proved.desired is proved.target
+    return history if target and is_newly_admitted and why_it_waits(seen, target, users) else proved
 
 
 def wanted_trials(seen: Observed) -> Iterator[TrialRequest]:
@@ -98,12 +104,10 @@ def _gone_back(seen: Observed, history: History, fault: Fault | None) -> History
     return history.admitting(desired._replace(state=state))
 
 
-def _accepted(seen: Observed, history: History, wanted: RevisionRecord) -> History:
+def _accepted(seen: Observed, history: History, wanted: RevisionRecord, users: NameUsers) -> History:
     """Make the wanted revision the target."""
     known, target = history.records.get(wanted.id, wanted), history.target
-    record = known._replace(
-        replicas=wanted.replicas, choice=wanted.choice, policy=wanted.policy, dropped=wanted.dropped or known.dropped
-    )
+    record = known._replace(replicas=wanted.replicas, choice=wanted.choice, policy=wanted.policy)
     if target and target.id == record.id:
         return history.having(record._replace(state=_retried(seen, record)))
     record = record._replace(accepted=(target.accepted if target else 0) + 1, is_retired=False)
@@ -114,7 +118,8 @@ def _accepted(seen: Observed, history: History, wanted: RevisionRecord) -> Histo
         return history.having(record._replace(state=_retried(seen, record)))
     proving = RolloutState(phase=Phase.PROVING, retry=seen.profile.retry)
     record = record._replace(state=_with_edit(proving, seen, target, record), admitted=0)
-    if good_revision(seen) is None or availability(seen).reason is not Reason.SERVING:
+    is_down = good_revision(seen) is None or availability(seen).reason is not Reason.SERVING
+    if is_down and not why_it_waits(seen, record, users):
         return _admitted(seen, history, record, ProofOutcome.SKIPPED)  # Nothing works, so there is nothing to protect.
     return history.having(record)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from schedop.api import names
 from schedop.api.status import MAX_MESSAGE, Reason
 from schedop.controller.decide.decision import Decision, ProblemList
-from schedop.controller.decide.failures import Failure, find_failure, trial_failure
+from schedop.controller.decide.dropped_names import NameUsers, why_it_waits
+from schedop.controller.decide.failures import Failure, find_failure, trial_failure, waiting_edit
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.scheduling import stall
 from schedop.problems.text import clipped
@@ -82,7 +83,7 @@ def readiness(seen: Observed, decision: Decision) -> Readiness:
     if seen.history.target is None:
         return Readiness(ProfileState.UNRECORDED, ConditionReason(Reason.RETRYING, "the spec is not recorded yet"))
     if seen.history.target.state.phase is not Phase.ADMITTED:
-        return _held_back(seen, seen.history.target)
+        return _held_back(seen, seen.history.target, decision.name_users)
     return _progress(seen, seen.history.target)
 
 
@@ -92,19 +93,19 @@ def not_scheduling(seen: Observed) -> ConditionReason | None:
     return ConditionReason(*found) if found else None
 
 
-def _held_back(seen: Observed, target: RevisionRecord) -> Readiness:
+def _held_back(seen: Observed, target: RevisionRecord, users: NameUsers) -> Readiness:
     state = target.state
     if state.phase is Phase.ROLLED_BACK:
         return Readiness(ProfileState.REFUSED, ConditionReason(Reason.ROLLED_BACK, _rollback_message(seen, target)))
     if state.phase is Phase.PROOF_FAILED:
         text = f"{clipped(state.cause, MAX_MESSAGE - len(_WAYS_OUT) - 2).rstrip('.')}. {_WAYS_OUT}"
         return Readiness(ProfileState.REFUSED, ConditionReason(Reason.PROOF_FAILED, text))
-    failure = trial_failure(seen, target.id)
+    name_in_use = why_it_waits(seen, target, users)
+    failure = waiting_edit(seen, target, name_in_use) if name_in_use else trial_failure(seen, target.id)
     if failure and (_earlier_reason(seen, target) == Reason.ROLLOUT_FAILED or not failure.may_pass):
         return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
-    return Readiness(
-        ProfileState.PROVING, ConditionReason(Reason.ROLLING_OUT, f"proving revision {target.id}{_aside(failure)}")
-    )
+    text = name_in_use or f"proving revision {target.id}{_aside(failure)}"
+    return Readiness(ProfileState.PROVING, ConditionReason(Reason.ROLLING_OUT, text))
 
 
 def _rollback_message(seen: Observed, target: RevisionRecord) -> str:

@@ -6,6 +6,7 @@ from schedop.api.status import Reason, RouteInForce
 from schedop.controller.decide.decision import Decision
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.readiness import ConditionReason, not_scheduling
+from schedop.state.rollout_state import Phase
 
 
 class RouteStatus(NamedTuple):
@@ -46,12 +47,14 @@ def _may_route(seen: Observed, decision: Decision) -> bool:
 def _destination(seen: Observed, named: str) -> str:
     """Return the scheduler name to route to.
 
-    During a rollout, both the old and the new revision must serve the name.
+    Both the old and the new revision must serve the name, from the start of the proof to the end of the rollout.
     """
     current, desired = seen.history.current, seen.history.desired
     if current is None or desired is None:
         return ""
     served = [name for name in current.info.scheduler_names if name in desired.info.scheduler_names]
+    if (target := seen.history.target) and target.state.phase is Phase.PROVING:
+        served = [name for name in served if name in target.info.scheduler_names]
     if named:
         return named if named in served else ""
     return served[0] if served and len(desired.info.scheduler_names) == 1 else ""
