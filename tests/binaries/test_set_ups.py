@@ -16,7 +16,7 @@ from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
 from schedop.schedulers.base import Permission
 from schedop.schedulers.kube_scheduler.watched_resources import watched_resources
 from tests.support.generated import node
-from tests.support.harness import LEAN_GO, ROOT, Cluster, eventually
+from tests.support.harness import LEAN_GO, ROOT, Cluster, eventually, stand_in_crd
 from tests.support.offline import first_is_quick, load, schedop, validate_saved
 
 
@@ -28,7 +28,7 @@ def plane():
         yield found
 
 
-def static_pod(cluster_configuration, minor, folder):
+def static_pod(cluster_configuration, minor, folder, *flags):
     """A dry run of the one phase that writes this file. It starts nothing."""
     version = {"apiVersion": cluster_configuration["apiVersion"]}
     node_settings = {"criSocket": f"unix://{folder}/none.sock", "name": "first"}
@@ -37,7 +37,7 @@ def static_pod(cluster_configuration, minor, folder):
     release = {"kubernetesVersion": f"v{binaries.RELEASES[minor]}"}
     (folder / "kubeadm.yaml").write_text(to_yaml_stream([version | init, cluster_configuration | release]))
     kubeadm = binaries.program("kubernetes-node", binaries.RELEASES[minor], "kubeadm")
-    command = [kubeadm, "init", "phase", "control-plane", "scheduler", "--dry-run", "--config=kubeadm.yaml"]
+    command = [kubeadm, "init", "phase", "control-plane", "scheduler", "--dry-run", "--config=kubeadm.yaml", *flags]
     done = subprocess.run(command, cwd=folder, env={"KUBEADM_INIT_DRYRUN_DIR": str(folder)}, capture_output=True)
     assert (done.returncode, b"unknown field" in done.stderr) == (0, False), done.stderr
     [file] = folder.rglob("kube-scheduler.yaml")
@@ -83,6 +83,38 @@ def test_kubeadm_makes_a_profile_the_default_scheduler(plane, tmp_path, minor):
     finally:
         plane.stop("own", grace=10)
         cluster.kubectl("delete", "pods", "--all", "--force")
+
+
+def test_scheduler_plugins_under_kubeadm_may_read_its_kubeconfig_and_its_apis(plane, tmp_path):
+    example, cluster = ROOT / "examples/gang-scheduling.yaml", Cluster(plane.kubectl_path, plane.kubeconfig)
+    printed = schedop("render", example, "--for=kubeadm", "--kubernetes-version=1.34").out
+    rights, _, settings, patch = (each.value for each in read_documents(printed.encode()))
+    (tmp_path / "patches").mkdir()
+    (tmp_path / "patches/kube-scheduler+strategic.yaml").write_text(to_yaml(patch))
+    [container] = static_pod(settings, 34, tmp_path, "--patches=patches")["spec"]["containers"]
+    assert container["securityContext"] == {"runAsUser": 0}
+    assert "scheduler-plugins" in container["image"]
+
+    check = re.search(r"succeeds: kubectl (.*)", printed)[1].split()
+    cluster.send("apply", *rights["items"])
+    assert cluster.attempt(*check).returncode == 1
+    cluster.send("apply", stand_in_crd("scheduling.x-k8s.io", "v1alpha1", "PodGroup", "podgroups"))
+    eventually(lambda: cluster.attempt(*check).returncode == 0, 30)
+
+
+@pytest.mark.parametrize(
+    ("example", "installer", "cause"),
+    [
+        ("gang-scheduling", "talos", "tag is a Kubernetes version"),
+        ("gang-scheduling", "talos-1.14", "tag is a Kubernetes version"),
+        ("gang-scheduling", "k3s", "runs upstream's kube-scheduler"),
+        ("extender-sidecar", "kubeadm", "would leave out the sidecars"),
+    ],
+)
+def test_what_would_stop_the_only_scheduler_is_refused(example, installer, cause):
+    result = schedop("render", ROOT / f"examples/{example}.yaml", f"--for={installer}")
+    assert {"code": result.code, "out": result.out} == {"code": 2, "out": ""}
+    assert cause in result.err
 
 
 @pytest.mark.parametrize("minor", first_is_quick(sorted(binaries.RELEASES, reverse=True)))

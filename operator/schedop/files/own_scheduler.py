@@ -1,9 +1,10 @@
 """A profile as the config of a cluster's own scheduler, with the patch for its installer."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from schedop.api.names import DEFAULT_SCHEDULER
+from schedop.api.names import CONTAINER, DEFAULT_SCHEDULER
 from schedop.api.profile import KAI, KUBE_SCHEDULER
 from schedop.files.setup.formats import HEADER, K3S_KUBECONFIG, KUBEADM_KUBECONFIG
 from schedop.gojson.values import Object, list_at, map_at
@@ -12,6 +13,7 @@ from schedop.schedulers.validation import ValidatedSpec
 
 _KUBEADM_FILE, _K3S_FILE = "/etc/kubernetes/scheduler-config.yaml", "/etc/rancher/k3s/scheduler-config.yaml"
 _V1BETA4_SINCE = 31
+_RBAC = "rbac.authorization.k8s.io"
 _OF_A_SECOND_SCHEDULER = ("leaderElect", "resourceName", "resourceNamespace")
 
 
@@ -23,9 +25,27 @@ class InstallerFile(NamedTuple):
 def installer_files(installer: str, validated: ValidatedSpec) -> list[InstallerFile]:
     if validated.scheduler.name == KAI:
         raise InputError("KAI cannot be a cluster's default scheduler")
-    if _has_own_image(validated) and installer == "k3s":
-        raise InputError(f"{installer} runs upstream's kube-scheduler, and this needs {validated.image}; use a route")
+    if cause := _why_it_would_not_start(installer, validated):
+        raise InputError(f"{cause}, so the cluster's only scheduler would stop; run it as a profile instead")
     return list(INSTALLERS[installer](_config(validated), validated))
+
+
+def _why_it_would_not_start(installer: str, validated: ValidatedSpec) -> str | None:
+    pod = map_at(validated.spec.workload.pod_template, "spec")
+    for container in (*list_at(pod, "containers"), *list_at(pod, "initContainers")):
+        if container.get("name") != CONTAINER or container.get("volumeMounts"):
+            return f"{installer} would leave out the sidecars and mounts of spec.workload.podTemplate"
+    if not _has_own_image(validated):
+        return None
+    if installer == "k3s":
+        return f"k3s runs upstream's kube-scheduler, and this needs {validated.image}"
+    if installer.startswith("talos") and not re.search(r":v1\.[0-9]+\.[0-9]+[^/]*$", validated.image):
+        return f"Talos takes only an image whose tag is a Kubernetes version, and this needs {validated.image}"
+    if installer.startswith("talos") and validated.scheduler.name != KUBE_SCHEDULER:
+        return "Talos starts /usr/local/bin/kube-scheduler, which an image of scheduler-plugins lacks"
+    if validated.runtime.command == ["/kube-scheduler"]:
+        return f"kubeadm looks for kube-scheduler on the PATH, and {validated.image} has it elsewhere"
+    return None
 
 
 def cautions(validated: ValidatedSpec) -> Iterator[str]:
@@ -34,9 +54,7 @@ def cautions(validated: ValidatedSpec) -> Iterator[str]:
     if _main_name(validated) != DEFAULT_SCHEDULER:
         yield f"{_main_name(validated)} is now {DEFAULT_SCHEDULER}; Pods that name it still need the profile"
     if validated.spec.workload.pod_template:
-        yield "spec.workload.podTemplate is left out, with any sidecar and any mounted file"
-    for need in validated.runtime.dependencies if validated.scheduler.name != KUBE_SCHEDULER else ():
-        yield f"the user system:kube-scheduler must be allowed to list and watch {need.resource.plural}"
+        yield "spec.workload.podTemplate is left out"
 
 
 def _has_own_image(validated: ValidatedSpec) -> bool:
@@ -82,7 +100,30 @@ def _flags(validated: ValidatedSpec) -> dict[str, str]:
     return {name: value for name, _, value in pairs if name != "config"}
 
 
+def _plugin_rights(validated: ValidatedSpec) -> InstallerFile:
+    """Return the role with which the cluster's own scheduler can read what the added plugins need."""
+    needed = [need.resource for need in validated.runtime.dependencies]
+    resources = [("scheduling.k8s.io", "priorityclasses"), *((resource.group, resource.plural) for resource in needed)]
+    rules = [
+        {"apiGroups": [group], "resources": [plural], "verbs": ["get", "list", "watch"]} for group, plural in resources
+    ]
+    header = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": "scheduler-plugins-reader"}}
+    binding = {
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "scheduler-plugins-reader"},
+        "subjects": [{"apiGroup": _RBAC, "kind": "User", "name": "system:kube-scheduler"}],
+    }
+    items = [header | {"kind": "ClusterRole", "rules": rules}, header | {"kind": "ClusterRoleBinding"} | binding]
+    listed = ",".join(f"{plural}.{group}" for group, plural in resources)
+    return InstallerFile(
+        "First apply this document with kubectl. The scheduler places no Pod without these APIs, so go on only if\n"
+        f"this command succeeds: kubectl get {listed} -A --as=system:kube-scheduler",
+        {"apiVersion": "v1", "kind": "List", "items": items},
+    )
+
+
 def _kubeadm(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile]:
+    if validated.scheduler.name != KUBE_SCHEDULER:
+        yield _plugin_rights(validated)
     yield InstallerFile(f"Save as {_KUBEADM_FILE} on each control-plane node.", _connecting(config, KUBEADM_KUBECONFIG))
     flags, is_new = {"config": _KUBEADM_FILE} | _flags(validated), validated.release.minor >= _V1BETA4_SINCE
     mount = {"name": "config", "hostPath": _KUBEADM_FILE, "mountPath": _KUBEADM_FILE, "readOnly": True}
@@ -100,9 +141,11 @@ def _kubeadm(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile
         },
     )
     if _has_own_image(validated):
+        # Only root may read the kubeconfig that kubeadm writes, and such an image may name another user.
+        container = {"name": "kube-scheduler", "image": validated.image, "securityContext": {"runAsUser": 0}}
         yield InstallerFile(
             "Save as kube-scheduler.yaml in a folder, and give kubeadm that folder as --patches, at upgrades too.",
-            {"spec": {"containers": [{"name": "kube-scheduler", "image": validated.image}]}},
+            {"spec": {"containers": [container]}},
         )
 
 
