@@ -97,7 +97,8 @@ def _follow(line, stage, stages, context):
     if verb == "RUN":
         if not stage.path(f"{_BASE}/bin").exists():
             stage.run(f"{os.path.realpath(sys.executable)} -m venv {_BASE}")
-        stage.run(rest)
+        # The local standard library stands in for the base image's, and is read-only here.
+        stage.run(f"export PYTHONPYCACHEPREFIX=/tmp; {rest}" if "compileall" in words else rest)
     elif verb == "WORKDIR":
         stage.folder = rest
         stage.path(".").mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
@@ -39,7 +40,8 @@ def this_platform() -> str:
 
 
 def is_on_conda_forge() -> bool:
-    return this_platform() in (LINUX_AMD64, APPLE_SILICON)
+    """Return whether conda-forge's builds can be used. The image leaves out rattler, which is their large installer."""
+    return this_platform() in (LINUX_AMD64, APPLE_SILICON) and find_spec("rattler") is not None
 
 
 def has_official_servers() -> bool:
@@ -119,7 +121,7 @@ def kubectl() -> Path:
 
 def etcd() -> Path:
     require_supported_platform()
-    if this_platform() == LINUX_AMD64:
+    if this_platform() == LINUX_AMD64 and is_on_conda_forge():
         return program("etcd", ETCD, "etcd")
     path = official_path("etcd", _ETCD_RELEASE)
     with _locked(path.parent):

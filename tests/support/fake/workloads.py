@@ -42,7 +42,12 @@ def run_kubelet(api, crashing):
             continue
         container = {"name": names.CONTAINER, "ready": True}
         if labels.get(names.REVISION_LABEL) in crashing and names.TRIAL_LABEL not in labels:
-            exited = {"exitCode": 137, "reason": "OOMKilled", "finishedAt": timestamp(now())}
+            exited = {
+                "exitCode": 137,
+                "reason": "OOMKilled",
+                "message": "W1231 Neither --kubeconfig nor",
+                "finishedAt": timestamp(now()),
+            }
             container |= {"ready": False, "lastState": {"terminated": exited}}
         ready = {"type": "Ready", "status": str(container["ready"])}
         api.put("pods", pod | {"status": {"phase": "Running", "conditions": [ready], "containerStatuses": [container]}})

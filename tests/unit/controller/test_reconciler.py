@@ -96,11 +96,29 @@ async def test_a_strangers_object_is_left_alone():
 
 
 @in_fake_time
+async def test_a_first_budget_is_no_repair_if_the_pods_turned_ready_while_no_operator_ran():
+    async with fake_cluster() as cluster:
+        cluster.apply(weighted(2, replicas=2))
+        await asyncio.sleep(0.2)
+        await cluster.kill_operator()
+        await asyncio.sleep(30)
+        assert cluster.deployed
+        assert not cluster.api.all("poddisruptionbudgets")
+        cluster.start_operator()
+        await cluster.wait()
+        assert cluster.api.all("poddisruptionbudgets")
+        assert "ChildRestored" not in [event["reason"] for event in cluster.api.all("events")]
+
+
+@in_fake_time
 async def test_a_crash_loop_is_rolled_back_by_a_timer():
     async with fake_cluster() as cluster:
         good = await cluster.settle(weighted(2))
         cluster.crashing.add(await cluster.settle(weighted(3)))
         await cluster.wait("RolledBack", seconds=50)
+        assert cluster.condition("Ready")["message"].endswith(
+            "(OOMKilled); raise its memory in spec.workload.resources"
+        )
         await cluster.place()
         assert cluster.deployed == good
 

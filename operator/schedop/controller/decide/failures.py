@@ -103,6 +103,9 @@ def _container_failure(container: Container, where: str, is_patient: bool) -> Fa
     if waiting in _CANNOT_START:
         return Failure(f"container {name}: {waiting}: {container.waiting_message}")
     if ended and (waiting == "CrashLoopBackOff" or (ended.code and not is_patient)):
+        if ended.reason == "OOMKilled":  # The log's last line says nothing about such a kill.
+            field = "spec.workload.resources" if name == names.CONTAINER else "spec.workload.podTemplate"
+            return Failure(f"container {name} ran out of memory (OOMKilled); raise its memory in {field}")
         cause = last_error(ended.log_tail, f"kubectl logs --previous {where} -c {name}")
         return Failure(f"container {name} exited with code {ended.code}: {cause or ended.reason}")
     return None
