@@ -32,7 +32,7 @@ def serve_a_constant(port, key_file):
         return web.json_response({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
 
     application, tls = web.Application(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    application.router.add_post("/route", answer)
+    application.router.add_post("/route-pod", answer)
     tls.load_cert_chain(key_file)
     loop = uvloop.new_event_loop()
     web.run_app(application, host="127.0.0.1", port=int(port), ssl_context=tls, access_log=None, loop=loop)

@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
 - crd.yaml
 - namespaces.yaml
+- priority-class.yaml
 - probes.yaml
 - scheduler-rbac.yaml
 - operator-rbac.yaml

@@ -17,6 +17,7 @@ spec:
         app.kubernetes.io/name: schedop
     spec:
       serviceAccountName: schedop
+      priorityClassName: schedop
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -52,12 +53,18 @@ spec:
             path: /healthz
             port: http
           timeoutSeconds: 5
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          timeoutSeconds: 5
+          periodSeconds: 2
+          failureThreshold: 300
         livenessProbe:
           httpGet:
             path: /healthz
             port: http
           timeoutSeconds: 5
-          initialDelaySeconds: 15
         resources:
           requests:
             cpu: 50m

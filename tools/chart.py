@@ -135,6 +135,8 @@ def chart_files(notice: str) -> dict[str, str]:
         files[f"templates/{name}.yaml"] = _only_if(f'index .Values.with "{name}"', guard + _template(make()))
     needs_webhook = "or " + " ".join(f".Values.with.{name}" for name in NEEDING_THE_WEBHOOK)
     files["templates/webhook-rbac.yaml"] = _only_if(needs_webhook, _template(webhook_topics()["webhook-rbac"]))
+    has_policies = f'and ({needs_webhook}) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version)'
+    files["templates/webhook-policy.yaml"] = _only_if(has_policies, _template(webhook_topics()["webhook-policy"]))
     monitoring = replace(files["templates/monitoring.yaml"], re.escape(_OUR_LABEL), _MONITORING_LABELS)
     monitoring = replace(monitoring, rf"runbook_url: {re.escape(RUNBOOK)}(#\w+)", _RUNBOOK_CHOICE)
     files["templates/monitoring.yaml"] = replace(monitoring, re.escape(_TOKEN_FILE_LINE), _TOKEN_CHOICE)

@@ -39,7 +39,9 @@ def _webhook_files() -> dict[str, str]:
     removal = to_yaml({"$patch": "delete", "apiVersion": "v1", "kind": "Any", "metadata": {"name": "any"}})
     patches = [{"target": {"name": names.WEBHOOK_NAME}, "patch": removal}]
     objects = [each for topic in webhook_topics().values() for each in topic]
+    policies = [{"target": {"kind": "ValidatingAdmissionPolicy.*", "name": names.WEBHOOK_NAME}, "patch": removal}]
     return {
+        "manifests/components/kubernetes-1.29/kustomization.yaml": to_yaml(component | {"patches": policies}),
         "manifests/webhook/remove/kustomization.yaml": to_yaml(component | {"patches": patches}),
         "manifests/webhook/add/kustomization.yaml": to_yaml(component | {"resources": ["resources.yaml"]}),
         "manifests/webhook/add/resources.yaml": to_yaml_stream(objects),

@@ -21,6 +21,7 @@ tolerations: []
 nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
+# The default is the chart's own class, schedop.
 priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
@@ -53,6 +54,7 @@ schedulerDefaults:
   imagePullSecrets: []
   tolerations: []
   nodeSelector: {}
+  # The default is the chart's own class, schedop.
   priorityClassName: ""
 
 with:

@@ -32,7 +32,8 @@ def test_no_generated_file_is_stale_or_left_over():
     shipped = {
         str(file.relative_to(ROOT))
         for folder in ("crds", "manifests", "charts")
-        for file in (ROOT / folder).rglob("*.*")
+        for file in (ROOT / folder).rglob("*")
+        if file.is_file()
     }
     assert shipped <= files.keys() | {f"charts/schedop/{path}" for path in BY_HAND}
 
@@ -52,9 +53,27 @@ def test_the_command_kustomize_and_helm_give_the_same_objects(components, tmp_pa
     assert objects(run(binaries.kubectl(), "kustomize", tmp_path)) == printed
 
     helm = binaries.program("kubernetes-helm", "3.19.0", "helm")
-    values = [f"--set=image={image}", *(f"--set=with.{name}=true" for name in components)]
+    values = [
+        "--set=image.repository=mine.example/schedop,image.tag=1",
+        *(f"--set=with.{name}=true" for name in components),
+    ]
     assert objects(run(helm, "template", "charts/schedop", *values)) == printed
     run(helm, "lint", "--strict", "charts/schedop", *values)
+
+
+def test_all_three_tools_can_leave_out_the_policy_that_kubernetes_1_29_lacks(tmp_path):
+    printed = objects(schedop("manifests", "--with=routing", "--kubernetes-version=1.29").out)
+    assert "ValidatingAdmissionPolicy" not in json.dumps(printed)
+
+    (tmp_path / "manifests").symlink_to(ROOT / "manifests")
+    components = [f"manifests/components/{name}" for name in ("routing", "kubernetes-1.29")]
+    (tmp_path / "kustomization.yaml").write_text(json.dumps({"resources": ["manifests"], "components": components}))
+    assert objects(run(binaries.kubectl(), "kustomize", tmp_path)) == printed
+
+    helm = binaries.program("kubernetes-helm", "3.19.0", "helm")
+    assert (
+        objects(run(helm, "template", "charts/schedop", "--set=with.routing=true", "--kube-version=1.29.0")) == printed
+    )
 
 
 def test_what_the_schedulers_need_is_kept_by_all_three_tools():
@@ -63,7 +82,7 @@ def test_what_the_schedulers_need_is_kept_by_all_three_tools():
     needed = [
         each
         for each in everything
-        if each["kind"] == "CustomResourceDefinition"
+        if each["kind"] in ("CustomResourceDefinition", "PriorityClass")
         or "schedop-schedulers"
         in (each["metadata"]["name"], *(subject["namespace"] for subject in each.get("subjects", [])))
         or (each["kind"], each["metadata"].get("namespace")) == ("ServiceAccount", "schedop-schedulers")

@@ -1,6 +1,7 @@
 """Real `helm install`, `upgrade` and `uninstall`, with both major versions."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -40,7 +41,7 @@ def empty(uninstalled):
     if "operator" in uninstalled.sandbox.processes:
         uninstalled.stop_operator()
     uninstalled.kubectl("delete", "secrets", "--selector=owner=helm")
-    kinds = "clusterroles,clusterrolebindings,roles,rolebindings"
+    kinds = "clusterroles,clusterrolebindings,roles,rolebindings,priorityclasses"
     uninstalled.kubectl("delete", kinds, "-A", "--selector=app.kubernetes.io/part-of=schedop", "--wait=false")
     uninstalled.kubectl("delete", "namespace", *ALL_NAMESPACES, "--ignore-not-found", "--wait=false")
     uninstalled.kubectl("delete", "crds", "--all")
@@ -69,10 +70,11 @@ def image_of(deployment):
 def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_schedulers(empty, helm):
     values = ["--set=image.repository=a/b", "--set=image.tag=1", "--set=networkPolicy.enabled=true"]
     notes = helm("install", "schedop", CHART, *OWN_NAMESPACE, "--create-namespace", "--wait", *values)
+    assert "kubectl label namespace schedop-system" in notes
     before = namespaces(empty)
     assert image_of(operator(empty)) == "a/b:1"
     assert len(empty.items("poddisruptionbudgets,networkpolicies", *OWN_NAMESPACE)) == 2
-    assert "kubectl label" not in notes
+    assert "kubectl label namespace schedop-schedulers" not in notes
 
     empty.start_operator()
     empty.kubectl("apply", "-f", "-", stdin=notes.partition("echo '")[2].partition("'")[0])
@@ -86,6 +88,19 @@ def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_
     empty.kubectl("delete", "pods", "--all", "-n", NAMESPACE)
     assert empty.place("second")
     helm("install", "schedop", CHART, *OWN_NAMESPACE)
+
+
+def test_the_readmes_install_restricts_all_three_namespaces(empty):
+    [command] = re.findall(r"(?m)^helm (install .*)", (ROOT / "README.md").read_text())
+    helm = helm_for(empty, HELM_4)
+    assert "kubectl label" not in helm(*command.replace("charts/schedop", str(CHART)).split())
+    try:
+        for name in ALL_NAMESPACES:
+            assert (
+                empty.get("namespace", name)["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "restricted"
+            )
+    finally:
+        helm("uninstall", "schedop")
 
 
 def act_as_aks(cluster):
@@ -120,8 +135,9 @@ def test_an_install_into_namespaces_made_beforehand(empty, helm):
     before = namespaces(empty)
 
     notes = helm("install", "schedop", CHART, "--wait")
-    [command] = [line.split()[1:] for line in notes.splitlines() if "kubectl label" in line]
-    empty.kubectl(*command)
+    for line in notes.splitlines():
+        if "kubectl label" in line:
+            empty.kubectl(*line.split()[1:])
     assert "kubectl label" not in helm("upgrade", "schedop", CHART, "--set=replicaCount=1")
     helm("uninstall", "schedop", "--wait")
     assert (operator(empty), namespaces(empty)) == (None, before)
@@ -136,7 +152,15 @@ def test_an_install_takes_over_the_manifests_without_rolling_a_scheduler(empty, 
     empty.settle("kept", weighted(2))
     before = namespaces(empty), empty.children("kept"), operator(empty)["metadata"]["uid"]
 
-    helm("install", "schedop", CHART, *OWN_NAMESPACE, "--take-ownership", *flags, "--set=image.repository=a/b,image.tag=2")
+    helm(
+        "install",
+        "schedop",
+        CHART,
+        *OWN_NAMESPACE,
+        "--take-ownership",
+        *flags,
+        "--set=image.repository=a/b,image.tag=2",
+    )
     assert operator(empty)["metadata"]["annotations"]["meta.helm.sh/release-name"] == "schedop"
     helm("upgrade", "schedop", CHART, *OWN_NAMESPACE, "--set=image.repository=a/b,image.tag=3")
     assert image_of(operator(empty)) == "a/b:3"

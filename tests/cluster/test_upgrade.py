@@ -8,10 +8,11 @@ import pytest
 from e2e.test_other_schedulers import KAI_CRDS, KAI_ROLE, deployed, kai
 from schedop.install.bundle import COMPONENTS
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import NAMESPACE, eventually, only_on, stand_in_crd, steadily, weighted
+from tests.support.harness import NAMESPACE, configured, eventually, only_on, stand_in_crd, steadily, weighted, workload
 from tests.support.offline import first_is_quick, schedop
 from tests.support.releases import FIRST, SECOND, THIRD, unpack_release
 
+RISKY = configured(profiles=[{"plugins": {"filter": {"disabled": [{"name": "NodePorts"}]}}}]) | {"route": {}}
 LINUX = {"kubernetes.io/os": "linux"}
 
 
@@ -38,15 +39,15 @@ def test_an_upgrade_rolls_only_what_never_ran_and_says_what_the_next_rollout_bri
             cluster.settle(name, weighted(2))
         assert deployed(cluster, "wrong-path")[0]["command"] == ["/kube-scheduler"]
         assert "podaffinity" not in json.dumps(deployed(cluster, "kai")[1])
-        before, template = {name: cluster.children(name) for name in running}, pod_spec(cluster, "edited")
+        before, template = {name: cluster.owned("pods", name) for name in running}, pod_spec(cluster, "edited")
         sandbox.stop("first", grace=10)
 
         cluster.start_operator()
         eventually(lambda: deployed(cluster, "wrong-path")[0]["command"] == ["/bin/kube-scheduler"])
         eventually(lambda: "podaffinity" in json.dumps(deployed(cluster, "kai")[1]))
         [notice] = eventually(lambda: notices(cluster, "edited"))
-        assert notice.endswith("its next rollout will change pod.spec.nodeSelector")
-        steadily(lambda: {name: cluster.children(name) for name in running} == before, 3)
+        assert notice.endswith("its next rollout will change pod.spec.nodeSelector, pod.spec.priorityClassName")
+        steadily(lambda: {name: cluster.owned("pods", name) for name in running} == before, 3)
         assert cluster.place("edited")
 
         (tmp_path / "live.yaml").write_text(cluster.kubectl("get", "schedprof", "edited", "-o", "yaml"))
@@ -120,6 +121,8 @@ def test_an_upgrade_rolls_no_scheduler_and_loses_no_history(tmp_path, release):
 
         policy = {"rollout": {"historyLimit": 7, "autoRollback": False}}
         cluster.sandbox.start("old", [sys.executable, "-m", "schedop", "run"], variables)
+        cluster.settle("risky", RISKY)
+        risky_pods = cluster.owned("pods", "risky")
         cluster.settle("kept", weighted(2) | policy)
         cluster.settle("kept", weighted(3) | policy)
         cluster.settle("kept", only_on("pool", "typo") | policy, "ProofFailed")
@@ -135,3 +138,14 @@ def test_an_upgrade_rolls_no_scheduler_and_loses_no_history(tmp_path, release):
         assert cluster.wait("kept", "ProofFailed")
         assert history() == before
         assert cluster.place("kept")
+
+        risky = cluster.wait("risky", "InvalidSpec")
+        assert risky["status"]["route"]["to"] == "risky"
+        cluster.settle("risky", RISKY | {"ignoreWarnings": ["SafetyFilterOff", "RouteChangesPlacement"]})
+        assert cluster.owned("pods", "risky") == risky_pods
+        assert notices(cluster, "risky")[0].endswith("pod.spec.priorityClassName")
+
+        with cluster.existing(workload("nightly", "kept", kind="CronJob")):
+            cluster.delete("kept", "--cascade=foreground")
+            steadily(lambda: cluster.owned("pods", "kept") == pods, 5)
+            assert cluster.place("kept")

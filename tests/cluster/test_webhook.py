@@ -4,6 +4,7 @@ import http.client
 import json
 import ssl
 
+import jsonpatch
 import pytest
 
 from schedop.api import names
@@ -12,7 +13,7 @@ from schedop.simulation.tuning.candidate import Candidate, Preference, Spreading
 from tests.support.clusters import assert_no_traceback, paused, sandbox_cluster
 from tests.support.harness import eventually, pod, profile, weighted, with_args
 from tests.support.offline import load, schedop, table
-from tests.support.routing import DEFAULT, routing, start_webhook
+from tests.support.routing import DEFAULT, naming_webhook, routing, start_webhook
 
 COMPONENTS = "routing", "admission", "delegation"
 MISSPELT = with_args("NodeResourcesFit", {"scoringStrategy": {"type": "MostAlocated"}})
@@ -67,6 +68,54 @@ LEFT_ALONE = {
 @pytest.mark.parametrize("fields", **table(LEFT_ALONE))
 def test_what_is_never_routed(cluster, fields):
     assert scheduler_of(cluster, **fields) == DEFAULT
+
+
+def test_a_pod_whose_resource_a_device_class_backs_is_never_routed(cluster):
+    kind = {"apiVersion": "resource.k8s.io/v1", "kind": "DeviceClass"}
+    gpu, fpga = {"limits": {"nvidia.com/gpu": "1"}}, {"limits": {"example.com/fpga": "1"}}
+    assert scheduler_of(cluster, **gpu) == "main"
+    with cluster.existing(kind | {"metadata": {"name": "gpu"}, "spec": {"extendedResourceName": "nvidia.com/gpu"}}):
+        eventually(lambda: scheduler_of(cluster, **gpu) == DEFAULT, 20)
+        assert scheduler_of(cluster, **fpga) == "main"
+    eventually(lambda: scheduler_of(cluster, **gpu) == "main", 20)
+
+
+def test_another_webhook_that_sets_the_scheduler_keeps_its_pods(cluster):
+    """Like HAMi's, this webhook skips a Pod that names a scheduler."""
+    with (
+        naming_webhook(cluster, "vgpu-hami-webhook", "hami-scheduler") as configuration,
+        cluster.existing(configuration),
+    ):
+        eventually(lambda: scheduler_of(cluster, labels={"gpu": "shared"}) == "hami-scheduler", 20)
+        assert scheduler_of(cluster) == "main"
+
+
+HOOK = "/webhooks/0"
+WIDER = {
+    "its rules": {"op": "add", "path": f"{HOOK}/rules/0/resources", "value": ["secrets"]},
+    "its server": {"op": "add", "path": f"{HOOK}/clientConfig/service/name", "value": "thief"},
+    "its failure policy": {"op": "add", "path": f"{HOOK}/failurePolicy", "value": "Fail"},
+    "its conditions": {"op": "remove", "path": f"{HOOK}/matchConditions"},
+    "its name": {"op": "add", "path": f"{HOOK}/name", "value": "other.example.com"},
+    "no hooks": {"op": "remove", "path": "/webhooks"},
+    "a finalizer": {"op": "add", "path": "/metadata/finalizers", "value": ["a.example/b"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("mutating", names.ROUTING_CONFIGURATION), ("validating", names.ADMISSION_CONFIGURATION)]
+)
+def test_the_webhooks_account_can_change_only_the_ca_bundle(cluster, kind, name):
+    live = cluster.get(f"{kind}webhookconfiguration", name)
+
+    def refusal(step):
+        account = f"--as=system:serviceaccount:{names.OPERATOR_NAMESPACE}:{names.WEBHOOK_NAME}"
+        changed = json.dumps(jsonpatch.apply_patch(live, [step]))
+        return cluster.attempt("replace", "-f", "-", "--dry-run=server", account, stdin=changed).stderr
+
+    assert refusal({"op": "add", "path": f"{HOOK}/clientConfig/caBundle", "value": "YQ=="}) == ""
+    for what, step in WIDER.items():
+        assert "may change only the caBundle" in refusal(step), what
 
 
 def test_gkes_name_for_the_default_scheduler_is_routed(cluster):
@@ -181,7 +230,7 @@ ODD_REVIEWS = {
 }
 
 
-@pytest.mark.parametrize("path", ["/route", "/validate"])
+@pytest.mark.parametrize("path", ["/route-pod", "/validate"])
 @pytest.mark.parametrize(("body", "code"), **table(ODD_REVIEWS))
 def test_a_malformed_review_is_never_a_denial(cluster, path, body, code):
     connection = connect(cluster)
@@ -193,7 +242,7 @@ def test_a_malformed_review_is_never_a_denial(cluster, path, body, code):
 
 def test_an_oversized_review_is_answered_before_it_is_sent(cluster):
     connection = connect(cluster)
-    connection.request("POST", "/route", headers={"Content-Length": str(2**30)})
+    connection.request("POST", "/route-pod", headers={"Content-Length": str(2**30)})
     assert connection.getresponse().status == 413
 
 
@@ -214,11 +263,11 @@ def test_an_invalid_spec_is_refused_in_the_words_of_validate(cluster, tmp_path, 
 
 
 def test_warnings_are_kubectls(cluster):
-    unsafe = {"config": {"profiles": [{"plugins": {"multiPoint": {"disabled": [{"name": "TaintToleration"}]}}}]}}
-    done = applying(cluster, profile("unsafe", unsafe), "--dry-run=server")
+    opposed = with_args("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}})
+    done = applying(cluster, profile("opposed", opposed), "--dry-run=server")
     assert done.returncode == 0
     assert done.stderr.startswith("Warning: spec.config.profiles[0]")
-    assert "[SafetyFilterOff]" in done.stderr
+    assert "[PackingOpposed]" in done.stderr
 
 
 @pytest.mark.full
@@ -318,6 +367,7 @@ ESCALATIONS = {
         "required addedAffinity",
     ),
     "no proof": ("spec: {rollout: {proof: false}}", "spec.rollout"),
+    "a risk accepted": ("spec: {ignoreWarnings: [SecretInConfig]}", "the risks in spec.ignoreWarnings"),
     "a label": ("metadata: {labels: {a: b}}", "label a"),
     "a finalizer": ("metadata: {finalizers: [a/b]}", "finalizers"),
 }
@@ -345,7 +395,11 @@ def test_a_team_edits_beside_argo_cd_and_a_finalizer_and_cannot_switch_a_disable
     def multi_point(enabled):
         return in_profile(f"plugins: {{multiPoint: {{disabled: [{{name: TaintToleration}}], enabled: [{enabled}]}}}}")
 
-    found = profile("owned", load(multi_point(""))["spec"] | {"suspend": True}, finalizers=["a/b"])
+    found = profile(
+        "owned",
+        load(multi_point(""))["spec"] | {"suspend": True, "ignoreWarnings": ["SafetyFilterOff"]},
+        finalizers=["a/b"],
+    )
     cluster.send("create", found, flags=["--field-manager=argocd-controller"])
     assert as_the_team(multi_point("{name: NodeAffinity, weight: 9}"), name="owned").returncode == 0
     assert "multiPoint.enabled" in as_the_team(multi_point("{name: TaintToleration}"), name="owned").stderr

@@ -1,17 +1,20 @@
 """A steady stream of Pods, and routing's whole story under it."""
 
 import base64
+import http.server
 import json
 import re
 import signal
 import socket
 import ssl
+import threading
 import time
 import urllib.request
 from contextlib import contextmanager
 
 from schedop.api import names
 from schedop.controlplane.processes import free_port
+from schedop.webhook.certificates import KeyPair, as_bundle
 from tests.support.api import Api
 from tests.support.harness import condition, eventually, pod, steadily, weighted
 
@@ -57,6 +60,46 @@ def start_webhook(cluster, *flags):
     cluster.sandbox.start_webhook(f"--listen={address}", *flags)
     cluster.sandbox.wait("the webhook", lambda: log.read_text().count(": serving") > before)
     return f"http://{address}/metrics"
+
+
+@contextmanager
+def naming_webhook(cluster, name, scheduler):
+    """Runs another project's webhook, which gives `scheduler` to Pods with the label gpu, and yields its configuration."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            response = {"uid": asked["request"]["uid"], "allowed": True}
+            if asked["request"]["object"]["spec"]["schedulerName"] == DEFAULT:
+                patch = json.dumps([{"op": "add", "path": "/spec/schedulerName", "value": scheduler}])
+                response |= {"patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(asked | {"response": response}).encode())
+
+    # The sandbox's Service leads to loopback, so its name serves for this server too.
+    pair, file = KeyPair.issue(time.time(), 3600), cluster.sandbox.folder / f"{name}.pem"
+    file.write_bytes(pair.pem)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(file)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever).start()
+        service = {"name": names.WEBHOOK_NAME, "namespace": names.OPERATOR_NAMESPACE, "port": server.server_port}
+        hook = {
+            "name": "vgpu.example.com",
+            "clientConfig": {"service": service, "caBundle": as_bundle([pair])},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+            "objectSelector": {"matchExpressions": [{"key": "gpu", "operator": "Exists"}]},
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+        }
+        kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+        try:
+            yield kind | {"metadata": {"name": name}, "webhooks": [hook]}
+        finally:
+            server.shutdown()
 
 
 def counted(metrics, series):

@@ -30,6 +30,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $name }}
+      priorityClassName: {{ .Values.priorityClassName | default "schedop" | quote }}
       {{- if $onHost }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
@@ -38,7 +39,7 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
-      {{- range $field := list "nodeSelector" "imagePullSecrets" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $field := list "nodeSelector" "imagePullSecrets" "tolerations" "affinity" }}
       {{- with get $values $field }}
       {{ $field }}:
         {{- toYaml . | nindent 8 }}
@@ -66,7 +67,11 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
-            initialDelaySeconds: 15
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            periodSeconds: 2
+            failureThreshold: 300
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:

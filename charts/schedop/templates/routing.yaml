@@ -3,20 +3,20 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: schedop-routing
+  name: zzz-schedop-routing
   labels:
     app.kubernetes.io/part-of: schedop
   annotations:
     admissions.enforcer/disabled: "true"
 webhooks:
-- name: route.schedop.io
+- name: route-pod.schedop.io
   admissionReviewVersions:
   - v1
   clientConfig:
     service:
       name: schedop-webhook
       namespace: schedop-system
-      path: /route
+      path: /route-pod
       port: 443
   failurePolicy: Ignore
   sideEffects: None

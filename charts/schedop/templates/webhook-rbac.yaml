@@ -38,6 +38,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - admissionregistration.k8s.io
   resources:
   - mutatingwebhookconfigurations
@@ -47,7 +54,7 @@ rules:
   - watch
   - update
   resourceNames:
-  - schedop-routing
+  - zzz-schedop-routing
 - apiGroups:
   - admissionregistration.k8s.io
   resources:

@@ -1,4 +1,4 @@
-"""Names that appear in a cluster. Released ones stay for good."""
+"""Names that appear in a cluster."""
 
 import re
 
@@ -14,7 +14,10 @@ PROBE_NAMESPACE = "schedop-probes"
 OPERATOR_NAME = "schedop"
 # Of its Deployment, Service, account and Secret.
 WEBHOOK_NAME = "schedop-webhook"
-ROUTING_CONFIGURATION, ADMISSION_CONFIGURATION = "schedop-routing", "schedop-admission"
+# The API server calls mutating webhooks in the order of these names, and a route must see what the others decided.
+ROUTING_CONFIGURATION = "zzz-schedop-routing"
+ADMISSION_CONFIGURATION = "schedop-admission"
+PRIORITY_CLASS = "schedop"
 
 PROFILE_LABEL = f"{GROUP}/profile"
 REVISION_LABEL = f"{GROUP}/revision"

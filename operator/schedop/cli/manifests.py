@@ -3,14 +3,16 @@
 import argparse
 
 from schedop.cli.arguments import comma_separated, one_of
-from schedop.cli.inputs import add_defaults
+from schedop.cli.inputs import add_defaults, add_version
 from schedop.cli.output_formats import add_output, emit_objects
 from schedop.install.bundle import COMPONENTS, DEFAULT_IMAGE, bundle
+from schedop.schedulers.table import NEWEST
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--image", default=DEFAULT_IMAGE, help="the operator's image, which you built and pushed")
     add_defaults(parser)
+    add_version(parser)
     parser.add_argument(
         "--with",
         dest="components",
@@ -24,5 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    emit_objects(options.output, bundle(options.image, tuple(options.components), options.defaults))
+    minor = options.kubernetes_version.minor if options.kubernetes_version else NEWEST
+    emit_objects(options.output, bundle(options.image, tuple(options.components), options.defaults, minor))
     return 0

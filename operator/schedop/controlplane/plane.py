@@ -78,7 +78,7 @@ class ControlPlane:
             "disable-admission-plugins": "TaintNodesByCondition",
         }
         if self.minor >= 34:
-            flags["feature-gates"] = "MutatingAdmissionPolicy=true"
+            flags["feature-gates"] = "MutatingAdmissionPolicy=true,DRAExtendedResource=true"
             flags["runtime-config"] = "admissionregistration.k8s.io/v1beta1=true"
         arguments = [f"--{name}={value}" for name, value in flags.items()]
         self.start("kube-apiserver", [binaries.server("kube-apiserver", self.minor), *arguments, *more_flags])

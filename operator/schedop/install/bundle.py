@@ -13,8 +13,11 @@ from schedop.install import rbac, webhook
 from schedop.install.delegation import delegation
 from schedop.install.monitoring import monitoring
 from schedop.install.rbac import manifest
+from schedop.install.webhook_policy import POLICIES_SINCE, webhook_policy
 from schedop.install.workload import PORT, workload
+from schedop.problems.errors import InputError
 from schedop.resources.merge import merged
+from schedop.schedulers.table import NEWEST
 
 # The reserved domain makes sure that nobody else's image can be pulled by mistake.
 DEFAULT_IMAGE = f"registry.invalid/schedop:{__version__}"
@@ -37,6 +40,13 @@ def _namespace(name: str) -> Object:
     labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
     namespace: Object = merged(manifest("v1", "Namespace", name), {"metadata": {"labels": labels}})
     return namespace
+
+
+def _priority_class() -> Object:
+    """Build the class of schedop's own Pods. It has the highest value that is allowed, and its Pods evict nobody."""
+    text = "Keeps schedop's operator, webhook and schedulers from being preempted."
+    fields = {"value": 1_000_000_000, "preemptionPolicy": "Never", "description": text}
+    return manifest("scheduling.k8s.io/v1", "PriorityClass", names.PRIORITY_CLASS, None, **fields)
 
 
 def _probe_service() -> Object:
@@ -63,6 +73,7 @@ def base(image: str = DEFAULT_IMAGE, defaults: SchedulerDefaults = NO_DEFAULTS) 
             *_kept([_namespace(names.OPERATOR_NAMESPACE), _namespace(names.SCHEDULER_NAMESPACE)]),
             _namespace(names.PROBE_NAMESPACE),
         ],
+        "priority-class": _kept([_priority_class()]),
         "probes": [_probe_service()],
         "scheduler-rbac": _kept(rbac.kube_scheduler_rbac()),
         "operator-rbac": rbac.operator_rbac(),
@@ -82,12 +93,21 @@ NEEDING_THE_WEBHOOK = ("routing", "admission")
 
 
 def webhook_topics(image: str = DEFAULT_IMAGE) -> dict[str, list[Object]]:
-    return {"webhook-rbac": rbac.webhook_rbac(), "webhook": webhook.server(image)}
+    return {"webhook-policy": webhook_policy(), "webhook-rbac": rbac.webhook_rbac(), "webhook": webhook.server(image)}
 
 
 def bundle(
-    image: str = DEFAULT_IMAGE, components: tuple[str, ...] = (), defaults: SchedulerDefaults = NO_DEFAULTS
+    image: str = DEFAULT_IMAGE,
+    components: tuple[str, ...] = (),
+    defaults: SchedulerDefaults = NO_DEFAULTS,
+    minor: int = NEWEST,
 ) -> list[Object]:
+    if "delegation" in components and minor < POLICIES_SINCE:
+        raise InputError(
+            "delegation needs Kubernetes 1.30 or later: without its policy, the role schedop-edit is not safe"
+        )
     topics = base(image, defaults) | (webhook_topics(image) if set(components) & set(NEEDING_THE_WEBHOOK) else {})
+    if minor < POLICIES_SINCE:
+        topics.pop("webhook-policy", None)
     groups = [*topics.values(), *(make() for name, make in COMPONENTS.items() if name in components)]
     return [each for group in groups for each in group]

@@ -4,8 +4,9 @@ import json
 
 from schedop.api import names
 from schedop.gojson.values import Object
-from schedop.install.rbac import manifest, profile_roles
-from schedop.install.webhook import API, profile_writes
+from schedop.install.policies import changed_keys, policy_with_binding
+from schedop.install.rbac import profile_roles
+from schedop.install.webhook import profile_writes
 from schedop.problems.codes import RISKS
 
 _NAME = "schedop-delegation"
@@ -23,18 +24,10 @@ _SCORING_ARGS = {
 _WEIGHTED = ["InterPodAffinity", "NodeAffinity", "NodeResourcesFit", "PodTopologySpread", "TaintToleration"]
 # These do nothing but score, so they may also be switched on and off under multiPoint.
 _ONLY_SCORING = ["ImageLocality", "NodeResourcesBalancedAllocation"]
-_MATCHING: Object = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
 _ANNOTATIONS = ["kubectl.kubernetes.io/last-applied-configuration", names.RETRY_ANNOTATION]
 _WHO = f"without the verb escalate on {names.PLURAL}.{names.GROUP}, only a profile's scoring may be changed"
 _HARD_CONSTRAINTS = '.?defaultConstraints.orValue([]).filter(c, c.?whenUnsatisfiable.orValue("") != "ScheduleAnyway")'
 _REQUIRED_AFFINITY = ".?addedAffinity.?requiredDuringSchedulingIgnoredDuringExecution"
-
-
-def _changed(new: str, old: str, allowed: list[str] | str) -> str:
-    """Return CEL for the keys in which two maps differ, except the allowed keys."""
-    listed = allowed if isinstance(allowed, str) else json.dumps(allowed)
-    keys = f"({new}.map(k, k) + {old}.map(k, k))"
-    return f"{keys}.filter(k, !(k in {listed}) && !(k in {new} && k in {old} && {new}[k] == {old}[k]))"
 
 
 def _part(parent: str, field: str, empty: str = "{}") -> str:
@@ -127,15 +120,15 @@ def _validations() -> list[Object]:
     def every_plugin(check: str) -> str:
         return f"variables.plugins.all(profile, profile.all(a, {check}))"
 
-    profile = _changed("p.new", "p.old", ["plugins", "pluginConfig"])
-    points = _changed(_part("p.new", "plugins"), _part("p.old", "plugins"), ["multiPoint", "preScore", "score"])
-    args = _changed("a.new", "a.old", "variables.scoringArgs[?string(a.name)].orValue([])")
+    profile = changed_keys("p.new", "p.old", ["plugins", "pluginConfig"])
+    points = changed_keys(_part("p.new", "plugins"), _part("p.old", "plugins"), ["multiPoint", "preScore", "score"])
+    args = changed_keys("a.new", "a.old", "variables.scoringArgs[?string(a.name)].orValue([])")
     named_args = f'p.filter(a, size({args}) > 0).map(a, string(a.name) + "].args." + string({args}[0]))'
     at = "spec.config.profiles[*]."
     return [
-        _refusing("spec.", _changed("variables.newSpec", "variables.oldSpec", ["config", "ignoreWarnings"])),
+        _refusing("spec.", changed_keys("variables.newSpec", "variables.oldSpec", ["config", "ignoreWarnings"])),
         _requiring("the risks in spec.ignoreWarnings", f"{_accepted_risks('new')} == {_accepted_risks('old')}"),
-        _refusing("spec.config.", _changed("variables.newConfig", "variables.oldConfig", ["profiles"])),
+        _refusing("spec.config.", changed_keys("variables.newConfig", "variables.oldConfig", ["profiles"])),
         _requiring(f"{at}schedulerName", "variables.newNames == variables.oldNames"),
         _refusing(at, _first_of_any("variables.pairs", profile)),
         _refusing(f"{at}plugins.", _first_of_any("variables.pairs", points)),
@@ -144,8 +137,8 @@ def _validations() -> list[Object]:
         _refusing(f"{at}pluginConfig[", _first_of_any("variables.plugins", named_args)),
         _requiring("a DoNotSchedule constraint", every_plugin(f"a.new{_HARD_CONSTRAINTS} == a.old{_HARD_CONSTRAINTS}")),
         _requiring("a required addedAffinity", every_plugin(f"a.new{_REQUIRED_AFFINITY} == a.old{_REQUIRED_AFFINITY}")),
-        _refusing("the label ", _changed(*metadata("labels"), [])),
-        _refusing("the annotation ", _changed(*metadata("annotations"), _ANNOTATIONS)),
+        _refusing("the label ", changed_keys(*metadata("labels"), [])),
+        _refusing("the annotation ", changed_keys(*metadata("annotations"), _ANNOTATIONS)),
         # A made-up owner would have the profile deleted. The garbage collector removes entries, and may also delete.
         only_a_deleter_shrinks("ownerReferences"),
         only_a_deleter_shrinks("finalizers"),
@@ -155,18 +148,10 @@ def _validations() -> list[Object]:
 
 
 def _policy(name: str, operation: str, **rules: object) -> list[Object]:
-    spec = {
-        "failurePolicy": "Fail",
-        # It is replaced as a whole, so a default that is left out would show as drift.
-        "matchConstraints": _MATCHING | {"resourceRules": [profile_writes() | {"operations": [operation]}]},
-        "matchConditions": [{"name": "may-not-escalate", "expression": f"!{_may('escalate')}"}],
-        **rules,
-    }
-    binding = {"policyName": name, "validationActions": ["Deny"]}
-    return [
-        manifest(API, "ValidatingAdmissionPolicy", name, spec=spec),
-        manifest(API, "ValidatingAdmissionPolicyBinding", name, spec=binding),
-    ]
+    conditions = [{"name": "may-not-escalate", "expression": f"!{_may('escalate')}"}]
+    return policy_with_binding(
+        name, profile_writes() | {"operations": [operation]}, matchConditions=conditions, **rules
+    )
 
 
 def delegation() -> list[Object]:

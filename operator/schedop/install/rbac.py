@@ -85,6 +85,7 @@ def webhook_rbac() -> list[Object]:
     cluster = [
         rule(names.GROUP, names.PLURAL, "list watch"),
         rule("", "namespaces", "list watch"),
+        rule("resource.k8s.io", "deviceclasses", "list watch"),
         rule(group, "mutatingwebhookconfigurations", keep) | {"resourceNames": [names.ROUTING_CONFIGURATION]},
         rule(group, "validatingwebhookconfigurations", keep) | {"resourceNames": [names.ADMISSION_CONFIGURATION]},
     ]

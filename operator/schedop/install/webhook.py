@@ -63,7 +63,7 @@ def routing() -> list[Object]:
     }
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     not_opted_out = {"key": names.ROUTE_LABEL, "operator": "NotIn", "values": ["false"]}
-    hook = _hook("route", 1, rule | {"scope": "Namespaced"}, conditions)
+    hook = _hook("route-pod", 1, rule | {"scope": "Namespaced"}, conditions)
     not_of_aks = {"key": AKS_LABEL, "operator": "NotIn", "values": [AKS_VALUE]}
     hook["namespaceSelector"] = {"matchExpressions": [not_opted_out, not_of_aks]}
     hook["objectSelector"] = {"matchExpressions": [not_opted_out]}

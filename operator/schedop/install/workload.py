@@ -19,13 +19,16 @@ def workload(name: str, own: Object, ports: list[Object] | None = None, **pod_fi
     usual = {
         "ports": [{"name": "http", "containerPort": PORT}],
         "readinessProbe": probe,
-        "livenessProbe": probe | {"initialDelaySeconds": 15},
+        # On a saturated node, Python may need minutes to load the program.
+        "startupProbe": probe | {"periodSeconds": 2, "failureThreshold": 300},
+        "livenessProbe": probe,
         "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}},
         "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     pod = {
         "serviceAccountName": name,
+        "priorityClassName": names.PRIORITY_CLASS,
         # No user is named: the image has a numeric one, and OpenShift picks its own.
         "securityContext": RESTRICTED_POD,
         "nodeSelector": LINUX_NODES,

@@ -15,6 +15,7 @@ from schedop.kubeclient.meta import version_of
 # The server no longer has, or does not have yet, the version to watch from.
 _NEEDS_A_LIST = (410, 504)
 _SHORTEST_ROUND = 1.0
+_WITHOUT_THE_API_SECONDS = 30
 log = logging.getLogger(__name__)
 
 
@@ -93,3 +94,16 @@ class Informer:
             log.warning("cannot watch %s, and will keep trying: %s", self.store.kind.plural, failure)
             self._is_failing = True
         self._on_outage()
+
+
+class OptionalInformer(Informer):
+    """Follows a kind that the cluster may not serve. Until the cluster serves the kind, the store is empty."""
+
+    async def _recover_from(self, failure: ApiError) -> None:
+        if failure.code != 404:
+            await super()._recover_from(failure)
+            return
+        self._version = None
+        self.synced.set()
+        self._note_watch()
+        await asyncio.sleep(_WITHOUT_THE_API_SECONDS)

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 
 from schedop.api.names import DEFAULT_SCHEDULERS
-from schedop.gojson.values import Object, map_at
+from schedop.gojson.values import Object, list_at, map_at
 from schedop.kubeclient.client import Client
 from schedop.live.status_output import UnroutedWorkload
 from schedop.pods.workloads import workload_of
-from schedop.routing.rules import RoutablePod, RouteRule, Routes
+from schedop.routing.rules import RoutablePod, RouteRule, Routes, backed_resource
 from schedop.state import kinds
 
 
@@ -25,10 +25,13 @@ async def unrouted_workloads(client: Client, rules: Sequence[RouteRule]) -> dict
         each["metadata"]["name"]: map_at(each, "metadata", "labels") async for each in client.items(kinds.NAMESPACE)
     }
     routes = Routes(rules)
+    device_resources = set(map(backed_resource, list_at(await client.find(kinds.DEVICE_CLASS.path()), "items")))
     counts: Counter[tuple[str, str]] = Counter()
     async for pod in running_pods(client, DEFAULT_SCHEDULERS):
         metadata = pod["metadata"]
-        rule = routes.match(RoutablePod.like(metadata, pod["spec"]), by_namespace.get(metadata["namespace"], {}))
+        rule = routes.match(
+            RoutablePod.like(metadata, pod["spec"], device_resources), by_namespace.get(metadata["namespace"], {})
+        )
         if rule and "deletionTimestamp" not in metadata:
             counts[rule.profile, workload_of(metadata) or f"{metadata['namespace']}/Pod/{metadata['name']}"] += 1
     found: dict[str, list[UnroutedWorkload]] = {rule.profile: [] for rule in rules}

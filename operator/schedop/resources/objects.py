@@ -84,6 +84,7 @@ def pod_template(validated: ValidatedSpec, config_map_name: str) -> Object:
         },
         "spec": {
             "serviceAccountName": validated.scheduler.name,
+            "priorityClassName": names.PRIORITY_CLASS,
             "securityContext": RESTRICTED_POD | ({} if OPENSHIFT_GROUP in installation.api_groups else _OWN_USER),
             "nodeSelector": LINUX_NODES,
             "topologySpreadConstraints": soft_spread(selector(validated.name)),

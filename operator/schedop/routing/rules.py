@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Self
 
 from schedop.api import names
@@ -49,15 +49,17 @@ class RoutablePod(NamedTuple):
     exemption: str | None
 
     @classmethod
-    def of(cls, metadata: Object, spec: Object) -> Self:
-        """Describe a Pod for routing. `metadata` must have the namespace."""
+    def of(cls, metadata: Object, spec: Object, device_resources: Collection[str] = ()) -> Self:
+        """Describe a Pod for routing. `metadata` must have the namespace. DeviceClasses back the `device_resources`."""
         bucket = int.from_bytes(hashlib.sha256(_group_of(metadata).encode(errors="replace")).digest()[:8]) % 100
-        return cls(metadata["namespace"], map_at(metadata, "labels"), bucket, _exemption(metadata, spec))
+        return cls(
+            metadata["namespace"], map_at(metadata, "labels"), bucket, _exemption(metadata, spec, device_resources)
+        )
 
     @classmethod
-    def like(cls, metadata: Object, spec: Object) -> Self:
+    def like(cls, metadata: Object, spec: Object, device_resources: Collection[str] = ()) -> Self:
         """Describe the next Pod that a running Pod's workload would create."""
-        return cls.of(metadata, spec | {"nodeName": None})
+        return cls.of(metadata, spec | {"nodeName": None}, device_resources)
 
 
 def _group_of(metadata: Object) -> str:
@@ -69,13 +71,20 @@ def _group_of(metadata: Object) -> str:
     return _SCHEDULED_JOB.sub(r"\1", workload_of(metadata) or alone)
 
 
-def claims_a_device(spec: Object) -> bool:
+def backed_resource(device_class: Object) -> str:
+    """Return the extended resource, such as nvidia.com/gpu, that a DeviceClass backs, or an empty text."""
+    return str(map_at(device_class, "spec").get("extendedResourceName") or "")
+
+
+def claims_a_device(spec: Object, device_resources: Collection[str] = ()) -> bool:
     containers = [*list_at(spec, "containers"), *list_at(spec, "initContainers")]
     asked = (name for each in containers for part in ("requests", "limits") for name in map_at(each, "resources", part))
-    return bool(spec.get(DEVICE_CLAIM_FIELD)) or any(name.startswith(_DEVICE_CLASS_PREFIX) for name in asked)
+    return bool(spec.get(DEVICE_CLAIM_FIELD)) or any(
+        name.startswith(_DEVICE_CLASS_PREFIX) or name in device_resources for name in asked
+    )
 
 
-def _exemption(metadata: Object, spec: Object) -> str | None:
+def _exemption(metadata: Object, spec: Object, device_resources: Collection[str]) -> str | None:
     namespace = metadata["namespace"]
     exemptions = {
         "it names a scheduler": (spec.get("schedulerName") or DEFAULT_SCHEDULER) not in names.DEFAULT_SCHEDULERS,
@@ -83,7 +92,7 @@ def _exemption(metadata: Object, spec: Object) -> str | None:
         "it belongs to a DaemonSet or a node": controller_of(metadata).get("kind") in ("DaemonSet", "Node"),
         "its namespace is the system's": namespace.startswith(SYSTEM_PREFIXES) or namespace in OWN_NAMESPACES,
         "it has a system priority class": (spec.get("priorityClassName") or "").startswith(SYSTEM_CLASS_PREFIX),
-        "it has a device claim": claims_a_device(spec),
+        "it has a device claim": claims_a_device(spec, device_resources),
         "it belongs to a native Pod group": any(spec.get(field) is not None for field in POD_GROUP_FIELDS),
         "it opts out by label": _opts_out(map_at(metadata, "labels")),
     }

@@ -66,7 +66,9 @@ class Sandbox(ControlPlane):
         """
         usual = bundle()
         objects = [
-            each for each in bundle(components=components) if each not in usual and each["kind"] not in _POD_KINDS
+            each
+            for each in bundle(components=components, minor=self.minor)
+            if each not in usual and each["kind"] not in _POD_KINDS
         ]
         for each in objects:
             if each["kind"] == "Service":

@@ -35,6 +35,7 @@ WORKLOADS = (
     Kind("ReplicationController", "", "v1", "replicationcontrollers"),
 )
 NODE = Kind("Node", "", "v1", "nodes")
+DEVICE_CLASS = Kind("DeviceClass", "resource.k8s.io", "v1", "deviceclasses")
 NAMESPACE = Kind("Namespace", "", "v1", "namespaces")
 # The schedulers create their Leases themselves, without our label.
 LEASE = Kind("Lease", "coordination.k8s.io", "v1", "leases", _NAMESPACE)

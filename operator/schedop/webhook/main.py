@@ -9,7 +9,7 @@ from prometheus_client import REGISTRY
 
 from schedop.kubeclient.client import Client
 from schedop.kubeclient.connection import Connection
-from schedop.kubeclient.informer import Informer
+from schedop.kubeclient.informer import Informer, OptionalInformer
 from schedop.serving import endpoints
 from schedop.serving.process import ExitCode
 from schedop.webhook.admission import Admission
@@ -31,6 +31,7 @@ class Webhook:
         )
         stores = *router.stores, *self._rotator.stores
         self._informers = [Informer(client, store, _WATCH_SECONDS, lambda: None) for store in stores]
+        self._informers.append(OptionalInformer(client, router.device_classes, _WATCH_SECONDS, lambda: None))
         REGISTRY.register(router)
 
     async def run(self, secure: Address, plain: Address | None, drain_seconds: float) -> ExitCode:

@@ -15,7 +15,7 @@ from schedop.webhook.admission import Admission
 from schedop.webhook.router import Router
 
 # A profile's review has the old object and the new, and the API server takes 3 MiB in a request.
-_LARGEST = {"/route": 2**20, "/validate": 7 * 2**20}
+_LARGEST = {"/route-pod": 2**20, "/validate": 7 * 2**20}
 # Any tenant can send Pods. So few large Pods are read at once, and the others keep the default scheduler.
 _LARGE_POD, _MOST_LARGE_PODS, _READ_SECONDS = 128 * 2**10, 4, 5
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Reviews:
     def __init__(self, router: Router, admission: Admission) -> None:
         self._router, self._admission = router, admission
         self._deciders: dict[str, Callable[[Object], Awaitable[Object]]] = {
-            "/route": self._route,
+            "/route-pod": self._route,
             "/validate": self._validate,
         }
         self._large_pods = asyncio.Semaphore(_MOST_LARGE_PODS)
@@ -39,7 +39,7 @@ class Reviews:
         size = request.content_length or largest
         if size > largest:
             return web.Response(status=413, text=f"a review may have {largest:,} bytes")
-        is_large_pod = request.path == "/route" and size > _LARGE_POD
+        is_large_pod = request.path == "/route-pod" and size > _LARGE_POD
         if is_large_pod and self._large_pods.locked():
             return web.Response(status=503, text="too many large Pods are being reviewed")
         try:

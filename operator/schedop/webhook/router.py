@@ -1,4 +1,4 @@
-"""Answers for each new Pod from a cache of profiles, namespaces and the schedulers' Leases."""
+"""Answers for each new Pod from a cache of profiles, namespaces, DeviceClasses and the schedulers' Leases."""
 
 import time
 from collections import Counter
@@ -14,7 +14,7 @@ from schedop.api import names
 from schedop.gojson.values import Object, map_at
 from schedop.kubeclient.meta import Meta
 from schedop.kubeclient.store import Store
-from schedop.routing.rules import RoutablePod, RouteRule
+from schedop.routing.rules import RoutablePod, RouteRule, backed_resource
 from schedop.routing.selectors import Labels
 from schedop.routing.table import RouteTable
 from schedop.state import kinds, parsing
@@ -45,6 +45,12 @@ class Namespace(NamedTuple):
     labels: Labels
 
 
+class DeviceClass(NamedTuple):
+    meta: Meta
+    # The extended resource that the class backs, or empty.
+    group: str
+
+
 def destination(found: Object, before: Destination | None = None) -> Destination:
     profile = parsing.profile(found)
     status = profile.status
@@ -65,6 +71,10 @@ def _namespace(found: Object, before: Namespace | None) -> Namespace:
     return Namespace(Meta.of(found), found["metadata"]["name"], map_at(found, "metadata", "labels"))
 
 
+def _device_class(found: Object, before: DeviceClass | None) -> DeviceClass:
+    return DeviceClass(Meta.of(found), backed_resource(found))
+
+
 def fallback_reason(destination: Destination, lease: Lease | None, now: float) -> FallbackReason | None:
     """Return why a Pod must keep the default scheduler, or None.
 
@@ -78,6 +88,7 @@ class Router(Collector):
         self._profiles = Store(kinds.PROFILE, destination)
         self._namespaces = Store(kinds.NAMESPACE, _namespace)
         self._leases = Store(kinds.LEASE, partial(parsing.lease, clock=time.time))
+        self.device_classes = Store(kinds.DEVICE_CLASS, _device_class)
         self.stores: list[Store[Any]] = [self._profiles, self._namespaces, self._leases]
         self._table = RouteTable()
         self._counts: dict[str, Counter[FallbackReason | None]] = {}
@@ -88,7 +99,8 @@ class Router(Collector):
         pod, namespace = request["object"], request["namespace"]
         if (namespace, request.get("name"), request.get("dryRun")) == (names.PROBE_NAMESPACE, names.ROUTE_CHECK, True):
             return names.ROUTE_CHECK
-        rule = self._match(RoutablePod.of(pod["metadata"] | {"namespace": namespace}, pod["spec"]))
+        device_resources = {device_class.group for device_class in self.device_classes.all()}
+        rule = self._match(RoutablePod.of(pod["metadata"] | {"namespace": namespace}, pod["spec"], device_resources))
         found = self._profiles.named(rule.profile) if rule else None
         if found is None:
             return None

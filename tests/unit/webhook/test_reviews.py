@@ -53,10 +53,13 @@ def post(path, asked, router=None, length=1):
 
 
 def test_a_selected_pod_gets_the_scheduler_name():
-    answer = post("/route", NEW_POD, router_with(routing_profile()))
+    answer = post("/route-pod", NEW_POD, router_with(routing_profile()))
     patch = json.loads(base64.b64decode(answer.pop("patch")))
     assert answer == ALLOWED | {"patchType": "JSONPatch"}
-    assert patch == [{"op": "add", "path": "/spec/schedulerName", "value": "batch"}]
+    assert patch == [
+        {"op": "add", "path": "/spec/schedulerName", "value": "batch"},
+        {"op": "add", "path": "/metadata/annotations", "value": {"schedop.io/routed": "batch"}},
+    ]
 
 
 UNCHANGED = {
@@ -69,17 +72,22 @@ UNCHANGED = {
 
 @pytest.mark.parametrize(("asked", "profiles"), **table(UNCHANGED))
 def test_any_other_pod_is_allowed_unchanged(asked, profiles):
-    assert post("/route", asked, router_with(*profiles)) == ALLOWED
+    assert post("/route-pod", asked, router_with(*profiles)) == ALLOWED
 
 
 def test_the_late_deletion_of_a_replaced_profile_keeps_the_new_profiles_route():
     router = router_with(routing_profile("first", 1), routing_profile("second", 3))
     router.stores[0].apply("DELETED", routing_profile("first", 2))
-    assert "patch" in post("/route", NEW_POD, router)
+    assert "patch" in post("/route-pod", NEW_POD, router)
 
 
 def test_what_is_no_review_gets_an_http_error():
-    answers = post("/other", NEW_POD), post("/route", b"{"), post("/route", {}), post("/route", NEW_POD, length=2**23)
+    answers = (
+        post("/other", NEW_POD),
+        post("/route-pod", b"{"),
+        post("/route-pod", {}),
+        post("/route-pod", NEW_POD, length=2**23),
+    )
     assert answers == (404, 400, 400, 413)
 
 
@@ -115,7 +123,9 @@ def test_large_pods_are_read_a_few_at_a_time_and_hold_up_no_small_pod():
             return json.dumps({"request": NEW_POD})
 
         def request(length):
-            return SimpleNamespace(path="/route", content_length=length, clone=lambda **_: SimpleNamespace(read=read))
+            return SimpleNamespace(
+                path="/route-pod", content_length=length, clone=lambda **_: SimpleNamespace(read=read)
+            )
 
         asyncio.get_running_loop().call_later(0.01, arrived.set)
         answers = await asyncio.gather(*(reviews.handle(request(size)) for size in [500_000] * 5 + [5_000, 2_000_000]))
