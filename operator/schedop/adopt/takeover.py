@@ -16,6 +16,8 @@ from schedop.resources.revision import claims_in, lease_of
 from schedop.schedulers.base import served_names
 from schedop.state import kinds, parsing
 
+# An operator that does not answer within this time is taken to be down.
+_SUSPEND_SECONDS = 15
 _POLL_SECONDS = 0.25
 _DELETE_IN_ORDER = {"propagationPolicy": "Foreground"}
 
@@ -73,6 +75,7 @@ class Takeover:
         # Whoever has replaced the Deployment may have removed our record. Two schedulers must not serve one name.
         if profile := await with_retries(self.profile):
             self._tell(f"Removing the {names.KIND} {self._progress.profile}")
+            await with_retries(self._suspend)
             options = _DELETE_IN_ORDER | {"preconditions": {"uid": profile["metadata"]["uid"]}}
             await self._client.request("DELETE", self._path, options)
         await self._until(self._new_is_gone, "the profile's Pods to go")
@@ -80,6 +83,15 @@ class Takeover:
             self._tell(f"Scaling {self._old} back to {self._progress.replicas}")
             await self._patch(self._progress.replicas, {names.ADOPTING_ANNOTATION: None})
         await self._until(self._old_is_ready, f"a Pod of {self._old} to be ready")
+
+    async def _suspend(self) -> None:
+        """Suspend the profile, and wait until the operator has seen that, so that it starts no scheduler afterwards."""
+        await self._client.request("PATCH", self._path, [{"op": "add", "path": "/spec/suspend", "value": True}])
+        deadline = loop_time() + _SUSPEND_SECONDS
+        while (found := await self.profile()) and loop_time() < deadline:
+            if dig(found, "status", "observedGeneration") == found["metadata"]["generation"]:
+                return
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def profile(self) -> Object | None:
         """Return the profile if this adoption created it, and otherwise None."""
