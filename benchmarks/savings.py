@@ -1,4 +1,4 @@
-"""Holds the savings to runs of the real Cluster Autoscaler, and times them. Parts: model, rest, days, tune, large."""
+"""Holds the savings to runs of the real Cluster Autoscaler, and times them. Parts: model, examples, rest, days, tune, large."""
 
 import argparse
 import asyncio
@@ -20,6 +20,8 @@ from tests.support.generated import mixed_cluster
 from tests.support.offline import ROOT, load, validate_saved
 
 SEEDS = 1, 2, 3
+# The packing config that ran beside the real autoscaler is now this example.
+RECORDED = {"bin-packing": "bin-packing-across-zones"}
 
 
 def real_runs(folder, experiment):
@@ -61,11 +63,26 @@ def model(_, corpus):
             events = recorded_load(
                 corpus / f"{name.split('.')[0].split('-')[0]}-events.json.gz", run["jobsMayBeEvicted"]
             )
-            ours, real = asyncio.run(mean_of_seeds(replay, config_named(run["config"]), events)), run["secondDay"]
+            ours, real = (
+                asyncio.run(mean_of_seeds(replay, config_named(RECORDED.get(run["config"], run["config"])), events)),
+                run["secondDay"],
+            )
             print(
                 f"{name}, {run['config']}: {ours['cores']:.0f} cores, real {real['cores']:.0f}, "
                 f"{ours['cores'] / real['cores'] - 1:+.1%} (target: 5%, or one node); {ours['evictions']:.0f} evictions, "
                 f"real {real['evictions']}; {ours['waited']:.0f} waited, real {real['waited']}"
+            )
+
+
+def examples(_, corpus):
+    for name, runs in real_runs(corpus, "churn"):
+        replay = input_for_scope(read_snapshot(str(corpus / name)), Scope())
+        events = recorded_load(
+            corpus / f"{name.split('.')[0].split('-')[0]}-events.json.gz", runs[0]["jobsMayBeEvicted"]
+        )
+        for config in ("default", "bin-packing", "bin-packing-across-zones"):
+            print(
+                f"{name}, {config}: {asyncio.run(mean_of_seeds(replay, config_named(config), events))['cores']:.0f} cores"
             )
 
 
@@ -109,10 +126,10 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--autoscaler", type=Path, metavar="FOLDER", help="has dumps, events and results.json")
     options = parser.parse_args()
-    for part in (model, rest, days, tune, large):
+    for part in (model, examples, rest, days, tune, large):
         if part.__name__ not in (options.parts or [part.__name__]):
             continue
-        if part in (model, rest) and options.autoscaler is None:
+        if part in (model, examples, rest) and options.autoscaler is None:
             print(f"{part.__name__}: not run; give the folder of the real autoscaler's runs with --autoscaler")
             continue
         with tempfile.TemporaryDirectory() as folder:

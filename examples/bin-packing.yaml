@@ -1,4 +1,4 @@
-# Fills one node in each zone before it uses the next, so that an autoscaler can remove the empty ones.
+# Prefers the fullest nodes, so that an autoscaler can remove the empty nodes, and keeps a workload's Pods apart.
 # Pods opt in with `schedulerName: binpack`. `schedop simulate` shows what it would do to your cluster.
 apiVersion: schedop.io/v1alpha1
 kind: SchedulerProfile
@@ -16,10 +16,10 @@ spec:
             args:
               scoringStrategy:
                 type: MostAllocated
-          # Spreads each workload over the zones, but no longer over all nodes. Without it, or in a cluster with
-          # one zone, many workloads end up on one node.
+          # A node that lacks either label gets no spreading at all. So without zone labels, remove the first constraint.
           - name: PodTopologySpread
             args:
               defaultingType: List
               defaultConstraints:
                 - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+                - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}

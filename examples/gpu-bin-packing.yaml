@@ -22,6 +22,7 @@ spec:
               defaultingType: List
               defaultConstraints:
                 - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+                - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
           - name: NodeAffinity
             args:
               addedAffinity:

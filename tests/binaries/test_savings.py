@@ -13,7 +13,7 @@ from tests.support.harness import ROOT, profile
 from tests.support.offline import first_is_quick, validate_saved
 from tests.support.stuck_pods import REQUIRED, term, thing
 
-PACKING = ROOT / "examples/bin-packing.yaml"
+PACKING = ROOT / "examples/bin-packing-across-zones.yaml"
 
 
 def placed(name, homes, **spec):

@@ -177,3 +177,17 @@ def test_tune_says_when_nothing_is_better(tmp_path):
     objects = [node(f"n{number}", 4, "a") for number in range(2)] + workload("web", 2, containers=[container("3")])
     done = run("tune", "--snapshot", saved(tmp_path / "tight.json", objects), "--runs=2")
     assert (done.returncode, done.stdout, "Nothing beats the current config" in done.stderr) == (1, "", True)
+
+
+def test_in_one_zone_the_readmes_profile_puts_no_workload_on_one_node(tmp_path):
+    (tmp_path / "profile.yaml").write_text((ROOT / "README.md").read_text().split("```yaml\n")[1].partition("```")[0])
+    busy = lone_pod("busy", nodeName="node-0", containers=[container("5", "20Gi")])
+    objects = [*(node(f"node-{number}", 8, "a") for number in range(3)), busy]
+    objects += [each for number in range(10) for each in workload(f"app-{number}", 3)]
+    snapshot, across_zones = saved(tmp_path / "c.json", objects), ROOT / "examples/bin-packing-across-zones.yaml"
+
+    readmes, without_the_constraint = report_of(tmp_path / "profile.yaml", across_zones, "--snapshot", snapshot)[
+        "results"
+    ]
+    assert readmes["onOneNode"] == []
+    assert len(without_the_constraint["onOneNode"]) > 5

@@ -29,7 +29,7 @@ _SPREAD, _BALANCED = "PodTopologySpread", "NodeResourcesBalancedAllocation"
 # In simulations, packing with this many times the weight of spreading puts whole workloads on one node.
 _OUTWEIGHING = 2.5
 _ON_ONE_NODE = "so a workload without constraints of its own can end up on one node"
-_ZONES_ONLY = "give it defaultingType: List and one ScheduleAnyway constraint for topology.kubernetes.io/zone"
+_ZONES_ONLY = "with several zones, give it defaultingType: List and spread only over topology.kubernetes.io/zone"
 
 
 def advice(built: BuiltProfile, extenders_score: bool) -> Iterator[Problem]:
@@ -126,7 +126,7 @@ def _packing(built: BuiltProfile, scoring: Entry, at: FieldPath) -> Iterator[Pro
             text = f"lets packing outweigh {_SPREAD}, {_ON_ONE_NODE}; use a weight of 1"
             yield warning(Code.SPREADING_OFF, scoring.at / "weight" if scoring.at else at, text)
     elif spread.defaulting_type == "System":
-        text = f"{_SPREAD} by default spreads each workload over all nodes, which undoes MostAllocated"
+        text = f"{_SPREAD} by default spreads each workload over all nodes, which weakens MostAllocated"
         yield warning(Code.PACKING_OPPOSED, at, f"{text}; {_ZONES_ONLY}")
 
 
@@ -153,7 +153,7 @@ def _default_spreading(built: BuiltProfile) -> Iterator[Problem]:
         and spread.defaulting_type == "List"
         and not spread.default_constraints
     ):
-        text = f"is List with no defaultConstraints, {_ON_ONE_NODE}; add one for topology.kubernetes.io/zone"
+        text = f"is List with no defaultConstraints, {_ON_ONE_NODE}; add one for kubernetes.io/hostname"
         yield warning(Code.SPREADING_OFF, built.args_at[_SPREAD] / "defaultingType", text)
 
 
