@@ -64,7 +64,7 @@ def _show(found: StatusOutput, name: str | None) -> None:
         paragraphs.append(
             [f"No operator runs in {OPERATOR_NAMESPACE}, so no edit is rolled out and no status is updated."]
         )
-    elif isinstance(found.operator, Unknown):
+    elif found.profiles and isinstance(found.operator, Unknown):
         paragraphs.append(
             [f"Cannot tell whether the operator runs, so the status may be stale: {found.operator.error}"]
         )

@@ -110,4 +110,5 @@ class StatusOutput(JsonOutput):
 
     @property
     def is_stale(self) -> bool:
-        return isinstance(self.operator, OperatorOutput) and not self.operator.running
+        is_down = isinstance(self.operator, OperatorOutput) and not self.operator.running
+        return is_down and bool(self.profiles or self.deleted)

@@ -110,14 +110,15 @@ class Code(StrEnum):
     )
     PACKING_OPPOSED = (
         "PackingOpposed",
-        "Default spreading pulls each workload over all nodes, so `MostAllocated` saves hardly any. Spread over the "
-        "zones only, as [the example](../../examples/bin-packing.yaml) does. A higher weight for packing is no cure. "
+        "Default spreading pulls each workload over all nodes, so `MostAllocated` alone empties few nodes. With "
+        "several zones, spread [only over the zones](../../examples/bin-packing-across-zones.yaml). A higher weight "
+        "for packing is no cure. "
         "For `TargetLoadPacking`, disable the scorers that the message names.",
     )
     SPREADING_OFF = (
         "SpreadingOff",
         "Nothing keeps a workload's Pods apart unless they ask for it, so one node's failure can take them all. Keep a "
-        "default constraint for zones. `schedop simulate` names the workloads that it would hit.",
+        "default constraint for nodes. `schedop simulate` names the workloads that it would hit.",
     )
     NO_SIDECAR = "NoSidecar", "Nothing listens on the Pod's loopback. Add the extender under `workload.podTemplate`."
     FILE_NOT_MOUNTED = (
