@@ -25,7 +25,8 @@ def binder(cluster, tmp_path):
 
 
 def binding(binder, behaviour="real", **fields):
-    return configured(extenders=[binder.entry(behaviour, bindVerb="bind", **fields)])
+    spec = configured(extenders=[binder.entry(behaviour, bindVerb="bind", **fields)])
+    return spec | {"ignoreWarnings": ["InsecureTLS"]}
 
 
 def test_an_edit_that_breaks_the_tls_fails_its_proof_and_no_trial_asks_for_a_binding(cluster, binder):

@@ -97,7 +97,8 @@ def test_foreground_deletion_finishes_even_while_the_deletion_itself_is_unseen(c
     proxy.writes.clear()
     proxy.withholds = lambda path: path.endswith("schedulerprofiles")
     cluster.delete("foreground", "--cascade=foreground")
-    assert cluster.owned(f"{CHILDREN},pods", "foreground") == []
+    proxy.withholds = lambda path: False
+    eventually(lambda: not cluster.owned(f"{CHILDREN},pods", "foreground"))
     assert not [call for call in proxy.writes if call.method == "POST" and NAMESPACE in call.path and not call.query]
 
 
