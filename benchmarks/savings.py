@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.simulation import measured
+from schedop.replay.config import default_config, simulated_config
+from schedop.replay.replay_input import Scope, input_for_scope
+from schedop.savings.over_time.load import Hour, Load
+from schedop.savings.over_time.run import run_days
 from schedop.schedulers.release import Release
-from schedop.simulation.cluster.dumps import read_snapshot
-from schedop.simulation.cluster.replay_input import Scope, input_for_scope
-from schedop.simulation.over_time.load import Hour, Load
-from schedop.simulation.over_time.run import run_days
-from schedop.simulation.replay.config import default_config, simulated_config
+from schedop.snapshot.dumps import read_snapshot
 from tests.support.generated import mixed_cluster
 from tests.support.offline import ROOT, load, validate_saved
 

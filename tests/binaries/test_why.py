@@ -6,7 +6,7 @@ import jsonpatch
 import pytest
 import yaml
 
-from schedop.simulation.cluster.fields import SCHEMAS
+from schedop.snapshot.kinds import SCHEMAS
 from tests.binaries.test_simulate import MOST_ALLOCATED, run
 from tests.support.generated import container, lone_pod, node, saved, workload
 from tests.support.harness import BAD_AFFINITY, profile

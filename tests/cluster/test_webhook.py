@@ -9,7 +9,7 @@ import pytest
 
 from schedop.api import names
 from schedop.gojson.yaml_writer import to_yaml_stream
-from schedop.simulation.tuning.candidate import Candidate, Preference, Spreading
+from schedop.savings.tuning.candidate import Candidate, Preference, Spreading
 from tests.support.clusters import assert_no_traceback, paused, sandbox_cluster
 from tests.support.harness import eventually, pod, profile, weighted, with_args
 from tests.support.offline import load, schedop, table

@@ -14,7 +14,7 @@ import jsonpatch
 
 from schedop.controlplane.plane import ControlPlane
 from schedop.gojson.values import dig, list_at
-from schedop.simulation.cluster.fields import SCHEMAS
+from schedop.snapshot.kinds import SCHEMAS
 from tests.support.api import Api
 from tests.support.harness import LEAN_GO, condition
 from tests.support.offline import schedop

@@ -7,11 +7,11 @@ from schedop.controlplane import binaries
 from schedop.gojson.values import dig
 from schedop.kubeclient.client import Client
 from schedop.kubeclient.connection import Connection
+from schedop.replay.fake_api_server import FakeApiServer
+from schedop.replay.session import extender_at
+from schedop.savings.runs import RANKING, TieBreak
 from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
-from schedop.simulation.cluster.fields import SCHEMAS
-from schedop.simulation.replay.fake_api_server import FakeApiServer
-from schedop.simulation.replay.runs import RANKING, TieBreak
-from schedop.simulation.replay.session import extender_at
+from schedop.snapshot.kinds import SCHEMAS
 from schedop.state import kinds
 
 USUAL_WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}

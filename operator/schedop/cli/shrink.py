@@ -7,14 +7,14 @@ from schedop.cli import simulation_options as shared
 from schedop.cli.arguments import add_files_argument
 from schedop.cli.cluster_options import kubectl_for
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
+from schedop.display.terminal import progress_bar
 from schedop.problems.errors import InputError
 from schedop.problems.output import say
 from schedop.problems.text import counted
-from schedop.simulation.cluster.replay_input import Scope, input_for_scope
-from schedop.simulation.output.shrink import commands, json_of, show_plan
-from schedop.simulation.output.terminal import progress_bar
-from schedop.simulation.prices import read_prices
-from schedop.simulation.shrink.plan import Planning
+from schedop.replay.replay_input import Scope, input_for_scope
+from schedop.savings.output.shrink import commands, json_of, show_plan
+from schedop.savings.prices import read_prices
+from schedop.savings.shrink.plan import Planning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

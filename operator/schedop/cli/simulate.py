@@ -6,17 +6,18 @@ from pathlib import Path
 from schedop.cli import simulation_options as shared
 from schedop.cli.arguments import add_files_argument
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
+from schedop.display.terminal import progress_bar
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
-from schedop.simulation.limits import FailCondition
-from schedop.simulation.output.json_report import json_of
-from schedop.simulation.output.markdown import markdown_of
-from schedop.simulation.output.page import page_of
-from schedop.simulation.output.terminal import progress_bar, show_report
-from schedop.simulation.over_time.load import HOURS, LOADS
-from schedop.simulation.over_time.run import over_time
-from schedop.simulation.prices import read_prices
-from schedop.simulation.report import Report, simulate
+from schedop.savings.limits import FailCondition
+from schedop.savings.output.json_report import json_of
+from schedop.savings.output.markdown import markdown_of
+from schedop.savings.output.page import page_of
+from schedop.savings.output.terminal import show_report
+from schedop.savings.over_time.load import HOURS, LOADS
+from schedop.savings.over_time.run import over_time
+from schedop.savings.prices import read_prices
+from schedop.savings.report import Report, simulate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -21,15 +21,15 @@ from schedop.files.check import CheckedConfig
 from schedop.files.sources import read_all
 from schedop.problems.errors import InputError
 from schedop.problems.output import warn
+from schedop.replay.config import KAI_REFUSAL, SimulatedConfig, default_config, simulated_config
+from schedop.replay.replay_input import ReplayInput, Scope, input_for_scope
 from schedop.routing.selectors import Selector
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import OLDEST
 from schedop.schedulers.validation import ValidatedSpec, validate_spec
-from schedop.simulation.cluster.capture import capture
-from schedop.simulation.cluster.dumps import read_snapshot
-from schedop.simulation.cluster.replay_input import ReplayInput, Scope, input_for_scope
-from schedop.simulation.cluster.snapshot import SavedProfile, Snapshot
-from schedop.simulation.replay.config import KAI_REFUSAL, SimulatedConfig, default_config, simulated_config
+from schedop.snapshot.capture import capture
+from schedop.snapshot.dumps import read_snapshot
+from schedop.snapshot.snapshot import SavedProfile, Snapshot
 
 _MOST_RUNS = 100
 T = TypeVar("T")

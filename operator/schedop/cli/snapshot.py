@@ -4,7 +4,7 @@ import argparse
 
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.problems.output import emit, warn
-from schedop.simulation.cluster.capture import capture
+from schedop.snapshot.capture import capture
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

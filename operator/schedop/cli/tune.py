@@ -7,27 +7,27 @@ from typing import NamedTuple
 from schedop.api import names
 from schedop.cli import simulation_options as shared
 from schedop.cli.output_formats import add_output, emit_objects
+from schedop.display.terminal import progress_bar
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_reader import read_documents
 from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
+from schedop.replay.config import SimulatedConfig, simulated_config
+from schedop.replay.replay_input import ReplayInput
+from schedop.savings.changing.reach import missing_facts
+from schedop.savings.output.tuning import savings, search_account
+from schedop.savings.over_time.load import HOURS, LOADS
+from schedop.savings.over_time.run import over_time
+from schedop.savings.over_time.saving import Saving
+from schedop.savings.prices import read_prices
+from schedop.savings.shrink.plan import Planning
+from schedop.savings.tuning.candidate import Candidate, comment
+from schedop.savings.tuning.existing import for_all_pods, with_tuning
+from schedop.savings.tuning.search import Search, SearchOptions
+from schedop.savings.tuning.variants import running_sample_of
 from schedop.schedulers.release import Release
-from schedop.simulation.changing.reach import missing_facts
-from schedop.simulation.cluster.replay_input import ReplayInput
-from schedop.simulation.cluster.snapshot import SavedProfile, Snapshot, as_written
-from schedop.simulation.output.terminal import progress_bar
-from schedop.simulation.output.tuning import savings, search_account
-from schedop.simulation.over_time.load import HOURS, LOADS
-from schedop.simulation.over_time.run import over_time
-from schedop.simulation.over_time.saving import Saving
-from schedop.simulation.prices import read_prices
-from schedop.simulation.replay.config import SimulatedConfig, simulated_config
-from schedop.simulation.shrink.plan import Planning
-from schedop.simulation.tuning.candidate import Candidate, comment
-from schedop.simulation.tuning.existing import for_all_pods, with_tuning
-from schedop.simulation.tuning.search import Search, SearchOptions
-from schedop.simulation.tuning.variants import running_sample_of
+from schedop.snapshot.snapshot import SavedProfile, Snapshot, as_written
 
 _USUAL_NAME, _RUNS_OVER_TIME = "tuned", 2
 

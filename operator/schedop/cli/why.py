@@ -7,21 +7,21 @@ from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI
 from schedop.cli import simulation_options as shared
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
+from schedop.display.terminal import show_table
 from schedop.gojson.values import dig
 from schedop.problems.errors import InputError
 from schedop.problems.output import say
 from schedop.problems.text import counted
+from schedop.replay.config import SimulatedConfig, default_config, simulated_config
 from schedop.schedulers.release import Release
-from schedop.simulation.cluster.objects import Pod
-from schedop.simulation.output import why_text
-from schedop.simulation.output.terminal import show_table
-from schedop.simulation.output.why_json import PodOutput, PodsOutput, RefusedOutput, pod_output
-from schedop.simulation.replay.config import SimulatedConfig, default_config, simulated_config
-from schedop.simulation.why.cluster import Cluster
-from schedop.simulation.why.context import notes_on, routing_of, who_serves
-from schedop.simulation.why.explain import Explanation, explain
-from schedop.simulation.why.subject import Subject
-from schedop.simulation.why.targets import Refused, Target, refused, target_of
+from schedop.snapshot.objects import Pod
+from schedop.why.cluster import Cluster
+from schedop.why.context import notes_on, routing_of, who_serves
+from schedop.why.explain import Explanation, explain
+from schedop.why.output import text as why_text
+from schedop.why.output.data import PodOutput, PodsOutput, RefusedOutput, pod_output
+from schedop.why.subject import Subject
+from schedop.why.targets import Refused, Target, refused, target_of
 
 AS_IT_IS_NOW = (
     "This answer is for the cluster as it is now, without this Pod. The cluster may have been different earlier."

@@ -9,9 +9,9 @@ import pytest
 
 from schedop.controlplane import binaries, processes
 from schedop.problems.errors import ControlPlaneError
+from schedop.replay.scheduler_binary import scheduler_binary
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import kubernetes_releases
-from schedop.simulation.replay.scheduler_binary import scheduler_binary
 from tests.support.mirror import running_mirror
 
 

@@ -5,18 +5,18 @@ from pathlib import Path
 import pytest
 
 from schedop.problems.errors import InputError
-from schedop.simulation.cluster.replay_input import Scope, input_for_scope
-from schedop.simulation.cluster.snapshot import Snapshot
-from schedop.simulation.figures import RunMetrics, Spread, current_metrics, metrics_of
-from schedop.simulation.limits import FailCondition
-from schedop.simulation.output.markdown import markdown_of
-from schedop.simulation.prices import read_prices
-from schedop.simulation.replay.config import simulated_config
-from schedop.simulation.replay.runs import Run
-from schedop.simulation.report import Report, Result
-from schedop.simulation.tuning.guards import losses
-from schedop.simulation.tuning.options import first_candidate, options_for
-from schedop.simulation.tuning.variants import reordered, sample_of
+from schedop.replay.config import simulated_config
+from schedop.replay.replay_input import Scope, input_for_scope
+from schedop.savings.figures import RunMetrics, Spread, current_metrics, metrics_of
+from schedop.savings.limits import FailCondition
+from schedop.savings.output.markdown import markdown_of
+from schedop.savings.prices import read_prices
+from schedop.savings.report import Report, Result
+from schedop.savings.runs import Run
+from schedop.savings.tuning.guards import losses
+from schedop.savings.tuning.options import first_candidate, options_for
+from schedop.savings.tuning.variants import reordered, sample_of
+from schedop.snapshot.snapshot import Snapshot
 from tests.support.generated import PRICES, mixed_cluster, node, workload
 from tests.support.offline import table, validate_saved
 

@@ -9,11 +9,11 @@ import yaml
 
 from schedop.pods.requests import requests_of
 from schedop.problems.errors import InputError
+from schedop.replay.replay_input import Scope, input_for_scope
 from schedop.routing.selectors import Selector
-from schedop.simulation.cluster import dump_files
-from schedop.simulation.cluster import snapshot as snapshots
-from schedop.simulation.cluster.dumps import read_snapshot
-from schedop.simulation.cluster.replay_input import Scope, input_for_scope
+from schedop.snapshot import dump_files
+from schedop.snapshot import snapshot as snapshots
+from schedop.snapshot.dumps import read_snapshot
 from tests.support.generated import ZONE, container, lone_pod, node, saved, workload
 from tests.support.harness import profile
 from tests.support.offline import table

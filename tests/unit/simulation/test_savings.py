@@ -2,17 +2,17 @@
 
 import pytest
 
-from schedop.simulation.changing.workloads import Steps
-from schedop.simulation.cluster.mobility import eviction_blocks
-from schedop.simulation.cluster.replay_input import Scope, input_for_scope
-from schedop.simulation.figures import current_metrics, metrics_of
-from schedop.simulation.over_time.load import LOADS, generated_load
-from schedop.simulation.over_time.saving import Saving
-from schedop.simulation.prices import read_prices
-from schedop.simulation.shrink.proposal import Proposal
-from schedop.simulation.tuning.bound import lower_bound
-from schedop.simulation.tuning.existing import with_tuning
-from schedop.simulation.tuning.options import first_candidate, options_for
+from schedop.replay.replay_input import Scope, input_for_scope
+from schedop.savings.changing.workloads import Steps
+from schedop.savings.figures import current_metrics, metrics_of
+from schedop.savings.over_time.load import LOADS, generated_load
+from schedop.savings.over_time.saving import Saving
+from schedop.savings.prices import read_prices
+from schedop.savings.shrink.proposal import Proposal
+from schedop.savings.tuning.bound import lower_bound
+from schedop.savings.tuning.existing import with_tuning
+from schedop.savings.tuning.options import first_candidate, options_for
+from schedop.snapshot.mobility import eviction_blocks
 from tests.support.generated import container, lone_pod, mixed_cluster, node, workload
 from tests.support.offline import args_of, load, table, validate_saved
 from tests.support.stuck_pods import thing

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from schedop.simulation.report import Result
-from schedop.simulation.tuning import search
-from schedop.simulation.tuning.candidate import Candidate, Spreading
-from schedop.simulation.tuning.search import Search, SearchOptions
+from schedop.savings.report import Result
+from schedop.savings.tuning import search
+from schedop.savings.tuning.candidate import Candidate, Spreading
+from schedop.savings.tuning.search import Search, SearchOptions
 from tests.support.offline import table
 
 FIRST = Candidate(None, Spreading("over nodes", ()))

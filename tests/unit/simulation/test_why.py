@@ -4,11 +4,11 @@ import jsonpatch
 import pytest
 
 from schedop.problems.errors import InputError
-from schedop.simulation.cluster import matching
-from schedop.simulation.cluster.objects import Node, Pod
-from schedop.simulation.cluster.snapshot import Snapshot
-from schedop.simulation.why.remedies import APPEND, Edit, edited
-from schedop.simulation.why.targets import refused, target_of
+from schedop.snapshot import matching
+from schedop.snapshot.objects import Node, Pod
+from schedop.snapshot.snapshot import Snapshot
+from schedop.why.remedies import APPEND, Edit, edited
+from schedop.why.targets import refused, target_of
 from tests.support.generated import lone_pod, node, workload
 from tests.support.offline import schedop, table
 from tests.support.stuck_pods import thing

@@ -1,0 +1,1 @@
+"""Tables, progress bars and pages that several commands share."""

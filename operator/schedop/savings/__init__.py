@@ -1,0 +1,1 @@
+"""What a config or fewer nodes would save: `simulate`, `shrink` and `tune`."""

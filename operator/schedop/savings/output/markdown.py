@@ -1,0 +1,39 @@
+"""A comment for a pull request. Names come from the cluster and the pull request, so they go into code spans."""
+
+from collections.abc import Iterator
+
+from schedop.problems.markdown import code_span
+from schedop.problems.text import safe
+from schedop.savings.output.summary import days_table_of, findings, table_of
+from schedop.savings.report import Report
+
+
+def markdown_of(report: Report, breaches: list[str]) -> str:
+    return "".join(f"{line}\n" for line in _lines(report, breaches))
+
+
+def _lines(report: Report, breaches: list[str]) -> Iterator[str]:
+    yield from ("### What this would do to the cluster", "", f"{safe(report.headline)}.", "")
+    yield from (f"- **Failed:** {code_span(each)}" for each in breaches)
+    yield from [""] if breaches else []
+    yield from _table(table_of(report))
+    if days := days_table_of(report):
+        yield from ("", *_table(days))
+    for result in report.shown:
+        yield from ("", f"{code_span(result.name)}, in a single replay: {report.comparison(result)}.", "")
+        yield from (f"- **{each}**" for each in [report.saving(result)] if each)
+        yield from (f"- {words}: {code_span(rest)}" for words, rest in findings(report, result))
+    yield from ("", "<details><summary>Notes</summary>", "")
+    yield from (f"- {code_span(note)}" for note in report.left_out)
+    yield from ("", "</details>")
+
+
+def _table(table: list[list[str]]) -> Iterator[str]:
+    (corner, *names), *rows = table
+    yield _row([corner, *(code_span(name).replace("|", r"\|") for name in names)])
+    yield _row(["---", *("---:" for _ in names)])
+    yield from map(_row, rows)
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"

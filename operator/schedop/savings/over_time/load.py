@@ -1,0 +1,91 @@
+"""Made-up days of rollouts, replica changes and Jobs. Each config gets the same events."""
+
+import math
+import random
+from collections import Counter
+from typing import NamedTuple
+
+from schedop.gojson.values import dig
+from schedop.replay.replay_input import ReplayInput
+from schedop.snapshot.mobility import eviction_blocks
+from schedop.snapshot.objects import Pod, gpus_in
+
+DAY, HOURS = 24, 48
+_JOB_CORES, _LONGEST_JOB = (0.5, 1, 1, 2, 4), 4
+
+
+class Intensity(NamedTuple):
+    # How far replica counts swing in a day, as a share.
+    swing: float
+    # The cores of Jobs, as a share of the cores that the snapshot's Pods request.
+    jobs: float
+
+
+LOADS = {"calm": Intensity(0.1, 0), "busy": Intensity(0.4, 0.1)}
+
+
+class Hour(NamedTuple):
+    replicas: dict[str, int]
+    # The cores of each Job that starts, and the hour in which that Job ends.
+    jobs: list[tuple[float, int]]
+    rollouts: list[str]
+
+
+class Load(NamedTuple):
+    hours: list[Hour]
+    may_evict_jobs: bool
+
+
+def generated_load(replay: ReplayInput, intensity: Intensity, seed: int) -> Load:
+    """Return two days in which each Deployment rolls out daily, and half of the Deployments follow a daily wave."""
+    dice = random.Random(f"load-{seed}")
+    usual = Counter(pod.workload or "" for pod in replay.replayed if "/Deployment/" in (pod.workload or ""))
+    names = dice.sample(sorted(usual), len(usual))
+    ranges = _ranges(replay, names, usual)
+    phases = {name: dice.gauss(0, 0.5) for name in ranges}
+    cores = sum(pod.requests.get("cpu", 0) for pod in replay.replayed if not gpus_in(pod.requests))
+    hours, owed = [], 0.0
+    for hour in range(HOURS):
+        shares = {name: 1 + intensity.swing * math.sin(hour * math.tau / DAY + phase) for name, phase in phases.items()}
+        replicas = {
+            name: min(max(round(usual[name] * shares[name]), least), most) for name, (least, most) in ranges.items()
+        }
+        jobs, owed = [], owed + intensity.jobs * cores / ((1 + _LONGEST_JOB) / 2) * dice.uniform(0, 2)
+        while owed > 0:
+            jobs.append((dice.choice(_JOB_CORES), hour + dice.randint(1, _LONGEST_JOB)))
+            owed -= jobs[-1][0]
+        hours.append(Hour(replicas, jobs, names[hour % DAY :: DAY]))
+    return Load(hours, _may_evict_jobs(replay))
+
+
+def _ranges(replay: ReplayInput, names: list[str], usual: Counter[str]) -> dict[str, tuple[int, int]]:
+    """Return the replica ranges of the Deployments that follow a wave: all with an HPA, and half of the rest."""
+    ranges = {name: (min(usual[name], 2), 2 * usual[name]) for name in names[::2]}
+    for each in replay.snapshot.of("HorizontalPodAutoscaler"):
+        spec = each["spec"]
+        name = "/".join([each["metadata"]["namespace"], spec["scaleTargetRef"]["kind"], spec["scaleTargetRef"]["name"]])
+        if name in usual:
+            ranges[name] = dig(spec, "minReplicas") or 1, spec["maxReplicas"]
+    return ranges
+
+
+def _may_evict_jobs(replay: ReplayInput) -> bool:
+    """Return whether the made-up Jobs may be evicted. They are like most of the snapshot's Jobs."""
+    jobs = [pod for pod in replay.replayed if is_job(pod)]
+    return 2 * len(eviction_blocks(replay.snapshot, jobs)) <= len(jobs)
+
+
+def is_job(pod: Pod) -> bool:
+    return "/Job/" in (pod.workload or "")
+
+
+def job_pod(cores: float, namespace: str) -> Pod:
+    name, requests = f"job-{cores}", {"cpu": f"{cores * 1000:.0f}m", "memory": f"{cores * 2048:.0f}Mi"}
+    metadata = {
+        "name": name,
+        "namespace": namespace,
+        "ownerReferences": [{"kind": "Job", "name": name, "controller": True}],
+    }
+    return Pod.of(
+        {"metadata": metadata, "spec": {"containers": [{"name": "job", "resources": {"requests": requests}}]}}, {}
+    )

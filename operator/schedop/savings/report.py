@@ -1,0 +1,169 @@
+"""The result of `schedop simulate`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from schedop.gojson.values import list_at
+from schedop.problems.text import counted
+from schedop.replay.config import SimulatedConfig
+from schedop.replay.replay_input import ReplayInput
+from schedop.savings.changing.reach import missing_facts
+from schedop.savings.figures import TITLES, Placements, Prices, Range, RunMetrics, current_metrics, metrics_of
+from schedop.savings.over_time.run import ABOUT_THE_MODEL, OverTime
+from schedop.savings.over_time.saving import Saving
+from schedop.savings.runs import Job, Run, replay_all
+
+NOTHING_MOVES = (
+    "Running Pods do not move by themselves. A single replay shows the nodes in use once every Pod has been recreated. "
+    "That is no saving over a node autoscaler, which shrinks the default config's cluster too."
+)
+_NOT_SIMULATED = "Preemption, extenders and live load metrics are not simulated."
+_NO_AUTOSCALER = "--autoscaler says what a config saves beside an autoscaler."
+_GPU_FIGURES = ("gpus", "idleGpus")
+
+
+class Result(NamedTuple):
+    name: str
+    run_metrics: list[RunMetrics]
+    runs: list[Run]
+    scheduler: str = ""
+    notes: Sequence[str] = ()
+    over_time: OverTime | None = None
+
+    def values(self, figure: str) -> list[float]:
+        """Return a figure of each run. A figure over time is named after its load, as in `busy.cores`."""
+        load, _, name = figure.rpartition(".")
+        return (
+            self.over_time.values(load, name)
+            if load and self.over_time
+            else [each.figures[name] for each in self.run_metrics]
+        )
+
+    def range(self, figure: str) -> Range:
+        return Range(min(self.values(figure)), max(self.values(figure)))
+
+    @property
+    def placements(self) -> Placements:
+        return self.runs[0].placements
+
+    @property
+    def unplaced(self) -> list[tuple[str, list[str]]]:
+        """Return the unplaced Pods of the worst run by reason, the commonest reason first."""
+        by_reason = defaultdict(list)
+        for pod, reason in max((run.reasons for run in self.runs), key=len).items():
+            by_reason[reason].append(pod)
+        return sorted(((reason, sorted(pods)) for reason, pods in by_reason.items()), key=lambda g: (-len(g[1]), g[0]))
+
+    @property
+    def on_one_node(self) -> list[str]:
+        """Return the workloads that are on one node in any run."""
+        return sorted({workload for metrics in self.run_metrics for workload in metrics.on_one_node})
+
+    def losing_a_zone(self, before: RunMetrics) -> list[str]:
+        return sorted({workload for metrics in self.run_metrics for workload in metrics.losing_a_zone(before)})
+
+
+class Report(NamedTuple):
+    replay: ReplayInput
+    seeds: list[int]
+    current: Result
+    default: Result
+    results: list[Result]
+
+    @property
+    def columns(self) -> list[Result]:
+        return [self.current, self.default, *self.results]
+
+    @property
+    def shown(self) -> list[Result]:
+        """Return the results that the user asked for."""
+        return self.results or [self.default]
+
+    @property
+    def figures(self) -> list[str]:
+        """Return the figures to show. GPU figures are left out if no node in use has a GPU."""
+        has_gpus = any(each.range("gpus").most for each in self.columns)
+        return [name for name in self.current.run_metrics[0].figures if has_gpus or name not in _GPU_FIGURES]
+
+    @property
+    def left_out(self) -> list[str]:
+        about_time = (
+            [ABOUT_THE_MODEL, *missing_facts(self.replay.snapshot)] if self.default.over_time else [_NO_AUTOSCALER]
+        )
+        return [NOTHING_MOVES, *about_time, _NOT_SIMULATED, *self.replay.notes]
+
+    def with_days(self, days: list[OverTime]) -> "Report":
+        """Add the runs over time of the default config and of each other config."""
+        default, *results = (each._replace(over_time=own) for each, own in zip(self.columns[1:], days, strict=True))
+        return self._replace(default=default, results=results)
+
+    def saving(self, result: Result) -> str | None:
+        """Describe what a result saves beside an autoscaler, if that was simulated."""
+        if result is self.default or result.over_time is None or self.default.over_time is None:
+            return None
+        return Saving.of(result.over_time, self.default.over_time, has_prices="cost" in self.figures).sentence(
+            "this config"
+        )
+
+    @property
+    def headline(self) -> str:
+        seeds = f"seeds {self.seeds[0]} to {self.seeds[-1]}" if self.seeds[1:] else f"seed {self.seeds[0]} alone"
+        schedulers = " and ".join(dict.fromkeys(each.scheduler for each in self.columns[1:]))
+        pods, nodes = counted(len(self.replay.replayed), "Pod"), counted(len(self.replay.nodes), "node")
+        return f"{pods} replayed on {nodes} by {schedulers}, with {seeds}"
+
+    def comparison(self, result: Result) -> str:
+        """Describe how a result differs from the default config.
+
+        Only ranges that do not overlap count as a difference.
+        """
+        if result is self.default:
+            return "this is the config of the cluster's own scheduler"
+        if not self.seeds[1:]:
+            return "one run cannot tell a difference from noise"
+        signs = {name: result.range(name).against(self.default.range(name)) for name in self.figures}
+        parts = [
+            f"{word} than the default config in {', '.join(_lowered(TITLES[name]) for name in names)}"
+            for word, sign in (("better", -1), ("worse", 1))
+            if (names := [name for name in signs if signs[name] == sign])
+        ]
+        return "; ".join(parts) or "no difference from the default config beyond noise"
+
+
+def _lowered(title: str) -> str:
+    return (
+        (title if title.startswith("Pods") else title[0].lower() + title[1:])
+        .removeprefix("their ")
+        .removesuffix(", GiB")
+    )
+
+
+def _missing_labels(config: SimulatedConfig, replay: ReplayInput) -> Iterator[str]:
+    """Describe the default constraints that lack their label. One missing label switches off all of them on a node."""
+    profiles = config.profiles_by_name.values()
+    constraints = (
+        each for profile in profiles for each in list_at(profile.args.get("PodTopologySpread"), "defaultConstraints")
+    )
+    for key in sorted({each["topologyKey"] for each in constraints}):
+        if lacking := sum(key not in node.labels for node in replay.nodes):
+            yield f"The label {key} is missing on {counted(lacking, 'node')}, so the config's spreading is off there."
+
+
+async def simulate(
+    replay: ReplayInput,
+    configs: list[SimulatedConfig],
+    seeds: list[int],
+    prices: Prices | None,
+    advance: Callable[[int], None],
+) -> Report:
+    """Replay each config with each seed. The first config must be the default config."""
+    runs = iter(await replay_all([Job(replay, simulated, seed) for simulated in configs for seed in seeds], advance))
+    now, results = current_metrics(replay, prices), []
+    for simulated in configs:
+        own = [next(runs) for _ in seeds]
+        run_metrics = [metrics_of(replay, run.placements, prices, now) for run in own]
+        notes = [*simulated.notes, *_missing_labels(simulated, replay)]
+        results.append(Result(simulated.name, run_metrics, own, simulated.scheduler, notes))
+    standing = Run({pod.key: pod.node for pod in replay.replayed}, {})
+    return Report(replay, seeds, Result("current", [now], [standing]), results[0], results[1:])

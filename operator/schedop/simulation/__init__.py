@@ -1,1 +1,0 @@
-"""Replays a cluster on the real scheduler. Nothing here imitates a plugin."""

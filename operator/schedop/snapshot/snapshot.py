@@ -1,0 +1,175 @@
+"""A cluster's objects, pruned to what scheduling depends on. Saved, it is a List that kubectl could have printed."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from schedop.api import names
+from schedop.api.profile import KAI
+from schedop.api.route import Route
+from schedop.gojson.decoding import decode
+from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.problems.errors import InputError
+from schedop.problems.problem import ROOT
+from schedop.problems.text import masked
+from schedop.routing.rules import RouteRule
+from schedop.schedulers.base import served_names
+from schedop.schedulers.kube_scheduler.pipeline import SCHEDULER_PLUGINS
+from schedop.schedulers.kube_scheduler.registry import in_tree_names
+from schedop.schedulers.release import Release
+from schedop.schedulers.validation import scheduler_named
+from schedop.snapshot.kinds import FAILED_CREATE, SCHEMAS, pruned
+
+FORMAT = 1
+# Kubernetes' own.
+LIMITS = {"Node": 5_000, "Pod": 150_000}
+# The set of fields that is kept. Earlier releases ignore the added fields, so the format stays the same.
+FIELDS = 2
+_LONGEST_NAME = 253
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class SavedProfile(NamedTuple):
+    name: str
+    spec: Object
+
+    def as_object(self) -> Object:
+        return as_written({"metadata": {"name": self.name}, "spec": self.spec})
+
+    @property
+    def scheduler_names(self) -> list[str]:
+        return served_names(scheduler_named(str(self.spec.get("scheduler"))).claims(self.name, self.spec))
+
+    @property
+    def rule(self) -> RouteRule | None:
+        written = self.spec.get("route")
+        return None if written is None else RouteRule.of(self.name, decode(Route, written, ROOT)[0])
+
+
+class Skipped(NamedTuple):
+    """An object or a file that could not be read."""
+
+    kind: str
+    # With the namespace, if it has one.
+    name: str
+    problem: str
+    # For a Pod that has a node.
+    node: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name} was left out: {self.problem}."
+
+
+@dataclass
+class Snapshot:
+    release: Release | None = None
+    # By kind, and then by namespace and name. A kind that was not read has no entry.
+    objects: dict[str, dict[tuple[str, str], Object]] = field(default_factory=dict)
+    profiles: list[SavedProfile] | None = None
+    skipped: list[Skipped] = field(default_factory=list)
+    # Whether schedop read the objects from a cluster, so that each kind has all of its objects.
+    is_whole: bool = field(default=False, compare=False)
+    # Whether an earlier release saved the objects, without their conditions, claims' classes and eviction rules.
+    is_old: bool = False
+    # The profiles that are known with all of their fields, by name. They are never saved.
+    whole_profiles: dict[str, Object] = field(default_factory=dict, compare=False)
+    # The kinds that the user may not list.
+    forbidden: list[str] = field(default_factory=list, compare=False)
+
+    def of(self, kind: str) -> list[Object]:
+        return list(self.objects.get(kind, {}).values())
+
+    def find(self, kind: str, name: str, namespace: str = "") -> Object | None:
+        return self.objects.get(kind, {}).get((namespace, name))
+
+    def profile_serving(self, scheduler_name: str) -> SavedProfile | None:
+        return next((each for each in self.profiles or () if scheduler_name in each.scheduler_names), None)
+
+    def kubelets_release(self) -> Release | None:
+        """Return the newest kubelet's release. No kubelet is ahead of its API server, so that is the best guess."""
+        versions = (Release.parse(dig(node, "status", "nodeInfo", "kubeletVersion") or "") for node in self.of("Node"))
+        return max((each for each in versions if each), key=lambda release: release[:2], default=None)
+
+    def add(self, kind: str, found: Object) -> None:
+        """Add an object, unless scheduling ignores its kind. A malformed object is noted in `skipped` instead.
+
+        Of two objects with the same name, the later object counts.
+        """
+        if kind == names.KIND:
+            saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
+            self.profiles = [*(each for each in self.profiles or () if each.name != saved.name), saved]
+            self.whole_profiles[saved.name] = as_written(found)
+        if kind not in SCHEMAS:
+            return
+        same_kind = self.objects.setdefault(kind, {})
+        if kind == "Event" and found.get("reason") != FAILED_CREATE:
+            return
+        try:
+            kept = pruned(kind, found)
+        except InputError as failure:
+            node = str(dig(found, "spec", "nodeName") or "")[:_LONGEST_NAME]
+            self.skipped.append(Skipped(kind, _name_of(found), str(failure), node))
+            return
+        same_kind[kept["metadata"].get("namespace", ""), kept["metadata"]["name"]] = kept
+        check_size(kind, len(same_kind))
+
+    def dump(self) -> Iterator[str]:
+        """Yield the snapshot as JSON, with one object on each line, so that two snapshots can be compared."""
+        kinds = [*self.objects, *([] if self.profiles is None else [names.KIND])]
+        about: Object = {"format": FORMAT, "kubernetesVersion": str(self.release or ""), "kinds": kinds}
+        about |= {"fields": FIELDS, "skipped": [each._asdict() for each in self.skipped]}
+        about["wholeProfiles"] = [
+            each.name for each in self.profiles or () if self.whole_profiles.get(each.name) == each.as_object()
+        ]
+        yield f'{{"apiVersion": "v1", "kind": "List", "schedop": {json.dumps(about)}, "items": ['
+        for number, item in enumerate(self._items()):
+            yield ("," if number else "") + "\n" + json.dumps(item, separators=(",", ":"))
+        yield "\n]}\n"
+
+    def _items(self) -> Iterator[Object]:
+        for kind, objects in self.objects.items():
+            yield from (
+                {"apiVersion": SCHEMAS[kind].kind.api_version, "kind": kind, **each} for each in objects.values()
+            )
+        yield from (each.as_object() for each in self.profiles or ())
+
+
+def as_written(profile: Object) -> Object:
+    """Return a SchedulerProfile without its status and without what the API server and kubectl added."""
+    metadata = map_at(profile, "metadata")
+    annotations = {key: each for key, each in map_at(metadata, "annotations").items() if key != _LAST_APPLIED}
+    own = {"name": metadata.get("name"), "labels": metadata.get("labels"), "annotations": annotations}
+    header = {"apiVersion": names.API_VERSION, "kind": names.KIND}
+    return header | {"metadata": {key: each for key, each in own.items() if each}, "spec": map_at(profile, "spec")}
+
+
+def _name_of(found: Object) -> str:
+    parts = (dig(found, "metadata", key) for key in ("namespace", "name"))
+    return "/".join(str(part)[:_LONGEST_NAME] for part in parts if part) or "without a name"
+
+
+def check_size(kind: str, count: int) -> None:
+    if count > LIMITS.get(kind, count):
+        raise InputError(f"the cluster has more than {LIMITS[kind]:,} {kind}s, which is Kubernetes' own limit and ours")
+
+
+def _without_workload(spec: Object) -> Object:
+    """Reduce a spec to what a simulation uses. The workload, flags and extenders' addresses may hold credentials."""
+    kept = {key: spec[key] for key in ("scheduler", "version", "featureGates", "customPlugins", "route") if key in spec}
+    if spec.get("scheduler") == KAI:
+        return kept | {"flags": {key: value for key, value in map_at(spec, "flags").items() if key == "scheduler-name"}}
+    config = map_at(spec, "config")
+    extenders = [{"managedResources": list_at(each, "managedResources")} for each in list_at(config, "extenders")]
+    placing = {key: masked(config[key]) for key in ("profiles", "percentageOfNodesToScore") if key in config}
+    known = (in_tree_names() | SCHEDULER_PLUGINS) - {str(dig(each, "name")) for each in list_at(spec, "customPlugins")}
+    if isinstance(placing.get("profiles"), list):
+        placing["profiles"] = [_with_args_of(known, each) for each in placing["profiles"]]
+    return kept | {"config": placing | ({"extenders": extenders} if extenders else {})}
+
+
+def _with_args_of(plugins: frozenset[str], profile: Any) -> Any:
+    """Keep the args of these plugins only. A custom plugin's args may hold credentials in any form."""
+    if not list_at(profile, "pluginConfig"):
+        return profile
+    return profile | {"pluginConfig": [each for each in profile["pluginConfig"] if str(dig(each, "name")) in plugins]}

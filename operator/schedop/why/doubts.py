@@ -1,0 +1,91 @@
+"""What a replay cannot know about a Pod. With any doubt, "fits" becomes "cannot tell"."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from schedop.gojson.values import dig, list_at
+from schedop.routing.rules import POD_GROUP_FIELDS
+from schedop.snapshot.fields.pods import PREFERRED, REQUIRED
+from schedop.snapshot.fields.storage import SELECTED_NODE
+from schedop.snapshot.matching import is_whole_number
+from schedop.why.asking import filters_of
+from schedop.why.cluster import CLAIM, VOLUME, claims_of, class_of, recorded_message
+from schedop.why.subject import Subject
+
+# The words by which a scheduler's message shows that one of these plugins refused a node.
+_REASONS = {
+    "Insufficient |Too many pods": ("NodeResourcesFit",),
+    "taint": ("TaintToleration", "NodeUnschedulable"),
+    "were unschedulable": ("NodeUnschedulable",),
+    "node affinity/selector|node selector": ("NodeAffinity",),
+    "free ports": ("NodePorts",),
+    "pod affinity|anti-affinity": ("InterPodAffinity",),
+    "topology spread": ("PodTopologySpread",),
+    "(?i)volume|available disk": ("VolumeBinding", "VolumeZone", "VolumeRestrictions", "NodeVolumeLimits"),
+    "cannot allocate all claims": ("DynamicResources",),
+}
+
+
+def doubts_about(subject: Subject) -> list[str]:
+    """Return why the cluster might refuse a node that the replay accepts."""
+    return [*_unasked(subject), *_volumes(subject), *_devices(subject), *_affinities(subject)]
+
+
+def disagrees_with_record(subject: Subject, refusing: Collection[str]) -> bool:
+    """Return whether the Pod's status names a reason that no plugin gives in the replay."""
+    recorded = "" if subject.is_hypothetical else (recorded_message(subject.pod) or "").partition("preemption:")[0]
+    return any(re.search(words, recorded) and set(plugins).isdisjoint(refusing) for words, plugins in _REASONS.items())
+
+
+def skipped_pods(subject: Subject, nodes: Collection[str]) -> list[str]:
+    """Describe the Pods that could not be read, if each of these nodes has such a Pod."""
+    skipped = [each for each in subject.cluster.snapshot.skipped if each.kind == "Pod"]
+    on_nodes = [each for each in skipped if each.node in nodes]
+    files = [each for each in skipped if each.name.startswith("file ")]
+    is_everywhere = {each.node for each in on_nodes} == set(nodes)
+    return [str(each) for each in [*files, *(on_nodes if is_everywhere else ())][:3]]
+
+
+def _unasked(subject: Subject) -> Iterator[str]:
+    pod = subject.pod
+    parts = (each for each in subject.config.unasked if not each.resources or each.resources & pod.requests.keys())
+    for name in dict.fromkeys(each.name for each in parts):
+        yield f"The config {subject.config.name} has {name}, which was not asked."
+    if any(pod.spec.get(field) is not None for field in POD_GROUP_FIELDS):
+        yield "The Pod belongs to a Pod group, and the group's other Pods were not tried."
+
+
+def _volumes(subject: Subject) -> Iterator[str]:
+    cluster, namespace = subject.cluster, subject.pod.namespace
+    needed: set[str] = set()
+    for _, name in claims_of(subject.pod):
+        claim = cluster.snapshot.find(CLAIM, name, namespace)
+        if missing := cluster.missing_for_claim(namespace, name):
+            yield f"The input lacks {missing}."
+        elif claim and dig(claim, "spec", "volumeName"):
+            volume = cluster.snapshot.find(VOLUME, claim["spec"]["volumeName"])
+            needed |= {"CSINode"} if dig(volume, "spec", "csi") else set()
+        elif claim:
+            needed |= {VOLUME, "CSINode", "CSIDriver"}
+            if node := dig(claim, "metadata", "annotations", SELECTED_NODE):
+                maker = dig(cluster.snapshot.find("StorageClass", class_of(claim)), "provisioner")
+                yield f"The scheduler has chosen {node}, and waits for {maker} to make a volume for the claim {name}."
+    if lacking := sorted(kind for kind in needed if not cluster.shows_all(kind)):
+        yield f"The input lacks the kind {' and '.join(lacking)}, which can keep the Pod's volumes off a node."
+
+
+def _devices(subject: Subject) -> Iterator[str]:
+    can_judge = subject.cluster.shows_devices and "DynamicResources" in filters_of(subject.profile)
+    if subject.pod.spec.get("resourceClaims") and not can_judge:
+        yield "To judge device claims takes Kubernetes 1.34, and the kinds ResourceClaim, ResourceSlice, DeviceClass."
+
+
+def _affinities(subject: Subject) -> Iterator[str]:
+    affinity = subject.pod.spec.get("affinity")
+    terms = [each for kind in ("podAffinity", "podAntiAffinity") for each in list_at(affinity, kind, REQUIRED)]
+    if any(each.get("namespaceSelector") for each in terms) and not subject.cluster.shows_all("Namespace"):
+        yield "The input lacks the labels of namespaces, which the Pod's affinity selects."
+    for term in list_at(affinity, "nodeAffinity", PREFERRED):
+        for each in list_at(term, "preference", "matchExpressions"):
+            if each["operator"] in ("Gt", "Lt") and not all(map(is_whole_number, list_at(each, "values"))):
+                yield f"The Pod's preferred node affinity compares {each['key']} with a value that is no whole number."

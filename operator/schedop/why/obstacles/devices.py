@@ -1,0 +1,71 @@
+"""Claims for devices."""
+
+from collections.abc import Iterator
+
+from schedop.gojson.values import Object, dig, list_at
+from schedop.problems.text import counted, some
+from schedop.snapshot import matching
+from schedop.snapshot.objects import Node, Pod
+from schedop.why.cluster import DEVICE_CLAIM, device_claims_of
+from schedop.why.remedies import Edit, Obstacle, Remedy
+from schedop.why.subject import Subject
+
+
+def claims(subject: Subject, node: Node) -> Iterator[Obstacle]:
+    pod = subject.pod
+    found = [_about_claim(subject, node, name) for name in device_claims_of(pod).values()]
+    if texts := [each for each in found if each]:
+        yield Obstacle("devices", " ".join(texts), [_without_claims(pod)])
+
+
+def _about_claim(subject: Subject, node: Node, name: str) -> str | None:
+    snapshot = subject.cluster.snapshot
+    claim = snapshot.find(DEVICE_CLAIM, name, subject.pod.namespace)
+    if claim is None or dig(claim, "metadata", "deletionTimestamp"):
+        return f"The ResourceClaim {name} does not exist, or is being deleted."
+    if allocation := dig(claim, "status", "allocation"):
+        unmet = " and ".join(map(matching.spelled, matching.unmet(allocation.get("nodeSelector"), node)))
+        return f"The ResourceClaim {name} already has devices, on the node with {unmet}." if unmet else None
+    requests = list_at(claim, "spec", "devices", "requests")
+    wanted = [each.get("exactly") or dig(each, "firstAvailable", 0) or {} for each in requests]
+    for class_name in (each.get("deviceClassName") or "" for each in wanted):
+        if snapshot.find("DeviceClass", class_name) is None:
+            return f"The ResourceClaim {name} names the DeviceClass {class_name}, which does not exist."
+    return f"The ResourceClaim {name} asks for {some([*map(_asked, wanted)])}. {_supply(subject, node)}"
+
+
+def _asked(request: Object) -> str:
+    number = "all devices" if request.get("allocationMode") == "All" else counted(request.get("count") or 1, "device")
+    selectors = [str(dig(each, "cel", "expression")) for each in list_at(request, "selectors")]
+    return f"{number} of the class {request.get('deviceClassName')}" + "".join(f" with `{each}`" for each in selectors)
+
+
+def _supply(subject: Subject, node: Node) -> str:
+    slices = [each["spec"] for each in subject.cluster.snapshot.of("ResourceSlice")]
+    devices = {
+        (spec.get("driver"), dig(spec, "pool", "name"), device["name"])
+        for spec in slices
+        for device in list_at(spec, "devices")
+        if node.name in (spec.get("nodeName"), device.get("nodeName"))
+    }
+    holders = [holder for device, holder in subject.once(_allocated).items() if device in devices]
+    taken = f", and {len(holders)} went to {some(sorted(set(holders)))}" if holders else ""
+    return f"{node.name} has {counted(len(devices), 'device')} of its own{taken}."
+
+
+def _allocated(subject: Subject) -> dict[tuple[object, ...], str]:
+    return {
+        (result.get("driver"), result.get("pool"), result.get("device")): "/".join(key)
+        for key, claim in subject.cluster.snapshot.objects[DEVICE_CLAIM].items()
+        for result in list_at(claim, "status", "allocation", "devices", "results")
+    }
+
+
+def _without_claims(pod: Pod) -> Remedy:
+    edits = [
+        Edit((kind, index, "resources", "claims"), None)
+        for kind in ("containers", "initContainers")
+        for index in range(len(list_at(pod.spec, kind)))
+    ]
+    risk = "The Pod then runs without its devices."
+    return Remedy("remove the device claims", [*edits, Edit(("resourceClaims",), None)], risk, cost=5)

@@ -1,0 +1,106 @@
+"""Which plugins refuse which nodes, and why."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from schedop.gojson.values import list_at, map_at
+from schedop.snapshot.matching import required_affinity
+from schedop.snapshot.objects import HOST, ZONE, Node
+from schedop.why.asking import WHOLE, Asker, filters_of
+from schedop.why.cluster import recorded_message
+from schedop.why.obstacles.plugins import (
+    before_any_filter,
+    distance,
+    obstacles_of,
+    use_the_default_scheduler,
+)
+from schedop.why.remedies import Obstacle
+from schedop.why.subject import Subject
+
+_MOST_SAMPLES = 12
+
+
+class Refusal(NamedTuple):
+    """The nodes that the same plugins refuse."""
+
+    plugins: tuple[str, ...]
+    nodes: list[str]
+    # For some nodes that differ from each other, the roomiest first: each obstacle, after the plugin that has it.
+    obstacles: dict[str, list[tuple[str, Obstacle]]]
+
+    @property
+    def causes(self) -> list[tuple[str, Obstacle]]:
+        """Return one obstacle of each topic, with its plugin."""
+        by_topic: dict[str, tuple[str, Obstacle]] = {}
+        for plugin, obstacle in (each for listed in self.obstacles.values() for each in listed):
+            by_topic.setdefault(obstacle.topic, (plugin, obstacle))
+        return list(by_topic.values())
+
+
+class Verdict(NamedTuple):
+    # The nodes that all filters accept.
+    fitting: list[str]
+    # The closest first.
+    refusals: list[Refusal]
+    # Each refusing plugin's own words.
+    reasons: dict[str, str]
+
+
+async def judge(asker: Asker, subject: Subject) -> Verdict:
+    """Ask each filter plugin about the Pod, and read the culprits from the objects."""
+    plugins, nodes = filters_of(subject.profile), subject.cluster.nodes
+    whole, *answers = await asker.ask(subject, [(what, subject.pod) for what in (WHOLE, *plugins)])
+    passed = {plugin: set(answer.nodes) for plugin, answer in zip(plugins, answers, strict=True)}
+    reasons = {
+        plugin: _own_words(answer.message, len(nodes) - len(answer.nodes))
+        for plugin, answer in zip(plugins, answers, strict=True)
+        if len(answer.nodes) < len(nodes)
+    }
+    fitting, groups = set(whole.nodes), defaultdict(list)
+    for node in nodes.values():
+        refusing = tuple(plugin for plugin in reasons if node.name not in passed[plugin])
+        groups[refusing or (() if node.name in fitting else ("A custom plugin",))].append(node)
+    words = defaultdict(lambda: whole.message, reasons)
+    refusals = [_refusal(subject, refusing, members, words) for refusing, members in groups.items()]
+    refusals.sort(key=lambda each: (_distance(each), -len(each.nodes)))
+    return Verdict(whole.nodes, [each for each in refusals if each.plugins], reasons)
+
+
+def _own_words(message: str, refused: int) -> str:
+    reasons = message.partition("available:")[2] if "available:" in message else message
+    return reasons.strip(" .") + "." if reasons.strip(" .") else f"{refused} node(s) were ruled out."
+
+
+def _distance(refusal: Refusal) -> int:
+    """Rank a group by its nearest node. Two plugins that report one obstacle count once."""
+    return min(distance(plugin for plugin, _ in listed) for listed in refusal.obstacles.values())
+
+
+def _refusal(subject: Subject, plugins: tuple[str, ...], nodes: list[Node], words: dict[str, str]) -> Refusal:
+    everywhere, obstacles = list(before_any_filter(subject)), {}
+    if not (subject.is_served or subject.pod.node or recorded_message(subject.pod)):
+        everywhere.append(("SchedulerName", use_the_default_scheduler()))
+    for node in _samples(subject, nodes):
+        by_topic: dict[str, tuple[str, Obstacle]] = {}
+        for plugin in plugins:
+            for obstacle in obstacles_of(plugin, subject, node, words[plugin]):
+                by_topic.setdefault(obstacle.topic, (plugin, obstacle))
+        obstacles[node.name] = [*everywhere, *by_topic.values()]
+    return Refusal((*(name for name, _ in everywhere), *plugins), [node.name for node in nodes], obstacles)
+
+
+def _samples(subject: Subject, nodes: list[Node]) -> list[Node]:
+    """Return the roomiest node for each combination of the taints and labels that matter to the Pod."""
+    terms = list_at(required_affinity(subject.pod), "nodeSelectorTerms")
+    keys = {each["key"] for term in terms for each in list_at(term, "matchExpressions")}
+    keys = (keys | map_at(subject.pod.spec, "nodeSelector").keys() | {ZONE}) - {HOST}
+
+    def room(node: Node) -> float:
+        requested = subject.cluster.requested[node.name]
+        asked = ((name, size) for name, size in subject.pod.requests.items() if size)
+        return min(((node.allocatable.get(name, 0) - requested[name]) / size for name, size in asked), default=0)
+
+    by_kind: dict[str, Node] = {}
+    for node in sorted(nodes, key=room, reverse=True):
+        by_kind.setdefault(repr((node.taints, [node.labels.get(key) for key in keys])), node)
+    return list(by_kind.values())[:_MOST_SAMPLES]
