@@ -94,6 +94,7 @@ def migrated(files, flags):
             "--name=new",
             "--kubernetes-version=1.34",
             "--allow-loss",
+            "--ignore-warnings=SafetyFilterOff,DynamicResourcesOff",
             "--",
             *flags,
         )

@@ -28,16 +28,16 @@ def plane():
         yield found
 
 
-def static_pod(cluster_configuration, minor, folder, *flags):
+def static_pod(cluster_configuration, minor, folder, **settings):
     """A dry run of the one phase that writes this file. It starts nothing."""
     version = {"apiVersion": cluster_configuration["apiVersion"]}
     node_settings = {"criSocket": f"unix://{folder}/none.sock", "name": "first"}
-    init = {"kind": "InitConfiguration", "nodeRegistration": node_settings}
+    init = {"kind": "InitConfiguration", "nodeRegistration": node_settings, **settings}
     init["localAPIEndpoint"] = {"advertiseAddress": "192.0.2.1"}
     release = {"kubernetesVersion": f"v{binaries.RELEASES[minor]}"}
     (folder / "kubeadm.yaml").write_text(to_yaml_stream([version | init, cluster_configuration | release]))
     kubeadm = binaries.program("kubernetes-node", binaries.RELEASES[minor], "kubeadm")
-    command = [kubeadm, "init", "phase", "control-plane", "scheduler", "--dry-run", "--config=kubeadm.yaml", *flags]
+    command = [kubeadm, "init", "phase", "control-plane", "scheduler", "--dry-run", "--config=kubeadm.yaml"]
     done = subprocess.run(command, cwd=folder, env={"KUBEADM_INIT_DRYRUN_DIR": str(folder)}, capture_output=True)
     assert (done.returncode, b"unknown field" in done.stderr) == (0, False), done.stderr
     [file] = folder.rglob("kube-scheduler.yaml")
@@ -91,7 +91,7 @@ def test_scheduler_plugins_under_kubeadm_may_read_its_kubeconfig_and_its_apis(pl
     rights, _, settings, patch = (each.value for each in read_documents(printed.encode()))
     (tmp_path / "patches").mkdir()
     (tmp_path / "patches/kube-scheduler+strategic.yaml").write_text(to_yaml(patch))
-    [container] = static_pod(settings, 34, tmp_path, "--patches=patches")["spec"]["containers"]
+    [container] = static_pod(settings, 34, tmp_path, patches={"directory": "patches"})["spec"]["containers"]
     assert container["securityContext"] == {"runAsUser": 0}
     assert "scheduler-plugins" in container["image"]
 

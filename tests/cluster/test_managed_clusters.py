@@ -32,7 +32,7 @@ def test_status_lists_the_workloads_that_name_the_scheduler(cluster):
     expected = {"Deployment/idle": 0, "StatefulSet/db": 2, "DaemonSet/agent": 3, "Job/once": 1}
     with cluster.existing(*workloads):
         eventually(lambda: named_by() == {f"default/{name}": pods for name, pods in expected.items()})
-        assert "4 workloads, whose new Pods would stay Pending" in cluster.schedop("status", "named").stdout
+        assert "4 workloads, whose Pods would stay Pending" in cluster.schedop("status", "named").stdout
 
 
 def test_a_new_profile_gets_its_budget_only_once_a_pod_is_ready(cluster):

@@ -107,7 +107,7 @@ def too_large_for_a_status(cluster, scheduler):
 
 def routed(**config):
     impatient = [{"pluginConfig": [{"name": "VolumeBinding", "args": {"bindTimeoutSeconds": 2}}]}]
-    return configured(profiles=impatient, **config) | {"route": {}}
+    return configured(profiles=impatient, **config) | {"route": {}, "ignoreWarnings": ["RouteChangesPlacement"]}
 
 
 @pytest.mark.parametrize("has_a_flow", [True, pytest.param(False, marks=pytest.mark.full)])

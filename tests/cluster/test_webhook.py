@@ -111,7 +111,8 @@ def test_the_webhooks_account_can_change_only_the_ca_bundle(cluster, kind, name)
     def refusal(step):
         account = f"--as=system:serviceaccount:{names.OPERATOR_NAMESPACE}:{names.WEBHOOK_NAME}"
         changed = json.dumps(jsonpatch.apply_patch(live, [step]))
-        return cluster.attempt("replace", "-f", "-", "--dry-run=server", account, stdin=changed).stderr
+        path = f"/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{name}?dryRun=All"
+        return cluster.attempt("replace", "--raw", path, "-f", "-", account, stdin=changed).stderr
 
     assert refusal({"op": "add", "path": f"{HOOK}/clientConfig/caBundle", "value": "YQ=="}) == ""
     for what, step in WIDER.items():

@@ -3,7 +3,7 @@
 import time
 
 from schedop.gojson.values import dig
-from tests.support.harness import eventually
+from tests.support.harness import CHILDREN, eventually
 
 
 def state_of(cluster, name):
@@ -52,7 +52,8 @@ def undisturbed(cluster, proxy, name, stages):
         cluster.settle(name, spec, reason)
         come_to_rest(proxy)
         states.append(state_of(cluster, name))
-    cluster.delete(name, "--cascade=foreground")
+    cluster.delete(name)
+    eventually(lambda: not cluster.owned(f"{CHILDREN},pods", name))
     return states
 
 

@@ -144,7 +144,7 @@ def _kubeadm(config: Object, validated: ValidatedSpec) -> Iterator[InstallerFile
         # Only root may read the kubeconfig that kubeadm writes, and such an image may name another user.
         container = {"name": "kube-scheduler", "image": validated.image, "securityContext": {"runAsUser": 0}}
         yield InstallerFile(
-            "Save as kube-scheduler.yaml in a folder, and give kubeadm that folder as --patches, at upgrades too.",
+            "Save as kube-scheduler.yaml in the folder that kubeadm's patches.directory names, at upgrades too.",
             {"spec": {"containers": [container]}},
         )
 

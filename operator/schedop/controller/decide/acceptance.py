@@ -137,7 +137,9 @@ def _as_stored(
         if stored.id == wanted.id:
             return reused, []
         today = revalidations[stored.id]
-        if not is_equivalent(today, candidate.fingerprint, has_run=seen.has_run(stored)):
+        # An upgrade must not give a failed edit another try under a new revision.
+        has_failed = stored.state.phase in (Phase.PROOF_FAILED, Phase.ROLLED_BACK)
+        if not is_equivalent(today, candidate.fingerprint, has_run=has_failed or seen.has_run(stored)):
             continue
         if spells_out(today.outdated, stored.revision.spec, wanted.revision.spec):
             continue

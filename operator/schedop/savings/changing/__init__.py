@@ -1,1 +1,0 @@
-"""A replay that starts from where the Pods are now, and then deletes and creates Pods and nodes."""
