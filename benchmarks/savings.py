@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchmarks.simulation import measured
 from schedop.replay.config import default_config, simulated_config
-from schedop.replay.replay_input import Scope, input_for_scope
 from schedop.savings.over_time.load import Hour, Load
 from schedop.savings.over_time.run import run_days
+from schedop.savings.replay_input import Scope, input_for_scope
 from schedop.schedulers.release import Release
 from schedop.snapshot.dumps import read_snapshot
 from tests.support.generated import mixed_cluster

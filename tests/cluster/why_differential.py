@@ -14,7 +14,7 @@ import jsonpatch
 
 from schedop.controlplane.plane import ControlPlane
 from schedop.gojson.values import dig, list_at
-from schedop.snapshot.kinds import SCHEMAS
+from schedop.snapshot.kinds import KINDS
 from tests.support.api import Api
 from tests.support.harness import LEAN_GO, condition
 from tests.support.offline import schedop
@@ -33,8 +33,8 @@ class _Plane(ControlPlane):
 
 
 def _path(kind, name=""):
-    is_namespaced = "namespace" in SCHEMAS[kind].shape["metadata!"]
-    return SCHEMAS[kind].kind._replace(namespace="default" if is_namespaced else None).path(name)
+    is_namespaced = kind in ("Pod", "PersistentVolumeClaim", "CSIStorageCapacity", "ResourceClaim", "ReplicaSet")
+    return KINDS[kind].resource._replace(namespace="default" if is_namespaced else None).path(name)
 
 
 class RealCluster:
@@ -51,7 +51,7 @@ class RealCluster:
         self.kinds.add(kind)
         if kind == "Pod":
             found["spec"]["terminationGracePeriodSeconds"] = 0
-        created = self.api.request("POST", _path(kind), found | {"apiVersion": SCHEMAS[kind].kind.api_version})
+        created = self.api.request("POST", _path(kind), found | {"apiVersion": KINDS[kind].api_version})
         if kind != "Node" and "status" in found:
             self.api.patch(f"{_path(kind, found['metadata']['name'])}/status", {"status": found["status"]})
         return created

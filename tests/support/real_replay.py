@@ -7,11 +7,11 @@ from schedop.controlplane import binaries
 from schedop.gojson.values import dig
 from schedop.kubeclient.client import Client
 from schedop.kubeclient.connection import Connection
+from schedop.replay.extenders import TieBreak
 from schedop.replay.fake_api_server import FakeApiServer
 from schedop.replay.session import extender_at
-from schedop.savings.runs import RANKING, TieBreak
 from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
-from schedop.snapshot.kinds import SCHEMAS
+from schedop.snapshot.kinds import KINDS
 from schedop.state import kinds
 
 USUAL_WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
@@ -41,7 +41,7 @@ async def connect(plane):
 async def create(client, objects):
     """One after another, so that the scheduler sees them in this order."""
     for each in objects:
-        kind = SCHEMAS[each["kind"]].kind._replace(namespace=each["metadata"].get("namespace"))
+        kind = KINDS[each["kind"]].resource._replace(namespace=each["metadata"].get("namespace"))
         await client.request("POST", kind.path(), each)
 
 
@@ -60,12 +60,12 @@ async def load(plane, objects):
 async def replay_for_real(plane, args, nodes, pods, seed, placed):
     """Ends once `placed` of the Pods have a node and the rest a verdict. Returns their nodes."""
     ties, client = TieBreak(nodes, seed), await connect(plane)
-    async with client.session, FakeApiServer({}, {"rank": ties}).serving() as url:
+    async with client.session, FakeApiServer({}, {"rank": ties.rank}).serving() as url:
         connection = {"kubeconfig": str(plane.kubeconfig), "qps": -1}
         ours = {
             "clientConnection": connection,
             "leaderElection": {"leaderElect": False},
-            "extenders": [extender_at(url) | RANKING],
+            "extenders": [extender_at(url) | TieBreak.VERBS],
         }
         file = plane.folder / "scheduler.json"
         file.write_text(json.dumps(bare_config(args, ties.factor) | ours | {"parallelism": 1}))

@@ -11,22 +11,25 @@ from schedop.display.terminal import progress_bar
 from schedop.problems.errors import InputError
 from schedop.problems.output import say
 from schedop.problems.text import counted
-from schedop.replay.replay_input import Scope, input_for_scope
 from schedop.savings.output.shrink import commands, json_of, show_plan
 from schedop.savings.prices import read_prices
+from schedop.savings.replay_input import Scope, input_for_scope
 from schedop.savings.shrink.plan import Planning
+from schedop.snapshot.partial import PARTIAL_DUMP, check_is_whole
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_files_argument(parser, "PROFILE", "the config that will place the Pods (default: those that place them now)")
     shared.add_run_options(parser, runs=3)
     shared.add_zone_allowance(parser)
+    shared.add_accept_option(parser, PARTIAL_DUMP)
     add_output(parser, "text", *DATA_FORMATS, "commands")
     parser.epilog = "Prints commands, and runs none. Exits 0 with any answer, and 2 if it cannot simulate."
 
 
 def run(options: argparse.Namespace) -> int:
     snapshot, release = shared.snapshot_for(options)
+    check_is_whole(snapshot, for_a_drain=True, is_accepted=PARTIAL_DUMP in options.accept)
     config = shared.present_config(snapshot, options, release)
     if options.files:
         chosen, *others = shared.configs_in(options.files, options, release, config)
@@ -35,6 +38,7 @@ def run(options: argparse.Namespace) -> int:
         if chosen.unasked:
             raise InputError(f"{chosen.name}: has {chosen.unasked[0].name}, which is not simulated, so no plan is safe")
         config = chosen
+    shared.check_stand_in([config], snapshot)
     replay = input_for_scope(snapshot, Scope(scheduler_names={DEFAULT_SCHEDULER, *config.profiles_by_name}))
     prices = read_prices(options.prices, replay) if options.prices else None
     with progress_bar("Trying plans", None, "Pods") as advance:

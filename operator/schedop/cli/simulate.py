@@ -6,6 +6,7 @@ from pathlib import Path
 from schedop.cli import simulation_options as shared
 from schedop.cli.arguments import add_files_argument
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
+from schedop.display.page import check_folder, write_page
 from schedop.display.terminal import progress_bar
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
@@ -42,13 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     conditions = _conditions(options)
-    if options.html and not options.html.parent.is_dir():
-        raise InputError(f"cannot write {options.html}: its folder does not exist")
+    check_folder(options.html)
     report = _report(options)
     breaches = [text for result in report.shown for each in conditions if (text := each.breach(report, result))]
     _show(options.output, report, breaches)
     if options.html:
-        _write_page(options.html, report)
+        write_page(options.html, page_of(report))
     warn(*(f"schedop: {text}" for text in breaches))
     return 1 if breaches else 0
 
@@ -71,17 +71,11 @@ def _show(form: str, report: Report, breaches: list[str]) -> None:
         show_report(report)
 
 
-def _write_page(file: Path, report: Report) -> None:
-    try:
-        file.write_text(page_of(report), encoding="utf-8")
-    except OSError as failure:
-        raise InputError(f"cannot write {file}: {failure.strerror}") from failure
-
-
 def _report(options: argparse.Namespace) -> Report:
     snapshot, release = shared.snapshot_for(options)
     baseline = shared.baseline_for(options, release)
     configs = [baseline, *(shared.configs_in(options.files, options, release, baseline) if options.files else [])]
+    shared.check_stand_in(configs, snapshot)
     replay = shared.input_from_options(snapshot, options, (name for each in configs for name in each.profiles_by_name))
     if not replay.replayed:
         raise InputError(" ".join(["there is no Pod that a scheduler could move.", *replay.notes]))

@@ -1,4 +1,4 @@
-"""What `simulate`, `shrink`, `tune` and `why` share."""
+"""What `simulate`, `shrink`, `tune`, `what-if` and `why` share."""
 
 import argparse
 import os
@@ -14,16 +14,18 @@ from schedop.api.defaults import NO_DEFAULTS
 from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.profile import KAI, KUBE_SCHEDULER, SCHEDULERS
 from schedop.cli import inputs
-from schedop.cli.arguments import comma_separated
+from schedop.cli.arguments import comma_separated, one_of
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.controlplane import binaries
 from schedop.files.check import CheckedConfig
 from schedop.files.sources import read_all
+from schedop.gojson.values import dig
 from schedop.problems.errors import InputError
 from schedop.problems.output import warn
 from schedop.replay.config import KAI_REFUSAL, SimulatedConfig, default_config, simulated_config
-from schedop.replay.replay_input import ReplayInput, Scope, input_for_scope
+from schedop.replay.limits import why_it_cannot_stand_in
 from schedop.routing.selectors import Selector
+from schedop.savings.replay_input import ReplayInput, Scope, input_for_scope
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import OLDEST
 from schedop.schedulers.validation import ValidatedSpec, validate_spec
@@ -55,13 +57,17 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     add_cluster_options(parser)
 
 
-def add_run_options(parser: argparse.ArgumentParser, runs: int) -> None:
-    add_source_options(parser)
+def add_baseline_and_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--baseline", metavar="FILE", help="the config of the cluster's own scheduler (default: upstream's defaults)"
     )
-    parser.add_argument("--prices", metavar="FILE", help="a map from instance types to their hourly cost")
     parser.add_argument("--seed", type=int, default=1, metavar="N", help="the seed of the first run (default: 1)")
+
+
+def add_run_options(parser: argparse.ArgumentParser, runs: int) -> None:
+    add_source_options(parser)
+    add_baseline_and_seed(parser)
+    parser.add_argument("--prices", metavar="FILE", help="a map from instance types to their hourly cost")
     parser.add_argument(
         "--runs",
         type=_number(1, _MOST_RUNS),
@@ -87,7 +93,7 @@ def add_replay_options(parser: argparse.ArgumentParser, runs: int) -> None:
         action="append",
         default=[],
         metavar="LABELS",
-        help="take away the nodes with these labels, or the node of this name",
+        help="replay without these nodes, as if they were gone for good; for an outage, use `what-if --lose`",
     )
 
 
@@ -161,15 +167,37 @@ def configs_in(
 
 
 def present_config(snapshot: Snapshot, options: argparse.Namespace, release: Release) -> SimulatedConfig:
-    """Return the cluster's own config together with its profiles. A profile that cannot run in full is left out."""
+    """Return the cluster's own config together with its profiles.
+
+    Of a profile that cannot run in full, only the route is kept, so that its Pods count as not simulated.
+    """
     config = baseline = baseline_for(options, release)
     for saved in sorted(snapshot.profiles or (), key=lambda each: each.name):
+        if saved.rule and saved.scheduler_names:
+            target = dig(saved.spec, "route", "schedulerName") or saved.scheduler_names[0]
+            config = config._replace(routes=(*config.routes, (saved.rule, target)))
         with suppress(InputError):
             own = simulated_config(saved.name, validate_saved(saved, release), options.binary, baseline)
-            if own.binary == config.binary and not own.unasked:
-                profiles = own.profiles_by_name | config.profiles_by_name
-                config = config._replace(profiles_by_name=profiles, route=config.route or own.route)
+            if (own.binary, own.arguments) == (config.binary, config.arguments) and not own.unasked:
+                config = config._replace(profiles_by_name=own.profiles_by_name | config.profiles_by_name)
     return config
+
+
+def check_stand_in(configs: Iterable[SimulatedConfig], snapshot: Snapshot) -> None:
+    for config in configs:
+        if lacking := why_it_cannot_stand_in(config, snapshot):
+            raise InputError(f"cannot tell. {lacking}")
+
+
+def add_accept_option(parser: argparse.ArgumentParser, *risks: str) -> None:
+    parser.add_argument(
+        "--accept",
+        action="extend",
+        type=comma_separated(one_of(risks)),
+        default=[],
+        metavar="RISKS",
+        help=f"accept these risks: {', '.join(risks)}",
+    )
 
 
 def baseline_for(options: argparse.Namespace, release: Release) -> SimulatedConfig:

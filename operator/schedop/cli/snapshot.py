@@ -4,6 +4,7 @@ import argparse
 
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.problems.output import emit, warn
+from schedop.snapshot import kinds
 from schedop.snapshot.capture import capture
 
 
@@ -18,5 +19,5 @@ def run(options: argparse.Namespace) -> int:
     if snapshot.forbidden:
         warn(f"note: you may not list these kinds, so the snapshot lacks them: {', '.join(sorted(snapshot.forbidden))}")
     warn(*(f"note: {each}" for each in snapshot.skipped))
-    warn(f"Saved {len(snapshot.of('Node')):,} nodes and {len(snapshot.of('Pod')):,} Pods.")
+    warn(f"Saved {len(snapshot.of(kinds.NODE)):,} nodes and {len(snapshot.of(kinds.POD)):,} Pods.")
     return 0

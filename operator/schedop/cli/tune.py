@@ -14,19 +14,19 @@ from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
 from schedop.replay.config import SimulatedConfig, simulated_config
-from schedop.replay.replay_input import ReplayInput
-from schedop.savings.changing.reach import missing_facts
 from schedop.savings.output.tuning import savings, search_account
 from schedop.savings.over_time.load import HOURS, LOADS
 from schedop.savings.over_time.run import over_time
 from schedop.savings.over_time.saving import Saving
 from schedop.savings.prices import read_prices
+from schedop.savings.replay_input import ReplayInput, missing_facts
 from schedop.savings.shrink.plan import Planning
 from schedop.savings.tuning.candidate import Candidate, comment
 from schedop.savings.tuning.existing import for_all_pods, with_tuning
 from schedop.savings.tuning.search import Search, SearchOptions
 from schedop.savings.tuning.variants import running_sample_of
 from schedop.schedulers.release import Release
+from schedop.snapshot.partial import limited_scope
 from schedop.snapshot.snapshot import SavedProfile, Snapshot, as_written
 
 _USUAL_NAME, _RUNS_OVER_TIME = "tuned", 2
@@ -71,6 +71,7 @@ def run(options: argparse.Namespace) -> int:
 def _tune(options: argparse.Namespace, replay: ReplayInput, release: Release, present: _Present) -> int:
     prices = read_prices(options.prices, replay) if options.prices else None
     default, figure = shared.baseline_for(options, release), options.minimise or ("cost" if prices else "cores")
+    shared.check_stand_in([default], replay.snapshot)
     with progress_bar("Searching", None, "Pods") as advance:
         settings = SearchOptions(
             replay, release, options.binary, prices, figure, options.zone_allowance, options.seed, options.runs, advance
@@ -79,7 +80,7 @@ def _tune(options: argparse.Namespace, replay: ReplayInput, release: Release, pr
         outcome = shared.run_interruptibly(search.run(default, present.config))
     winner = outcome.candidate if outcome.is_better else None
     account = [
-        *_savings(settings, default, search.simulated(winner) if winner else None),
+        *(limited_scope(replay.snapshot) or _savings(settings, default, search.simulated(winner) if winner else None)),
         "",
         *search_account(settings, outcome),
     ]

@@ -13,9 +13,9 @@ from schedop.problems.errors import InputError
 from schedop.problems.output import say
 from schedop.problems.text import counted
 from schedop.replay.config import SimulatedConfig, default_config, simulated_config
+from schedop.replay.state import ClusterState
 from schedop.schedulers.release import Release
 from schedop.snapshot.objects import Pod
-from schedop.why.cluster import Cluster
 from schedop.why.context import notes_on, routing_of, who_serves
 from schedop.why.explain import Explanation, explain
 from schedop.why.output import text as why_text
@@ -48,8 +48,10 @@ def run(options: argparse.Namespace) -> int:
         raise InputError("-A takes no name; give the namespace with -n")
     snapshot, release = shared.snapshot_for(options)
     target = target_of(options.name, options.namespace, snapshot)
-    cluster = Cluster(snapshot, without=target.pod_key)
+    cluster = ClusterState(snapshot)
     subjects = _subjects(cluster, _pods(cluster, target), options, release)
+    if target.pod_key:
+        cluster.remove_pod(subjects[0].pod)
     found = shared.run_interruptibly(explain(subjects, with_scores=bool(target.pod_key)))
     refusals = [each for each in refused(snapshot) if target.covers(each.workload.partition("/")[0], each.workload)]
     if options.output in DATA_FORMATS:
@@ -62,14 +64,14 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _pods(cluster: Cluster, target: Target) -> list[Pod]:
+def _pods(cluster: ClusterState, target: Target) -> list[Pod]:
     if target.pod_key:
-        return [pod for pod in cluster.pods if pod.key == target.pod_key]
-    pending = (pod for pod in cluster.pods if not pod.node or dig(pod.written, "status", "phase") == "Pending")
+        return [cluster.pods[target.pod_key]]
+    pending = (pod for pod in cluster.pods.values() if not pod.node or dig(pod.written, "status", "phase") == "Pending")
     return [pod for pod in pending if target.covers(pod.namespace, pod.workload) and not pod.is_terminating]
 
 
-def _subjects(cluster: Cluster, pods: list[Pod], options: argparse.Namespace, release: Release) -> list[Subject]:
+def _subjects(cluster: ClusterState, pods: list[Pod], options: argparse.Namespace, release: Release) -> list[Subject]:
     if options.profile:
         chosen = shared.configs_in([options.profile], options, release)[0].without_route()
         return [Subject(pod, cluster, chosen, is_hypothetical=True) for pod in pods]
@@ -104,7 +106,7 @@ def _show_one(found: Explanation) -> None:
     say(*([AS_IT_IS_NOW] if subject.pod.node else []), *(f"Note: {note}" for note in notes_on(found)))
 
 
-def _show_many(found: list[Explanation], refusals: list[Refused], cluster: Cluster, target: Target) -> None:
+def _show_many(found: list[Explanation], refusals: list[Refused], cluster: ClusterState, target: Target) -> None:
     where = f" of {target.kind.lower()}/{target.name}" if target.kind else ""
     where += f" in {target.namespace}" if target.namespace else ""
     say(f"{counted(len(found), 'Pending Pod')}{where}.")

@@ -168,13 +168,13 @@ def files_in(arguments: list[str], suffixes: Collection[str] = _SUFFIXES) -> Ite
             yield argument
 
 
-def read_file(file: str) -> list[Source]:
+def read_file(file: str, limit: int = MAX_BYTES) -> list[Source]:
     try:
         with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+            content = stream.read(limit + 1)
     except (OSError, ValueError) as failure:
         raise YamlError(f"cannot be read: {getattr(failure, 'strerror', None) or failure}") from None
-    documents = read_documents(content)
+    documents = read_documents(content, limit)
     lines = content.decode(json.detect_encoding(content), errors="replace").splitlines()
     roots = [Document(node, each.is_json) for each in documents for node in _unwrapped(each.root)]
     return [Source(file, root.value, root, lines) for root in roots]
@@ -201,10 +201,10 @@ class Unreadable(NamedTuple):
         return located(*self)
 
 
-def read_each(arguments: list[str]) -> tuple[list[Source], list[Unreadable]]:
+def read_each(arguments: list[str], limit: int = MAX_BYTES) -> tuple[list[Source], list[Unreadable]]:
     sources, unreadable = [], []
     for argument in arguments:
-        read, failed = _read_files(list(files_in([argument])))
+        read, failed = _read_files(list(files_in([argument])), limit)
         for overlay in _overlays(argument) if Path(argument).is_dir() else ():
             folder = Path(overlay).parent
             read = [each for each in read if not Path(each.file).is_relative_to(folder)]
@@ -216,11 +216,11 @@ def read_each(arguments: list[str]) -> tuple[list[Source], list[Unreadable]]:
     return sources, unreadable
 
 
-def _read_files(files: list[str]) -> tuple[list[Source], list[Unreadable]]:
+def _read_files(files: list[str], limit: int = MAX_BYTES) -> tuple[list[Source], list[Unreadable]]:
     sources, unreadable = [], []
     for file in files:
         try:
-            sources += read_file(file)
+            sources += read_file(file, limit)
         except YamlError as failure:
             unreadable.append(Unreadable(file, failure))
     return sources, unreadable
@@ -241,8 +241,8 @@ def _overlays(folder: str) -> list[str]:
     return [each.file for each in _read_files(kustomizations_in([folder]))[0] if is_overlay(each.value)]
 
 
-def read_all(arguments: list[str]) -> list[Source]:
-    sources, unreadable = read_each(arguments)
+def read_all(arguments: list[str], limit: int = MAX_BYTES) -> list[Source]:
+    sources, unreadable = read_each(arguments, limit)
     if unreadable:
         raise InputError(str(unreadable[0]))
     return sources

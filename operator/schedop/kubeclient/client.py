@@ -51,6 +51,7 @@ class Reply(NamedTuple):
 class Client:
     def __init__(self, connection: Connection, may_write: Callable[[], bool] = lambda: True) -> None:
         self.server, self.session, self._may_write = connection.server, connection.session(), may_write
+        self.namespace = connection.namespace
         self._resume_at = 0.0
         self._reading_a_bounded_page = asyncio.Lock()
 

@@ -32,6 +32,8 @@ class Connection:
         self._proxy: str | None = None
         self._impersonation: _Headers = []
         self._expires = 0.0
+        # The namespace of the kubeconfig's context.
+        self.namespace = "default"
         self._loading = asyncio.Lock()
 
     async def load(self) -> None:
@@ -68,6 +70,7 @@ class Connection:
             fault = f"has no context {context}" if context else "has no current context"
             raise InputError(f"the kubeconfig {fault}; --context takes one of: {', '.join(known)}")
         chosen = merger.config["contexts"].get_with_name(context)["context"]
+        self.namespace = chosen.safe_get("namespace") or "default"
         user_entry = merger.config["users"].get_with_name(chosen.safe_get("user"), safe=True)
         user = map_at(user_entry.value, "user") if user_entry else {}
         plugin = user.pop("exec", None)

@@ -1,1 +1,1 @@
-"""Runs the scheduler binary against a server in memory."""
+"""A simulated cluster: its state, models of its controllers, and the real scheduler beside a server in memory."""

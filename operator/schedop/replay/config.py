@@ -9,9 +9,10 @@ from schedop.api.profile import KAI
 from schedop.gojson.values import Object, list_at
 from schedop.problems.errors import InputError
 from schedop.problems.text import show
-from schedop.replay.replay_input import ReplayInput
-from schedop.replay.scheduler_binary import SchedulerBinary, scheduler_binary
-from schedop.routing.rules import RouteRule
+from schedop.replay.features import stand_in_gates
+from schedop.replay.scheduler_binary import SchedulerBinary, given_binary, scheduler_binary
+from schedop.routing.rules import RoutablePod, RouteRule, Routes
+from schedop.routing.selectors import Labels
 from schedop.schedulers.base import Pipeline, PluginStep
 from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
 from schedop.schedulers.kube_scheduler.pipeline import MULTI
@@ -27,7 +28,9 @@ _FIXED = {"queueSort": {"enabled": [{"name": "PrioritySort"}]}, "bind": {"enable
 # Those of scheduler-plugins that need nothing but Pods and nodes.
 _SELF_CONTAINED = frozenset({"NodeResourcesAllocatable", "NodeMetadata", "PodState"})
 _READ_LIVE_LOAD = frozenset({"TargetLoadPacking", "LoadVariationRiskBalancing", "LowRiskOverCommitment", "Peaks"})
-PREEMPTION = "DefaultPreemption"
+PREEMPTION, ALL_NODES = "DefaultPreemption", 100
+# Reserving would write to the scheduler's caches of volumes and devices, and nothing would follow that up.
+_NEVER_RESERVE = frozenset({"VolumeBinding", "DynamicResources"})
 _LARGEST_WEIGHT = 2**31 - 1
 _UNROUTED = "Pods that do not name this profile, and that its route does not select, got the default config."
 KAI_REFUSAL = (
@@ -42,6 +45,10 @@ class SimulatedProfile(NamedTuple):
     args: Mapping[str, object]
     percentage_of_nodes: int
     preempts: bool = True
+
+    @property
+    def filters(self) -> list[str]:
+        return [step.plugin for step in self.stages.get("filter", ())]
 
     def as_profile(self, alias: str, factor: int = 1) -> Object:
         def entry(stage: PluginStep) -> Object:
@@ -78,24 +85,34 @@ class SimulatedConfig(NamedTuple):
     # What ran, for a person.
     scheduler: str
     notes: list[str]
-    # With a route, and the name that it leads to, only the Pods that it takes get the config.
-    route: tuple[RouteRule, str] | None = None
+    # Each route with the name that it leads to. Only the Pods that a route takes get that profile.
+    routes: tuple[tuple[RouteRule, str], ...] = ()
     unasked: tuple[Unasked, ...] = ()
+    # The features of the cluster's release that a binary of another minor lacks.
+    lacking: tuple[str, ...] = ()
 
     @property
     def main_profile(self) -> SimulatedProfile:
         return self.profiles_by_name.get(DEFAULT_SCHEDULER) or next(iter(self.profiles_by_name.values()))
 
     def without_route(self) -> "SimulatedConfig":
-        return self._replace(route=None, notes=[each for each in self.notes if each != _UNROUTED])
+        return self._replace(routes=(), notes=[each for each in self.notes if each != _UNROUTED])
 
-    def profile_name_for(self, pod: Pod, replay: ReplayInput) -> str:
-        if self.route and pod.scheduler_name == DEFAULT_SCHEDULER:
-            rule, to = self.route
-            return to if replay.route_of(pod, [rule]) else DEFAULT_SCHEDULER
-        if pod.scheduler_name in self.profiles_by_name:
+    def serves(self, scheduler_name: str) -> bool:
+        return scheduler_name == DEFAULT_SCHEDULER or scheduler_name in self.profiles_by_name
+
+    def scheduler_name_for(self, pod: Pod, namespace: Labels) -> str:
+        """Return the scheduler name that a new Pod like this Pod would have, after routing."""
+        if not self.routes or pod.scheduler_name != DEFAULT_SCHEDULER:
             return pod.scheduler_name
-        return DEFAULT_SCHEDULER if self.route else next(iter(self.profiles_by_name))
+        targets = dict(self.routes)
+        rule = Routes(targets).match(RoutablePod.like(pod.metadata, pod.spec), namespace)
+        return targets[rule] if rule else DEFAULT_SCHEDULER
+
+    def profile_for(self, pod: Pod, namespace: Labels) -> SimulatedProfile:
+        if profile := self.profiles_by_name.get(self.scheduler_name_for(pod, namespace)):
+            return profile
+        return self.main_profile if self.routes else next(iter(self.profiles_by_name.values()))
 
 
 def default_config(release: Release) -> ValidatedSpec:
@@ -111,20 +128,24 @@ def simulated_config(
     """
     if validated.scheduler.name == KAI:
         raise InputError(f"{name}: {KAI_REFUSAL}")
-    wanted, notes = Release(1, validated.release.minor, validated.release.patch), []
-    binary = SchedulerBinary(custom_binary, wanted) if custom_binary else scheduler_binary(wanted)
+    wanted = Release(1, validated.release.minor, validated.release.patch)
+    binary = given_binary(custom_binary, wanted) if custom_binary else scheduler_binary(wanted)
+    notes, gates, lacking = _about(binary, wanted), dict[str, bool](), list[str]()
     if binary.cause:
-        notes.append(f"There is no binary of {wanted.series}, so {binary.release.series} ran instead: {binary.cause}.")
+        gates, lacking = stand_in_gates(wanted.minor, binary.release.minor, validated.spec.feature_gates)
         validated = _validated_for(name, validated, binary.release.minor)
+    arguments = [each for each in validated.runtime.args if each.startswith("--feature-gates=")]
+    if gates:
+        arguments.append("--feature-gates=" + ",".join(f"{gate}={str(on).lower()}" for gate, on in gates.items()))
     built_in = in_tree(min(binary.release.minor, NEWEST)).keys()
     custom = {each.name for each in validated.spec.custom_plugins} - built_in
     out_of_tree = _used(validated) - built_in
     left_out = out_of_tree - _SELF_CONTAINED - custom
     if custom_binary is None and (needed := sorted(out_of_tree - left_out)):
         raise InputError(f"{name}: kube-scheduler has no {show(needed[0])}; give a build that has it with --binary")
-    profiles, route = _simulated_profiles(validated, left_out, custom), None
+    profiles, routes = _simulated_profiles(validated, left_out, custom), []
     if written := validated.spec.route:
-        route = RouteRule.of(name, written), written.scheduler_name or next(iter(profiles))
+        routes.append((RouteRule.of(name, written), written.scheduler_name or next(iter(profiles))))
         rest = baseline.main_profile if baseline else _default_profile(validated.release)
         profiles[DEFAULT_SCHEDULER] = rest
         notes.append(_UNROUTED)
@@ -132,12 +153,22 @@ def simulated_config(
         name=name,
         profiles_by_name=profiles,
         binary=binary.path,
-        arguments=[each for each in validated.runtime.args if each.startswith("--feature-gates=")],
+        arguments=arguments,
         scheduler=custom_binary.name if custom_binary else f"kube-scheduler {binary.release}",
         notes=[*notes, *_left_out(validated, left_out, custom)],
-        route=route,
+        routes=tuple(routes),
         unasked=tuple(_unasked(validated, left_out)),
+        lacking=tuple(lacking),
     )
+
+
+def _about(binary: SchedulerBinary, wanted: Release) -> list[str]:
+    if binary.is_assumed:
+        return [f"{binary.path.name} --version names no Kubernetes release, so it is taken to be {wanted.series}."]
+    if binary.cause:
+        stood_in = f"{binary.release.series} ran instead of {wanted.series}, with the feature gates of {wanted.series}"
+        return [f"{stood_in}: {binary.cause}."]
+    return []
 
 
 def _default_profile(release: Release) -> SimulatedProfile:
@@ -176,6 +207,7 @@ def _simulated_profile(
     pipeline: Pipeline, left_out: set[str], custom: set[str], percentage_of_nodes: int
 ) -> SimulatedProfile:
     stages = {point: [s for s in pipeline.stages.get(point, ()) if s.plugin not in left_out] for point in _POINTS}
+    stages["reserve"] = [step for step in stages["reserve"] if step.plugin not in _NEVER_RESERVE]
     args = {name: each for name, each in pipeline.args.items() if name not in custom}
     preempts = any(step.plugin == PREEMPTION for step in pipeline.stages.get("postFilter", ()))
     used = {point: each for point, each in stages.items() if each}

@@ -4,16 +4,18 @@ A binding is not echoed: the scheduler counts an assumed Pod as a bound one, and
 """
 
 import asyncio
-import json
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from aiohttp import web
 
 from schedop.gojson.values import Object, dig, list_at
+from schedop.problems.errors import InputError
+from schedop.snapshot.kinds import ObjectKind
 
 _JSON = "application/json"
 
@@ -30,7 +32,8 @@ class FakeApiServer:
 
         `lists` is keyed by plural. `extender` maps each verb to a function that answers in JSON.
         """
-        self._lists, self._extender = lists, extender
+        self._extender = extender
+        self._lists = {plural: _list_of(items) for plural, items in lists.items()}
         self.size = len(lists.get("nodes", ())) + len(lists.get("pods", ()))
         self._events: defaultdict[str, asyncio.Queue[bytes]] = defaultdict(asyncio.Queue)
         self.attempts: asyncio.Queue[Attempt] = asyncio.Queue()
@@ -54,10 +57,10 @@ class FakeApiServer:
                 handler.cancel()
             await runner.cleanup()
 
-    def announce(self, event_type: str, body: Object, kind: str = "Pod") -> None:
-        """Send a watch event for a Pod or a Node."""
-        event = {"type": event_type, "object": body | {"apiVersion": "v1", "kind": kind}}
-        self._events[f"{kind.lower()}s"].put_nowait(json.dumps(event).encode() + b"\n")
+    def announce(self, kind: ObjectKind[Any], event_type: str, body: Object) -> None:
+        """Send a watch event."""
+        event = {"type": event_type, "object": body | {"apiVersion": kind.api_version, "kind": kind.name}}
+        self._events[kind.plural].put_nowait(_encoded(event) + b"\n")
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if handler := asyncio.current_task():
@@ -68,14 +71,14 @@ class FakeApiServer:
             return web.Response(status=404)
         match request.method, path:
             case "POST", ["extender", verb]:
-                return _answer(self._extender[verb](await _body(request)))
+                return _answer(self._extender[verb](await _body(request)).encode())
             case "POST", ["api", "v1", "namespaces", _, "pods", pod, "binding"]:
                 self.attempts.put_nowait(Attempt(pod, dig(await _body(request), "target", "name")))
-                return _answer("{}")
+                return _answer(b"{}")
             case "PATCH", ["api", "v1", "namespaces", _, "pods", pod, "status"]:
                 for stated in list_at(await _body(request), "status", "conditions"):
                     self.attempts.put_nowait(Attempt(pod, None, stated.get("message", "")))
-                return _answer("{}")
+                return _answer(b"{}")
             case "POST", [*_, "events"]:
                 await asyncio.Event().wait()  # The scheduler sends one Event at a time, and now drops the rest.
             case "GET", ["api", "v1", plural] | ["apis", _, _, plural]:
@@ -86,7 +89,7 @@ class FakeApiServer:
         if "sendInitialEvents" in request.query:  # It then lists, which keeps our order.
             return web.Response(status=422)
         if "watch" not in request.query:
-            return _answer(json.dumps({"metadata": {"resourceVersion": "1"}, "items": self._lists.get(plural, [])}))
+            return _answer(self._lists.get(plural) or _list_of([]))
         response = web.StreamResponse(headers={"Content-Type": _JSON})
         events = self._events[plural]
         with suppress(ConnectionError):  # The scheduler is killed once the run is over.
@@ -98,9 +101,20 @@ class FakeApiServer:
 
 
 async def _body(request: web.BaseRequest) -> Object:
-    body: Object = json.loads(await request.content.read())
+    body: Object = msgspec.json.decode(await request.content.read())
     return body
 
 
-def _answer(text: str) -> web.Response:
-    return web.Response(body=text.encode(), content_type=_JSON)
+def _list_of(items: list[Object]) -> bytes:
+    return _encoded({"metadata": {"resourceVersion": "1"}, "items": items})
+
+
+def _encoded(value: Object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        raise InputError("the input has a text with half of a surrogate pair, which is no Unicode") from None
+
+
+def _answer(content: bytes) -> web.Response:
+    return web.Response(body=content, content_type=_JSON)

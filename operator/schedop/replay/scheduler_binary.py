@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from schedop.controlplane import binaries
 from schedop.controlplane.downloads import UnreachableError
 from schedop.problems.errors import ControlPlaneError
 from schedop.schedulers.release import Release
-from schedop.schedulers.table import kubernetes_releases
+from schedop.schedulers.table import OLDEST, kubernetes_releases
 
 
 class SchedulerBinary(NamedTuple):
@@ -19,6 +20,8 @@ class SchedulerBinary(NamedTuple):
     release: Release
     # Why the binary is of another minor than was asked for.
     cause: str = ""
+    # Whether the binary names no release, so that it is taken to be of the release that was asked for.
+    is_assumed: bool = False
 
 
 class Source(NamedTuple):
@@ -52,7 +55,7 @@ def scheduler_binary(wanted: Release) -> SchedulerBinary:
             continue
         try:
             path = source.fetch()
-            release = _reported_release(path) if source.is_official else source.release
+            release = _release_of_download(path) if source.is_official else source.release
         except ControlPlaneError as failure:
             failures.append(str(failure))
             if isinstance(failure, UnreachableError) or not source.is_official:
@@ -66,16 +69,36 @@ def scheduler_binary(wanted: Release) -> SchedulerBinary:
     raise ControlPlaneError(f"no kube-scheduler can be had: {failures[0]}; {advice}")
 
 
-def _reported_release(path: Path) -> Release:
-    """Ask a downloaded binary for its release, because a config suits one release and a mirror may serve another."""
+@cache
+def given_binary(path: Path, wanted: Release) -> SchedulerBinary:
+    """Describe the user's own binary. A build of scheduler-plugins calls itself v0.34 for Kubernetes 1.34."""
+    release = _reported_release(path)
+    if release is None or release.minor < OLDEST:
+        return SchedulerBinary(path, wanted, is_assumed=True)
+    cause = "" if release.minor == wanted.minor else "--binary names it"
+    return SchedulerBinary(path, Release(1, release.minor, release.patch), cause)
+
+
+def _release_of_download(path: Path) -> Release:
+    """Ask a download for its release, as a mirror may serve another. A file that cannot answer leaves the cache."""
     try:
-        printed = subprocess.check_output([path, "--version"], text=True, errors="replace", timeout=60)
-    except (OSError, subprocess.SubprocessError) as failure:
-        raise ControlPlaneError(f"cannot run {path}: {failure}") from failure
-    release = Release.parse(printed.strip().removeprefix("Kubernetes "))
-    if release is None:
+        if release := _reported_release(path):
+            return release
         raise ControlPlaneError(f"{path} --version names no Kubernetes release")
-    return release
+    except ControlPlaneError:
+        with suppress(OSError):
+            path.unlink()
+        raise
+
+
+def _reported_release(path: Path) -> Release | None:
+    try:
+        done = subprocess.run(
+            [path, "--version"], capture_output=True, text=True, errors="replace", timeout=60, check=False
+        )
+    except (OSError, subprocess.SubprocessError) as failure:
+        raise ControlPlaneError(f"cannot run {path}: {getattr(failure, 'strerror', None) or failure}") from failure
+    return Release.parse(done.stdout.strip().removeprefix("Kubernetes "))
 
 
 def sources_for(wanted: Release) -> Iterator[Source]:

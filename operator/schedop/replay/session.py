@@ -5,7 +5,7 @@ import json
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from schedop.controlplane import processes
@@ -13,11 +13,10 @@ from schedop.gojson.values import Object
 from schedop.problems.errors import InputError
 from schedop.replay.config import SimulatedConfig
 from schedop.replay.fake_api_server import Attempt, FakeApiServer
-from schedop.replay.replay_input import ReplayInput
 from schedop.schedulers.crash_logs import last_error
 from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
 
-_SILENT_SECONDS = 120
+SILENT_SECONDS = 120
 # Collecting seldom saves a sixth of the CPU. For a large cluster, the limit makes it collect sooner.
 _GO_SETTINGS = {"GOMAXPROCS": "1", "GOGC": "400"}
 _LEAST_MEMORY_MIB, _KIB_FOR_AN_OBJECT = 400, 35
@@ -28,28 +27,19 @@ class Session:
         self._name, self._api_server, self._process, self.log = name, api_server, process, log
 
     async def next_attempt(self) -> Attempt:
-        for _ in range(_SILENT_SECONDS * 2):
+        if not self._api_server.attempts.empty():
+            return self._api_server.attempts.get_nowait()
+        for _ in range(SILENT_SECONDS * 2):
             try:
                 async with asyncio.timeout(0.5):
                     return await self._api_server.attempts.get()
             except TimeoutError:
                 if self._process.poll() is not None:
-                    raise self._failure(f"exited with code {self._process.returncode}") from None
-        raise self._failure(f"gave no answer for {_SILENT_SECONDS} seconds")
+                    raise self.failure(f"exited with code {self._process.returncode}") from None
+        raise self.failure(f"gave no answer for {SILENT_SECONDS} seconds")
 
-    def _failure(self, what: str) -> InputError:
+    def failure(self, what: str) -> InputError:
         return InputError(f"{self._name}: the scheduler {what}: {last_error(processes.tail(self.log))}")
-
-
-def lists_of(replay: ReplayInput, waiting: list[Object]) -> dict[str, list[Object]]:
-    """Return the objects that the scheduler lists. Waiting Pods in this list are all queued before any Pod is tried."""
-    present = {node.name for node in replay.nodes}
-    staying = [
-        pod.as_object(f"staying-{number}", f"staying-{number}", "none", pod.node)
-        for number, pod in enumerate(replay.staying)
-        if pod.node in present
-    ]
-    return replay.others | {"nodes": [node.body for node in replay.nodes], "pods": [*staying, *waiting]}
 
 
 @asynccontextmanager
@@ -57,28 +47,31 @@ async def session(
     simulated: SimulatedConfig,
     api_server: FakeApiServer,
     profiles: list[Object],
-    verbs: Object,
+    extenders: list[Object],
     flags: Sequence[str] = (),
 ) -> AsyncIterator[Session]:
-    async with api_server.serving() as url:
-        with tempfile.TemporaryDirectory(prefix="schedop-simulation-") as folder:
+    async with api_server.serving() as url, AsyncExitStack() as stack:
+        try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="schedop-simulation-"))
             kubeconfig, config, log = (Path(folder, name) for name in ("kubeconfig", "config.json", "scheduler.log"))
             kubeconfig.write_text(json.dumps(_kubeconfig(url)))
-            config.write_text(json.dumps(_config(kubeconfig, profiles, [extender_at(url) | verbs])))
-            command = [str(simulated.binary), f"--config={config}", "--secure-port=0", *simulated.arguments, *flags]
-            memory = {"GOMEMLIMIT": f"{_LEAST_MEMORY_MIB + api_server.size * _KIB_FOR_AN_OBJECT // 1024}MiB"}
-            try:
-                process = processes.spawn(command, log, _GO_SETTINGS | memory)
-            except OSError as failure:
-                raise InputError(f"cannot start {simulated.binary}: {failure.strerror}") from failure
-            try:
-                yield Session(simulated.name, api_server, process, log)
-            finally:
-                processes.stop(process)
+            config.write_text(
+                json.dumps(_config(kubeconfig, profiles, [extender_at(url) | each for each in extenders]))
+            )
+        except OSError as failure:
+            raise InputError(f"cannot write the scheduler's temporary files: {failure.strerror}") from failure
+        command = [str(simulated.binary), f"--config={config}", "--secure-port=0", *simulated.arguments, *flags]
+        memory = {"GOMEMLIMIT": f"{_LEAST_MEMORY_MIB + api_server.size * _KIB_FOR_AN_OBJECT // 1024}MiB"}
+        try:
+            process = processes.spawn(command, log, _GO_SETTINGS | memory)
+        except OSError as failure:
+            raise InputError(f"cannot start {simulated.binary}: {failure.strerror}") from failure
+        stack.callback(processes.stop, process)
+        yield Session(simulated.name, api_server, process, log)
 
 
 def extender_at(url: str) -> Object:
-    return {"urlPrefix": f"{url}/extender", "nodeCacheCapable": True, "httpTimeout": f"{_SILENT_SECONDS}s"}
+    return {"urlPrefix": f"{url}/extender", "nodeCacheCapable": True, "httpTimeout": f"{SILENT_SECONDS}s"}
 
 
 def _kubeconfig(url: str) -> Object:

@@ -2,13 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from schedop.api import names
 from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.api.route import Route
-from schedop.gojson.values import Object, list_at, map_at
+from schedop.gojson.values import list_at, map_at
 from schedop.pods.outline import GANG_LABELS
 from schedop.pods.workloads import controller_of, workload_of
 from schedop.problems.codes import Code
@@ -49,7 +49,7 @@ class RoutablePod(NamedTuple):
     exemption: str | None
 
     @classmethod
-    def of(cls, metadata: Object, spec: Object, device_resources: Collection[str] = ()) -> Self:
+    def of(cls, metadata: Mapping[str, Any], spec: Mapping[str, Any], device_resources: Collection[str] = ()) -> Self:
         """Describe a Pod for routing. `metadata` must have the namespace. DeviceClasses back the `device_resources`."""
         bucket = int.from_bytes(hashlib.sha256(_group_of(metadata).encode(errors="replace")).digest()[:8]) % 100
         return cls(
@@ -57,12 +57,12 @@ class RoutablePod(NamedTuple):
         )
 
     @classmethod
-    def like(cls, metadata: Object, spec: Object, device_resources: Collection[str] = ()) -> Self:
+    def like(cls, metadata: Mapping[str, Any], spec: Mapping[str, Any], device_resources: Collection[str] = ()) -> Self:
         """Describe the next Pod that a running Pod's workload would create."""
-        return cls.of(metadata, spec | {"nodeName": None}, device_resources)
+        return cls.of(metadata, {**spec, "nodeName": None}, device_resources)
 
 
-def _group_of(metadata: Object) -> str:
+def _group_of(metadata: Mapping[str, Any]) -> str:
     """Return a name that is the same for all the Pods that must get one scheduler."""
     namespace, labels = metadata["namespace"], map_at(metadata, "labels")
     if label := next((each for each in _GROUP_LABELS if labels.get(each)), None):
@@ -71,12 +71,12 @@ def _group_of(metadata: Object) -> str:
     return _SCHEDULED_JOB.sub(r"\1", workload_of(metadata) or alone)
 
 
-def backed_resource(device_class: Object) -> str:
+def backed_resource(device_class: Mapping[str, Any]) -> str:
     """Return the extended resource, such as nvidia.com/gpu, that a DeviceClass backs, or an empty text."""
     return str(map_at(device_class, "spec").get("extendedResourceName") or "")
 
 
-def claims_a_device(spec: Object, device_resources: Collection[str] = ()) -> bool:
+def claims_a_device(spec: Mapping[str, Any], device_resources: Collection[str] = ()) -> bool:
     containers = [*list_at(spec, "containers"), *list_at(spec, "initContainers")]
     asked = (name for each in containers for part in ("requests", "limits") for name in map_at(each, "resources", part))
     return bool(spec.get(DEVICE_CLAIM_FIELD)) or any(
@@ -84,7 +84,7 @@ def claims_a_device(spec: Object, device_resources: Collection[str] = ()) -> boo
     )
 
 
-def _exemption(metadata: Object, spec: Object, device_resources: Collection[str]) -> str | None:
+def _exemption(metadata: Mapping[str, Any], spec: Mapping[str, Any], device_resources: Collection[str]) -> str | None:
     namespace = metadata["namespace"]
     exemptions = {
         "it names a scheduler": (spec.get("schedulerName") or DEFAULT_SCHEDULER) not in names.DEFAULT_SCHEDULERS,

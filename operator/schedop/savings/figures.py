@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from schedop.pods.requests import Amounts
-from schedop.replay.replay_input import ReplayInput
+from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.objects import Node, Pod, gpus_in
+from schedop.snapshot.workloads import JOBS
 
 Placements = Mapping[str, str | None]
 # By instance type: one hourly price, or a price for each capacity type.
@@ -94,9 +95,9 @@ def _spreads(replay: ReplayInput, placed: list[tuple[Pod, str]]) -> dict[str, Sp
     for pod, node in placed:
         nodes_of[pod.workload].append(replay.all_nodes[node])
     spreads = {}
-    for workload in sorted({pod.workload for pod in replay.replayed if pod.workload}):
+    for workload in sorted({pod.workload for pod in replay.replayed if pod.workload and pod.workload_kind not in JOBS}):
         nodes = nodes_of[workload]
-        if len(nodes) > 1 and "/Job/" not in workload:
+        if len(nodes) > 1:
             names, zones = {node.name for node in nodes}, {node.zone for node in nodes}
             spreads[workload] = Spread(len(nodes), len(names), len(zones))
     return spreads

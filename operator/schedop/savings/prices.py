@@ -5,8 +5,8 @@ from typing import Any
 from schedop.files.sources import read_all
 from schedop.problems.errors import InputError
 from schedop.problems.text import show, some
-from schedop.replay.replay_input import ReplayInput
 from schedop.savings.figures import Prices
+from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.objects import INSTANCE_TYPE, ON_DEMAND, SPOT, Node
 
 _HIGHEST = 1e12

@@ -1,27 +1,25 @@
 """A snapshot made ready for a replay: which nodes take part, which Pods stay, and which are placed anew."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from schedop.api.names import DEFAULT_SCHEDULER, GKE_SCHEDULER
-from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.pods.workloads import controller_of
 from schedop.problems.errors import InputError
-from schedop.problems.text import show, some
-from schedop.routing.rules import RoutablePod, RouteRule, Routes
-from schedop.routing.selectors import Labels, Selector
-from schedop.snapshot.fields.storage import BIND_COMPLETED
-from schedop.snapshot.kinds import SCHEMAS
+from schedop.problems.text import some
+from schedop.replay.state import ClusterState
+from schedop.routing.selectors import Selector
+from schedop.snapshot import kinds
+from schedop.snapshot.contents import nodes_of, pods_of
 from schedop.snapshot.mobility import held_nodes, why_it_stays
+from schedop.snapshot.naming import nodes_named
 from schedop.snapshot.objects import Node, Pod
 from schedop.snapshot.snapshot import Snapshot
+from schedop.snapshot.volumes import volume_name
 
 _CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
-# Without this, the scheduler takes a claim for one that is still being bound.
-BOUND = {"annotations": {BIND_COMPLETED: "yes"}}
-# What the scheduler gets beside nodes, Pods, namespaces and claims.
-_OTHER_KINDS = (*_CONTROLLERS, "Service", "PersistentVolume", "CSINode")
+_READ_KINDS = ("Node", "Pod", "PersistentVolumeClaim", "PersistentVolume", "CSINode", "Service", *_CONTROLLERS)
 _SKIPPED_SHOWN = 5
 
 
@@ -34,8 +32,8 @@ class Scope(NamedTuple):
     scheduler_names: Collection[str] = (DEFAULT_SCHEDULER,)
 
     def covers(self, pod: Pod) -> bool:
-        is_in_namespace = not self.namespaces or pod.metadata["namespace"] in self.namespaces
-        return is_in_namespace and (self.selector is None or self.selector.matches(pod.metadata.get("labels") or {}))
+        is_in_namespace = not self.namespaces or pod.namespace in self.namespaces
+        return is_in_namespace and (self.selector is None or self.selector.matches(pod.labels))
 
 
 class ReplayInput(NamedTuple):
@@ -46,18 +44,22 @@ class ReplayInput(NamedTuple):
     staying: list[Pod]
     # In the order in which they are placed.
     replayed: list[Pod]
-    # The other kinds, by their plurals.
-    others: dict[str, list[Object]]
     notes: list[str]
-    namespace_labels: dict[str, Labels]
     # The nodes that never count as saved, each with a sentence that says why.
     held: dict[str, str]
     snapshot: Snapshot
 
-    def route_of(self, pod: Pod, rules: Iterable[RouteRule]) -> RouteRule | None:
-        """Return the rule that would take a new Pod like this Pod."""
-        applicant = RoutablePod.like(pod.metadata, pod.spec)
-        return Routes(rules).match(applicant, self.namespace_labels[applicant.namespace])
+    def state(self, *, keeps_places: bool) -> ClusterState:
+        """Return a cluster of these nodes and Pods. Unless it keeps their places, the replayed Pods have no node."""
+        present = {node.name for node in self.nodes}
+        replayed = [
+            pod
+            if keeps_places and pod.node in present
+            else pod._replace(node=None, is_ready=False, nominated_node=None)
+            for pod in self.replayed
+        ]
+        staying = [pod for pod in self.staying if pod.node in present]
+        return ClusterState(self.snapshot, self.nodes, [*staying, *replayed], counts_pods=True)
 
 
 def input_for_scope(snapshot: Snapshot, scope: Scope) -> ReplayInput:
@@ -95,54 +97,17 @@ def _on_absent_nodes(pods: list[Pod], nodes: dict[str, Node]) -> Iterator[str]:
 
 
 def _staged(snapshot: Snapshot, nodes: dict[str, Node], pods: list[Pod], keys: set[str]) -> ReplayInput:
-    volumes = snapshot.objects.get("PersistentVolume", {})
-    claims = {
-        key: claim | {"metadata": claim["metadata"] | BOUND}
-        for key, claim in snapshot.objects.get("PersistentVolumeClaim", {}).items()
-        if ("", dig(claim, "spec", "volumeName")) in volumes
-    }
     chosen = sorted((pod for pod in pods if pod.key in keys), key=_place_in_line)
-    replayed = [_with_known_volumes(pod, claims) for pod in chosen]
-    staying = [_with_known_volumes(pod, claims) for pod in pods if pod.node and pod.key not in keys]
-    others = {SCHEMAS[kind].kind.plural: snapshot.of(kind) for kind in _OTHER_KINDS}
-    others |= {"persistentvolumeclaims": list(claims.values()), "namespaces": namespaces_of(snapshot, pods)}
-    labels: dict[str, Labels] = {n["metadata"]["name"]: map_at(n, "metadata", "labels") for n in others["namespaces"]}
+    replayed = [_with_known_volumes(pod, snapshot) for pod in chosen]
+    staying = [pod for pod in pods if pod.node and pod.key not in keys]
     notes = list(_gaps(snapshot, chosen))
     if stripped := [old for old, new in zip(chosen, replayed, strict=True) if old is not new]:
         notes.append(f"Volumes of {_count(stripped)} were ignored: they are ephemeral, unbound or not in the input.")
-    return ReplayInput(nodes, list(nodes.values()), staying, replayed, others, notes, labels, {}, snapshot)
-
-
-def pods_of(snapshot: Snapshot) -> list[Pod]:
-    """Return the snapshot's Pods, except those that have ended."""
-    priorities = {each["metadata"]["name"]: each["value"] for each in snapshot.of("PriorityClass")}
-    running = (each for each in snapshot.of("Pod") if dig(each, "status", "phase") not in ("Succeeded", "Failed"))
-    pods = (Pod.of(each, priorities) for each in running)
-    return [pod._replace(is_pinned=True) if _owner_names_a_node(snapshot, pod) else pod for pod in pods]
-
-
-def _owner_names_a_node(snapshot: Snapshot, pod: Pod) -> bool:
-    owner = controller_of(pod.metadata)
-    found = snapshot.find(owner.get("kind", ""), owner.get("name", ""), pod.namespace)
-    return bool(dig(found, "spec", "template", "spec", "nodeName"))
-
-
-def nodes_of(snapshot: Snapshot) -> dict[str, Node]:
-    if not snapshot.of("Node"):
-        advice = "a dump needs at least `kubectl get nodes,pods,replicasets -A -o json`"
-        cause = next((str(each) for each in snapshot.skipped if each.kind == "Node"), advice)
-        raise InputError(f"there is no Node; {cause}")
-    return {node.name: node for node in sorted(map(Node.of, snapshot.of("Node")), key=lambda node: node.name)}
+    return ReplayInput(nodes, list(nodes.values()), staying, replayed, notes, {}, snapshot)
 
 
 def _removed(nodes: dict[str, Node], texts: Sequence[str]) -> set[str]:
-    removed = set()
-    for text in texts:
-        selector = None if text in nodes else Selector.parse(text)
-        chosen = {name for name, node in nodes.items() if selector.matches(node.labels)} if selector else {text}
-        if not chosen:
-            raise InputError(f"--without-nodes {show(text)} matches no node")
-        removed |= chosen
+    removed = {node.name for text in texts for node in nodes_named(text, nodes, "--without-nodes")}
     if len(removed) == len(nodes):
         raise InputError("--without-nodes leaves no node")
     return removed
@@ -153,30 +118,25 @@ def _place_in_line(pod: Pod) -> tuple[int, str]:
     return -pod.priority, pod.metadata.get("creationTimestamp") or ""
 
 
-def _with_known_volumes(pod: Pod, claims: dict[tuple[str, str], Object]) -> Pod:
-    def is_known(volume: Object) -> bool:
-        claim = dig(volume, "persistentVolumeClaim", "claimName")
-        return volume.get("ephemeral") is None and (claim is None or (pod.metadata["namespace"], claim) in claims)
-
-    volumes = list_at(pod.spec, "volumes")
-    return (
-        pod if all(map(is_known, volumes)) else pod._replace(spec=pod.spec | {"volumes": [*filter(is_known, volumes)]})
-    )
-
-
-def namespaces_of(snapshot: Snapshot, pods: list[Pod]) -> list[Object]:
-    known = snapshot.objects.get("Namespace", {})
-    missing = sorted({pod.metadata["namespace"] for pod in pods} - {name for _, name in known})
-    return [
-        *known.values(),
-        *({"metadata": {"name": n, "labels": {"kubernetes.io/metadata.name": n}}} for n in missing),
-    ]
+def _with_known_volumes(pod: Pod, snapshot: Snapshot) -> Pod:
+    """Return a Pod without the volumes that are not bound to a known place."""
+    unknown = set()
+    for index, name in pod.claims():
+        claim = snapshot.find(kinds.CLAIM, name, pod.namespace)
+        if (
+            "ephemeral" in pod.spec["volumes"][index]
+            or not claim
+            or not snapshot.find(kinds.VOLUME, volume_name(claim))
+        ):
+            unknown.add(index)
+    if not unknown:
+        return pod
+    volumes = [each for index, each in enumerate(pod.spec["volumes"]) if index not in unknown]
+    return pod._replace(spec=pod.spec | {"volumes": volumes})
 
 
 def _malformed(snapshot: Snapshot) -> Iterator[str]:
-    skipped = [
-        each for each in snapshot.skipped if each.kind in ("Node", "Pod", "PersistentVolumeClaim", *_OTHER_KINDS)
-    ]
+    skipped = [each for each in snapshot.skipped if each.kind in _READ_KINDS]
     yield from map(str, skipped[:_SKIPPED_SHOWN])
     if rest := skipped[_SKIPPED_SHOWN:]:
         yield f"{len(rest)} more malformed objects were left out."
@@ -187,7 +147,7 @@ def _gaps(snapshot: Snapshot, pods: list[Pod]) -> Iterator[str]:
     yield from _malformed(snapshot)
     for kind, count in _missing_owners(snapshot, pods).items():
         yield f"The input lacks the {kind}s of {count} Pods, so default spreading is off for those Pods."
-    has_claims = any(dig(volume, "persistentVolumeClaim") for pod in pods for volume in list_at(pod.spec, "volumes"))
+    has_claims = any(name for pod in pods for _, name in pod.claims())
     needs_classes = any(pod.spec.get("priorityClassName") and not pod.priority for pod in pods)
     for kind, matters, effect in (
         ("Service", True, "a Pod that only a Service selects is not spread by default"),
@@ -201,7 +161,7 @@ def _gaps(snapshot: Snapshot, pods: list[Pod]) -> Iterator[str]:
             yield f"The input lacks the kind {kind}, so {effect}."
     if any(pod.spec.get("schedulerName") == GKE_SCHEDULER for pod in pods):
         yield "GKE's scheduler packs Pods in this cluster, unlike upstream's default config; see --baseline."
-    if snapshot.is_old:
+    if snapshot.fields == 1:
         yield "An earlier schedop saved the snapshot, so it does not show the Pods that were given their nodes."
 
 
@@ -213,6 +173,19 @@ def _missing_owners(snapshot: Snapshot, pods: list[Pod]) -> Counter[str]:
         if kind in _CONTROLLERS and key not in snapshot.objects.get(kind, {}):
             missing[kind] += 1
     return missing
+
+
+def missing_facts(snapshot: Snapshot) -> list[str]:
+    """Describe what the input lacks about evictions and rollouts."""
+    effects = {
+        "PodDisruptionBudget": "no budget blocks an eviction",
+        "Deployment": "every rollout has the default maxSurge and maxUnavailable",
+    }
+    notes = [
+        f"The input lacks the kind {kind}, so {text}." for kind, text in effects.items() if kind not in snapshot.objects
+    ]
+    old = "An earlier schedop saved the snapshot, so it does not show local volumes or annotations against eviction."
+    return [*notes, old] if snapshot.fields == 1 else notes
 
 
 def _count(pods: list[Pod]) -> str:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from schedop.gojson.values import list_at
 from schedop.problems.text import counted
 from schedop.replay.config import SimulatedConfig
-from schedop.replay.replay_input import ReplayInput
-from schedop.savings.changing.reach import missing_facts
 from schedop.savings.figures import TITLES, Placements, Prices, Range, RunMetrics, current_metrics, metrics_of
 from schedop.savings.over_time.run import ABOUT_THE_MODEL, OverTime
 from schedop.savings.over_time.saving import Saving
+from schedop.savings.replay_input import ReplayInput, missing_facts
 from schedop.savings.runs import Job, Run, replay_all
+from schedop.snapshot.partial import limited_scope, may_lack_pods
 
 NOTHING_MOVES = (
     "Running Pods do not move by themselves. A single replay shows the nodes in use once every Pod has been recreated. "
@@ -20,6 +20,10 @@ NOTHING_MOVES = (
 )
 _NOT_SIMULATED = "Preemption, extenders and live load metrics are not simulated."
 _NO_AUTOSCALER = "--autoscaler says what a config saves beside an autoscaler."
+_GONE_FOR_GOOD = (
+    "This is no outage: the nodes are gone for good, and all Pods are placed anew. "
+    "For the loss of a zone or a node, use `schedop what-if --lose`."
+)
 _GPU_FIGURES = ("gpus", "idleGpus")
 
 
@@ -88,10 +92,11 @@ class Report(NamedTuple):
 
     @property
     def left_out(self) -> list[str]:
+        gone = [_GONE_FOR_GOOD] if len(self.replay.nodes) < len(self.replay.all_nodes) else []
         about_time = (
             [ABOUT_THE_MODEL, *missing_facts(self.replay.snapshot)] if self.default.over_time else [_NO_AUTOSCALER]
         )
-        return [NOTHING_MOVES, *about_time, _NOT_SIMULATED, *self.replay.notes]
+        return [*gone, NOTHING_MOVES, *about_time, _NOT_SIMULATED, *self.replay.notes]
 
     def with_days(self, days: list[OverTime]) -> "Report":
         """Add the runs over time of the default config and of each other config."""
@@ -102,6 +107,8 @@ class Report(NamedTuple):
         """Describe what a result saves beside an autoscaler, if that was simulated."""
         if result is self.default or result.over_time is None or self.default.over_time is None:
             return None
+        if may_lack_pods(self.replay.snapshot):
+            return None
         return Saving.of(result.over_time, self.default.over_time, has_prices="cost" in self.figures).sentence(
             "this config"
         )
@@ -111,7 +118,10 @@ class Report(NamedTuple):
         seeds = f"seeds {self.seeds[0]} to {self.seeds[-1]}" if self.seeds[1:] else f"seed {self.seeds[0]} alone"
         schedulers = " and ".join(dict.fromkeys(each.scheduler for each in self.columns[1:]))
         pods, nodes = counted(len(self.replay.replayed), "Pod"), counted(len(self.replay.nodes), "node")
-        return f"{pods} replayed on {nodes} by {schedulers}, with {seeds}"
+        if gone := len(self.replay.all_nodes) - len(self.replay.nodes):
+            nodes += f", without {gone:,} that {'is' if gone == 1 else 'are'} gone for good,"
+        replayed = f"{pods} replayed on {nodes} by {schedulers}, with {seeds}"
+        return " ".join([*limited_scope(self.replay.snapshot), replayed])
 
     def comparison(self, result: Result) -> str:
         """Describe how a result differs from the default config.

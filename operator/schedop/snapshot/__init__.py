@@ -1,1 +1,1 @@
-"""A cluster as far as scheduling depends on it: read, saved, and prepared for a replay."""
+"""A cluster as far as scheduling depends on it: read, saved, and described by types."""

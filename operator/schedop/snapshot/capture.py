@@ -9,7 +9,7 @@ from schedop.kubeclient.client import ApiError, Client
 from schedop.live import timeline
 from schedop.live.reading import read_profile
 from schedop.schedulers.release import served_release
-from schedop.snapshot.kinds import SCHEMAS
+from schedop.snapshot.kinds import KINDS
 from schedop.snapshot.snapshot import LIMITS, Snapshot, check_size
 from schedop.state import kinds, parsing
 
@@ -20,17 +20,18 @@ _PAGE_SIZE = "500"
 async def capture(client: Client) -> Snapshot:
     """Read every kind that the user may list and that the cluster serves. Nodes and Pods are a must."""
     snapshot = Snapshot(served_release(await client.find("/version") or {}), is_whole=True)
-    reads = [*(_add_all(client, name, snapshot) for name in SCHEMAS), _add_profiles(client, snapshot)]
+    snapshot.default_namespace = client.namespace
+    reads = [*(_add_all(client, name, snapshot) for name in KINDS), _add_profiles(client, snapshot)]
     for outcome in await asyncio.gather(*reads, return_exceptions=True):
         if outcome:
             raise outcome
-    snapshot.objects = {name: snapshot.objects[name] for name in SCHEMAS if name in snapshot.objects}
+    snapshot.objects = {name: snapshot.objects[name] for name in KINDS if name in snapshot.objects}
     return snapshot
 
 
 async def _add_all(client: Client, name: str, snapshot: Snapshot) -> None:
     try:
-        async for page in client.pages(SCHEMAS[name].kind, limit=_PAGE_SIZE):
+        async for page in client.pages(KINDS[name].resource, limit=_PAGE_SIZE):
             check_size(name, len(page["items"]) + (dig(page, "metadata", "remainingItemCount") or 0))
             for item in page["items"]:
                 snapshot.add(name, item)

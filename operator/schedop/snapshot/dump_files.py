@@ -1,15 +1,17 @@
 """The files of a dump, which may be one file, a folder or an archive. Nothing is unpacked to disk."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
 import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, Any, NamedTuple
 
 from schedop.problems.errors import InputError
 
@@ -19,6 +21,8 @@ MAX_EXPANDED_BYTES = 2**33
 MAX_RATIO, _ALWAYS_ALLOWED_BYTES = 300, 2**26
 _SUFFIXES = (".json", ".yaml", ".yml")
 _TAR_BLOCK = 512
+# tarfile would detect these too, but a compressed file need not be a tar.
+_COMPRESSIONS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open, b"BZh": bz2.open}
 
 
 class DumpFile(NamedTuple):
@@ -49,7 +53,16 @@ def files_in(path: str) -> Iterator[DumpFile]:
         else:
             with open(path, "rb") as stream:
                 yield from _files_in_stream(stream if stream.seekable() else io.BytesIO(_read(stream)))
-    except (OSError, ValueError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as failure:
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        RuntimeError,
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+    ) as failure:
         raise InputError(f"cannot be read: {getattr(failure, 'strerror', None) or failure}") from None
 
 
@@ -66,9 +79,9 @@ def _files_in_stream(stream: IO[bytes]) -> Iterator[DumpFile]:
     start, allowance = _start_of(stream), _Allowance(size)
     if start.startswith(b"PK\x03\x04"):
         yield from _files_in_zip(stream, allowance)
-    elif start.startswith(b"\x1f\x8b"):
-        with gzip.GzipFile(fileobj=stream) as expanded:
-            yield from _files_in_tar_or_text(cast(IO[bytes], expanded), allowance)
+    elif expand := next((each for magic, each in _COMPRESSIONS.items() if start.startswith(magic)), None):
+        with expand(stream) as expanded:
+            yield from _files_in_tar_or_text(expanded, allowance)
     else:
         if not _is_tar(start):
             _check_file_size(size)

@@ -14,7 +14,7 @@ from schedop.problems.errors import InputError
 from schedop.problems.problem import FieldPath
 from schedop.schedulers.release import Release
 from schedop.snapshot.dump_files import DumpFile, files_in
-from schedop.snapshot.kinds import SCHEMAS
+from schedop.snapshot.kinds import KINDS
 from schedop.snapshot.snapshot import FORMAT, Skipped, Snapshot, check_size
 
 # YAML takes twenty times as long to read as JSON, and as much more memory.
@@ -22,8 +22,10 @@ MAX_YAML_BYTES = 64 * 2**20
 # What `kubectl cluster-info dump` prints between its lists. The logs of a dump that was cut off have no end.
 _LOGS = re.compile(r"(?ms)^==== START logs for container .*?(?:==== END logs for container [^\n]*|\Z)")
 _LAST_LINE = re.compile(r"(?m)^Cluster info dumped to .*")
+# Files that `cat` has joined each keep their own.
+_BYTE_ORDER_MARK = "\ufeff"
 _SPACE = re.compile(r"\s*")
-_KINDS_BY_WORD = {word: kind for kind, schema in SCHEMAS.items() for word in (kind.lower(), schema.kind.plural)}
+_KINDS_BY_WORD = {word: kind for kind, each in KINDS.items() for word in (kind.lower(), each.plural)}
 _KINDS_BY_WORD |= {"pvcs": "PersistentVolumeClaim", "pvs": "PersistentVolume"}
 
 
@@ -60,17 +62,24 @@ def _add_file(snapshot: Snapshot, file: DumpFile) -> int:
     for kind, each in found:
         if each is not None:
             snapshot.add(kind, each)
-        elif kind in SCHEMAS:
+        elif kind in KINDS:
             snapshot.objects.setdefault(kind, {})
+    snapshot.is_bundle |= any(kind == "Pod" for kind, _ in found) and _is_from_a_bundle(file, documents)
     if about := map_at(documents, 0, "schedop"):
         _add_header(snapshot, about)
     return len(found)
 
 
+def _is_from_a_bundle(file: DumpFile, documents: list[Any]) -> bool:
+    """Return whether a tool listed the Pods namespace by namespace. `kubectl get` prints one List instead."""
+    kinds = [dig(each, "kind") for each in documents]
+    return "PodList" in kinds or (bool(file.member) and "List" not in kinds)
+
+
 def _documents(content: bytes) -> list[Any]:
     text = content.decode(json.detect_encoding(content), errors="replace")
-    if "==== START logs" in text:
-        text = _LAST_LINE.sub("", _LOGS.sub("", text))
+    if "==== START logs" in text or _BYTE_ORDER_MARK in text:
+        text = _LAST_LINE.sub("", _LOGS.sub("", text)).replace(_BYTE_ORDER_MARK, "")
         content = text.encode(errors="replace")
     try:
         return list(_json_values(text))
@@ -105,7 +114,7 @@ def _objects(value: Any, kind_of_list: str, path: str) -> Iterator[tuple[str, Ob
             yield kind, None
         yield from _objects(list_at(value, "items"), kind, path)
     elif isinstance(value, dict) and (kind := str(value.get("kind") or kind_of_list or _guessed_kind(value, path))):
-        usual = SCHEMAS[kind].kind.api_version if kind in SCHEMAS else None
+        usual = KINDS[kind].api_version if kind in KINDS else None
         if usual is None or value.get("apiVersion", usual) == usual:  # Knative has a Service too.
             yield kind, value
 
@@ -132,8 +141,9 @@ def _add_header(snapshot: Snapshot, about: Object) -> None:
         raise InputError(f"has the format {about.get('format')}, and this release reads {FORMAT}; upgrade schedop")
     kinds = list_at(about, "kinds")
     snapshot.release = Release.parse(str(about.get("kubernetesVersion")))
-    snapshot.is_whole, snapshot.is_old = True, "fields" not in about
-    snapshot.objects = {kind: {} for kind in SCHEMAS if kind in kinds} | snapshot.objects
+    snapshot.is_whole, snapshot.fields = True, about["fields"] if about.get("fields") in range(1, 100) else 1
+    snapshot.forbidden = list(map(str, list_at(about, "forbidden")))
+    snapshot.objects = {kind: {} for kind in KINDS if kind in kinds} | snapshot.objects
     if names.KIND in kinds:
         snapshot.profiles = snapshot.profiles or []
     whole = list_at(about, "wholeProfiles")

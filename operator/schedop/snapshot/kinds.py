@@ -1,27 +1,28 @@
-"""The kinds that a snapshot keeps. All other fields are dropped, and what is kept has the type that Go expects.
+"""The kinds that a snapshot keeps. What is kept of an object has the type that Go expects.
 
 A scheduler that cannot decode one object waits for ever, so nothing reaches the scheduler unchecked.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple, Required
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-from typing_extensions import TypedDict
 
-from schedop.gojson.decoding import Int32
-from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.gojson.values import Object
 from schedop.kubeclient.kind import Kind
 from schedop.problems.errors import InputError
 from schedop.problems.problem import FieldPath
 from schedop.problems.text import show
-from schedop.snapshot.fields import devices, pods, storage, workloads
-from schedop.snapshot.fields.common import LABELS, NAMED, NAMESPACED
+from schedop.snapshot.fields import admission, devices, storage, workloads
+from schedop.snapshot.fields.common import ClusterObject
+from schedop.snapshot.fields.nodes import NodeObject
+from schedop.snapshot.fields.pods import PodObject
+from schedop.snapshot.fields.workloads import WorkloadObject
 
+T = TypeVar("T")
 FAILED_CREATE = "FailedCreate"
-_STORAGE, _DEVICES = "storage.k8s.io", "resource.k8s.io"
-_KEPT_CONDITIONS = (("PodScheduled", "False"), ("PodResizePending", "True"))
+_STORAGE, _DEVICES = "storage.k8s.io/v1", "resource.k8s.io/v1"
 _ADVICE = {
     "dict_type": "use a map",
     "list_type": "use a list",
@@ -31,98 +32,85 @@ _ADVICE = {
 }
 
 
-class KindSchema(NamedTuple):
-    kind: Kind
-    shape: Object
+@dataclass(frozen=True, eq=False)
+class ObjectKind(Generic[T]):
+    name: str
+    api_version: str
+    fields: type[T]
+    field_selector: str = ""
 
+    @cached_property
+    def plural(self) -> str:
+        singular = self.name.lower()
+        return singular.removesuffix("y") + {"s": "es", "y": "ies"}.get(singular[-1], "s")
 
-def _kept(name: str, group: str, shape: Object, version: str = "v1", only: str = "") -> tuple[str, KindSchema]:
-    singular = name.lower()
-    plural = singular.removesuffix("y") + {"s": "es", "y": "ies"}.get(singular[-1], "s")
-    return name, KindSchema(Kind(name, group, version, plural, field_selector=only), shape)
+    @property
+    def resource(self) -> Kind:
+        group, _, version = self.api_version.rpartition("/")
+        return Kind(self.name, group, version, self.plural, field_selector=self.field_selector)
 
-
-SCHEMAS = dict(
-    [
-        _kept("Node", "", pods.NODE),
-        _kept("Pod", "", pods.POD),
-        _kept("Namespace", "", {"metadata!": NAMED}),
-        _kept("Service", "", {"metadata!": NAMESPACED, "spec": {"selector": LABELS}}),
-        _kept("ReplicationController", "", {"metadata!": NAMESPACED, "spec": {"selector": LABELS}}),
-        _kept("ReplicaSet", "apps", workloads.REPLICA_SET),
-        _kept("StatefulSet", "apps", workloads.STATEFUL_SET),
-        _kept("Deployment", "apps", workloads.DEPLOYMENT),
-        _kept("DaemonSet", "apps", workloads.DAEMON_SET),
-        _kept("Job", "batch", workloads.JOB),
-        _kept("HorizontalPodAutoscaler", "autoscaling", workloads.AUTOSCALER, version="v2"),
-        _kept("PodDisruptionBudget", "policy", workloads.BUDGET),
-        _kept("Event", "", workloads.EVENT, only=f"reason={FAILED_CREATE}"),
-        _kept("PriorityClass", "scheduling.k8s.io", {"metadata!": NAMED, "value!": Int32}),
-        _kept("PersistentVolumeClaim", "", storage.CLAIM),
-        _kept("PersistentVolume", "", storage.VOLUME),
-        _kept("StorageClass", _STORAGE, storage.STORAGE_CLASS),
-        _kept("CSINode", _STORAGE, storage.CSI_NODE),
-        _kept("CSIDriver", _STORAGE, storage.CSI_DRIVER),
-        _kept("CSIStorageCapacity", _STORAGE, storage.CAPACITY),
-        _kept("VolumeAttachment", _STORAGE, storage.ATTACHMENT),
-        _kept("DeviceClass", _DEVICES, devices.DEVICE_CLASS),
-        _kept("ResourceSlice", _DEVICES, devices.SLICE),
-        _kept("ResourceClaim", _DEVICES, devices.CLAIM),
-    ]
-)
-
-
-def pruned(kind: str, found: Object) -> Object:
-    """Return the fields of an object that a snapshot keeps, or raise InputError with the first malformed field."""
-    try:
-        kept: Object = _adapter(kind).validate_python(found, strict=True)
-    except ValidationError as failure:
-        first = failure.errors(include_url=False)[0]
+    def pruned(self, found: Object) -> T:
+        """Return the fields of an object that a snapshot keeps, or raise InputError with the first malformed field."""
+        try:
+            return self._adapter.validate_python(found, strict=True)
+        except ValidationError as failure:
+            first = failure.errors(include_url=False)[0]
+        if (without_nulls := _without_nulls(found)) != found:
+            return self.pruned(without_nulls)
         advice = _ADVICE.get(first["type"]) or first["msg"].removeprefix("Value error, ")
         problem = "is missing" if first["type"] == "missing" else f"is {show(first['input'])}; {advice}"
-        raise InputError(f"{FieldPath(first['loc'])}: {problem}") from None
-    if "namespace" in SCHEMAS[kind].shape["metadata!"]:
-        kept["metadata"]["namespace"] = kept["metadata"].get("namespace") or "default"
-    if kind == "Pod":
-        _drop_usual_entries(kept)
-    return kept
+        raise InputError(f"{FieldPath(first['loc'])}: {problem}")
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[T]:
+        return TypeAdapter(self.fields)
 
 
-def _drop_usual_entries(pod: Object) -> None:
-    """Drop the list entries that every healthy Pod has, which would double a snapshot's size."""
-    requests = {each.get("name"): map_at(each, "resources", "requests") for each in pod["spec"]["containers"]}
-
-    def is_unusual(status: Object) -> bool:
-        enacted = map_at(status, "resources", "requests")
-        is_resizing = bool(enacted) and enacted != requests.get(status.get("name"), enacted)
-        return is_resizing or bool(dig(status, "state", "waiting"))
-
-    _keep(pod["metadata"], "managedFields", lambda each: dig(each, "fieldsV1", "f:spec", "f:nodeName") is not None)
-    status = map_at(pod, "status")
-    _keep(status, "containerStatuses", is_unusual)
-    _keep(status, "initContainerStatuses", is_unusual)
-    _keep(status, "conditions", lambda each: (each.get("type"), each.get("status")) in _KEPT_CONDITIONS)
+def _without_nulls(value: Any) -> Any:
+    """Drop the fields that are null, which Go reads as absent."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
-def _keep(holder: Object, field: str, is_wanted: Callable[[Object], bool]) -> None:
-    if wanted := list(filter(is_wanted, list_at(holder, field))):
-        holder[field] = wanted
-    else:
-        holder.pop(field, None)
+NODE = ObjectKind("Node", "v1", NodeObject)
+POD = ObjectKind("Pod", "v1", PodObject)
+NAMESPACE = ObjectKind("Namespace", "v1", ClusterObject)
+SERVICE = ObjectKind("Service", "v1", workloads.SelectingObject)
+REPLICATION_CONTROLLER = ObjectKind("ReplicationController", "v1", workloads.SelectingObject)
+REPLICA_SET = ObjectKind("ReplicaSet", "apps/v1", WorkloadObject)
+STATEFUL_SET = ObjectKind("StatefulSet", "apps/v1", WorkloadObject)
+DEPLOYMENT = ObjectKind("Deployment", "apps/v1", WorkloadObject)
+DAEMON_SET = ObjectKind("DaemonSet", "apps/v1", WorkloadObject)
+JOB = ObjectKind("Job", "batch/v1", WorkloadObject)
+CRON_JOB = ObjectKind("CronJob", "batch/v1", WorkloadObject)
+ROLLOUT = ObjectKind("Rollout", "argoproj.io/v1alpha1", WorkloadObject)
+AUTOSCALER = ObjectKind("HorizontalPodAutoscaler", "autoscaling/v2", workloads.AutoscalerObject)
+BUDGET = ObjectKind("PodDisruptionBudget", "policy/v1", workloads.BudgetObject)
+EVENT = ObjectKind("Event", "v1", workloads.EventObject, f"reason={FAILED_CREATE}")
+PRIORITY_CLASS = ObjectKind("PriorityClass", "scheduling.k8s.io/v1", admission.PriorityClassObject)
+RUNTIME_CLASS = ObjectKind("RuntimeClass", "node.k8s.io/v1", admission.RuntimeClassObject)
+LIMIT_RANGE = ObjectKind("LimitRange", "v1", admission.LimitRangeObject)
+QUOTA = ObjectKind("ResourceQuota", "v1", admission.QuotaObject)
+CLAIM = ObjectKind("PersistentVolumeClaim", "v1", storage.ClaimObject)
+VOLUME = ObjectKind("PersistentVolume", "v1", storage.VolumeObject)
+STORAGE_CLASS = ObjectKind("StorageClass", _STORAGE, storage.StorageClassObject)
+CSI_NODE = ObjectKind("CSINode", _STORAGE, storage.CsiNodeObject)
+CSI_DRIVER = ObjectKind("CSIDriver", _STORAGE, storage.CsiDriverObject)
+CAPACITY = ObjectKind("CSIStorageCapacity", _STORAGE, storage.CapacityObject)
+ATTACHMENT = ObjectKind("VolumeAttachment", _STORAGE, storage.AttachmentObject)
+DEVICE_CLASS = ObjectKind("DeviceClass", _DEVICES, devices.DeviceClassObject)
+SLICE = ObjectKind("ResourceSlice", _DEVICES, devices.SliceObject)
+DEVICE_CLAIM = ObjectKind("ResourceClaim", _DEVICES, devices.DeviceClaimObject)
+DEVICE_TAINT_RULE = ObjectKind("DeviceTaintRule", _DEVICES, devices.TaintRuleObject)
 
-
-@cache
-def _adapter(kind: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_as_type(SCHEMAS[kind].shape))
-
-
-def _as_type(shape: Any) -> Any:
-    if isinstance(shape, list):
-        return list[_as_type(shape[0])]  # type: ignore[misc]
-    if not isinstance(shape, dict):
-        return shape
-    if "*" in shape:
-        return dict[str, _as_type(shape["*"])]  # type: ignore[misc]
-    required = {key[:-1]: Required[_as_type(part)] for key, part in shape.items() if key.endswith("!")}
-    optional = {key: _as_type(part) | None for key, part in shape.items() if not key.endswith("!")}
-    return TypedDict("Fields", required | optional, total=False)  # type: ignore[operator]
+WORKLOAD_KINDS = {
+    kind.name: kind for kind in (REPLICA_SET, STATEFUL_SET, DEPLOYMENT, DAEMON_SET, JOB, CRON_JOB, ROLLOUT)
+}
+_FOR_PODS: list[ObjectKind[Any]] = [NODE, POD, NAMESPACE, SERVICE, REPLICATION_CONTROLLER, AUTOSCALER, BUDGET, EVENT]
+_FOR_ADMISSION: list[ObjectKind[Any]] = [PRIORITY_CLASS, RUNTIME_CLASS, LIMIT_RANGE, QUOTA]
+_FOR_VOLUMES: list[ObjectKind[Any]] = [STORAGE_CLASS, VOLUME, CLAIM, CSI_NODE, CSI_DRIVER, CAPACITY, ATTACHMENT]
+_FOR_DEVICES: list[ObjectKind[Any]] = [DEVICE_CLASS, SLICE, DEVICE_CLAIM, DEVICE_TAINT_RULE]
+KINDS: dict[str, ObjectKind[Any]] = {
+    kind.name: kind for kind in (*_FOR_PODS, *WORKLOAD_KINDS.values(), *_FOR_ADMISSION, *_FOR_VOLUMES, *_FOR_DEVICES)
+}

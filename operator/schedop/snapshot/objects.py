@@ -1,17 +1,20 @@
-"""Nodes and Pods for a replay, with the defaults that an API server would have given a hand-written one."""
+"""Nodes and Pods, with the defaults that an API server would have given a hand-written one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
 from schedop.api.names import DEFAULT_SCHEDULER, GKE_SCHEDULER
-from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.pods.requests import Amounts, amounts, requests_of
 from schedop.pods.workloads import controller_of, workload_of
-from schedop.snapshot.fields.pods import CONFIG_SOURCE, MIRROR
+from schedop.snapshot.fields.common import Condition, Taint
+from schedop.snapshot.fields.nodes import NodeObject, NodeStatus
+from schedop.snapshot.fields.pods import CONFIG_SOURCE, MIRROR, Container, PodMetadata, PodObject, PodSpec, PodStatus
 
 ZONE, HOST, INSTANCE_TYPE = "topology.kubernetes.io/zone", "kubernetes.io/hostname", "node.kubernetes.io/instance-type"
 _OLD_LABELS = {ZONE: "failure-domain.beta.kubernetes.io/zone", INSTANCE_TYPE: "beta.kubernetes.io/instance-type"}
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
+UNREACHABLE_TAINT, NOT_READY_TAINT = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
+_DOWN_TAINTS = (UNREACHABLE_TAINT, NOT_READY_TAINT, "node.kubernetes.io/out-of-service")
 # These taints describe a node's present state, and not its pool.
 _PASSING_TAINTS = (
     "node.kubernetes.io/",
@@ -37,7 +40,7 @@ _SPOT_LABELS = {
     "kubernetes.azure.com/scalesetpriority": "spot",
 }
 _USUAL_POD_LIMIT = "110"
-_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 def is_gpu(resource: str) -> bool:
@@ -52,35 +55,68 @@ class Node(NamedTuple):
     name: str
     labels: Mapping[str, str]
     allocatable: Amounts
-    body: Object
+    body: NodeObject
 
     @classmethod
-    def of(cls, found: Object) -> Self:
-        status = found["status"]
-        room = {"pods": _USUAL_POD_LIMIT} | (status.get("allocatable") or status.get("capacity") or {})
-        body = found | {
-            "status": {"allocatable": room, **{key: status.get(key) for key in ("images", "declaredFeatures")}}
-        }
-        return cls(found["metadata"]["name"], map_at(found, "metadata", "labels"), amounts(room), body)
+    def of(cls, found: NodeObject) -> Self:
+        written = found["status"]
+        room = {"pods": _USUAL_POD_LIMIT} | (written.get("allocatable") or written.get("capacity") or {})
+        status: NodeStatus = written | {"allocatable": room, "capacity": room}
+        metadata = found["metadata"]
+        return cls(metadata["name"], metadata.get("labels", {}), amounts(room), found | {"status": status})
 
     @property
-    def taints(self) -> list[Object]:
-        return list_at(self.body, "spec", "taints")
+    def taints(self) -> list[Taint]:
+        return self.body.get("spec", {}).get("taints", [])
+
+    @property
+    def lasting_taints(self) -> list[Taint]:
+        """Return the taints that every node of the pool has."""
+        return [each for each in self.taints if not each["key"].startswith(_PASSING_TAINTS)]
 
     @property
     def is_cordoned(self) -> bool:
-        return bool(dig(self.body, "spec", "unschedulable"))
+        return self.body.get("spec", {}).get("unschedulable", False)
+
+    @property
+    def faults(self) -> list[Condition]:
+        return self.body["status"].get("conditions", [])
+
+    @property
+    def is_down(self) -> bool:
+        return any(each["key"] in _DOWN_TAINTS for each in self.taints) or any(
+            each.get("type") == "Ready" for each in self.faults
+        )
 
     def copy(self, name: str, labels: Mapping[str, str]) -> "Node":
-        """Return a new node of the same type, with these labels added."""
-        taints = [each for each in self.taints if not each["key"].startswith(_PASSING_TAINTS)]
-        metadata = {"name": name, "labels": {**self.labels, HOST: name, **labels}}
-        return Node.of(self.body | {"metadata": metadata, "spec": {"taints": taints}})
+        """Return a new, healthy node of the same type, with these labels added."""
+        return Node.of(
+            {
+                "metadata": {"name": name, "labels": {**self.labels, HOST: name, **labels}},
+                "spec": {"taints": self.lasting_taints},
+                "status": self.body["status"] | {"conditions": []},
+            }
+        )
+
+    def with_taints(self, taints: list[Taint]) -> "Node":
+        return self._replace(body=self.body | {"spec": {"unschedulable": self.is_cordoned, "taints": taints}})
 
     def with_cordon(self, is_cordoned: bool) -> "Node":
         taints = [each for each in self.taints if each["key"] != CORDON_TAINT]
         taints += [{"key": CORDON_TAINT, "effect": "NoSchedule"}] if is_cordoned else []
         return self._replace(body=self.body | {"spec": {"unschedulable": is_cordoned, "taints": taints}})
+
+    @property
+    def group(self) -> tuple[object, ...]:
+        """Return what is the same for the nodes of one node group."""
+        return (
+            self.pool,
+            self.instance_type,
+            self.zone,
+            self.capacity_type,
+            round(self.cores),
+            repr(self.lasting_taints),
+        )
 
     @property
     def zone(self) -> str:
@@ -118,42 +154,63 @@ class Pod(NamedTuple):
     requests: Amounts
     # A DaemonSet's or a static one. It goes with its node, and so does not make it used.
     is_node_bound: bool
-    metadata: Object
-    # With the API server's defaults.
-    spec: Object
+    metadata: PodMetadata
+    # With the API server's defaults, and without limits.
+    spec: PodSpec
     # As in the snapshot.
-    written: Object
+    written: PodObject
     # Whether the Pod's creator chose its node, so that no scheduler did.
     is_pinned: bool
+    is_ready: bool
+    # The node on which the scheduler is making room for the Pod.
+    nominated_node: str | None
 
     @classmethod
-    def of(cls, found: Object, priorities: Mapping[str, int]) -> Self:
-        metadata, spec = found["metadata"], _defaulted(found["spec"])
-        if spec.get("priority") is None:
-            rank = spec.get("priorityClassName") or ""
-            spec["priority"] = priorities.get(rank, _SYSTEM_PRIORITIES.get(rank, 0))
-        named = spec.get("schedulerName", "")
+    def of(cls, found: PodObject, priorities: Mapping[str, int]) -> Self:
+        metadata, spec, status = found["metadata"], _defaulted(found["spec"]), found.get("status", {})
+        if "priority" not in spec:
+            rank = spec.get("priorityClassName", "")
+            spec["priority"] = priorities.get(rank, SYSTEM_PRIORITIES.get(rank, 0))
+        named, node = spec.get("schedulerName", ""), spec.get("nodeName") or None
         return cls(
             key=f"{metadata['namespace']}/{metadata['name']}",
-            node=spec.get("nodeName") or None,
+            node=node,
             workload=workload_of(metadata),
-            scheduler_name=DEFAULT_SCHEDULER if named in (None, "", GKE_SCHEDULER) else named,
+            scheduler_name=DEFAULT_SCHEDULER if named in ("", GKE_SCHEDULER) else named,
             priority=spec["priority"],
             requests=requests_of(spec),
             is_node_bound=_is_static(found) or controller_of(metadata).get("kind") == "DaemonSet",
             metadata=metadata,
             spec=spec,
             written=found,
-            is_pinned=bool(spec.get("nodeName") and metadata.get("managedFields")),
+            is_pinned=bool(node and metadata.get("managedFields")),
+            is_ready=bool(node) and _reports_ready(status) and "deletionTimestamp" not in metadata,
+            nominated_node=None if node else status.get("nominatedNodeName") or None,
         )
 
     @property
     def namespace(self) -> str:
-        return self.key.partition("/")[0]
+        return self.metadata["namespace"]
+
+    @property
+    def name(self) -> str:
+        return self.metadata["name"]
 
     @property
     def labels(self) -> Mapping[str, str]:
-        return map_at(self.metadata, "labels")
+        return self.metadata.get("labels", {})
+
+    @property
+    def status(self) -> PodStatus:
+        return self.written.get("status", {})
+
+    @property
+    def workload_kind(self) -> str:
+        return self.workload.split("/")[1] if self.workload else ""
+
+    @property
+    def owner_name(self) -> str:
+        return str(controller_of(self.metadata).get("name", ""))
 
     @property
     def is_static(self) -> bool:
@@ -163,38 +220,71 @@ class Pod(NamedTuple):
     def is_terminating(self) -> bool:
         return bool(self.metadata.get("deletionTimestamp"))
 
-    def as_object(self, name: str, uid: str, scheduler_name: str, node: str | None = None) -> Object:
-        """Return the Pod for the simulated scheduler, under a name of ours.
+    @property
+    def recorded_message(self) -> str | None:
+        """Return what the cluster's scheduler last wrote about a Pod that it did not bind."""
+        for each in self.status.get("conditions", []):
+            if each.get("type") == "PodScheduled" and each.get("reason") != "SchedulingGated" and not self.node:
+                return each.get("message") or each.get("reason", "")
+        return None
 
-        A Pod's name does not affect its placement.
-        """
-        metadata = {key: self.metadata.get(key) for key in ("namespace", "labels", "ownerReferences")}
-        held_by_nothing = dict.fromkeys(("schedulingGates", "resourceClaims", "workloadRef", "schedulingGroup"))
-        spec = self.spec | held_by_nothing | {"schedulerName": scheduler_name, "nodeName": node}
-        body = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata | {"name": name, "uid": uid}, "spec": spec}
-        # While a Pod is resized, the scheduler also counts what its status says.
-        resizing = {key: dig(self.written, "status", key) for key in ("containerStatuses", "conditions")}
-        return body | {"status": resizing} if node and resizing["containerStatuses"] else body
+    def claims(self) -> Iterator[tuple[int, str]]:
+        """Yield the index of each volume that has a claim, with the claim's name."""
+        for index, volume in enumerate(self.spec.get("volumes", [])):
+            if "persistentVolumeClaim" in volume:
+                yield index, volume["persistentVolumeClaim"]["claimName"]
+            elif "ephemeral" in volume:
+                yield index, f"{self.name}-{volume.get('name')}"
+
+    def device_claims(self) -> dict[str, str]:
+        """Return the name of each ResourceClaim, by the Pod's own name for that claim."""
+        statuses = self.status.get("resourceClaimStatuses", [])
+        generated = {each.get("name"): each.get("resourceClaimName") for each in statuses}
+        named = {}
+        for each in self.spec.get("resourceClaims", []):
+            key = each.get("name", "")
+            named[key] = each.get("resourceClaimName") or generated.get(key) or f"{self.name}-{key}"
+        return named
+
+    def named(self, name: str) -> "Pod":
+        """Return another Pod like this Pod, which has no node yet."""
+        metadata = self.metadata | {"name": name}
+        written: PodObject = {"metadata": metadata, "spec": self.written["spec"]}
+        return self._replace(
+            key=f"{self.namespace}/{name}",
+            metadata=metadata,
+            written=written,
+            node=None,
+            is_ready=False,
+            nominated_node=None,
+        )
 
 
-def _is_static(pod: Object) -> bool:
+def _reports_ready(status: PodStatus) -> bool:
+    is_unready = any(each.get("type") == "Ready" for each in status.get("conditions", []))
+    return status.get("phase") != "Pending" and not is_unready
+
+
+def _is_static(pod: PodObject) -> bool:
     """Return whether a kubelet runs the Pod from a file. A dump may lack the annotations, but the name ends alike."""
     metadata, node = pod["metadata"], pod["spec"].get("nodeName")
-    annotations, owner = map_at(metadata, "annotations"), controller_of(metadata)
+    annotations, owner = metadata.get("annotations", {}), controller_of(metadata)
     if MIRROR in annotations or annotations.get(CONFIG_SOURCE) in ("file", "http") or owner.get("kind") == "Node":
         return True
     return bool(node) and not owner and metadata["namespace"] == "kube-system" and metadata["name"].endswith(f"-{node}")
 
 
-def _defaulted(spec: Object) -> Object:
-    def container(written: Object) -> Object:
-        requests = map_at(written, "resources", "limits") | map_at(written, "resources", "requests")
-        ports = list_at(written, "ports")
+def _defaulted(spec: PodSpec) -> PodSpec:
+    def container(written: Container) -> Container:
+        resources, ports = written.get("resources", {}), written.get("ports", [])
         if spec.get("hostNetwork"):
-            ports = [port | {"hostPort": port.get("hostPort") or port.get("containerPort")} for port in ports]
+            ports = [port | {"hostPort": port.get("hostPort") or port.get("containerPort", 0)} for port in ports]
         return written | {
-            "resources": {"requests": requests},
+            "resources": {"requests": resources.get("limits", {}) | resources.get("requests", {})},
             "ports": [port for port in ports if port.get("hostPort")],
         }
 
-    return spec | {kind: [container(each) for each in list_at(spec, kind)] for kind in ("containers", "initContainers")}
+    return spec | {
+        "containers": list(map(container, spec["containers"])),
+        "initContainers": list(map(container, spec.get("initContainers", []))),
+    }

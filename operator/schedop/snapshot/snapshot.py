@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from schedop.api import names
 from schedop.api.profile import KAI
@@ -19,13 +19,16 @@ from schedop.schedulers.kube_scheduler.pipeline import SCHEDULER_PLUGINS
 from schedop.schedulers.kube_scheduler.registry import in_tree_names
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import scheduler_named
-from schedop.snapshot.kinds import FAILED_CREATE, SCHEMAS, pruned
+from schedop.snapshot.kinds import FAILED_CREATE, KINDS, NODE, ObjectKind
+from schedop.snapshot.trimming import trim
+
+T = TypeVar("T")
 
 FORMAT = 1
 # Kubernetes' own.
 LIMITS = {"Node": 5_000, "Pod": 150_000}
-# The set of fields that is kept. Earlier releases ignore the added fields, so the format stays the same.
-FIELDS = 2
+# The set of fields that is kept. 2 added conditions, claims' classes and eviction rules, and 3 added templates.
+FIELDS = 3
 _LONGEST_NAME = 253
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -65,30 +68,44 @@ class Skipped(NamedTuple):
 class Snapshot:
     release: Release | None = None
     # By kind, and then by namespace and name. A kind that was not read has no entry.
-    objects: dict[str, dict[tuple[str, str], Object]] = field(default_factory=dict)
+    objects: dict[str, dict[tuple[str, str], Any]] = field(default_factory=dict)
     profiles: list[SavedProfile] | None = None
     skipped: list[Skipped] = field(default_factory=list)
     # Whether schedop read the objects from a cluster, so that each kind has all of its objects.
     is_whole: bool = field(default=False, compare=False)
-    # Whether an earlier release saved the objects, without their conditions, claims' classes and eviction rules.
-    is_old: bool = False
+    # Less than FIELDS if an earlier release saved the objects.
+    fields: int = FIELDS
+    # Whether a tool made the dump that lists only some namespaces by default, such as `kubectl cluster-info dump`.
+    is_bundle: bool = field(default=False, compare=False)
     # The profiles that are known with all of their fields, by name. They are never saved.
     whole_profiles: dict[str, Object] = field(default_factory=dict, compare=False)
     # The kinds that the user may not list.
     forbidden: list[str] = field(default_factory=list, compare=False)
 
-    def of(self, kind: str) -> list[Object]:
-        return list(self.objects.get(kind, {}).values())
+    # The namespace that a name without a namespace means.
+    default_namespace: str = field(default="default", compare=False)
 
-    def find(self, kind: str, name: str, namespace: str = "") -> Object | None:
-        return self.objects.get(kind, {}).get((namespace, name))
+    def of(self, kind: ObjectKind[T]) -> list[T]:
+        return list(self.objects.get(kind.name, {}).values())
+
+    def find(self, kind: ObjectKind[T], name: str, namespace: str = "") -> T | None:
+        return self.objects.get(kind.name, {}).get((namespace, name))
+
+    def in_namespace(self, kind: ObjectKind[T], namespace: str) -> list[T]:
+        return [each for (own, _), each in self.objects.get(kind.name, {}).items() if own == namespace]
+
+    def shows_all(self, kind: ObjectKind[T], namespace: str = "") -> bool:
+        """Return whether an object that the input lacks can be taken not to exist."""
+        if any(each.kind == kind.name for each in self.skipped) or kind.name not in self.objects:
+            return False
+        return self.is_whole or not namespace or any(own == namespace for own, _ in self.objects[kind.name])
 
     def profile_serving(self, scheduler_name: str) -> SavedProfile | None:
         return next((each for each in self.profiles or () if scheduler_name in each.scheduler_names), None)
 
     def kubelets_release(self) -> Release | None:
         """Return the newest kubelet's release. No kubelet is ahead of its API server, so that is the best guess."""
-        versions = (Release.parse(dig(node, "status", "nodeInfo", "kubeletVersion") or "") for node in self.of("Node"))
+        versions = (Release.parse(dig(node, "status", "nodeInfo", "kubeletVersion") or "") for node in self.of(NODE))
         return max((each for each in versions if each), key=lambda release: release[:2], default=None)
 
     def add(self, kind: str, found: Object) -> None:
@@ -100,17 +117,18 @@ class Snapshot:
             saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
             self.profiles = [*(each for each in self.profiles or () if each.name != saved.name), saved]
             self.whole_profiles[saved.name] = as_written(found)
-        if kind not in SCHEMAS:
+        if kind not in KINDS:
             return
         same_kind = self.objects.setdefault(kind, {})
         if kind == "Event" and found.get("reason") != FAILED_CREATE:
             return
         try:
-            kept = pruned(kind, found)
+            kept = KINDS[kind].pruned(found)
         except InputError as failure:
             node = str(dig(found, "spec", "nodeName") or "")[:_LONGEST_NAME]
             self.skipped.append(Skipped(kind, _name_of(found), str(failure), node))
             return
+        trim(kind, kept)
         same_kind[kept["metadata"].get("namespace", ""), kept["metadata"]["name"]] = kept
         check_size(kind, len(same_kind))
 
@@ -118,7 +136,11 @@ class Snapshot:
         """Yield the snapshot as JSON, with one object on each line, so that two snapshots can be compared."""
         kinds = [*self.objects, *([] if self.profiles is None else [names.KIND])]
         about: Object = {"format": FORMAT, "kubernetesVersion": str(self.release or ""), "kinds": kinds}
-        about |= {"fields": FIELDS, "skipped": [each._asdict() for each in self.skipped]}
+        about |= {
+            "fields": self.fields,
+            "forbidden": sorted(self.forbidden),
+            "skipped": [each._asdict() for each in self.skipped],
+        }
         about["wholeProfiles"] = [
             each.name for each in self.profiles or () if self.whole_profiles.get(each.name) == each.as_object()
         ]
@@ -129,9 +151,7 @@ class Snapshot:
 
     def _items(self) -> Iterator[Object]:
         for kind, objects in self.objects.items():
-            yield from (
-                {"apiVersion": SCHEMAS[kind].kind.api_version, "kind": kind, **each} for each in objects.values()
-            )
+            yield from ({"apiVersion": KINDS[kind].api_version, "kind": kind, **each} for each in objects.values())
         yield from (each.as_object() for each in self.profiles or ())
 
 

@@ -6,7 +6,9 @@ from schedop.api.names import DEFAULT_SCHEDULER, GKE_SCHEDULER
 from schedop.api.profile import KAI
 from schedop.pods.workloads import controller_of
 from schedop.problems.problem import nearest
+from schedop.replay.limits import device_resources
 from schedop.routing.rules import RoutablePod, Routes
+from schedop.snapshot import kinds
 from schedop.why.explain import Explanation
 from schedop.why.subject import Subject
 
@@ -29,7 +31,9 @@ def routing_of(subject: Subject) -> tuple[str | None, list[str]]:
     """Return the profile whose route would take a Pod like this Pod, and the lines that explain that."""
     pod, snapshot = subject.pod, subject.cluster.snapshot
     rules = [rule for each in snapshot.profiles or () if (rule := each.rule)]
-    unnamed = RoutablePod.like(pod.metadata, pod.spec | {"schedulerName": DEFAULT_SCHEDULER})
+    unnamed = RoutablePod.like(
+        pod.metadata, pod.spec | {"schedulerName": DEFAULT_SCHEDULER}, device_resources(snapshot)
+    )
     rule = Routes(rules).match(unnamed, subject.cluster.namespace_labels[pod.namespace])
     if pod.scheduler_name != DEFAULT_SCHEDULER:
         saved = snapshot.profile_serving(pod.scheduler_name)
@@ -60,7 +64,9 @@ def notes_on(found: Explanation) -> Iterator[str]:
 def _notes_on_scores(subject: Subject) -> Iterator[str]:
     pod, owner = subject.pod, controller_of(subject.pod.metadata)
     kind = owner.get("kind", "")
-    if kind in ("ReplicaSet", "StatefulSet") and not subject.cluster.snapshot.find(kind, owner["name"], pod.namespace):
+    if kind in ("ReplicaSet", "StatefulSet") and not subject.cluster.snapshot.find(
+        kinds.WORKLOAD_KINDS[kind], owner["name"], pod.namespace
+    ):
         yield f"The input lacks the Pod's {kind}, so the scores have no default spreading."
     if not (pod.requests.get("cpu") or pod.requests.get("memory")):
         yield "The Pod has no requests. The scheduler counts requests and not use, so a busy node can look empty."

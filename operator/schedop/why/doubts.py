@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from schedop.gojson.values import dig, list_at
+from schedop.replay.bodies import shows_devices
 from schedop.routing.rules import POD_GROUP_FIELDS
+from schedop.snapshot import kinds
 from schedop.snapshot.fields.pods import PREFERRED, REQUIRED
 from schedop.snapshot.fields.storage import SELECTED_NODE
+from schedop.snapshot.kinds import ObjectKind
 from schedop.snapshot.matching import is_whole_number
-from schedop.why.asking import filters_of
-from schedop.why.cluster import CLAIM, VOLUME, claims_of, class_of, recorded_message
+from schedop.snapshot.volumes import class_of, missing_for_claim
 from schedop.why.subject import Subject
 
 # The words by which a scheduler's message shows that one of these plugins refused a node.
@@ -33,7 +36,7 @@ def doubts_about(subject: Subject) -> list[str]:
 
 def disagrees_with_record(subject: Subject, refusing: Collection[str]) -> bool:
     """Return whether the Pod's status names a reason that no plugin gives in the replay."""
-    recorded = "" if subject.is_hypothetical else (recorded_message(subject.pod) or "").partition("preemption:")[0]
+    recorded = "" if subject.is_hypothetical else (subject.pod.recorded_message or "").partition("preemption:")[0]
     return any(re.search(words, recorded) and set(plugins).isdisjoint(refusing) for words, plugins in _REASONS.items())
 
 
@@ -57,25 +60,25 @@ def _unasked(subject: Subject) -> Iterator[str]:
 
 def _volumes(subject: Subject) -> Iterator[str]:
     cluster, namespace = subject.cluster, subject.pod.namespace
-    needed: set[str] = set()
-    for _, name in claims_of(subject.pod):
-        claim = cluster.snapshot.find(CLAIM, name, namespace)
-        if missing := cluster.missing_for_claim(namespace, name):
+    needed: set[ObjectKind[Any]] = set()
+    for _, name in subject.pod.claims():
+        claim = cluster.snapshot.find(kinds.CLAIM, name, namespace)
+        if missing := missing_for_claim(cluster.snapshot, namespace, name):
             yield f"The input lacks {missing}."
         elif claim and dig(claim, "spec", "volumeName"):
-            volume = cluster.snapshot.find(VOLUME, claim["spec"]["volumeName"])
-            needed |= {"CSINode"} if dig(volume, "spec", "csi") else set()
+            volume = cluster.snapshot.find(kinds.VOLUME, claim["spec"]["volumeName"])
+            needed |= {kinds.CSI_NODE} if dig(volume, "spec", "csi") else set()
         elif claim:
-            needed |= {VOLUME, "CSINode", "CSIDriver"}
+            needed |= {kinds.VOLUME, kinds.CSI_NODE, kinds.CSI_DRIVER}
             if node := dig(claim, "metadata", "annotations", SELECTED_NODE):
-                maker = dig(cluster.snapshot.find("StorageClass", class_of(claim)), "provisioner")
+                maker = dig(cluster.snapshot.find(kinds.STORAGE_CLASS, class_of(claim)), "provisioner")
                 yield f"The scheduler has chosen {node}, and waits for {maker} to make a volume for the claim {name}."
-    if lacking := sorted(kind for kind in needed if not cluster.shows_all(kind)):
+    if lacking := sorted(kind.name for kind in needed if not cluster.snapshot.shows_all(kind)):
         yield f"The input lacks the kind {' and '.join(lacking)}, which can keep the Pod's volumes off a node."
 
 
 def _devices(subject: Subject) -> Iterator[str]:
-    can_judge = subject.cluster.shows_devices and "DynamicResources" in filters_of(subject.profile)
+    can_judge = shows_devices(subject.cluster.snapshot) and "DynamicResources" in subject.profile.filters
     if subject.pod.spec.get("resourceClaims") and not can_judge:
         yield "To judge device claims takes Kubernetes 1.34, and the kinds ResourceClaim, ResourceSlice, DeviceClass."
 
@@ -83,7 +86,7 @@ def _devices(subject: Subject) -> Iterator[str]:
 def _affinities(subject: Subject) -> Iterator[str]:
     affinity = subject.pod.spec.get("affinity")
     terms = [each for kind in ("podAffinity", "podAntiAffinity") for each in list_at(affinity, kind, REQUIRED)]
-    if any(each.get("namespaceSelector") for each in terms) and not subject.cluster.shows_all("Namespace"):
+    if any(each.get("namespaceSelector") for each in terms) and not subject.cluster.snapshot.shows_all(kinds.NAMESPACE):
         yield "The input lacks the labels of namespaces, which the Pod's affinity selects."
     for term in list_at(affinity, "nodeAffinity", PREFERRED):
         for each in list_at(term, "preference", "matchExpressions"):

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from schedop.gojson.values import dig, list_at
 from schedop.problems.text import some
+from schedop.replay.cluster import SimulatedCluster
+from schedop.replay.limits import why_it_cannot_stand_in
+from schedop.replay.profiles import PREEMPTING
+from schedop.replay.scheduler import Purpose
 from schedop.snapshot.objects import Pod
-from schedop.why.asking import PREEMPTING, Asker
-from schedop.why.cluster import claims_of, device_claims_of, nominated_node, recorded_message
 from schedop.why.doubts import disagrees_with_record, doubts_about, skipped_pods
 from schedop.why.fixes import Fix, find_fixes
 from schedop.why.refusals import Verdict, judge
@@ -47,10 +49,16 @@ async def explain(subjects: Sequence[Subject], *, with_scores: bool) -> list[Exp
         else:
             runs[repr((subject.config.binary, subject.config.arguments))][_likeness(subject.pod)].append(subject)
     for groups in runs.values():
-        async with Asker.running([group[0] for group in groups.values()]) as asker:
+        firsts = [group[0] for group in groups.values()]
+        state, profiles = firsts[0].cluster, {str(number): each.profile for number, each in enumerate(firsts)}
+        config = firsts[0].config._replace(profiles_by_name=profiles)
+        purpose = Purpose.SCORES if with_scores else Purpose.CAUSES
+        async with SimulatedCluster.running(state, config, purpose=purpose) as simulated:
             for group in groups.values():
-                async with asker.without_nomination(group[0].pod):
-                    first = await _explain_one(asker, group[0], with_scores)
+                with state.undone():
+                    # The room that the Pod holds, or that is kept for it, would count against its own copies.
+                    state.remove_pod(group[0].pod)
+                    first = await _explain_one(simulated, group[0], with_scores)
                 found |= {each.pod.key: first._replace(subject=each) for each in group}
     return [found[subject.pod.key] for subject in subjects]
 
@@ -58,9 +66,9 @@ async def explain(subjects: Sequence[Subject], *, with_scores: bool) -> list[Exp
 def _likeness(pod: Pod) -> str:
     """Return a text that is the same for Pods that get the same answer. The names of volumes are often random."""
     volumes = [{key: value for key, value in each.items() if key != "name"} for each in list_at(pod.spec, "volumes")]
-    claims = [(name, dig(pod.spec, "volumes", index, "name")) for index, name in claims_of(pod)], device_claims_of(pod)
-    state = nominated_node(pod) and pod.key, recorded_message(pod)
-    return json.dumps([pod.namespace, pod.workload, pod.labels, pod.spec | {"volumes": volumes}, claims, state])
+    claims = [(name, dig(pod.spec, "volumes", index, "name")) for index, name in pod.claims()], pod.device_claims()
+    state = pod.nominated_node and pod.key, pod.recorded_message
+    return json.dumps([pod.namespace, pod.workload, pod.labels, {**pod.spec, "volumes": volumes}, claims, state])
 
 
 def _without_scheduler(subject: Subject, is_named: bool) -> str:
@@ -88,22 +96,24 @@ def kubelets_reason(pod: Pod) -> str:
     return f"{said}; see `kubectl describe pod`."
 
 
-async def _explain_one(asker: Asker, subject: Subject, with_scores: bool) -> Explanation:
-    pod, verdict = subject.pod, await judge(asker, subject)
+async def _explain_one(simulated: SimulatedCluster, subject: Subject, with_scores: bool) -> Explanation:
+    if lacking := why_it_cannot_stand_in(subject.config, subject.cluster.snapshot):
+        return Explanation(subject, doubts=[lacking])
+    pod, verdict = subject.pod, await judge(simulated, subject)
     is_gated = bool(pod.spec.get("schedulingGates"))
-    can_preempt, preemption = (False, "") if verdict.fitting or is_gated else await _preemption(asker, subject)
+    can_preempt, preemption = (False, "") if verdict.fitting or is_gated else await _preemption(simulated, subject)
     fits = (bool(verdict.fitting) or can_preempt) and not is_gated
     doubts = _doubts(subject, verdict, fits)
     found = Explanation(subject, verdict, None if doubts else fits, doubts, preemption=preemption)
-    is_unanswered = not subject.is_served and not recorded_message(pod)
+    is_unanswered = not subject.is_served and not pod.recorded_message
     if not pod.node and (is_unanswered or (subject.is_served and not fits)):
-        fixes = await find_fixes(asker, subject, verdict.refusals)
+        fixes = await find_fixes(simulated, subject, verdict.refusals)
         found = found._replace(fixes=[(fix, _doubts_about_fix(subject, verdict, fix)) for fix in fixes])
-    return await _scored(asker, found) if with_scores and len(verdict.fitting) > 1 else found
+    return await _scored(simulated, found) if with_scores and len(verdict.fitting) > 1 else found
 
 
-async def _scored(asker: Asker, found: Explanation) -> Explanation:
-    scores, error = await asker.scores(found.subject)
+async def _scored(simulated: SimulatedCluster, found: Explanation) -> Explanation:
+    scores, error = await simulated.scheduler.scores(found.subject.profile, found.subject.pod)
     if error:
         return found._replace(schedulable=None, doubts=[*found.doubts, f"The scheduler fails on the Pod: {error}"])
     return found._replace(scores=scores)
@@ -116,7 +126,7 @@ def _doubts(subject: Subject, verdict: Verdict, fits: bool) -> list[str]:
     if not fits:
         return [str(each) for each in subject.cluster.snapshot.skipped if each.kind == "Node"][:3]
     doubts = [*doubts_about(subject), *skipped_pods(subject, verdict.fitting)]
-    if recorded_message(subject.pod) and not subject.is_hypothetical:
+    if subject.pod.recorded_message and not subject.is_hypothetical:
         causes = (
             "The input may lack Pods, the cluster may have changed since, or its scheduler may have another config."
         )
@@ -130,18 +140,20 @@ def _doubts_about_fix(subject: Subject, verdict: Verdict, fix: Fix) -> list[str]
     return [*doubts, _DISAGREES] if disagrees_with_record(subject, verdict.reasons) else doubts
 
 
-async def _preemption(asker: Asker, subject: Subject) -> tuple[bool, str]:
+async def _preemption(simulated: SimulatedCluster, subject: Subject) -> tuple[bool, str]:
     """Return whether the scheduler would make room by preempting, and a sentence about that."""
-    pod, node = subject.pod, nominated_node(subject.pod)
+    pod, node = subject.pod, subject.pod.nominated_node
     ending = [
-        each.key for each in subject.cluster.pods_on[node] if each.is_terminating and each.priority < pod.priority
+        each.key for each in subject.cluster.pods_on(node) if each.is_terminating and each.priority < pod.priority
     ]
     if node and ending:
         return False, f"The scheduler has preempted {some(ending)} on {node}, and waits for that to end."
-    [answer] = await asker.ask(subject, [(PREEMPTING, pod._replace(spec=pod.spec | {"preemptionPolicy": None}))])
-    if not answer.victims:
+    [answer] = await simulated.scheduler.ask(
+        subject.profile, [(PREEMPTING, pod._replace(spec=pod.spec | {"preemptionPolicy": "PreemptLowerPriority"}))]
+    )
+    if not answer.candidates:
         return False, "Preemption does not help: no Pods of lower priority are in the way." if pod.priority > 0 else ""
-    name, victims = min(answer.victims.items(), key=lambda each: (len(each[1]), each[0]))
+    name, victims, _ = answer.candidates[0]
     example = f"Pods of lower priority, such as {some([each.key for each in victims])} on {name}"
     if pod.spec.get("preemptionPolicy") == "Never":
         return False, f"The Pod would fit by preempting {example}, but its preemptionPolicy is Never."

@@ -5,11 +5,9 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from schedop.gojson.values import Object
+from schedop.replay.cluster import SimulatedCluster
+from schedop.replay.profiles import PREEMPTING, WHOLE
 from schedop.snapshot.objects import Node, Pod
-from schedop.why.asking import PREEMPTING, WHOLE, Asker
-from schedop.why.cluster import nominated_node
-from schedop.why.obstacles.resources import quantity
 from schedop.why.refusals import Refusal, judge
 from schedop.why.remedies import Edit, Means, Obstacle, Remedy, edited
 from schedop.why.subject import Subject
@@ -18,7 +16,6 @@ _GROUPS_TRIED, _COMBINATIONS = 6, 8
 _MOST_TRIED = {Means.EDIT_POD: 16, Means.UNCORDON: 2, Means.END_PODS: 3, Means.ADD_NODE: 2}
 # Above every class that a user can create, and below the system's own Pods.
 _TOP_PRIORITY = 1_000_000_001
-_NEW_NODE = "a-new-node"
 
 
 class Fix(NamedTuple):
@@ -53,13 +50,13 @@ class Fix(NamedTuple):
         return bool(self.gives_up), self.rank, self.means == Means.ADD_NODE, cost
 
 
-async def find_fixes(asker: Asker, subject: Subject, refusals: list[Refusal]) -> list[Fix]:
+async def find_fixes(simulated: SimulatedCluster, subject: Subject, refusals: list[Refusal]) -> list[Fix]:
     """Return the best fix of each kind that works, the safest first."""
     proposed, found = _proposals(refusals, subject), []
     for means, fixes in proposed.items():
-        found += await _first_that_works(asker, subject, fixes[: _MOST_TRIED[means]])
+        found += await _first_that_works(simulated, subject, fixes[: _MOST_TRIED[means]])
     if proposed[Means.EDIT_POD] and not any(each.means == Means.EDIT_POD for each in found):
-        found += await _with_further_edits(asker, subject, proposed[Means.EDIT_POD])
+        found += await _with_further_edits(simulated, subject, proposed[Means.EDIT_POD])
     return sorted(found, key=lambda fix: fix.order)
 
 
@@ -87,60 +84,52 @@ def _remedies(obstacle: Obstacle, means: Means) -> list[Remedy]:
     return sorted(fitting, key=lambda remedy: (bool(remedy.gives_up), remedy.cost))
 
 
-async def _first_that_works(asker: Asker, subject: Subject, fixes: list[Fix]) -> list[Fix]:
+async def _first_that_works(simulated: SimulatedCluster, subject: Subject, fixes: list[Fix]) -> list[Fix]:
     for fix in fixes:
-        if (checked := await _checked(asker, subject, fix)).fits:
+        if (checked := await _checked(simulated, subject, fix)).fits:
             return [checked]
     return []
 
 
-async def _with_further_edits(asker: Asker, subject: Subject, fixes: list[Fix]) -> list[Fix]:
+async def _with_further_edits(simulated: SimulatedCluster, subject: Subject, fixes: list[Fix]) -> list[Fix]:
     """Mend what shows only after a first change. A missing claim, for example, hides where the other claims are."""
     first = fixes[0]
     changed = dataclasses.replace(subject, pod=edited(subject.pod, first.edits)[0], is_served=True)
-    further = _proposals((await judge(asker, changed)).refusals, changed)[Means.EDIT_POD]
+    further = _proposals((await judge(simulated, changed)).refusals, changed)[Means.EDIT_POD]
     combined = [each._replace(remedies=first.remedies + each.remedies) for each in further]
-    return await _first_that_works(asker, subject, combined[: _MOST_TRIED[Means.EDIT_POD]])
+    return await _first_that_works(simulated, subject, combined[: _MOST_TRIED[Means.EDIT_POD]])
 
 
-async def _checked(asker: Asker, subject: Subject, fix: Fix) -> Fix:
+async def _checked(simulated: SimulatedCluster, subject: Subject, fix: Fix) -> Fix:
     pod = edited(subject.pod, fix.edits)[0]
     if fix.means == Means.END_PODS:
-        return await _with_victims(asker, subject, fix, pod)
+        return await _with_victims(simulated, subject, fix, pod)
     if fix.means == Means.EDIT_POD:
-        [answer] = await asker.ask(subject, [(WHOLE, pod)])
+        [answer] = await simulated.scheduler.ask(subject.profile, [(WHOLE, pod)])
     else:
-        node = fix.node.with_cordon(False) if fix.means == Means.UNCORDON else _new_node(subject, fix)
-        async with asker.with_node(node):
-            [answer] = await asker.ask(subject, [(WHOLE, pod)])
+        with subject.cluster.undone():
+            if fix.means == Means.UNCORDON:
+                subject.cluster.put_node(node := fix.node.with_cordon(False))
+            else:
+                node = simulated.add_node_like(fix.node, fix.new_labels)
+            [answer] = await simulated.scheduler.ask(subject.profile, [(WHOLE, pod)])
         if node.name not in answer.nodes:
             return fix
     return fix._replace(fits=len(answer.nodes))
 
 
-async def _with_victims(asker: Asker, subject: Subject, fix: Fix, pod: Pod) -> Fix:
+async def _with_victims(simulated: SimulatedCluster, subject: Subject, fix: Fix, pod: Pod) -> Fix:
     """Let the scheduler's own preemption find the Pods that must end, by giving the copy the top priority."""
-    urgent = pod._replace(spec=pod.spec | {"priority": _TOP_PRIORITY, "preemptionPolicy": None})
-    [answer] = await asker.ask(subject, [(PREEMPTING, urgent)])
+    urgent = pod._replace(spec=pod.spec | {"priority": _TOP_PRIORITY, "preemptionPolicy": "PreemptLowerPriority"})
+    [answer] = await simulated.scheduler.ask(subject.profile, [(PREEMPTING, urgent)])
     # The copy outranks nominated Pods, so it would take the room that is kept for them.
-    promised = {nominated_node(each) for each in subject.cluster.nominated if each.key != pod.key}
+    promised = {each.nominated_node for each in subject.cluster.nominated if each.key != pod.key}
     usable = [
         (name, victims)
-        for name, victims in sorted(answer.victims.items())
+        for name, victims, _ in sorted(answer.candidates, key=lambda each: each.node)
         if victims and name not in promised and not any(each.is_node_bound for each in victims)
     ]
     if not usable:
         return fix
     name, victims = min(usable, key=lambda each: sum(not victim.is_terminating for victim in each[1]))
     return fix._replace(node=subject.cluster.nodes[name], victims=victims, fits=1)
-
-
-def _new_node(subject: Subject, fix: Fix) -> Node:
-    """Return an empty copy of a node, less the room that its DaemonSets' Pods will take."""
-    room = dict(fix.node.allocatable)
-    for pod in subject.cluster.pods_on[fix.node.name]:
-        for resource, size in (pod.requests | {"pods": 1}).items() if pod.is_node_bound else ():
-            room[resource] = max(room.get(resource, 0) - size, 0)
-    status: Object = {"allocatable": {resource: quantity(resource, size) for resource, size in room.items()}}
-    node = fix.node.copy(_NEW_NODE, fix.new_labels)
-    return Node.of(node.body | {"status": node.body["status"] | status})

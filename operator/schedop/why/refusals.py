@@ -4,13 +4,13 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from schedop.gojson.values import list_at, map_at
+from schedop.replay.cluster import SimulatedCluster
+from schedop.replay.profiles import WHOLE
+from schedop.snapshot import matching
 from schedop.snapshot.matching import required_affinity
-from schedop.snapshot.objects import HOST, ZONE, Node
-from schedop.why.asking import WHOLE, Asker, filters_of
-from schedop.why.cluster import recorded_message
+from schedop.snapshot.objects import HOST, ZONE, Node, Pod
 from schedop.why.obstacles.plugins import (
     before_any_filter,
-    distance,
     obstacles_of,
     use_the_default_scheduler,
 )
@@ -25,8 +25,12 @@ class Refusal(NamedTuple):
 
     plugins: tuple[str, ...]
     nodes: list[str]
-    # For some nodes that differ from each other, the roomiest first: each obstacle, after the plugin that has it.
+    # For some nodes that differ from each other, the closest first: each obstacle, after the plugin that has it.
     obstacles: dict[str, list[tuple[str, Obstacle]]]
+
+    @property
+    def distance(self) -> int:
+        return min(map(_distance, self.obstacles.values()))
 
     @property
     def causes(self) -> list[tuple[str, Obstacle]]:
@@ -46,10 +50,12 @@ class Verdict(NamedTuple):
     reasons: dict[str, str]
 
 
-async def judge(asker: Asker, subject: Subject) -> Verdict:
+async def judge(simulated: SimulatedCluster, subject: Subject) -> Verdict:
     """Ask each filter plugin about the Pod, and read the culprits from the objects."""
-    plugins, nodes = filters_of(subject.profile), subject.cluster.nodes
-    whole, *answers = await asker.ask(subject, [(what, subject.pod) for what in (WHOLE, *plugins)])
+    plugins, nodes = subject.profile.filters, subject.cluster.nodes
+    whole, *answers = await simulated.scheduler.ask(
+        subject.profile, [(what, subject.pod) for what in (WHOLE, *plugins)]
+    )
     passed = {plugin: set(answer.nodes) for plugin, answer in zip(plugins, answers, strict=True)}
     reasons = {
         plugin: _own_words(answer.message, len(nodes) - len(answer.nodes))
@@ -59,10 +65,11 @@ async def judge(asker: Asker, subject: Subject) -> Verdict:
     fitting, groups = set(whole.nodes), defaultdict(list)
     for node in nodes.values():
         refusing = tuple(plugin for plugin in reasons if node.name not in passed[plugin])
-        groups[refusing or (() if node.name in fitting else ("A custom plugin",))].append(node)
+        refusing = refusing or (() if node.name in fitting else ("A custom plugin",))
+        groups[refusing, _kind_of(node, subject.pod) if refusing else ()].append(node)
     words = defaultdict(lambda: whole.message, reasons)
-    refusals = [_refusal(subject, refusing, members, words) for refusing, members in groups.items()]
-    refusals.sort(key=lambda each: (_distance(each), -len(each.nodes)))
+    refusals = [_refusal(subject, refusing, members, words) for (refusing, _), members in groups.items()]
+    refusals.sort(key=lambda each: (each.distance, -len(each.nodes)))
     return Verdict(whole.nodes, [each for each in refusals if each.plugins], reasons)
 
 
@@ -71,14 +78,20 @@ def _own_words(message: str, refused: int) -> str:
     return reasons.strip(" .") + "." if reasons.strip(" .") else f"{refused} node(s) were ruled out."
 
 
-def _distance(refusal: Refusal) -> int:
-    """Rank a group by its nearest node. Two plugins that report one obstacle count once."""
-    return min(distance(plugin for plugin, _ in listed) for listed in refusal.obstacles.values())
+def _kind_of(node: Node, pod: Pod) -> tuple[object, ...]:
+    """Return what sets apart nodes that the same plugins refuse: their taints, and the devices that they lack."""
+    lacking = (name for name, size in pod.requests.items() if size and not node.allocatable.get(name))
+    return (*sorted({each["key"] for each in matching.untolerated(node, pod)}), *lacking)
+
+
+def _distance(obstacles: list[tuple[str, Obstacle]]) -> int:
+    """Add up a node's obstacles. Several obstacles of one distance count little more than one."""
+    return sum({each.distance for _, each in obstacles}) + len(obstacles)
 
 
 def _refusal(subject: Subject, plugins: tuple[str, ...], nodes: list[Node], words: dict[str, str]) -> Refusal:
     everywhere, obstacles = list(before_any_filter(subject)), {}
-    if not (subject.is_served or subject.pod.node or recorded_message(subject.pod)):
+    if not (subject.is_served or subject.pod.node or subject.pod.recorded_message):
         everywhere.append(("SchedulerName", use_the_default_scheduler()))
     for node in _samples(subject, nodes):
         by_topic: dict[str, tuple[str, Obstacle]] = {}
@@ -86,6 +99,7 @@ def _refusal(subject: Subject, plugins: tuple[str, ...], nodes: list[Node], word
             for obstacle in obstacles_of(plugin, subject, node, words[plugin]):
                 by_topic.setdefault(obstacle.topic, (plugin, obstacle))
         obstacles[node.name] = [*everywhere, *by_topic.values()]
+    obstacles = dict(sorted(obstacles.items(), key=lambda each: _distance(each[1])))
     return Refusal((*(name for name, _ in everywhere), *plugins), [node.name for node in nodes], obstacles)
 
 
@@ -102,5 +116,5 @@ def _samples(subject: Subject, nodes: list[Node]) -> list[Node]:
 
     by_kind: dict[str, Node] = {}
     for node in sorted(nodes, key=room, reverse=True):
-        by_kind.setdefault(repr((node.taints, [node.labels.get(key) for key in keys])), node)
+        by_kind.setdefault(repr((node.taints, node.pool, [node.labels.get(key) for key in keys])), node)
     return list(by_kind.values())[:_MOST_SAMPLES]

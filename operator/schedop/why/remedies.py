@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from enum import Enum
+from enum import Enum, IntEnum
 from typing import Any, NamedTuple
 
 from schedop.gojson.values import Object, dig
@@ -42,6 +42,16 @@ class Remedy(NamedTuple):
 END_PODS, ADD_NODE = Remedy(means=Means.END_PODS), Remedy(means=Means.ADD_NODE)
 
 
+class Distance(IntEnum):
+    """How far an obstacle puts a node from the nodes that a Pod was meant for."""
+
+    NO_ROOM = 1
+    UNWELL = 100
+    VOLUME_ELSEWHERE = 1_000
+    KEPT_FOR_OTHERS = 10_000
+    OTHER_KIND_OF_NODE = 100_000
+
+
 class Obstacle(NamedTuple):
     # Of the obstacles with one topic, a group of nodes shows only the first.
     topic: str
@@ -49,11 +59,12 @@ class Obstacle(NamedTuple):
     remedies: Sequence[Remedy] = ()
     # What to do that no replay can check.
     advice: str = ""
+    distance: Distance = Distance.NO_ROOM
 
 
 def edited(pod: Pod, edits: Iterable[Edit]) -> tuple[Pod, list[Object]]:
     """Return the changed Pod, and the JSON Patch that makes the same change."""
-    written = copy.deepcopy(pod.written)
+    written: Any = copy.deepcopy(pod.written)
     patch = [operation for edit in edits for operation in _apply(written, ("spec", *edit.path), edit.value)]
     return Pod.of(written, {pod.spec.get("priorityClassName") or "": pod.priority}), patch
 

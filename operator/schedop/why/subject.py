@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from schedop.replay.config import SimulatedConfig, SimulatedProfile
+from schedop.replay.state import ClusterState
 from schedop.snapshot.objects import Pod
-from schedop.why.cluster import Cluster
 
 T = TypeVar("T")
 
@@ -14,7 +14,7 @@ T = TypeVar("T")
 @dataclass
 class Subject:
     pod: Pod
-    cluster: Cluster
+    cluster: ClusterState
     config: SimulatedConfig
     # Whether `config` is known to serve the Pod's scheduler name, or the user chose that config.
     is_served: bool = True
@@ -24,7 +24,8 @@ class Subject:
 
     @property
     def profile(self) -> SimulatedProfile:
-        return self.config.profiles_by_name.get(self.pod.scheduler_name) or self.config.main_profile
+        name = self.config.scheduler_name_for(self.pod, self.cluster.namespace_labels[self.pod.namespace])
+        return self.config.profiles_by_name.get(name) or self.config.main_profile
 
     def once(self, compute: Callable[["Subject"], T]) -> T:
         """Return something that is the same for all nodes, and compute it only on the first call."""

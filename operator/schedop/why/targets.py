@@ -1,15 +1,14 @@
 """Which Pods a user asks about, and the workloads whose Pods were never created."""
 
-from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedop.gojson.values import Object, dig, list_at
-from schedop.pods.workloads import controller_of, workload_of
+from schedop.gojson.values import dig
+from schedop.pods.workloads import workload_of
 from schedop.problems.errors import InputError
 from schedop.problems.problem import nearest
 from schedop.problems.text import show
-from schedop.snapshot.kinds import FAILED_CREATE
+from schedop.snapshot import kinds
+from schedop.snapshot.refusals import refusals_in
 from schedop.snapshot.snapshot import Snapshot
 
 _SHORT_NAMES = {"Pod": "po", "Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds", "Job": "job"}
@@ -44,7 +43,7 @@ def target_of(written: str | None, namespace: str | None, snapshot: Snapshot) ->
         return Target(namespace)
     *front, name = written.split("/")
     kind = _KINDS.get(front[-1].lower().partition(".")[0]) if front else None
-    if kind and (namespace or front[1:] or snapshot.find("Pod", name, front[0]) is None):
+    if kind and (namespace or front[1:] or snapshot.find(kinds.POD, name, front[0]) is None):
         target = Target(namespace or (front[0] if front[1:] else "default"), kind, name)
     else:
         target = Target(namespace or (front[0] if front else "default"), "Pod", name)
@@ -53,10 +52,13 @@ def target_of(written: str | None, namespace: str | None, snapshot: Snapshot) ->
 
 
 def _check_exists(target: Target, snapshot: Snapshot) -> None:
-    key, found = f"{target.namespace}/{target.name}", snapshot.find(target.kind, target.name, target.namespace or "")
+    key, found = (
+        f"{target.namespace}/{target.name}",
+        snapshot.find(kinds.KINDS[target.kind], target.name, target.namespace or ""),
+    )
     if found and (phase := dig(found, "status", "phase")) in ("Succeeded", "Failed"):
         raise InputError(f"the Pod {show(key)} has ended, with the phase {phase}")
-    workloads = {workload_of(each["metadata"]) for each in snapshot.of("Pod")} | {w for w, _ in refused(snapshot)}
+    workloads = {workload_of(each["metadata"]) for each in snapshot.of(kinds.POD)} | refusals_in(snapshot).keys()
     if found or "/".join(map(str, target)) in workloads:
         return
     for skipped in snapshot.skipped:
@@ -71,37 +73,4 @@ def _check_exists(target: Target, snapshot: Snapshot) -> None:
 
 def refused(snapshot: Snapshot) -> list[Refused]:
     """Return the workloads that lack Pods because the API server refuses them, as for a quota or a policy."""
-    return [Refused(*each) for each in sorted(dict([*_from_events(snapshot), *_from_conditions(snapshot)]).items())]
-
-
-def _from_conditions(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-    for each in snapshot.of("ReplicaSet"):
-        for condition in list_at(each, "status", "conditions"):
-            if (condition.get("reason"), condition.get("status")) == (FAILED_CREATE, "True"):
-                metadata = each["metadata"]
-                owner = controller_of(metadata) or {"kind": "ReplicaSet", "name": metadata["name"]}
-                yield f"{metadata['namespace']}/{owner['kind']}/{owner['name']}", condition.get("message") or ""
-
-
-def _from_events(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-    """Yield the latest refusal of each other kind of workload. An Event outlives its cause, so Pods must be missing."""
-    events = sorted(snapshot.of("Event"), key=lambda each: each.get("lastTimestamp") or "")
-    active = (each for each in snapshot.of("Pod") if dig(each, "status", "phase") not in ("Succeeded", "Failed"))
-    pods = Counter(workload_of(each["metadata"]) for each in active) if events else Counter()
-    for event in events:
-        namespace, kind, name = (
-            event["metadata"]["namespace"],
-            *(str(dig(event, "involvedObject", key)) for key in ("kind", "name")),
-        )
-        workload = snapshot.find(kind, name, namespace) if kind in ("StatefulSet", "DaemonSet", "Job") else None
-        if workload and pods[f"{namespace}/{kind}/{name}"] < _wanted_pods(kind, workload):
-            yield f"{namespace}/{kind}/{name}", event.get("message") or ""
-
-
-def _wanted_pods(kind: str, workload: Object) -> int:
-    if kind != "Job":
-        return int(dig(workload, "spec", "replicas") or dig(workload, "status", "desiredNumberScheduled") or 0)
-    if any(each.get("status") == "True" for each in list_at(workload, "status", "conditions")):
-        return 0  # Every condition of a Job means that it has ended or is suspended.
-    at_once, left = dig(workload, "spec", "parallelism") or 1, dig(workload, "spec", "completions")
-    return int(at_once if left is None else min(at_once, left - (dig(workload, "status", "succeeded") or 0)))
+    return [Refused(*each) for each in refusals_in(snapshot).items()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from schedop.display.markdown import cell, folded_notes, row
 from schedop.problems.markdown import code_span
 from schedop.problems.text import safe
 from schedop.savings.output.summary import days_table_of, findings, table_of
@@ -23,17 +24,11 @@ def _lines(report: Report, breaches: list[str]) -> Iterator[str]:
         yield from ("", f"{code_span(result.name)}, in a single replay: {report.comparison(result)}.", "")
         yield from (f"- **{each}**" for each in [report.saving(result)] if each)
         yield from (f"- {words}: {code_span(rest)}" for words, rest in findings(report, result))
-    yield from ("", "<details><summary>Notes</summary>", "")
-    yield from (f"- {code_span(note)}" for note in report.left_out)
-    yield from ("", "</details>")
+    yield from folded_notes(report.left_out)
 
 
 def _table(table: list[list[str]]) -> Iterator[str]:
     (corner, *names), *rows = table
-    yield _row([corner, *(code_span(name).replace("|", r"\|") for name in names)])
-    yield _row(["---", *("---:" for _ in names)])
-    yield from map(_row, rows)
-
-
-def _row(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+    yield row([corner, *map(cell, names)])
+    yield row(["---", *("---:" for _ in names)])
+    yield from map(row, rows)

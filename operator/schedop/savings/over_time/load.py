@@ -5,10 +5,12 @@ import random
 from collections import Counter
 from typing import NamedTuple
 
-from schedop.gojson.values import dig
-from schedop.replay.replay_input import ReplayInput
-from schedop.snapshot.mobility import eviction_blocks
-from schedop.snapshot.objects import Pod, gpus_in
+from schedop.savings.replay_input import ReplayInput
+from schedop.snapshot import kinds
+from schedop.snapshot.fields.pods import SAFE_TO_EVICT, PodTemplate
+from schedop.snapshot.mobility import why_no_autoscaler_evicts
+from schedop.snapshot.objects import gpus_in
+from schedop.snapshot.workloads import JOBS, WITH_REPLICA_SETS, Revision, Workload
 
 DAY, HOURS = 24, 48
 _JOB_CORES, _LONGEST_JOB = (0.5, 1, 1, 2, 4), 4
@@ -39,7 +41,7 @@ class Load(NamedTuple):
 def generated_load(replay: ReplayInput, intensity: Intensity, seed: int) -> Load:
     """Return two days in which each Deployment rolls out daily, and half of the Deployments follow a daily wave."""
     dice = random.Random(f"load-{seed}")
-    usual = Counter(pod.workload or "" for pod in replay.replayed if "/Deployment/" in (pod.workload or ""))
+    usual = Counter(pod.workload or "" for pod in replay.replayed if pod.workload_kind in WITH_REPLICA_SETS)
     names = dice.sample(sorted(usual), len(usual))
     ranges = _ranges(replay, names, usual)
     phases = {name: dice.gauss(0, 0.5) for name in ranges}
@@ -61,31 +63,24 @@ def generated_load(replay: ReplayInput, intensity: Intensity, seed: int) -> Load
 def _ranges(replay: ReplayInput, names: list[str], usual: Counter[str]) -> dict[str, tuple[int, int]]:
     """Return the replica ranges of the Deployments that follow a wave: all with an HPA, and half of the rest."""
     ranges = {name: (min(usual[name], 2), 2 * usual[name]) for name in names[::2]}
-    for each in replay.snapshot.of("HorizontalPodAutoscaler"):
+    for each in replay.snapshot.of(kinds.AUTOSCALER):
         spec = each["spec"]
         name = "/".join([each["metadata"]["namespace"], spec["scaleTargetRef"]["kind"], spec["scaleTargetRef"]["name"]])
         if name in usual:
-            ranges[name] = dig(spec, "minReplicas") or 1, spec["maxReplicas"]
+            ranges[name] = spec.get("minReplicas") or 1, spec["maxReplicas"]
     return ranges
 
 
 def _may_evict_jobs(replay: ReplayInput) -> bool:
     """Return whether the made-up Jobs may be evicted. They are like most of the snapshot's Jobs."""
-    jobs = [pod for pod in replay.replayed if is_job(pod)]
-    return 2 * len(eviction_blocks(replay.snapshot, jobs)) <= len(jobs)
+    jobs = [pod for pod in replay.replayed if pod.workload_kind in JOBS]
+    return 2 * sum(bool(why_no_autoscaler_evicts(pod)) for pod in jobs) <= len(jobs)
 
 
-def is_job(pod: Pod) -> bool:
-    return "/Job/" in (pod.workload or "")
-
-
-def job_pod(cores: float, namespace: str) -> Pod:
-    name, requests = f"job-{cores}", {"cpu": f"{cores * 1000:.0f}m", "memory": f"{cores * 2048:.0f}Mi"}
-    metadata = {
-        "name": name,
-        "namespace": namespace,
-        "ownerReferences": [{"kind": "Job", "name": name, "controller": True}],
+def made_up_job(name: str, namespace: str, cores: float, *, may_be_evicted: bool) -> Workload:
+    requests = {"cpu": f"{cores * 1000:.0f}m", "memory": f"{cores * 2048:.0f}Mi"}
+    template: PodTemplate = {
+        "metadata": {"annotations": {} if may_be_evicted else {SAFE_TO_EVICT: "false"}},
+        "spec": {"containers": [{"name": "job", "resources": {"requests": requests, "limits": requests}}]},
     }
-    return Pod.of(
-        {"metadata": metadata, "spec": {"containers": [{"name": "job", "resources": {"requests": requests}}]}}, {}
-    )
+    return Workload("Job", namespace, name, {"backoffLimit": HOURS * DAY}, 1, (Revision("", template),))

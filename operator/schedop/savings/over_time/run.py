@@ -7,14 +7,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from schedop.replay.cluster import SimulatedCluster
 from schedop.replay.config import SimulatedConfig
-from schedop.replay.replay_input import ReplayInput
-from schedop.savings.changing.cluster import ChangingCluster, Replica
-from schedop.savings.changing.workloads import Workloads
+from schedop.replay.state import ClusterState
 from schedop.savings.figures import Prices, Range, price_of, tidy
-from schedop.savings.over_time.autoscaler import Autoscaler, spare_names
-from schedop.savings.over_time.load import DAY, LOADS, Load, generated_load, is_job, job_pod
+from schedop.savings.over_time.autoscaler import Autoscaler
+from schedop.savings.over_time.load import DAY, LOADS, Load, generated_load, made_up_job
+from schedop.savings.replay_input import ReplayInput
 from schedop.savings.runs import in_parallel
+from schedop.snapshot import kinds
+from schedop.snapshot.workloads import JOBS
 
 # By their names in the JSON and in --fail-if. Less is better in each.
 TITLES = {
@@ -77,37 +79,42 @@ async def run_days(
     prices: Prices | None,
     advance: Callable[[int], None],
 ) -> Days:
-    dice, cluster = random.Random(seed), ChangingCluster(replay, config, seed, spare_names(replay))
-    workloads = Workloads(replay, cluster, dice)
-    autoscaler = Autoscaler(replay, cluster, workloads, dice)
-    # The real autoscaler marks a node within seconds, so the marks are fresh before each batch of new Pods.
-    workloads.before_creating, workloads.when_pending = autoscaler.mark, autoscaler.scale_up
-    [(namespace, _)] = Counter(pod.namespace for pod in replay.replayed).most_common(1)
-    ending: dict[int, list[Replica]] = defaultdict(list)
-    ending[1] = [each for replicas in workloads.replicas.values() for each in replicas if is_job(each.pod)]
+    state, namespace = replay.state(keeps_places=True), _namespace_for_jobs(replay)
+    ending: dict[int, list[str]] = defaultdict(list)
+    ending[1] = sorted({pod.workload or "" for pod in replay.replayed if pod.workload_kind in JOBS})
     hourly = []
-    async with cluster.running(workloads.initial, workloads.replica_sets, lambda _: None):
+    async with SimulatedCluster.running(state, config, seed) as cluster:
+        autoscaler = Autoscaler(replay, cluster, random.Random(seed))
+        # The real autoscaler marks a node within seconds, so the marks are fresh before each batch of new Pods.
+        cluster.before_scheduling, cluster.when_pending = autoscaler.mark, autoscaler.scale_up
         for number, hour in enumerate(load.hours):
-            for job in ending.pop(number, ()):
-                workloads.delete(job)
-            fresh = [each for name, count in hour.replicas.items() for each in workloads.scale(name, count)]
+            for key, replicas in (dict.fromkeys(ending.pop(number, ()), 0) | hour.replicas).items():
+                if replicas != state.workload(key).replicas:
+                    cluster.scale(key, replicas)
             for cores, end in hour.jobs:
-                fresh.append(Replica(job_pod(cores, namespace), None, load.may_evict_jobs))
-                ending[end].append(fresh[-1])
-            await workloads.create(fresh)
-            await workloads.roll(hour.rollouts)
+                job = made_up_job(f"job-{state.new_suffix()}", namespace, cores, may_be_evicted=load.may_evict_jobs)
+                cluster.controllers.update(job)
+                ending[end].append(job.key)
+            await cluster.settle()
+            for key in hour.rollouts:
+                cluster.roll_out(key)
+            await cluster.settle()
             await autoscaler.scale_down()
-            hourly.append(_totals(cluster, workloads, autoscaler, prices))
+            hourly.append(_totals(state, autoscaler, prices))
             advance(1)
     return Days(_second_day(hourly), [each["cores"] for each in hourly])
 
 
-def _totals(
-    cluster: ChangingCluster, workloads: Workloads, autoscaler: Autoscaler, prices: Prices | None
-) -> dict[str, float]:
-    nodes = cluster.nodes.values()
-    totals = {"cores": sum(node.cores for node in nodes), "nodes": len(nodes), "pending": len(workloads.pending)}
-    totals |= {"evictions": autoscaler.evictions, "waited": workloads.waited}
+def _namespace_for_jobs(replay: ReplayInput) -> str:
+    """Return the namespace with most Pods, of those whose quotas cannot refuse a made-up Job."""
+    sizes = Counter(pod.namespace for pod in replay.replayed)
+    return max(sizes, key=lambda name: (not replay.snapshot.in_namespace(kinds.QUOTA, name), sizes[name]))
+
+
+def _totals(state: ClusterState, autoscaler: Autoscaler, prices: Prices | None) -> dict[str, float]:
+    nodes = state.nodes.values()
+    totals = {"cores": sum(node.cores for node in nodes), "nodes": len(nodes), "pending": len(state.pods_on(None))}
+    totals |= {"evictions": autoscaler.evictions, "waited": autoscaler.waited}
     return totals if prices is None else totals | {"cost": sum(price_of(node, prices) for node in nodes)}
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from schedop.problems.text import counted, some
 from schedop.replay.config import SimulatedConfig
-from schedop.replay.replay_input import ReplayInput
-from schedop.savings.changing.reach import missing_facts
 from schedop.savings.figures import Prices, price_of
+from schedop.savings.replay_input import ReplayInput, missing_facts
 from schedop.savings.shrink.proposal import FULLEST, Proposal
 from schedop.savings.shrink.trial import Outcome, Trial
-from schedop.snapshot.mobility import eviction_blocks, goes_with_its_node
+from schedop.snapshot import kinds
+from schedop.snapshot.mobility import goes_with_its_node, why_no_autoscaler_evicts
 from schedop.snapshot.objects import Node
 
 # How often other nodes are proposed in place of those that a trial needed. After that, the plan only gets smaller.
@@ -76,7 +76,7 @@ class Planning(NamedTuple):
             notes.append(f"The rollout of {some(outcome.stuck_anyway)} got stuck, and no removed node would help.")
         if pending := sum(pod.node is None for pod in replay.replayed):
             notes.append(f"The plan leaves no room for {counted(pending, 'Pending Pod')}; see `schedop why`.")
-        if scaled := len(replay.snapshot.of("HorizontalPodAutoscaler")):
+        if scaled := len(replay.snapshot.of(kinds.AUTOSCALER)):
             notes.append(
                 f"The plan is for today's replicas, and {counted(scaled, 'HorizontalPodAutoscaler')} may add more."
             )
@@ -85,7 +85,7 @@ class Planning(NamedTuple):
 
 def _holds(replay: ReplayInput) -> dict[str, str]:
     """Return the nodes that cannot be drained, each with a sentence that says why."""
-    blocks = eviction_blocks(replay.snapshot, replay.replayed)
+    blocks = {pod.key: reason for pod in replay.replayed if (reason := why_no_autoscaler_evicts(pod))}
     blocks |= {pod.key: "is not replayed" for pod in replay.staying if not goes_with_its_node(pod)}
     pods = (pod for pod in (*replay.staying, *replay.replayed) if pod.key in blocks)
     return {pod.node: f"The Pod {pod.key} {blocks[pod.key]}." for pod in pods if pod.node} | replay.held

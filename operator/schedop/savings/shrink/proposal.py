@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from schedop.pods.requests import Amounts
-from schedop.replay.replay_input import ReplayInput
-from schedop.savings.changing.reach import may_use
+from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.mobility import goes_with_its_node
 from schedop.snapshot.objects import Node, Pod
+from schedop.snapshot.volumes import may_use
 
 # A real drain places Pods in another order than a trial did, and rollouts need room too.
 FULLEST = 0.9
@@ -18,7 +18,7 @@ class Proposal:
     def __init__(self, replay: ReplayInput, worth: Callable[[Node], float]) -> None:
         """`worth` gives what the removal of a node saves."""
         self._replay, self._worth = replay, worth
-        self._pools = {node.name: (node.pool, repr(node.copy("", {}).taints)) for node in replay.nodes}
+        self._pools = {node.name: (node.pool, repr(node.lasting_taints)) for node in replay.nodes}
         self._samples = {self._pools[node.name]: node for node in replay.nodes if not node.is_cordoned}
         self.movable: dict[str | None, list[Pod]] = defaultdict(list)
         self._room = {node.name: _usable_room(node) for node in replay.nodes}

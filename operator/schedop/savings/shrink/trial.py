@@ -1,17 +1,15 @@
 """Carries out a plan on the real scheduler as a user would: cordon, drain, remove, and then roll out everything."""
 
-import random
 from collections.abc import Callable
 from typing import NamedTuple
 
+from schedop.replay.cluster import SimulatedCluster
 from schedop.replay.config import SimulatedConfig
-from schedop.replay.replay_input import ReplayInput
-from schedop.savings.changing.cluster import ChangingCluster, Replica
-from schedop.savings.changing.draining import drain, put_back, to_evict
-from schedop.savings.changing.reach import may_use, type_of
-from schedop.savings.changing.workloads import Workloads
 from schedop.savings.figures import Spread
+from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.objects import Node, Pod
+from schedop.snapshot.volumes import may_use
+from schedop.snapshot.workloads import JOBS, WITH_REPLICA_SETS
 
 
 class Outcome(NamedTuple):
@@ -24,48 +22,59 @@ class Outcome(NamedTuple):
 
 class Trial:
     def __init__(self, replay: ReplayInput, config: SimulatedConfig, seed: int, zone_percent: int) -> None:
-        self._replay, self._dice = replay, random.Random(seed)
-        self._cluster = ChangingCluster(replay, config, seed)
-        self._workloads = Workloads(replay, self._cluster, self._dice)
-        several = (
-            name for name, replicas in self._workloads.replicas.items() if len(replicas) > 1 and "/Job/" not in name
+        self._replay, self._config, self._seed = replay, config, seed
+        self._state = replay.state(keeps_places=True)
+        self._workloads = sorted(
+            {pod.workload for pod in replay.replayed if pod.workload and pod.workload_kind not in JOBS}
         )
-        self._before = {name: self._spread(name) for name in several}
+        self._before = {key: spread for key in self._workloads if (spread := self._spread(key)).pods > 1}
         self._zone_allowance = len(self._before) * zone_percent // 100
         self._in_fewer_zones: set[str] = set()
         self._removed: dict[str, tuple[Node, list[Pod]]] = {}
         self._needed: dict[str, str] = {}
+        self._cluster: SimulatedCluster
 
     async def run(self, names: list[str], advance: Callable[[int], None]) -> Outcome:
-        cluster, workloads = self._cluster, self._workloads
-        async with cluster.running(workloads.initial, workloads.replica_sets, advance):
-            for name in names:  # All are cordoned first, so that no Pod moves twice.
-                cluster.put_node(cluster.nodes[name].with_cordon(True))
+        async with SimulatedCluster.running(self._state, self._config, self._seed) as cluster:
+            self._cluster, cluster.scheduler.advance = cluster, advance
+            cluster.set_aside = {pod.key for pod in self._state.pods_on(None)}
+            cluster.cordon(names)  # All are cordoned first, so that no Pod moves twice.
             moves: dict[str, str] = {}
             for name in names:
                 moves |= await self._drain(name)
             if self._needed:
                 return Outcome(self._needed, {}, [])
             for name in names:
-                self._removed[name] = self._replay.all_nodes[name], [each.pod for each in cluster.on[name]]
+                self._removed[name] = self._replay.all_nodes[name], cluster.own_pods_of(name)
                 cluster.remove_node(name)
             stuck = await self._roll_out_everything()
         return Outcome(self._needed, moves, stuck)
 
     async def _drain(self, name: str) -> dict[str, str]:
-        evicted = await drain(self._cluster, name, self._dice)
-        if problem := self._problem(evicted):
-            put_back(self._cluster, name, evicted)
-            self._cluster.put_node(self._replay.all_nodes[name])
+        evicted, known = self._cluster.to_evict(name), dict(self._state.pods)
+        with self._state.undone() as attempt:
+            staying = await self._cluster.drain([name])
+            problem = next((f"The Pod {pod.key} {reason}." for pod, reason in staying), None) or self._problem(evicted)
+            attempt.is_kept = problem is None
+        if problem:
+            self._state.put_node(self._replay.all_nodes[name])
             self._needed[name] = problem
-        return {each.pod.key: each.node or name for each in evicted}
+            return {}
+        owners = {pod.workload or "" for pod in evicted}
+        homes = {
+            key: [new.node or name for new in self._state.pods_of(key) if known.get(new.key) is not new]
+            for key in owners
+        }
+        return {pod.key: (homes[pod.workload or ""] or [name]).pop() for pod in evicted}
 
-    def _problem(self, evicted: list[Replica]) -> str | None:
+    def _problem(self, evicted: list[Pod]) -> str | None:
         """Return what a drain has cost that a plan may not cost."""
-        if homeless := next((each for each in evicted if each.node is None), None):
-            return f"The Pod {homeless.pod.key} would find no other node."
+        for pod in evicted:
+            others = self._state.pods_of(pod.workload or "")
+            if any(each.key not in self._cluster.set_aside and each.node in (None, pod.node) for each in others):
+                return f"The Pod {pod.key} would find no other node."
         narrowed = set()
-        for name in sorted(self._before.keys() & {each.pod.workload or "" for each in evicted}):
+        for name in sorted(self._before.keys() & {pod.workload or "" for pod in evicted}):
             before, after = self._before[name], self._spread(name)
             if after.nodes == 1 < before.nodes:
                 return f"All Pods of {name} would be on one node."
@@ -75,43 +84,33 @@ class Trial:
         self._in_fewer_zones |= narrowed
         return None
 
-    def _spread(self, name: str) -> Spread:
-        nodes = [self._replay.all_nodes[each.node] for each in self._workloads.replicas[name] if each.node]
+    def _spread(self, key: str) -> Spread:
+        nodes = [self._state.node_of(pod) for pod in self._state.pods_of(key) if pod.node]
         return Spread(len(nodes), len({node.name for node in nodes}), len({node.zone for node in nodes}))
 
     async def _roll_out_everything(self) -> list[str]:
         """Roll out one workload at a time, and return those that no removed node helps."""
-        workloads, stuck = self._workloads, []
-        for each in list(workloads.pending):
-            workloads.delete(each)
-        stateful = [name for name in workloads.replicas if "/StatefulSet/" in name]
-        for name in [*self._dice.sample(workloads.deployments, len(workloads.deployments)), *stateful]:
-            has_finished = (
-                await workloads.recreate_in_turn(name) if name in stateful else not await workloads.roll([name])
-            )
-            if not has_finished and not await self._give_back_for(name):
-                stuck.append(name)
-            for each in list(workloads.pending):
-                workloads.delete(each)
+        cluster, stuck = self._cluster, []
+        keys = [key for key in self._workloads if self._state.workload(key).kind in (*WITH_REPLICA_SETS, "StatefulSet")]
+        for key in cluster.dice.sample(keys, len(keys)):
+            cluster.roll_out(key)
+            await cluster.settle()
+            if cluster.waiting() and not await self._give_back_for(key):
+                stuck.append(key)
+            cluster.set_aside |= {pod.key for pod in cluster.waiting()}
         return stuck
 
     async def _give_back_for(self, workload: str) -> bool:
         """Bring back the smallest removed node that takes a stuck Pod, and return whether there is such a node."""
-        cluster, pending = self._cluster, self._workloads.pending
-        usable = (
-            each
-            for each in self._removed.values()
-            if pending and may_use(pending[0].pod, each[0], self._replay.snapshot)
-        )
-        for node, own_pods in sorted(
-            {type_of(each[0]): each for each in usable}.values(), key=lambda each: each[0].cores
-        ):
+        cluster, pod = self._cluster, self._cluster.waiting()[0]
+        usable = {each[0].group: each for each in self._removed.values() if may_use(pod, each[0], self._state.snapshot)}
+        for node, own_pods in sorted(usable.values(), key=lambda each: each[0].cores):
             cluster.add_node(node, own_pods)
-            self._workloads.pending = await cluster.place(pending)
-            if to_evict(cluster, node.name):
+            await cluster.schedule()
+            if cluster.to_evict(node.name):
                 del self._removed[node.name]
                 self._needed[node.name] = f"The next rollout of {workload} would get stuck without its room."
+                await cluster.settle()
                 return True
             cluster.remove_node(node.name)
-            pending = self._workloads.pending
         return False

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from schedop.replay.replay_input import ReplayInput
 from schedop.savings.figures import Prices, price_of
+from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.mobility import goes_with_its_node
 from schedop.snapshot.objects import Node, gpus_in
 

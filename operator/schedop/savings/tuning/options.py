@@ -6,8 +6,8 @@ from typing import Any
 
 from schedop.gojson.gotypes import is_label_key, label_value
 from schedop.problems.problem import ROOT
-from schedop.replay.replay_input import ReplayInput
 from schedop.savings.figures import Prices, price_of
+from schedop.savings.replay_input import ReplayInput
 from schedop.savings.tuning.candidate import Candidate, Preference, Spreading
 from schedop.snapshot.objects import HOST, INSTANCE_TYPE, ZONE, Node, gpus_in, is_gpu
 

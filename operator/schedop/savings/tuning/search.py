@@ -8,8 +8,8 @@ from typing import NamedTuple
 from schedop.gojson.values import Object
 from schedop.problems.errors import InputError
 from schedop.replay.config import SimulatedConfig, simulated_config
-from schedop.replay.replay_input import ReplayInput
 from schedop.savings.figures import Prices, Range, RunMetrics, current_metrics, metrics_of
+from schedop.savings.replay_input import ReplayInput
 from schedop.savings.report import Result
 from schedop.savings.runs import Job, replay_all
 from schedop.savings.tuning.candidate import Candidate

@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 
-from schedop.replay.replay_input import ReplayInput
+from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.objects import Pod
 
 _SAMPLE_NODES, _SAMPLE_PODS = 200, 1000

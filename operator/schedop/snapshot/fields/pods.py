@@ -1,114 +1,243 @@
-"""The shapes of Pods and nodes."""
+"""The fields of a Pod and of a Pod template."""
 
+from typing import Annotated, Any, Final, Required
+
+from pydantic import BeforeValidator
+from typing_extensions import TypedDict
+
+from schedop.api.names import ROUTED_ANNOTATION
 from schedop.gojson.decoding import Int32, Int64
-from schedop.snapshot.fields import common
-from schedop.snapshot.fields.common import AMOUNTS, LABELS, SELECTOR, TEXTS
-from schedop.snapshot.fields.storage import DISKS
+from schedop.snapshot.fields.common import (
+    Condition,
+    Labels,
+    LabelSelector,
+    Named,
+    NamespacedMetadata,
+    NodeSelector,
+    NodeSelectorTerm,
+    Owner,
+    Present,
+    Quantities,
+    Time,
+    Toleration,
+    only,
+)
+from schedop.snapshot.fields.storage import ClaimTemplate, Disks
 
-REQUIRED, PREFERRED = (f"{word}DuringSchedulingIgnoredDuringExecution" for word in ("required", "preferred"))
+REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED: Final = "preferredDuringSchedulingIgnoredDuringExecution"
 MIRROR, CONFIG_SOURCE = "kubernetes.io/config.mirror", "kubernetes.io/config.source"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 SAFE_VOLUMES = f"{SAFE_TO_EVICT}-local-volumes"
 DO_NOT_DISRUPT, DO_NOT_EVICT = "karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict"
-NO_SCALE_DOWN = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+Annotations = Annotated[
+    dict[str, str],
+    only(MIRROR, CONFIG_SOURCE, SAFE_TO_EVICT, SAFE_VOLUMES, DO_NOT_DISRUPT, DO_NOT_EVICT, ROUTED_ANNOTATION),
+]
 
-_POD_TERM = {
-    "labelSelector": SELECTOR,
-    "namespaces": TEXTS,
-    "namespaceSelector": SELECTOR,
-    "topologyKey!": str,
-    "matchLabelKeys": TEXTS,
-    "mismatchLabelKeys": TEXTS,
-}
-_POD_AFFINITY = {REQUIRED: [_POD_TERM], PREFERRED: [{"weight": Int32, "podAffinityTerm!": _POD_TERM}]}
-_NODE_AFFINITY = {REQUIRED: common.NODE_SELECTOR, PREFERRED: [{"weight": Int32, "preference!": common.NODE_TERM}]}
-_RESOURCES = {"requests": AMOUNTS, "limits": AMOUNTS, "claims": [{"name": str}]}
-_CONTAINER = {
-    "name": str,
-    "image": str,
-    "resources": _RESOURCES,
-    "restartPolicy": str,
-    "restartPolicyRules": [{"action": str}],
-    "ports": [{"name": str, "containerPort": Int32, "hostPort": Int32, "hostIP": str, "protocol": str}],
-}
-_SPREAD_CONSTRAINT = {
-    "maxSkew!": Int32,
-    "topologyKey!": str,
-    "whenUnsatisfiable!": str,
-    "labelSelector": SELECTOR,
-    "minDomains": Int32,
-    "nodeAffinityPolicy": str,
-    "nodeTaintsPolicy": str,
-    "matchLabelKeys": TEXTS,
-}
-_VOLUME = {
-    "name": str,
-    "persistentVolumeClaim": {"claimName!": str},
-    "ephemeral": {},
-    "emptyDir": {"medium": str},
-    "hostPath": {},
-    "iscsi": {"iqn": str, "readOnly": bool},
-    "rbd": {"monitors": TEXTS, "pool": str, "image": str, "readOnly": bool},
-    **DISKS,
-}
-_CONTAINER_STATUS = {
-    "name": str,
-    "state": {"waiting": {"reason": str}},
-    "resources": {"requests": AMOUNTS},
-    "allocatedResources": AMOUNTS,
-}
-_ANNOTATIONS = (MIRROR, CONFIG_SOURCE, SAFE_TO_EVICT, SAFE_VOLUMES, DO_NOT_DISRUPT, DO_NOT_EVICT)
-POD = {
-    "metadata!": {
-        **common.NAMESPACED,
-        **common.OWNERS,
-        "generateName": str,
-        "creationTimestamp": str,
-        "deletionTimestamp": str,
-        "annotations": dict.fromkeys(_ANNOTATIONS, str),
-        # Only this shows that the Pod's creator chose its node.
-        "managedFields": [{"fieldsV1": {"f:spec": {"f:nodeName": {}}}}],
-    },
-    "spec!": {
-        "containers!": [_CONTAINER],
-        "initContainers": [_CONTAINER],
-        "resources": _RESOURCES,
-        "overhead": AMOUNTS,
-        "nodeName": str,
-        "schedulerName": str,
-        "priority": Int32,
-        "priorityClassName": str,
-        "preemptionPolicy": str,
-        "hostNetwork": bool,
-        "hostUsers": bool,
-        "nodeSelector": LABELS,
-        "tolerations": common.TOLERATIONS,
-        "affinity": {"nodeAffinity": _NODE_AFFINITY, "podAffinity": _POD_AFFINITY, "podAntiAffinity": _POD_AFFINITY},
-        "topologySpreadConstraints": [_SPREAD_CONSTRAINT],
-        "volumes": [_VOLUME],
-        "schedulingGates": [{"name": str}],
-        "resourceClaims": [{"name": str, "resourceClaimName": str, "resourceClaimTemplateName": str}],
-        "workloadRef": {"name": str},
-        "schedulingGroup": {"podGroupName": str},
-    },
-    "status": {
-        "phase": str,
-        "nominatedNodeName": str,
-        "conditions": common.CONDITIONS,
-        "containerStatuses": [_CONTAINER_STATUS],
-        "initContainerStatuses": [_CONTAINER_STATUS],
-        "resourceClaimStatuses": [{"name": str, "resourceClaimName": str}],
-        "extendedResourceClaimStatus": {"resourceClaimName": str},
-    },
-}
-NODE = {
-    "metadata!": common.NAMED | {"annotations": {NO_SCALE_DOWN: str, DO_NOT_DISRUPT: str}},
-    "spec": {"unschedulable": bool, "taints": common.TAINTS},
-    "status!": {
-        "allocatable": AMOUNTS,
-        "capacity": AMOUNTS,
-        "images": [{"names": TEXTS, "sizeBytes": Int64}],
-        "declaredFeatures": TEXTS,
-        "nodeInfo": {"kubeletVersion": str},
-    },
-}
+
+class PodAffinityTerm(TypedDict, total=False):
+    labelSelector: LabelSelector
+    namespaces: list[str]
+    namespaceSelector: LabelSelector
+    topologyKey: Required[str]
+    matchLabelKeys: list[str]
+    mismatchLabelKeys: list[str]
+
+
+class WeightedPodTerm(TypedDict, total=False):
+    weight: Int32
+    podAffinityTerm: Required[PodAffinityTerm]
+
+
+class PodAffinity(TypedDict, total=False):
+    requiredDuringSchedulingIgnoredDuringExecution: list[PodAffinityTerm]
+    preferredDuringSchedulingIgnoredDuringExecution: list[WeightedPodTerm]
+
+
+class WeightedNodeTerm(TypedDict, total=False):
+    weight: Int32
+    preference: Required[NodeSelectorTerm]
+
+
+class NodeAffinity(TypedDict, total=False):
+    requiredDuringSchedulingIgnoredDuringExecution: NodeSelector
+    preferredDuringSchedulingIgnoredDuringExecution: list[WeightedNodeTerm]
+
+
+class Affinity(TypedDict, total=False):
+    nodeAffinity: NodeAffinity
+    podAffinity: PodAffinity
+    podAntiAffinity: PodAffinity
+
+
+class SpreadConstraint(TypedDict, total=False):
+    maxSkew: Required[Int32]
+    topologyKey: Required[str]
+    whenUnsatisfiable: Required[str]
+    labelSelector: LabelSelector
+    minDomains: Int32
+    nodeAffinityPolicy: str
+    nodeTaintsPolicy: str
+    matchLabelKeys: list[str]
+
+
+class Resources(TypedDict, total=False):
+    requests: Quantities
+    limits: Quantities
+    claims: list[Named]
+
+
+class Port(TypedDict, total=False):
+    name: str
+    containerPort: Int32
+    hostPort: Int32
+    hostIP: str
+    protocol: str
+
+
+class RestartRule(TypedDict, total=False):
+    action: str
+
+
+class Container(TypedDict, total=False):
+    name: str
+    image: str
+    resources: Resources
+    restartPolicy: str
+    restartPolicyRules: list[RestartRule]
+    ports: list[Port]
+
+
+class ClaimSource(TypedDict):
+    claimName: str
+
+
+class EphemeralSource(TypedDict, total=False):
+    volumeClaimTemplate: ClaimTemplate
+
+
+class EmptyDir(TypedDict, total=False):
+    medium: str
+
+
+class Iscsi(TypedDict, total=False):
+    iqn: str
+    readOnly: bool
+
+
+class Rbd(TypedDict, total=False):
+    monitors: list[str]
+    pool: str
+    image: str
+    readOnly: bool
+
+
+class Volume(Disks, total=False):
+    name: str
+    persistentVolumeClaim: ClaimSource
+    ephemeral: EphemeralSource
+    emptyDir: EmptyDir
+    hostPath: Present
+    iscsi: Iscsi
+    rbd: Rbd
+
+
+class DeviceClaimSource(TypedDict, total=False):
+    name: str
+    resourceClaimName: str
+    resourceClaimTemplateName: str
+
+
+class SchedulingGroup(TypedDict, total=False):
+    podGroupName: str
+
+
+class PodSpec(TypedDict, total=False):
+    containers: Required[list[Container]]
+    initContainers: list[Container]
+    resources: Resources
+    overhead: Quantities
+    nodeName: str
+    schedulerName: str
+    priority: Int32
+    priorityClassName: str
+    preemptionPolicy: str
+    runtimeClassName: str
+    activeDeadlineSeconds: Int64
+    hostNetwork: bool
+    hostUsers: bool
+    nodeSelector: Labels
+    tolerations: list[Toleration]
+    affinity: Affinity
+    topologySpreadConstraints: list[SpreadConstraint]
+    volumes: list[Volume]
+    schedulingGates: list[Named]
+    resourceClaims: list[DeviceClaimSource]
+    workloadRef: Named
+    schedulingGroup: SchedulingGroup
+
+
+class Waiting(TypedDict, total=False):
+    reason: str
+    message: str
+
+
+class ContainerState(TypedDict, total=False):
+    waiting: Waiting
+
+
+class ContainerStatus(TypedDict, total=False):
+    name: str
+    state: ContainerState
+    resources: Resources
+    allocatedResources: Quantities
+
+
+class PodStatus(TypedDict, total=False):
+    phase: str
+    startTime: Time
+    nominatedNodeName: str
+    # Only the conditions and the containers that are not as in every healthy Pod.
+    conditions: list[Condition]
+    containerStatuses: list[ContainerStatus]
+    initContainerStatuses: list[ContainerStatus]
+    resources: Resources
+    allocatedResources: Quantities
+    resourceClaimStatuses: list[DeviceClaimSource]
+    extendedResourceClaimStatus: DeviceClaimSource
+
+
+class ManagedFields(TypedDict, total=False):
+    fieldsV1: Annotated[dict[str, Annotated[dict[str, Present], only("f:nodeName")]], only("f:spec")]
+
+
+class PodMetadata(NamespacedMetadata, total=False):
+    ownerReferences: list[Owner]
+    generateName: str
+    creationTimestamp: str
+    deletionTimestamp: str
+    annotations: Annotations
+    # Only this shows that the Pod's creator chose its node.
+    managedFields: list[ManagedFields]
+
+
+class PodObject(TypedDict, total=False):
+    metadata: Required[PodMetadata]
+    spec: Required[PodSpec]
+    status: PodStatus
+
+
+class TemplateMetadata(TypedDict, total=False):
+    labels: Labels
+    annotations: Annotations
+
+
+def _with_containers(spec: Any) -> Any:
+    """Accept a template without containers, since earlier releases saved only a template's node name."""
+    return {"containers": []} | spec if isinstance(spec, dict) else spec
+
+
+class PodTemplate(TypedDict, total=False):
+    metadata: TemplateMetadata
+    spec: Annotated[PodSpec, BeforeValidator(_with_containers)]

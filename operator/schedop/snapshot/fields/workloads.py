@@ -1,38 +1,157 @@
-"""The shapes of the objects that create, scale and protect Pods."""
+"""The fields of the objects that create, scale and protect Pods."""
+
+from typing import Required
+
+from typing_extensions import TypedDict
 
 from schedop.gojson.decoding import Int32
 from schedop.snapshot.fields.common import (
-    CONDITIONS,
-    NAMESPACED,
-    NUMBER_OR_PERCENTAGE,
-    OWNERS,
-    SELECTOR,
+    Condition,
+    Count,
+    Labels,
+    LabelSelector,
+    NamespacedMetadata,
+    NumberOrPercentage,
+    Owner,
+    Present,
 )
+from schedop.snapshot.fields.pods import PodTemplate
+from schedop.snapshot.fields.storage import ClaimTemplate
 
-_STRATEGY = {"type": str, "rollingUpdate": {"maxSurge": NUMBER_OR_PERCENTAGE, "maxUnavailable": NUMBER_OR_PERCENTAGE}}
-_SPEC = {"replicas": Int32, "selector": SELECTOR, "template": {"spec": {"nodeName": str}}}
-REPLICA_SET = {"metadata!": NAMESPACED | OWNERS, "spec": _SPEC, "status": {"conditions": CONDITIONS}}
-STATEFUL_SET = {"metadata!": NAMESPACED, "spec": _SPEC, "status": {"replicas": Int32}}
-DEPLOYMENT = {"metadata!": NAMESPACED, "spec": {"replicas": Int32, "strategy": _STRATEGY}}
-DAEMON_SET = {"metadata!": NAMESPACED, "status": {"desiredNumberScheduled": Int32}}
-JOB = {
-    "metadata!": NAMESPACED,
-    "spec": {"parallelism": Int32, "completions": Int32, "suspend": bool},
-    "status": {"succeeded": Int32, "conditions": [{"type": str, "status": str}]},
-}
-AUTOSCALER = {
-    "metadata!": NAMESPACED,
-    "spec!": {"scaleTargetRef!": {"kind!": str, "name!": str}, "minReplicas": Int32, "maxReplicas!": Int32},
-}
-BUDGET = {
-    "metadata!": NAMESPACED,
-    "spec": {"selector": SELECTOR, "minAvailable": NUMBER_OR_PERCENTAGE, "maxUnavailable": NUMBER_OR_PERCENTAGE},
-    "status": {"disruptionsAllowed": Int32},
-}
-EVENT = {
-    "metadata!": NAMESPACED,
-    "involvedObject": {"kind": str, "name": str},
-    "reason": str,
-    "message": str,
-    "lastTimestamp": str,
-}
+
+class RollingUpdate(TypedDict, total=False):
+    maxSurge: NumberOrPercentage
+    maxUnavailable: NumberOrPercentage
+    partition: Count
+
+
+class Canary(RollingUpdate, total=False):
+    trafficRouting: Present
+    dynamicStableScale: bool
+
+
+class UpdateStrategy(TypedDict, total=False):
+    type: str
+    rollingUpdate: RollingUpdate
+    # These two are Argo's.
+    canary: Canary
+    blueGreen: Present
+
+
+class Reference(TypedDict):
+    kind: str
+    name: str
+
+
+class Ordinals(TypedDict, total=False):
+    start: Count
+
+
+class FailureRule(TypedDict, total=False):
+    action: str
+    onPodConditions: list[Condition]
+
+
+class FailurePolicy(TypedDict, total=False):
+    rules: list[FailureRule]
+
+
+class JobSpec(TypedDict, total=False):
+    template: PodTemplate
+    parallelism: Count
+    completions: Count
+    suspend: bool
+    backoffLimit: Count
+    backoffLimitPerIndex: Count
+    podFailurePolicy: FailurePolicy
+    podReplacementPolicy: str
+
+
+class JobTemplate(TypedDict, total=False):
+    spec: JobSpec
+
+
+class WorkloadSpec(JobSpec, total=False):
+    """The spec of every kind of workload. Each kind uses some of the fields."""
+
+    replicas: Count
+    selector: LabelSelector
+    paused: bool
+    strategy: UpdateStrategy
+    updateStrategy: UpdateStrategy
+    podManagementPolicy: str
+    ordinals: Ordinals
+    volumeClaimTemplates: list[ClaimTemplate]
+    jobTemplate: JobTemplate
+    workloadRef: Reference
+
+
+class WorkloadStatus(TypedDict, total=False):
+    updateRevision: str
+    desiredNumberScheduled: Int32
+    succeeded: Int32
+    failed: Int32
+    conditions: list[Condition]
+
+
+class WorkloadMetadata(NamespacedMetadata, total=False):
+    ownerReferences: list[Owner]
+    creationTimestamp: str
+
+
+class WorkloadObject(TypedDict, total=False):
+    metadata: Required[WorkloadMetadata]
+    spec: WorkloadSpec
+    status: WorkloadStatus
+
+
+class SelectingSpec(TypedDict, total=False):
+    selector: Labels
+
+
+class SelectingObject(TypedDict, total=False):
+    """A Service or a ReplicationController. Default spreading follows their selectors."""
+
+    metadata: Required[NamespacedMetadata]
+    spec: SelectingSpec
+
+
+class AutoscalerSpec(TypedDict, total=False):
+    scaleTargetRef: Required[Reference]
+    minReplicas: Count
+    maxReplicas: Required[Count]
+
+
+class AutoscalerObject(TypedDict):
+    metadata: NamespacedMetadata
+    spec: AutoscalerSpec
+
+
+class BudgetSpec(TypedDict, total=False):
+    selector: LabelSelector
+    minAvailable: NumberOrPercentage
+    maxUnavailable: NumberOrPercentage
+    unhealthyPodEvictionPolicy: str
+
+
+class BudgetStatus(TypedDict, total=False):
+    disruptionsAllowed: Int32
+
+
+class BudgetObject(TypedDict, total=False):
+    metadata: Required[NamespacedMetadata]
+    spec: BudgetSpec
+    status: BudgetStatus
+
+
+class InvolvedObject(TypedDict, total=False):
+    kind: str
+    name: str
+
+
+class EventObject(TypedDict, total=False):
+    metadata: Required[NamespacedMetadata]
+    involvedObject: InvolvedObject
+    reason: str
+    message: str
+    lastTimestamp: str

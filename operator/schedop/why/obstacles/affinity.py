@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from schedop.gojson.values import Object, list_at
 from schedop.problems.text import some
+from schedop.replay.state import ClusterState
 from schedop.snapshot import matching
-from schedop.snapshot.fields.pods import PREFERRED, REQUIRED
+from schedop.snapshot.fields.pods import PREFERRED, REQUIRED, PodAffinityTerm
 from schedop.snapshot.objects import HOST, Node, Pod
-from schedop.why.cluster import Cluster
 from schedop.why.remedies import ADD_NODE, APPEND, END_PODS, Edit, Obstacle, Remedy
 from schedop.why.subject import Subject
 
@@ -17,13 +17,13 @@ _NEAR, _APART = "podAffinity", "podAntiAffinity"
 
 
 class _Term(NamedTuple):
-    written: Object
+    written: PodAffinityTerm
     # The Pods that the term selects, by their domains.
     pods: dict[str | None, list[Pod]]
 
     @property
     def key(self) -> str:
-        return str(self.written["topologyKey"])
+        return self.written["topologyKey"]
 
     def pods_near(self, node: Node) -> list[Pod]:
         return self.pods.get(node.labels[self.key], []) if self.key in node.labels else []
@@ -109,7 +109,7 @@ def _others_anti_affinity(subject: Subject) -> dict[tuple[str, str | None], list
     return found
 
 
-def _selects(cluster: Cluster, owner: Pod, term: Object, other: Pod) -> bool:
+def _selects(cluster: ClusterState, owner: Pod, term: Object, other: Pod) -> bool:
     named, by_labels = list_at(term, "namespaces"), term.get("namespaceSelector")
     if not named and by_labels is None:
         named = [owner.namespace]

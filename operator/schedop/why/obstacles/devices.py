@@ -4,23 +4,22 @@ from collections.abc import Iterator
 
 from schedop.gojson.values import Object, dig, list_at
 from schedop.problems.text import counted, some
-from schedop.snapshot import matching
+from schedop.snapshot import kinds, matching
 from schedop.snapshot.objects import Node, Pod
-from schedop.why.cluster import DEVICE_CLAIM, device_claims_of
 from schedop.why.remedies import Edit, Obstacle, Remedy
 from schedop.why.subject import Subject
 
 
 def claims(subject: Subject, node: Node) -> Iterator[Obstacle]:
     pod = subject.pod
-    found = [_about_claim(subject, node, name) for name in device_claims_of(pod).values()]
+    found = [_about_claim(subject, node, name) for name in pod.device_claims().values()]
     if texts := [each for each in found if each]:
         yield Obstacle("devices", " ".join(texts), [_without_claims(pod)])
 
 
 def _about_claim(subject: Subject, node: Node, name: str) -> str | None:
     snapshot = subject.cluster.snapshot
-    claim = snapshot.find(DEVICE_CLAIM, name, subject.pod.namespace)
+    claim = snapshot.find(kinds.DEVICE_CLAIM, name, subject.pod.namespace)
     if claim is None or dig(claim, "metadata", "deletionTimestamp"):
         return f"The ResourceClaim {name} does not exist, or is being deleted."
     if allocation := dig(claim, "status", "allocation"):
@@ -29,7 +28,7 @@ def _about_claim(subject: Subject, node: Node, name: str) -> str | None:
     requests = list_at(claim, "spec", "devices", "requests")
     wanted = [each.get("exactly") or dig(each, "firstAvailable", 0) or {} for each in requests]
     for class_name in (each.get("deviceClassName") or "" for each in wanted):
-        if snapshot.find("DeviceClass", class_name) is None:
+        if snapshot.find(kinds.DEVICE_CLASS, class_name) is None:
             return f"The ResourceClaim {name} names the DeviceClass {class_name}, which does not exist."
     return f"The ResourceClaim {name} asks for {some([*map(_asked, wanted)])}. {_supply(subject, node)}"
 
@@ -41,7 +40,7 @@ def _asked(request: Object) -> str:
 
 
 def _supply(subject: Subject, node: Node) -> str:
-    slices = [each["spec"] for each in subject.cluster.snapshot.of("ResourceSlice")]
+    slices = [each["spec"] for each in subject.cluster.snapshot.of(kinds.SLICE)]
     devices = {
         (spec.get("driver"), dig(spec, "pool", "name"), device["name"])
         for spec in slices
@@ -56,7 +55,7 @@ def _supply(subject: Subject, node: Node) -> str:
 def _allocated(subject: Subject) -> dict[tuple[object, ...], str]:
     return {
         (result.get("driver"), result.get("pool"), result.get("device")): "/".join(key)
-        for key, claim in subject.cluster.snapshot.objects[DEVICE_CLAIM].items()
+        for key, claim in subject.cluster.snapshot.objects[kinds.DEVICE_CLAIM.name].items()
         for result in list_at(claim, "status", "allocation", "devices", "results")
     }
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.gojson.values import dig, list_at, map_at
 from schedop.problems.problem import nearest
 from schedop.problems.text import some
 from schedop.snapshot import matching
+from schedop.snapshot.fields.common import Requirement
 from schedop.snapshot.fields.pods import REQUIRED
 from schedop.snapshot.objects import CORDON_TAINT, HOST, Node
-from schedop.why.remedies import APPEND, Edit, Means, Obstacle, Remedy
+from schedop.why.remedies import APPEND, Distance, Edit, Means, Obstacle, Remedy
 from schedop.why.subject import Subject
 
 _AFFINITY = ("affinity", "nodeAffinity", REQUIRED)
@@ -25,7 +26,8 @@ def cordon(_: Subject, node: Node) -> Iterator[Obstacle]:
     toleration = {"key": CORDON_TAINT, "operator": "Exists", "effect": "NoSchedule"}
     risk = "The Pod may then run on a node that is being drained."
     tolerate = Remedy("tolerate cordons", [Edit(("tolerations", APPEND), toleration)], risk)
-    yield Obstacle("cordon", "They are cordoned.", [Remedy(f"uncordon {node.name}", means=Means.UNCORDON), tolerate])
+    remedies = [Remedy(f"uncordon {node.name}", means=Means.UNCORDON), tolerate]
+    yield Obstacle("cordon", "They are cordoned.", remedies, distance=Distance.UNWELL)
 
 
 def taints(subject: Subject, node: Node) -> Iterator[Obstacle]:
@@ -37,11 +39,16 @@ def taints(subject: Subject, node: Node) -> Iterator[Obstacle]:
         name = f"{key}={value}:{effect}" if value else f"{key}:{effect}"
         toleration = {"key": key, **({"value": value} if value else {"operator": "Exists"}), "effect": effect}
         risk = next((text for starts, text in _PROTECTIVE_TAINTS.items() if key.startswith(starts)), "")
+        distance = Distance.KEPT_FOR_OTHERS if taint in node.lasting_taints else Distance.UNWELL
         remedy = Remedy(f"tolerate {name}", [Edit(("tolerations", APPEND), toleration)], risk)
-        yield Obstacle(name, f"The Pod does not tolerate the taint {name}.", [remedy])
+        yield Obstacle(name, f"The Pod does not tolerate the taint {name}.", [remedy], distance=distance)
 
 
 def labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
+    return (each._replace(distance=Distance.OTHER_KIND_OF_NODE) for each in _unmet_labels(subject, node))
+
+
+def _unmet_labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
     for key, value in map_at(subject.pod.spec, "nodeSelector").items():
         if node.labels.get(key) != value:
             yield _selector(subject, node, {"key": key, "operator": "In", "values": [value]})
@@ -53,7 +60,7 @@ def labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
         yield Obstacle("added", f"The config {subject.config.name} allows only nodes with {needs}.")
 
 
-def _selector(subject: Subject, node: Node, wanted: Object) -> Obstacle:
+def _selector(subject: Subject, node: Node, wanted: Requirement) -> Obstacle:
     key, meant = wanted["key"], _meant(subject, wanted)
     remedies = [Remedy(f"remove the node selector {key}", [Edit(("nodeSelector", key), None)], _ELSEWHERE, 2)]
     if meant and matching.holds(meant, node.labels):
@@ -87,7 +94,7 @@ def _affinity(subject: Subject, node: Node) -> Obstacle:
     return Obstacle(dropped, text, remedies)
 
 
-def _need(subject: Subject, node: Node, wanted: Object) -> str:
+def _need(subject: Subject, node: Node, wanted: Requirement) -> str:
     """Finish a sentence about a requirement, with what the nodes have instead."""
     key, need = wanted["key"], matching.spelled(wanted)
     if meant := _meant(subject, wanted):
@@ -99,7 +106,7 @@ def _need(subject: Subject, node: Node, wanted: Object) -> str:
     return f"{need}, and {node.name} {has}."
 
 
-def _meant(subject: Subject, wanted: Object) -> Object | None:
+def _meant(subject: Subject, wanted: Requirement) -> Requirement | None:
     """Return the requirement that a misspelt requirement probably meant."""
     known, values = subject.once(_label_values), list_at(wanted, "values")
     if wanted["operator"] != "In" or not values or _is_on_any_node(subject, wanted):
@@ -108,14 +115,14 @@ def _meant(subject: Subject, wanted: Object) -> Object | None:
     # Names that differ in their last character, such as zones and numbered nodes, are no misspellings of each other.
     choices = [each for each in known.get(key or "", ()) if each == values[0] or not _are_siblings(each, values[0])]
     value = nearest(values[0], sorted(choices))
-    return {"key": key, "operator": "In", "values": [value]} if value else None
+    return matching.one_of(key, value) if key and value else None
 
 
 def _are_siblings(one: str, other: str) -> bool:
     return one[:-1] == other[:-1] or one.rstrip("0123456789") == other.rstrip("0123456789")
 
 
-def _is_on_any_node(subject: Subject, wanted: Object) -> bool:
+def _is_on_any_node(subject: Subject, wanted: Requirement) -> bool:
     key = wanted["key"]
     if wanted["operator"] in ("NotIn", "DoesNotExist"):
         return True

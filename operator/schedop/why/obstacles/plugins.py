@@ -1,4 +1,4 @@
-"""Which function explains which filter plugin, and how far each plugin's refusal is from a fit."""
+"""Which function explains which filter plugin."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -10,30 +10,25 @@ from schedop.why.remedies import Edit, Obstacle, Remedy
 from schedop.why.subject import Subject
 
 _Explainer = Callable[[Subject, Node], Iterable[Obstacle]]
-# A node with other labels was never meant for the Pod, while a full node only lacks room.
-_PLUGINS: dict[str, tuple[_Explainer, int]] = {
-    "NodeUnschedulable": (nodes.cordon, 1),
-    "TaintToleration": (nodes.taints, 2),
-    "NodeAffinity": (nodes.labels, 4),
-    "NodePorts": (resources.ports, 1),
-    "NodeResourcesFit": (resources.requests, 1),
-    "PodTopologySpread": (spreading.constraints, 1),
-    "InterPodAffinity": (affinity.terms, 1),
-    "VolumeBinding": (volumes.claims, 4),
-    "VolumeZone": (volumes.claims, 4),
-    "VolumeRestrictions": (volumes.conflicts, 1),
-    **dict.fromkeys(["NodeVolumeLimits", "EBSLimits", "GCEPDLimits", "AzureDiskLimits"], (volumes.limits, 1)),
-    "DynamicResources": (devices.claims, 1),
+_PLUGINS: dict[str, _Explainer] = {
+    "NodeUnschedulable": nodes.cordon,
+    "TaintToleration": nodes.taints,
+    "NodeAffinity": nodes.labels,
+    "NodePorts": resources.ports,
+    "NodeResourcesFit": resources.requests,
+    "PodTopologySpread": spreading.constraints,
+    "InterPodAffinity": affinity.terms,
+    "VolumeBinding": volumes.claims,
+    "VolumeZone": volumes.claims,
+    "VolumeRestrictions": volumes.conflicts,
+    **dict.fromkeys(["NodeVolumeLimits", "EBSLimits", "GCEPDLimits", "AzureDiskLimits"], volumes.limits),
+    "DynamicResources": devices.claims,
 }
-
-
-def distance(plugins: Iterable[str]) -> int:
-    return sum(_PLUGINS[each][1] if each in _PLUGINS else 1 for each in plugins)
 
 
 def obstacles_of(plugin: str, subject: Subject, node: Node, own_words: str) -> list[Obstacle]:
     """Return why a plugin refused a node. If the objects do not show why, the plugin's own words stand."""
-    found = list(_PLUGINS[plugin][0](subject, node)) if plugin in _PLUGINS else []
+    found = list(_PLUGINS[plugin](subject, node)) if plugin in _PLUGINS else []
     return found or [Obstacle(plugin, f"{plugin} says: {own_words}")]
 
 

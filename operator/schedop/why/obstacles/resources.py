@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from schedop.gojson.gotypes import amount
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.text import counted, some
+from schedop.replay.limits import device_resources
+from schedop.snapshot.fields.pods import PodSpec
 from schedop.snapshot.objects import Node, Pod
-from schedop.why.cluster import nominated_node
-from schedop.why.remedies import ADD_NODE, END_PODS, Edit, Obstacle, Remedy, edited
+from schedop.snapshot.quantities import MEBIBYTE, is_in_bytes, quantity
+from schedop.why.remedies import ADD_NODE, END_PODS, Distance, Edit, Obstacle, Remedy, edited
 from schedop.why.subject import Subject
 
 _Path = tuple[str | int, ...]
-_MEBIBYTE = 2**20
 # For any other resource, the limit must equal the request.
 _OVERCOMMITTED = ("cpu", "memory", "ephemeral-storage")
 _EVERY_ADDRESS = (None, "", "0.0.0.0")
@@ -20,25 +21,33 @@ _EVERY_ADDRESS = (None, "", "0.0.0.0")
 
 def requests(subject: Subject, node: Node) -> Iterator[Obstacle]:
     cluster, pod = subject.cluster, subject.pod
-    if (running := len(cluster.pods_on[node.name])) >= node.allocatable.get("pods", 0):
+    if (running := len(cluster.pods_on(node.name))) >= node.allocatable.get("pods", 0):
         yield Obstacle("pods", f"{node.name} has {counted(running, 'Pod')}, which is its limit.", [END_PODS, ADD_NODE])
     ahead = [each for each in cluster.nominated if _is_ahead(each, pod, node)]
     for resource, size in pod.requests.items():
         taken = cluster.requested[node.name][resource] + sum(each.requests.get(resource, 0) for each in ahead)
         free = max(node.allocatable.get(resource, 0) - taken, 0)
-        if size and round(size * 1000) > round(free * 1000) and not _is_ignored(subject, resource):
+        if size and round(size * 1000) > round(free * 1000) and not _is_ignored(subject, node, resource):
             text = f"{_asked(pod, resource)}. {_left(subject, node, resource, free, ahead)}"
-            yield Obstacle(resource, text, [_smaller_request(pod, resource, free), END_PODS, ADD_NODE])
+            distance = Distance.NO_ROOM if node.allocatable.get(resource) else Distance.OTHER_KIND_OF_NODE
+            yield Obstacle(
+                resource, text, [_smaller_request(pod, resource, free), END_PODS, ADD_NODE], distance=distance
+            )
 
 
 def _is_ahead(other: Pod, pod: Pod, node: Node) -> bool:
-    return nominated_node(other) == node.name and other.key != pod.key and other.priority >= pod.priority
+    return other.nominated_node == node.name and other.key != pod.key and other.priority >= pod.priority
 
 
-def _is_ignored(subject: Subject, resource: str) -> bool:
+def _is_ignored(subject: Subject, node: Node, resource: str) -> bool:
     args = subject.profile.args.get("NodeResourcesFit")
     group = resource.partition("/")[0]
-    return resource in list_at(args, "ignoredResources") or group in list_at(args, "ignoredResourceGroups")
+    is_from_a_claim = resource in device_resources(subject.cluster.snapshot) and not node.allocatable.get(resource)
+    return (
+        is_from_a_claim
+        or resource in list_at(args, "ignoredResources")
+        or group in list_at(args, "ignoredResourceGroups")
+    )
 
 
 def _holders(pod: Pod, resource: str) -> dict[_Path, float]:
@@ -49,7 +58,7 @@ def _holders(pod: Pod, resource: str) -> dict[_Path, float]:
     return {path: amount(size) for path, size in sizes.items() if size is not None}
 
 
-def _containers(spec: Object) -> Iterator[tuple[_Path, Object]]:
+def _containers(spec: PodSpec) -> Iterator[tuple[_Path, Object]]:
     for kind in ("containers", "initContainers"):
         yield from (((kind, index), each) for index, each in enumerate(list_at(spec, kind)))
 
@@ -74,7 +83,7 @@ def _left(subject: Subject, node: Node, resource: str, free: float, ahead: list[
     if not size:
         return f"{node.name} has none."
     words = f"{node.name} has {quantity(resource, free)} of its {quantity(resource, size)} left"
-    ending = [pod.key for pod in subject.cluster.pods_on[node.name] if pod.is_terminating and resource in pod.requests]
+    ending = [pod.key for pod in subject.cluster.pods_on(node.name) if pod.is_terminating and resource in pod.requests]
     words += f", and the terminating Pod {some(ending)} still holds room there" if ending else ""
     words += f", and room is kept there for {some([each.key for each in ahead])}" if ahead else ""
     return f"{words}."
@@ -98,28 +107,15 @@ def _smaller_request(pod: Pod, resource: str, free: float) -> Remedy:
 
 def _request(holder: _Path, resource: str, size: float) -> list[Edit]:
     parts = ["requests"] if resource in _OVERCOMMITTED else ["requests", "limits"]
-    unit = 0.001 if resource == "cpu" else _MEBIBYTE if _is_in_bytes(resource) else 1
+    unit = 0.001 if resource == "cpu" else MEBIBYTE if is_in_bytes(resource) else 1
     if resource.startswith("hugepages-"):
         unit = amount(resource.removeprefix("hugepages-"))
     rounded = math.floor(round(max(size, 0) / unit, 6)) * unit
     return [Edit((*holder, "resources", part, resource), quantity(resource, rounded)) for part in parts]
 
 
-def _is_in_bytes(resource: str) -> bool:
-    return resource.startswith(("memory", "ephemeral-storage", "hugepages-"))
-
-
-def quantity(resource: str, size: float) -> str:
-    """Write an amount as a user would."""
-    if _is_in_bytes(resource) and size >= _MEBIBYTE:
-        mebibytes = int(size // _MEBIBYTE)
-        return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes // 1024}Gi"
-    thousandths = round(size * 1000)
-    return f"{thousandths}m" if thousandths % 1000 else str(thousandths // 1000)
-
-
 def ports(subject: Subject, node: Node) -> Iterator[Obstacle]:
-    taken = [(port, pod) for pod in subject.cluster.pods_on[node.name] for _, port in _host_ports(pod)]
+    taken = [(port, pod) for pod in subject.cluster.pods_on(node.name) for _, port in _host_ports(pod)]
     for path, port in _host_ports(subject.pod):
         holder = next((pod for theirs, pod in taken if _clash(port, theirs)), None)
         if holder is None:

@@ -41,7 +41,7 @@ def constraints(subject: Subject, node: Node) -> Iterator[Obstacle]:
         if skew > allowed:
             text = f"{whose} on {key} has maxSkew {allowed}, and counts these Pods: {_standing(each)}."
             remedies = [*_narrower(subject, each, skew), _soft(subject, each), END_PODS, ADD_NODE]
-            yield Obstacle(key, " ".join([text, *_hints(subject.pod, each)]), remedies)
+            yield Obstacle(key, " ".join([text, *_hints(subject, each)]), remedies)
 
 
 def _standing(constraint: _Constraint) -> str:
@@ -49,7 +49,14 @@ def _standing(constraint: _Constraint) -> str:
     return some([f"{count} in {domain}" for domain, count in ordered], _DOMAINS_SHOWN)
 
 
-def _hints(pod: Pod, constraint: _Constraint) -> Iterator[str]:
+def _hints(subject: Subject, constraint: _Constraint) -> Iterator[str]:
+    pod, key = subject.pod, constraint.written["topologyKey"]
+    usable = {node.labels.get(key) for node in subject.cluster.nodes.values() if not matching.untolerated(node, pod)}
+    if closed := [
+        name for name, count in constraint.counts.items() if count == constraint.fewest and name not in usable
+    ]:
+        yield f"The Pod can use no node in {some(closed, 3)}, which still counts."
+        return
     if len(constraint.counts) < (wanted := constraint.written.get("minDomains") or 0):
         yield f"There are fewer domains than its minDomains of {wanted}, so an empty domain is assumed."
     if _mixes_revisions(pod, constraint):
@@ -114,7 +121,7 @@ def _by_domain(subject: Subject, constraint: Object, nodes: list[Node]) -> dict[
         is_tainted = constraint.get("nodeTaintsPolicy") == "Honor" and matching.untolerated(node, pod)
         if not (is_unwanted or is_tainted):
             domain = node.labels[constraint["topologyKey"]]
-            here = sum(_counts(pod, constraint, other) for other in subject.cluster.pods_on[node.name])
+            here = sum(_counts(pod, constraint, other) for other in subject.cluster.pods_on(node.name))
             counts[domain] = counts.get(domain, 0) + here
     return counts
 

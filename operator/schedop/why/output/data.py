@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from schedop.gojson.output import JsonOutput
 from schedop.gojson.values import Object
-from schedop.why.cluster import recorded_message
 from schedop.why.explain import Explanation
 from schedop.why.fixes import Fix
 from schedop.why.output.fix_words import summary_of, yaml_of
@@ -81,7 +80,7 @@ def pod_output(found: Explanation, routed_to: str | None, notes: list[str]) -> P
         node=pod.node,
         schedulable=found.schedulable,
         unknown=list(found.doubts),
-        recorded=recorded_message(pod),
+        recorded=pod.recorded_message,
         causes=list(_causes(found)),
         preemption=found.preemption or None,
         fixes=sorted(fixes, key=lambda fix: bool(fix.gives_up)),

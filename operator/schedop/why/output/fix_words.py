@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from schedop.gojson.values import Object, dig, list_at
+from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.text import some
 from schedop.snapshot.objects import Pod
@@ -45,7 +45,7 @@ def owner_of(pod: Pod) -> str:
 
 def yaml_of(fix: Fix, pod: Pod) -> str:
     """Return the changed parts of the Pod's spec. A removed field is null, as in a patch for kubectl."""
-    spec, parts = edited(pod, fix.edits)[0].written["spec"], dict[str, Any]()
+    spec, parts = map_at(edited(pod, fix.edits)[0].written, "spec"), dict[str, Any]()
     for path, value in fix.edits:
         field = str(path[0])
         if path[1:] == (APPEND,):

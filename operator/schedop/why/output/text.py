@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from schedop.problems.text import counted, some
 from schedop.schedulers.kube_scheduler.messages import filter_reasons
 from schedop.snapshot.objects import Pod
-from schedop.why.cluster import recorded_message
 from schedop.why.explain import Explanation, kubelets_reason
 from schedop.why.fixes import Fix
 from schedop.why.output.fix_words import summary_of, yaml_of
@@ -52,7 +51,7 @@ def details(found: Explanation, groups_shown: int = _GROUPS_SHOWN) -> Iterator[s
         yield from ("", *_refusal_lines(refusal, is_closest=place == 0 and len(refusals) > 1 and not fitting))
     if rest := sum(len(each.nodes) for each in refusals[groups_shown:]):
         yield f"Further from fitting: {counted(rest, 'other node')}."
-    recorded = filter_reasons(recorded_message(pod) or "")
+    recorded = filter_reasons(pod.recorded_message or "")
     if closing := [*filter(None, [found.preemption, recorded and f"The Pod's own status says: {recorded}"])]:
         yield from ("", *closing)
 

@@ -1,0 +1,41 @@
+"""A snapshot's nodes, Pods and namespaces, ready for use."""
+
+from collections.abc import Iterable
+
+from schedop.pods.workloads import controller_of
+from schedop.problems.errors import InputError
+from schedop.snapshot import kinds
+from schedop.snapshot.objects import Node, Pod
+from schedop.snapshot.snapshot import Snapshot
+
+DUMP_ADVICE = "make a snapshot with `schedop snapshot`"
+
+
+def nodes_of(snapshot: Snapshot) -> dict[str, Node]:
+    if not snapshot.of(kinds.NODE):
+        cause = next((str(each) for each in snapshot.skipped if each.kind == "Node"), DUMP_ADVICE)
+        raise InputError(f"there is no Node; {cause}")
+    return {node.name: node for node in sorted(map(Node.of, snapshot.of(kinds.NODE)), key=lambda node: node.name)}
+
+
+def pods_of(snapshot: Snapshot) -> list[Pod]:
+    """Return the snapshot's Pods, except those that have ended."""
+    priorities = {each["metadata"]["name"]: each["value"] for each in snapshot.of(kinds.PRIORITY_CLASS)}
+    running = (
+        each for each in snapshot.of(kinds.POD) if each.get("status", {}).get("phase") not in ("Succeeded", "Failed")
+    )
+    pods = (Pod.of(each, priorities) for each in running)
+    return [pod._replace(is_pinned=True) if _owner_names_a_node(snapshot, pod) else pod for pod in pods]
+
+
+def _owner_names_a_node(snapshot: Snapshot, pod: Pod) -> bool:
+    owner = controller_of(pod.metadata)
+    kind = kinds.WORKLOAD_KINDS.get(owner.get("kind", ""))
+    found = snapshot.find(kind, owner["name"], pod.namespace) if kind else None
+    return bool(found and found.get("spec", {}).get("template", {}).get("spec", {}).get("nodeName"))
+
+
+def namespace_labels(snapshot: Snapshot, names: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Return the labels of the snapshot's namespaces, and of these further namespaces."""
+    known = {each["metadata"]["name"]: each["metadata"].get("labels", {}) for each in snapshot.of(kinds.NAMESPACE)}
+    return {name: {"kubernetes.io/metadata.name": name} | known.get(name, {}) for name in sorted({*known, *names})}

@@ -1,0 +1,50 @@
+"""The workloads that lack Pods because the API server refuses those Pods, as for a quota or a policy."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from schedop.pods.workloads import controller_of, workload_of
+from schedop.snapshot import kinds
+from schedop.snapshot.fields.workloads import WorkloadObject
+from schedop.snapshot.kinds import FAILED_CREATE
+from schedop.snapshot.snapshot import Snapshot
+from schedop.snapshot.workloads import pods_at_once
+
+
+def refusals_in(snapshot: Snapshot) -> dict[str, str]:
+    """Return what each such workload's controller says, by the workload."""
+    return dict(sorted(dict([*_from_events(snapshot), *_from_conditions(snapshot)]).items()))
+
+
+def _from_conditions(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+    for each in snapshot.of(kinds.REPLICA_SET):
+        for condition in each.get("status", {}).get("conditions", []):
+            if (condition.get("reason"), condition.get("status")) == (FAILED_CREATE, "True"):
+                metadata = each["metadata"]
+                owner = controller_of(metadata) or {"kind": "ReplicaSet", "name": metadata["name"]}
+                yield f"{metadata['namespace']}/{owner['kind']}/{owner['name']}", condition.get("message", "")
+
+
+def _from_events(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+    """Yield the latest refusal of each other kind of workload. An Event outlives its cause, so Pods must be missing."""
+    events = [each for each in snapshot.of(kinds.EVENT) if each.get("reason") == FAILED_CREATE]
+    pods = (
+        each for each in snapshot.of(kinds.POD) if each.get("status", {}).get("phase") not in ("Succeeded", "Failed")
+    )
+    counts = Counter(workload_of(each["metadata"]) for each in pods) if events else Counter()
+    for event in sorted(events, key=lambda each: each.get("lastTimestamp", "")):
+        namespace, involved = event["metadata"]["namespace"], event.get("involvedObject", {})
+        kind, name = involved.get("kind"), involved.get("name", "")
+        if kind in ("StatefulSet", "DaemonSet", "Job"):
+            workload, key = snapshot.find(kinds.WORKLOAD_KINDS[kind], name, namespace), f"{namespace}/{kind}/{name}"
+            if workload and counts[key] < wanted_pods(kind, workload):
+                yield key, event.get("message", "")
+
+
+def wanted_pods(kind: str, workload: WorkloadObject) -> int:
+    spec, status = workload.get("spec", {}), workload.get("status", {})
+    if kind != "Job":
+        return spec.get("replicas") or status.get("desiredNumberScheduled", 0)
+    # Every condition of a Job means that it has ended or is suspended.
+    is_over = spec.get("suspend") or any(each.get("status") == "True" for each in status.get("conditions", []))
+    return 0 if is_over else pods_at_once(spec, status.get("succeeded", 0))
