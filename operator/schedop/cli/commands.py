@@ -4,6 +4,7 @@ import argparse
 import textwrap
 from collections.abc import Collection
 from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 
 from schedop import __version__
@@ -29,6 +30,9 @@ GROUPS = {
     },
     "Ask about any cluster": {
         "why": Command("explain why Pods are Pending, with fixes that the scheduler accepts", "-n shop deployment/api"),
+        "what-if": Command(
+            "ask whether manifests fit, or what a lost zone or a drain would do", "--lose topology.kubernetes.io/zone=a"
+        ),
         "simulate": Command("show what a config would do to a cluster", "-f profile.yaml"),
         "shrink": Command(
             "list the nodes that could be removed today, and what holds the others", "--prices prices.yaml"
@@ -56,6 +60,10 @@ GROUPS = {
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+
+
+def module_of(command: str) -> ModuleType:
+    return import_module(f"schedop.cli.{command.replace('-', '_')}")
 
 
 def build_parser(program: str, loaded: Collection[str]) -> argparse.ArgumentParser:
@@ -86,7 +94,7 @@ def build_parser(program: str, loaded: Collection[str]) -> argparse.ArgumentPars
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         subparser.register("action", None, LastOneCounts)
-        import_module(f"schedop.cli.{name}").add_arguments(subparser)
+        module_of(name).add_arguments(subparser)
         subparser.epilog = subparser.epilog and textwrap.fill(subparser.epilog, 78)
     return parser
 

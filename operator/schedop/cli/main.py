@@ -5,9 +5,8 @@ import difflib
 import gc
 import os
 import sys
-from importlib import import_module
 
-from schedop.cli.commands import COMMANDS, build_parser
+from schedop.cli.commands import COMMANDS, build_parser, module_of
 from schedop.problems.errors import ControlPlaneError, InputError
 from schedop.problems.output import warn
 
@@ -40,7 +39,7 @@ def dispatch(arguments: list[str], program: str = "schedop") -> int:
     split = arguments.index("--") if arguments[:1] == ["migrate"] and "--" in arguments else len(arguments)
     try:
         options = parser.parse_args(arguments[:split], argparse.Namespace(rest=arguments[split + 1 :]))
-        code: int = import_module(f"schedop.cli.{options.command}").run(options)
+        code: int = module_of(options.command).run(options)
         sys.stdout.flush()
     except InputError as failure:
         warn(f"schedop: {failure.args[0]}", *failure.args[1:])
@@ -53,4 +52,8 @@ def dispatch(arguments: list[str], program: str = "schedop") -> int:
     except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as failure:  # Such as a full disk under standard output.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        warn(f"schedop: {failure}")
+        return 2
     return code

@@ -1,0 +1,1 @@
+"""What `schedop what-if` prints."""
