@@ -7,10 +7,10 @@ import pytest
 import yaml
 
 from tests.binaries.test_simulate import MOST_ALLOCATED, report_of, run, written
-from tests.binaries.test_why import whole_snapshot
 from tests.support.generated import HOST, PRICES, ZONE, container, lone_pod, mixed_cluster, node, saved, workload
 from tests.support.harness import ROOT, profile
 from tests.support.offline import first_is_quick, validate_saved
+from tests.support.running import whole_snapshot
 from tests.support.stuck_pods import REQUIRED, term, thing
 
 PACKING = ROOT / "examples/bin-packing-across-zones.yaml"

@@ -6,20 +6,14 @@ import jsonpatch
 import pytest
 import yaml
 
-from schedop.snapshot.kinds import SCHEMAS
 from tests.binaries.test_simulate import MOST_ALLOCATED, run
 from tests.support.generated import container, lone_pod, node, saved, workload
 from tests.support.harness import BAD_AFFINITY, profile
 from tests.support.offline import table
+from tests.support.running import whole_snapshot
 from tests.support.stuck_pods import CAUSES, PRIORITY_CLASSES, Case, thing
 
 TAINT = {"key": "dedicated", "value": "data", "effect": "NoSchedule"}
-
-
-def whole_snapshot(file, objects, **about):
-    about = {"format": 1, "fields": 2, "kubernetesVersion": "1.34", "kinds": [*SCHEMAS, "SchedulerProfile"]} | about
-    file.write_text(json.dumps({"kind": "List", "schedop": {k: v for k, v in about.items() if v}, "items": objects}))
-    return file
 
 
 def why(file, *arguments):

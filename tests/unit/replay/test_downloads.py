@@ -9,7 +9,7 @@ import pytest
 
 from schedop.controlplane import binaries, processes
 from schedop.problems.errors import ControlPlaneError
-from schedop.replay.scheduler_binary import scheduler_binary
+from schedop.replay.scheduler_binary import given_binary, scheduler_binary
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import kubernetes_releases
 from tests.support.mirror import running_mirror
@@ -62,6 +62,24 @@ def test_a_file_that_is_no_scheduler_is_not_used(mirror, content, words):
     mirror.publish("v1.36.1", content.encode())
     ran, cause = get("1.36.1")
     assert (ran, words in cause) == ("kubernetes-server==1.34.3", True)
+    mirror.publish("v1.36.1", program("v1.36.1").encode())
+    assert get("1.36.1") == (program("v1.36.1"), "")
+
+
+@pytest.mark.parametrize(
+    ("says", "minor", "stands_in", "is_assumed"),
+    [
+        ("v1.34.1", 34, False, False),
+        ("v1.33.4", 33, True, False),
+        ("v0.33.5", 33, True, False),
+        ("v0.0.0", 34, False, True),
+    ],
+)
+def test_a_users_binary_is_asked_for_its_release(tmp_path, says, minor, stands_in, is_assumed):
+    (tmp_path / "own").write_text(program(says))
+    (tmp_path / "own").chmod(0o755)
+    found = given_binary(tmp_path / "own", Release(1, 34))
+    assert (found.release[:2], bool(found.cause), found.is_assumed) == ((1, minor), stands_in, is_assumed)
 
 
 @pytest.mark.parametrize("content", [b"forged", b"offi"])

@@ -1,16 +1,17 @@
 """Gates, guards, recipes, and what a report says."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
 from schedop.problems.errors import InputError
 from schedop.replay.config import simulated_config
-from schedop.replay.replay_input import Scope, input_for_scope
 from schedop.savings.figures import RunMetrics, Spread, current_metrics, metrics_of
 from schedop.savings.limits import FailCondition
 from schedop.savings.output.markdown import markdown_of
 from schedop.savings.prices import read_prices
+from schedop.savings.replay_input import Scope, input_for_scope
 from schedop.savings.report import Report, Result
 from schedop.savings.runs import Run
 from schedop.savings.tuning.guards import losses
@@ -143,10 +144,11 @@ def test_a_sample_keeps_whole_workloads_and_another_order_keeps_all_pods():
 
 
 def test_an_own_plugin_needs_a_binary_and_gets_no_args():
+    build = Path(shutil.which("true"))
     own = "{plugins: {score: {enabled: [{name: Own}]}}, pluginConfig: [{name: Own, args: {file: /etc/passwd}}]}"
     verdict = validate_saved(f"{{customPlugins: [{{name: Own}}], config: {{profiles: [{own}]}}}}")
     with pytest.raises(InputError, match="--binary"):
         simulated_config("p", verdict, None)
-    written = str(simulated_config("p", verdict, Path("own-build")).profiles_by_name["test"].as_profile("a"))
+    written = str(simulated_config("p", verdict, build).profiles_by_name["test"].as_profile("a"))
     assert ("'Own'" in written, "passwd" in written) == (True, False)
-    assert any(note.startswith("The args of Own were") for note in simulated_config("p", verdict, Path("own")).notes)
+    assert any(note.startswith("The args of Own were") for note in simulated_config("p", verdict, build).notes)

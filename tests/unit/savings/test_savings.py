@@ -2,21 +2,20 @@
 
 import pytest
 
-from schedop.replay.replay_input import Scope, input_for_scope
-from schedop.savings.changing.workloads import Steps
 from schedop.savings.figures import current_metrics, metrics_of
 from schedop.savings.over_time.load import LOADS, generated_load
 from schedop.savings.over_time.saving import Saving
 from schedop.savings.prices import read_prices
+from schedop.savings.replay_input import Scope, input_for_scope
 from schedop.savings.shrink.proposal import Proposal
 from schedop.savings.tuning.bound import lower_bound
 from schedop.savings.tuning.existing import with_tuning
 from schedop.savings.tuning.options import first_candidate, options_for
-from schedop.snapshot.mobility import eviction_blocks
+from schedop.snapshot.mobility import why_no_autoscaler_evicts
 from tests.support.generated import container, lone_pod, mixed_cluster, node, workload
 from tests.support.offline import args_of, load, table, validate_saved
+from tests.support.running import snapshot_of
 from tests.support.stuck_pods import thing
-from tests.unit.simulation.test_why import snapshot_of
 
 
 def replay_of(*objects):
@@ -69,51 +68,29 @@ def test_an_empty_node_that_is_no_worker_is_not_saved(labels):
     assert metrics_of(replay, {}, None, None).figures["nodes"] == 1
 
 
-def budget(name="b", **fields):
-    status = {"status": {"disruptionsAllowed": fields.pop("allowed")}} if "allowed" in fields else {}
-    return thing(
-        "PodDisruptionBudget", name, True, spec={"selector": {"matchLabels": {"app": "web"}}, **fields}, **status
-    )
-
-
 SAFE, SCRATCH = "cluster-autoscaler.kubernetes.io/safe-to-evict", [{"name": "v", "emptyDir": {}}]
 EVICTIONS = {
-    "a plain Pod": ({}, [], [], ""),
-    "the autoscaler's annotation": ({SAFE: "false"}, [], [], "safe-to-evict: false"),
-    "Karpenter's": ({"karpenter.sh/do-not-disrupt": "true"}, [], [], "do-not-disrupt"),
-    "local storage": ({}, SCRATCH, [], "keeps data"),
-    "a host path": ({}, [{"name": "v", "hostPath": {"path": "/"}}], [], "keeps data"),
-    "storage in memory": ({}, [{"name": "v", "emptyDir": {"medium": "Memory"}}], [], ""),
-    "storage that may be lost": ({SAFE: "true"}, SCRATCH, [], ""),
-    "a volume that may be lost": ({f"{SAFE}-local-volumes": "u,v"}, SCRATCH, [], ""),
-    "a budget with room": ({}, [], [budget(minAvailable=1)], ""),
-    "a budget without room": ({}, [], [budget(minAvailable="51%")], "allows no eviction"),
-    "a percentage is rounded up": ({}, [], [budget(maxUnavailable="1%")], ""),
-    "the budget's status knows better": ({}, [], [budget(maxUnavailable=1, allowed=0)], "allows no eviction"),
-    "two budgets": ({}, [], [budget(minAvailable=1), budget("c", minAvailable=1)], "two PodDisruptionBudgets"),
+    "a plain Pod": ({}, [], ""),
+    "the autoscaler's annotation": ({SAFE: "false"}, [], "safe-to-evict: false"),
+    "Karpenter's": ({"karpenter.sh/do-not-disrupt": "true"}, [], "do-not-disrupt"),
+    "local storage": ({}, SCRATCH, "keeps data"),
+    "a host path": ({}, [{"name": "v", "hostPath": {"path": "/"}}], "keeps data"),
+    "storage in memory": ({}, [{"name": "v", "emptyDir": {"medium": "Memory"}}], ""),
+    "storage that may be lost": ({SAFE: "true"}, SCRATCH, ""),
+    "a volume that may be lost": ({f"{SAFE}-local-volumes": "u,v"}, SCRATCH, ""),
 }
 
 
-@pytest.mark.parametrize(("annotations", "volumes", "budgets", "words"), **table(EVICTIONS))
-def test_what_blocks_a_drain(annotations, volumes, budgets, words):
-    pods = [with_metadata(each, annotations=annotations) for each in workload("web", 2, volumes=volumes)[1:]]
-    replay = replay_of(node("a", 4, "z"), *pods, *budgets, lone_pod("bare"))
-    blocks = eviction_blocks(replay.snapshot, replay.replayed)
-    assert "no controller" in blocks.pop("default/bare")
-    assert [words in each for each in blocks.values()] == [True] * (2 if words else 0)
-
-
-STEPS = {
-    "the defaults round surge up and the rest down": ("{}", 3, (1, 0)),
-    "numbers": ("rollingUpdate: {maxSurge: 0, maxUnavailable: 2}", 9, (0, 2)),
-    "never both zero": ("rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}", 3, (0, 1)),
-    "Recreate": ("type: Recreate", 5, (0, 5)),
-}
-
-
-@pytest.mark.parametrize(("strategy", "replicas", "expected"), **table(STEPS))
-def test_the_steps_of_a_rollout(strategy, replicas, expected):
-    assert Steps.of(load(strategy), replicas) == expected
+@pytest.mark.parametrize(("annotations", "volumes", "words"), **table(EVICTIONS))
+def test_what_an_autoscaler_leaves_alone(annotations, volumes, words):
+    written = with_metadata(workload("web", 1, volumes=volumes)[1], annotations=annotations)
+    pod, bare = replay_of(node("a", 4, "z"), written, lone_pod("bare")).replayed
+    reason = why_no_autoscaler_evicts(pod) or ""
+    assert (bool(reason), words in reason, "no controller" in why_no_autoscaler_evicts(bare)) == (
+        bool(words),
+        True,
+        True,
+    )
 
 
 def test_a_load_follows_its_seed_and_an_hpas_range():

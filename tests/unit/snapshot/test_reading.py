@@ -9,8 +9,8 @@ import yaml
 
 from schedop.pods.requests import requests_of
 from schedop.problems.errors import InputError
-from schedop.replay.replay_input import Scope, input_for_scope
 from schedop.routing.selectors import Selector
+from schedop.savings.replay_input import Scope, input_for_scope
 from schedop.snapshot import dump_files
 from schedop.snapshot import snapshot as snapshots
 from schedop.snapshot.dumps import read_snapshot
@@ -52,6 +52,12 @@ FORMS = {
     "cluster-info dump, whose logs hold JSON and may end without a newline": LOGS.join(
         json.dumps(raw_list(kind)).encode() for kind in ("Node", "ReplicaSet", "Pod")
     ),
+    "two files with a BOM each, joined by cat": b"".join(
+        json.dumps(each).encode("utf-8-sig") for each in (OBJECTS[:2], OBJECTS[2:])
+    ),
+    "fields that are null": json.dumps(
+        [each | {"metadata": each["metadata"] | {"annotations": None}} for each in OBJECTS]
+    ).encode(),
     "gzip": gzip.compress(json.dumps(LISTED).encode()),
     "one object twice, and other kinds": json.dumps(
         [*OBJECTS, OBJECTS[0], {"kind": "Secret"}, {"kind": "Service", "apiVersion": "serving.knative.dev/v1"}]
@@ -87,7 +93,7 @@ def packed(form, files, folder):
     return shutil.make_archive(folder / "packed", form, folder / "dump") if form else str(folder / "dump")
 
 
-@pytest.mark.parametrize("form", ["", "tar", "gztar", "zip"])
+@pytest.mark.parametrize("form", ["", "tar", "gztar", "xztar", "bztar", "zip"])
 def test_a_folder_or_an_archive_is_read_like_one_list(read, tmp_path, form):
     assert read_snapshot(packed(form, bundle(), tmp_path)) == read(OBJECTS)
 
@@ -102,7 +108,7 @@ def test_several_files_add_up(read, tmp_path):
     assert read_snapshot(*files) == read(OBJECTS)
 
 
-@pytest.mark.parametrize("form", ["gztar", "zip", "gzip"])
+@pytest.mark.parametrize("form", ["gztar", "xztar", "zip", "gzip"])
 def test_an_archive_that_expands_too_far_is_refused(tmp_path, monkeypatch, form):
     monkeypatch.setattr(dump_files, "_ALWAYS_ALLOWED_BYTES", 2**20)
     spaces = " " * 2**22

@@ -6,20 +6,12 @@ import pytest
 from schedop.problems.errors import InputError
 from schedop.snapshot import matching
 from schedop.snapshot.objects import Node, Pod
-from schedop.snapshot.snapshot import Snapshot
 from schedop.why.remedies import APPEND, Edit, edited
 from schedop.why.targets import refused, target_of
 from tests.support.generated import lone_pod, node, workload
 from tests.support.offline import schedop, table
+from tests.support.running import snapshot_of
 from tests.support.stuck_pods import thing
-
-
-def snapshot_of(*objects):
-    snapshot = Snapshot()
-    for each in objects:
-        snapshot.add(each["kind"], each)
-    return snapshot
-
 
 KNOWN = snapshot_of(
     lone_pod("x", "job"),
