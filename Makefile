@@ -5,7 +5,7 @@ READY := .venv/.installed
 # The tests mostly wait for real control planes, so more workers than cores pay off.
 PYTEST := $(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential why-differential model fuzz lock
+.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential why-differential what-if-differential model fuzz lock
 
 run: $(READY)
 	$(BIN)/schedop sandbox
@@ -54,6 +54,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.safety
 	$(BIN)/python -m benchmarks.webhook
 	$(BIN)/python -m benchmarks.why
+	$(BIN)/python -m benchmarks.what_if
 	$(BIN)/python -m benchmarks.simulation $(if $(TRACE),--trace $(TRACE))
 	$(BIN)/python -m benchmarks.savings $(if $(AUTOSCALER),--autoscaler $(AUTOSCALER))
 
@@ -63,6 +64,9 @@ differential: $(READY)
 why-differential: $(READY)
 	$(BIN)/python -m tests.cluster.why_differential 29 1000 1250
 	$(BIN)/python -m tests.cluster.why_differential 34 2000 2250
+
+what-if-differential: $(READY)
+	$(BIN)/python -m tests.cluster.what_if_differential 100 300
 
 model: $(READY)
 	$(BIN)/python -m tests.unit.controller.model 3000

@@ -28,12 +28,12 @@ sys.exit(code)
 """
 
 
-def measured(folder, objects, *arguments):
+def measured(folder, objects, *arguments, codes=(0,)):
     """The output, the seconds, and the CPU and peak memory of schedop and then of its schedulers."""
     file, begun = saved(folder / "cluster.json", objects), time.perf_counter()
     command = [sys.executable, "-c", MEASURED, *arguments, f"--snapshot={file}"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode in codes, done.stderr
     return done.stdout, time.perf_counter() - begun, *map(float, done.stderr.splitlines()[-1].split())
 
 
