@@ -24,7 +24,16 @@ def placed(name, homes, **spec):
 
 
 def plan_of(folder, objects, *arguments):
-    done = run("shrink", "--snapshot", saved(folder / "c.json", objects), "--runs=2", "-o", "json", *arguments)
+    done = run(
+        "shrink",
+        "--snapshot",
+        saved(folder / "c.json", objects),
+        "--runs=2",
+        "-o",
+        "json",
+        "--accept=partial-dump",
+        *arguments,
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

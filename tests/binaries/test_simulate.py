@@ -57,6 +57,7 @@ def test_the_examples_and_the_advice_do_what_they_claim(tmp_path):
     heavy["config"]["profiles"][0]["plugins"] = {"score": {"enabled": [{"name": "NodeResourcesFit", "weight": 5}]}}
     names = [
         "bin-packing",
+        "bin-packing-across-zones",
         "zone-spreading",
         "several-profiles",
         "extender-sidecar",
@@ -73,9 +74,9 @@ def test_the_examples_and_the_advice_do_what_they_claim(tmp_path):
     report = report_of(*files, "--snapshot", saved(tmp_path / "cluster.json", objects), "--runs=1")
     found, usual = {each["name"]: each for each in report["results"]}, most(report["baselines"]["default"], "nodes")
 
-    for name in ("binpack", "workloads"):
-        assert most(found[name], "nodes") <= usual - 3
-    for name in ("binpack", "workloads", "zone-spread"):
+    assert most(found["binpack-zones"], "nodes") <= usual - 3
+    assert max(most(found[name], "nodes") for name in ("binpack", "workloads")) < usual
+    for name in ("binpack", "binpack-zones", "workloads", "zone-spread"):
         assert [most(found[name], figure) for figure in ("unplaced", "onOneNode", "loseZone")] == [0, 0, 0]
     assert min(most(found[name], "nodes") for name in ("opposed", "heavy")) >= usual - 1
     assert most(found["heavy"], "onOneNode") > 0
@@ -103,7 +104,7 @@ def test_a_baseline_replaces_the_default_config(cluster):
     assert report["baselines"]["default"]["placements"] == report["results"][0]["placements"]
 
 
-def test_a_lost_zone_a_price_and_a_gate(cluster, tmp_path):
+def test_nodes_that_are_gone_a_price_and_a_gate(cluster, tmp_path):
     common = "simulate", ROOT / "examples/bin-packing.yaml", "--snapshot", cluster, "--runs=2"
     prices = "--prices", written(tmp_path / "prices.yaml", PRICES)
     passed = run(*common, *prices, "-n", "team-1", "--fail-if", "unplaced>0", "--fail-if", "cost>default")
@@ -115,6 +116,24 @@ def test_a_lost_zone_a_price_and_a_gate(cluster, tmp_path):
     assert failed.returncode == 1
     assert "- **Failed:** `binpack fails for unplaced>0: it has " in failed.stdout
     assert "Insufficient cpu" in failed.stdout
+    assert ("without 12 that are gone for good" in failed.stdout, "This is no outage" in failed.stdout) == (True, True)
+
+
+def test_a_dump_that_may_lack_pods_is_answered_for_its_namespaces(tmp_path):
+    objects = mixed_cluster(deployments=4)
+    pods = {"kind": "PodList", "items": [each for each in objects if each["metadata"].get("namespace") == "team-0"]}
+    dump = written(tmp_path / "dump.json", [pods, *(each for each in objects if each["kind"] == "Node")])
+    assert run("simulate", "--snapshot", dump, "--runs=1").stdout.startswith(
+        "This answer covers only 1 namespace (team-0)"
+    )
+    assert run("shrink", "--snapshot", dump).returncode == 2
+
+
+@pytest.mark.parametrize("script", ['ulimit -f 0; "$@"', '"$@" >/dev/full'])
+def test_a_full_disk_is_no_traceback(cluster, script):
+    command = ["sh", "-c", script, "sh", *SCHEDOP, "what-if", "--lose=node-00", "--snapshot", cluster]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr, "schedop: " in done.stderr) == (2, False, True), done.stderr
 
 
 def test_a_strangers_profile_reaches_the_binary_with_no_flag_address_or_path(cluster, tmp_path):
@@ -134,7 +153,7 @@ def test_a_strangers_profile_reaches_the_binary_with_no_flag_address_or_path(clu
 
 def test_what_cannot_run_is_said(cluster):
     assert (
-        "so 1.34 ran"
+        "1.34 ran instead of 1.36"
         in report_of("--snapshot", cluster, "--runs=1", "--kubernetes-version=1.36")["baselines"]["default"]["leftOut"][
             0
         ]

@@ -6,8 +6,7 @@ import pytest
 
 from schedop.controlplane import binaries
 from tests.support.generated import container, lone_pod
-from tests.support.harness import BAD_AFFINITY
-from tests.support.harness import profile as profile_named
+from tests.support.harness import only_on, profile
 from tests.support.offline import schedop
 from tests.support.running import with_classes
 from tests.support.untidy import manifest
@@ -35,7 +34,7 @@ def test_the_oldest_release(tmp_path, name):
 
 
 def test_another_config_is_asked(tmp_path):
-    (tmp_path / "p.json").write_text(json.dumps(profile_named("own", BAD_AFFINITY)))
+    (tmp_path / "p.json").write_text(json.dumps(profile("own", only_on("pool", "other"))))
     answer = json.loads(ask(tmp_path, [*NODES, *web()], f"--scale deploy/web=4 --profile {tmp_path / 'p.json'}").out)
     assert "The config own allows only nodes with" in answer["pending"][0]["reason"]
 

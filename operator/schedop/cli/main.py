@@ -5,6 +5,7 @@ import difflib
 import gc
 import os
 import sys
+import traceback
 
 from schedop.cli.commands import COMMANDS, build_parser, module_of
 from schedop.problems.errors import ControlPlaneError, InputError
@@ -17,7 +18,11 @@ def main() -> int:
     if os.path.expanduser("~") == "~":  # A container's user may have no home, and the Kubernetes client needs one.
         os.environ["HOME"] = "/"
     is_plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
-    code = dispatch(sys.argv[1:], "kubectl schedop" if is_plugin else "schedop")
+    try:
+        code = dispatch(sys.argv[1:], "kubectl schedop" if is_plugin else "schedop")
+    except Exception:  # Python would exit with 1, which several commands use for an answer.
+        warn(*traceback.format_exc().splitlines(), "schedop: this is an internal error; please report it")
+        code = 2
     gc.freeze()  # Freezing skips the last garbage collection, at exit.
     return code
 
@@ -37,8 +42,12 @@ def dispatch(arguments: list[str], program: str = "schedop") -> int:
         parser.error(_unknown_command(name))
     # What follows `--` in `migrate` is the old scheduler's command line.
     split = arguments.index("--") if arguments[:1] == ["migrate"] and "--" in arguments else len(arguments)
+    return _run(parser, arguments[:split], arguments[split + 1 :])
+
+
+def _run(parser: argparse.ArgumentParser, arguments: list[str], rest: list[str]) -> int:
     try:
-        options = parser.parse_args(arguments[:split], argparse.Namespace(rest=arguments[split + 1 :]))
+        options = parser.parse_args(arguments, argparse.Namespace(rest=rest))
         code: int = module_of(options.command).run(options)
         sys.stdout.flush()
     except InputError as failure:

@@ -40,24 +40,38 @@ async def overview(client: Client, name: str | None) -> StatusOutput:
     chosen = _select(profiles, name)
     pending, operator = await _read_pending(client), await _read_operator(client)
     outlasting = await _read_outlasting(client, profiles) if is_complete else {}
-    deleted = [
-        await _describe_deleted(client, profile, served)
-        for profile, served in outlasting.items()
-        if name in (None, profile, *served)
-    ]
+    asked = {profile: served for profile, served in outlasting.items() if name in (None, profile, *served)}
+    deleted = [await _describe_deleted(client, *each) for each in asked.items()]
     unserved = []
     if is_complete and isinstance(pending, PendingGroups):
         served = {each.meta.name: _scheduler_names(each) for each in profiles} | outlasting
         unserved = list(_unserved(pending, served, chosen, name))
     if name and not (chosen or unserved or deleted):
         chosen = [parsing.profile(await get_profile(client, name))]  # Fails with the API server's own message.
+    described = await _describe_all(client, chosen, profiles, pending, with_workloads=bool(name))
+    _mark_as_stale(described, chosen, operator)
+    return StatusOutput(profiles=described, unserved=unserved, deleted=deleted, operator=operator)
+
+
+async def _describe_all(
+    client: Client,
+    chosen: list[Profile],
+    profiles: list[Profile],
+    pending: PendingGroups | Unknown,
+    *,
+    with_workloads: bool,
+) -> list[ProfileOutput]:
     routes = await _read_routes(client, profiles) if any(each.rule for each in chosen) else {}
     described = [await _describe(client, each, pending, routes) for each in chosen]
-    for profile, output in zip(chosen, described, strict=True):
-        output.workloads = await _read_workloads(client, output.scheduler_names) if name else None
-        if isinstance(operator, OperatorOutput) and not operator.running:
+    for output in described:
+        output.workloads = await _read_workloads(client, output.scheduler_names) if with_workloads else None
+    return described
+
+
+def _mark_as_stale(described: list[ProfileOutput], profiles: list[Profile], operator: OperatorOutput | Unknown) -> None:
+    if isinstance(operator, OperatorOutput) and not operator.running:
+        for profile, output in zip(profiles, described, strict=True):
             output.ready, output.stale_since = False, operator.last_seen or _last_change(profile)
-    return StatusOutput(profiles=described, unserved=unserved, deleted=deleted, operator=operator)
 
 
 async def _read_operator(client: Client) -> OperatorOutput | Unknown:

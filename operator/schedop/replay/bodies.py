@@ -72,7 +72,9 @@ def _volumes(snapshot: Snapshot, pod: Pod) -> list[Volume]:
     return volumes
 
 
-def object_body(kind: ObjectKind[Any], found: Any) -> Any:
+def object_body(kind: ObjectKind[Any], found: Any, version: int = 1) -> Any:
+    """Return an object that is no Pod or node. The scheduler ignores a claim's change unless the version grows."""
+    found = found | {"metadata": found["metadata"] | {"resourceVersion": str(version)}}
     if kind is kinds.CLAIM:
         return _with_binding(found)
     if kind is kinds.STORAGE_CLASS:

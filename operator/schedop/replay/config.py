@@ -134,9 +134,6 @@ def simulated_config(
     if binary.cause:
         gates, lacking = stand_in_gates(wanted.minor, binary.release.minor, validated.spec.feature_gates)
         validated = _validated_for(name, validated, binary.release.minor)
-    arguments = [each for each in validated.runtime.args if each.startswith("--feature-gates=")]
-    if gates:
-        arguments.append("--feature-gates=" + ",".join(f"{gate}={str(on).lower()}" for gate, on in gates.items()))
     built_in = in_tree(min(binary.release.minor, NEWEST)).keys()
     custom = {each.name for each in validated.spec.custom_plugins} - built_in
     out_of_tree = _used(validated) - built_in
@@ -153,13 +150,19 @@ def simulated_config(
         name=name,
         profiles_by_name=profiles,
         binary=binary.path,
-        arguments=arguments,
+        arguments=_gate_flags(validated, gates),
         scheduler=custom_binary.name if custom_binary else f"kube-scheduler {binary.release}",
         notes=[*notes, *_left_out(validated, left_out, custom)],
         routes=tuple(routes),
         unasked=tuple(_unasked(validated, left_out)),
         lacking=tuple(lacking),
     )
+
+
+def _gate_flags(validated: ValidatedSpec, further: Mapping[str, bool]) -> list[str]:
+    own = [each for each in validated.runtime.args if each.startswith("--feature-gates=")]
+    settings = ",".join(f"{gate}={str(is_on).lower()}" for gate, is_on in further.items())
+    return [*own, f"--feature-gates={settings}"] if further else own
 
 
 def _about(binary: SchedulerBinary, wanted: Release) -> list[str]:

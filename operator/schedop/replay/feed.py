@@ -121,7 +121,7 @@ class Feed:
         if now is before:
             return []
         found = before if now is None else now
-        body = found.body if kind is kinds.NODE else bodies.object_body(kind, found)
+        body = found.body if kind is kinds.NODE else bodies.object_body(kind, found, self._turn + 2)
         return [(kind, "DELETED" if now is None else "ADDED" if before is None else "MODIFIED", body)]
 
     def _tell(self, pod: Pod) -> Object | None:

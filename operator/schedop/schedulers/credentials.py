@@ -32,10 +32,15 @@ def credential_problems(value: Any, at: FieldPath) -> Iterator[Problem]:
                 yield warning(Code.SECRET_IN_CONFIG, at / index, f"is a credential; {_ADVICE}")
             else:
                 yield from credential_problems(item, at / index)
-    elif isinstance(value, str) and _URL_PASSWORD.search(value):
+    elif isinstance(value, str):
+        yield from _problems_in_text(value, at)
+
+
+def _problems_in_text(value: str, at: FieldPath) -> Iterator[Problem]:
+    if _URL_PASSWORD.search(value):
         text = "holds a password; remove it, and authenticate with a client certificate or through a sidecar"
         yield warning(Code.SECRET_IN_CONFIG, at, text)
-    elif isinstance(value, str) and _assigns_a_credential(value):
+    elif _assigns_a_credential(value):
         yield warning(Code.SECRET_IN_CONFIG, at, f"holds a credential; {_ADVICE}")
 
 

@@ -84,17 +84,16 @@ class Catalog:
         newest = workload.hash_of(pods[-1]) if pods else ""
         current, template = status.get("updateRevision", newest), workload.spec.get("template", _NO_TEMPLATE)
         updated = [pod for pod in pods if workload.hash_of(pod) == current]
-        earlier = [
-            Revision(workload.hash_of(pod), template_like(pod)) for pod in pods if workload.hash_of(pod) != current
-        ]
+        earlier = [Revision(workload.hash_of(pod), template_like(pod)) for pod in _first_other(workload, pods, current)]
         workload = workload._replace(failures=status.get("failed", 0), has_template=is_whole(template))
         if pods and not workload.has_template:
             template = template_like((updated or pods)[-1])
         elif pods:
-            is_settled = workload.strategy.type == ROLLING and not earlier and workload.kind != "StatefulSet"
-            is_exact = bool(updated) and ("updateRevision" in status or is_settled) and workload.kind != "ReplicaSet"
+            is_exact = bool(updated) and (
+                "updateRevision" in status or (not earlier and _follows_its_template(workload))
+            )
             workload = workload._replace(sample=Sample((updated or pods)[-1], template, is_exact))
-        return workload._replace(revisions=(*earlier[:1], Revision(current, template)))
+        return workload._replace(revisions=(*earlier, Revision(current, template)))
 
     def _with_replica_sets(self, workload: Workload, pods: list[Pod]) -> Workload:
         by_hash: dict[str, list[Pod]] = defaultdict(list)
@@ -167,6 +166,15 @@ class Catalog:
     @cached_property
     def _refusals(self) -> dict[str, str]:
         return refusals_in(self._snapshot)
+
+
+def _first_other(workload: Workload, pods: list[Pod], current: str) -> list[Pod]:
+    return [pod for pod in pods if workload.hash_of(pod) != current][:1]
+
+
+def _follows_its_template(workload: Workload) -> bool:
+    """Return whether Pods that are all of one revision must be made from the present template."""
+    return workload.strategy.type == ROLLING and workload.kind not in ("StatefulSet", "ReplicaSet")
 
 
 def _has_template(found: WorkloadObject | None) -> bool:

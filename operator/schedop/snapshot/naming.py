@@ -19,13 +19,15 @@ def nodes_named(text: str, nodes: Mapping[str, Node], flag: str) -> list[Node]:
     names = text.split(",")
     if all(name in nodes for name in names):
         return [nodes[name] for name in dict.fromkeys(names)]
-    keys = {key for node in nodes.values() for key in node.labels}
-    if not set(text) & set("=!(") and (unknown := [name for name in names if name not in nodes and name not in keys]):
-        hint = (
-            did_you_mean(unknown[0], nodes) or _as_a_label(unknown[0], nodes) or f"; the nodes are {some(list(nodes))}"
-        )
-        raise InputError(f"{flag} {show(text)} matches no node{hint}")
-    selector = Selector.parse(text)
+    unknown = [name for name in names if name not in nodes and not any(name in node.labels for node in nodes.values())]
+    if unknown and not set(text) & set("=!("):
+        hint = did_you_mean(unknown[0], nodes) or _as_a_label(unknown[0], nodes)
+        raise InputError(f"{flag} {show(text)} matches no node{hint or f'; the nodes are {some(list(nodes))}'}")
+    return _selected(text, nodes, flag)
+
+
+def _selected(text: str, nodes: Mapping[str, Node], flag: str) -> list[Node]:
+    selector, keys = Selector.parse(text), {key for node in nodes.values() for key in node.labels}
     for each in selector.requirements:
         # A misspelt part of a selector would otherwise select too few nodes, or with != all nodes.
         values = sorted({node.labels[each.key] for node in nodes.values() if each.key in node.labels})

@@ -88,6 +88,10 @@ class Node(NamedTuple):
             each.get("type") == "Ready" for each in self.faults
         )
 
+    @property
+    def is_usable(self) -> bool:
+        return not (self.is_down or self.is_cordoned)
+
     def copy(self, name: str, labels: Mapping[str, str]) -> "Node":
         """Return a new, healthy node of the same type, with these labels added."""
         return Node.of(

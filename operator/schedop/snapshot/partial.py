@@ -11,7 +11,7 @@ from schedop.snapshot.volumes import volume_name
 
 PARTIAL_DUMP = "partial-dump"
 # An answer is as good without these kinds.
-_OPTIONAL = ("Event",)
+_OPTIONAL = ("Event", "PodMetrics")
 
 
 def namespaces_with_pods(snapshot: Snapshot) -> list[str]:
@@ -49,7 +49,8 @@ def _missing_objects(snapshot: Snapshot) -> Iterator[str]:
     """Yield the nodes, claims and volumes that the dump lacks. A waiting Pod's claim may really not exist."""
     for pod in pods_of(snapshot):
         # A DaemonSet's Pod outlasts its deleted node by a minute.
-        if pod.node and not (pod.is_node_bound or pod.is_terminating or snapshot.find(kinds.NODE, pod.node)):
+        is_passing = pod.is_node_bound or pod.is_terminating
+        if pod.node and not is_passing and snapshot.find(kinds.NODE, pod.node) is None:
             yield f"the node {pod.node}"
         for _, name in pod.claims():
             claim = snapshot.find(kinds.CLAIM, name, pod.namespace)

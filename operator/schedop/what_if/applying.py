@@ -134,14 +134,17 @@ def _start_job(
         for pod in cluster.state.pods_of(key):
             cluster.state.remove_pod(pod)
         cluster.controllers.update(_new(cluster, key, spec).scaled(pods_at_once(spec)))
-        if manifest.kind is kinds.CRON_JOB:
-            applied.notes.append(f"One run of {key} is taken to start now.")
-        elif spec.get("suspend"):
-            applied.notes.append(
-                f"{key} is suspended, as for a queue. The answer is for the moment when the Job starts."
-            )
-        elif before and not manifest.is_hook:
-            applied.notes.append(f"{key} has ended, and is taken to be deleted and created again.")
+        applied.notes += _about_a_start(manifest, spec, has_run=before is not None)
+
+
+def _about_a_start(manifest: Manifest, spec: WorkloadSpec, *, has_run: bool) -> list[str]:
+    if manifest.kind is kinds.CRON_JOB:
+        return [f"One run of {manifest.key} is taken to start now."]
+    if spec.get("suspend"):
+        return [f"{manifest.key} is suspended, as for a queue. The answer is for the moment when the Job starts."]
+    return [f"{manifest.key} has ended, and is taken to be deleted and created again."] * (
+        has_run and not manifest.is_hook
+    )
 
 
 def _create_pod(cluster: SimulatedCluster, manifest: Manifest, applied: Applied) -> None:

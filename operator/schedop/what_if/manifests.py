@@ -63,8 +63,7 @@ def read_manifests(files: list[str], namespace: str) -> Manifests:
     if files and not sources:
         raise InputError(f"{', '.join(files)}: holds no Kubernetes object")
     for source in sources:
-        kind, annotations = _kind_of(source), map_at(source.value, "metadata", "annotations")
-        hook = "".join(str(annotations.get(key) or "") for key in _HOOK_ANNOTATIONS)
+        kind, hook = _kind_of(source), _hook_of(source)
         if hook and not any(each in hook for each in ("install", "upgrade", "Sync")):
             manifests.ignored[f"{source.kind} (a hook that an installation does not run)"] += 1
         elif kind:
@@ -104,6 +103,11 @@ def _kind_of(source: Source) -> ObjectKind[Any] | None:
             Origin(source, ROOT / "kind"), f"there is no kind {name}" + (f"; did you mean {likely}?" if likely else "")
         )
     return None
+
+
+def _hook_of(source: Source) -> str:
+    annotations = map_at(source.value, "metadata", "annotations")
+    return "".join(str(annotations.get(key) or "") for key in _HOOK_ANNOTATIONS)
 
 
 def _has_containers(value: Any) -> bool:

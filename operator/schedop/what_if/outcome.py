@@ -152,5 +152,5 @@ def blocks_of(state: ClusterState, key: str, before: Tally, after: Tally, *, is_
 
 def free_gpu_nodes(state: ClusterState) -> int:
     """Count the usable GPU nodes on which no Pod has a GPU."""
-    usable = (node for node in state.nodes.values() if not (node.is_down or node.is_cordoned))
+    usable = (node for node in state.nodes.values() if node.is_usable)
     return sum(gpus_in(node.allocatable) > 0 and gpus_in(state.requested[node.name]) < 0.5 for node in usable)

@@ -105,11 +105,14 @@ async def _explain_one(simulated: SimulatedCluster, subject: Subject, with_score
     fits = (bool(verdict.fitting) or can_preempt) and not is_gated
     doubts = _doubts(subject, verdict, fits)
     found = Explanation(subject, verdict, None if doubts else fits, doubts, preemption=preemption)
-    is_unanswered = not subject.is_served and not pod.recorded_message
-    if not pod.node and (is_unanswered or (subject.is_served and not fits)):
+    if _needs_a_fix(subject, fits=fits):
         fixes = await find_fixes(simulated, subject, verdict.refusals)
         found = found._replace(fixes=[(fix, _doubts_about_fix(subject, verdict, fix)) for fix in fixes])
     return await _scored(simulated, found) if with_scores and len(verdict.fitting) > 1 else found
+
+
+def _needs_a_fix(subject: Subject, *, fits: bool) -> bool:
+    return not subject.pod.node and (not fits if subject.is_served else not subject.pod.recorded_message)
 
 
 async def _scored(simulated: SimulatedCluster, found: Explanation) -> Explanation:

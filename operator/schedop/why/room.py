@@ -44,13 +44,15 @@ def is_large_enough(state: ClusterState, node: Node, pod: Pod) -> bool:
     return all(round(size, 3) <= round(room.get(name, 0), 3) for name, size in pod.requests.items())
 
 
+def _can_be_copied(node: Node) -> bool:
+    return not (node.is_down or is_control_plane(node) or is_virtual(node))
+
+
 def nodes_to_copy(state: ClusterState, pod: Pod) -> list[Node]:
     """Return a node of each group that could take a Pod, first from the pools in which the Pod's workload runs."""
     homes = [state.node_of(each) for each in state.pods_of(group_of(pod)) if each.node in state.nodes]
     pools, zones = {node.pool for node in homes}, Counter(node.zone for node in homes)
-    workers = [
-        node for node in state.nodes.values() if not (node.is_down or is_control_plane(node) or is_virtual(node))
-    ]
+    workers = list(filter(_can_be_copied, state.nodes.values()))
     sizes = Counter(node.group for node in workers)
     usable = [
         node

@@ -286,3 +286,9 @@ def test_selectors(text, matches):
 def test_what_is_no_selector(text):
     with pytest.raises(InputError, match="no label selector"):
         Selector.parse(text)
+
+
+def test_a_snapshot_says_which_profiles_it_has_whole(read, tmp_path):
+    original = read([*OBJECTS, profile("plain", {"config": {}}), profile("flagged", {"flags": {"v": 2}})])
+    (tmp_path / "saved").write_text("".join(original.dump()))
+    assert list(read_snapshot(str(tmp_path / "saved")).whole_profiles) == ["plain"]

@@ -14,10 +14,11 @@ from schedop.snapshot.snapshot import Snapshot
 
 def why_invalid(snapshot: Snapshot, pod: Pod) -> str:
     """Return a sentence, or "" for a Pod that passes."""
-    return next(_problems(snapshot, pod.namespace, pod.written["spec"]), "")
+    spec, ranges = pod.written["spec"], list(limits_in(snapshot, pod.namespace))
+    return next(_missing_classes(snapshot, spec), "") or next(_bad_resources(spec, ranges), "")
 
 
-def _problems(snapshot: Snapshot, namespace: str, spec: PodSpec) -> Iterator[str]:
+def _missing_classes(snapshot: Snapshot, spec: PodSpec) -> Iterator[str]:
     name = spec.get("priorityClassName")
     is_absent = name and name not in SYSTEM_PRIORITIES and snapshot.find(kinds.PRIORITY_CLASS, name) is None
     if is_absent and snapshot.shows_all(kinds.PRIORITY_CLASS):
@@ -25,7 +26,9 @@ def _problems(snapshot: Snapshot, namespace: str, spec: PodSpec) -> Iterator[str
     name = spec.get("runtimeClassName")
     if name and snapshot.find(kinds.RUNTIME_CLASS, name) is None and snapshot.shows_all(kinds.RUNTIME_CLASS):
         yield f"The RuntimeClass {name} does not exist."
-    ranges = list(limits_in(snapshot, namespace))
+
+
+def _bad_resources(spec: PodSpec, ranges: list[Limit]) -> Iterator[str]:
     for container in containers_of(spec):
         resources, who = container.get("resources", {}), f"The container {container.get('name')}"
         requests, limits = amounts(resources.get("requests", {})), amounts(resources.get("limits", {}))

@@ -40,10 +40,10 @@ def with_additions(snapshot: Snapshot, spec: PodSpec, sample: Sample) -> PodSpec
         return spec
     expected = with_defaults(snapshot, sample.pod.namespace, sample.template["spec"])
     spec = spec | {"containers": [_with_resources(each, sample, expected) for each in spec["containers"]]}
-    return _added_placement(snapshot, spec, sample, expected)
+    return _added_scheduler(snapshot, _added_placement(spec, sample, expected), sample)
 
 
-def _added_placement(snapshot: Snapshot, spec: PodSpec, sample: Sample, expected: PodSpec) -> PodSpec:
+def _added_placement(spec: PodSpec, sample: Sample, expected: PodSpec) -> PodSpec:
     running, spec = sample.pod.written["spec"], spec.copy()
     selector = dict(running.get("nodeSelector", {}).items() - expected.get("nodeSelector", {}).items())
     spec["nodeSelector"] = selector | spec.get("nodeSelector", {})
@@ -55,11 +55,15 @@ def _added_placement(snapshot: Snapshot, spec: PodSpec, sample: Sample, expected
         spec.setdefault("topologySpreadConstraints", running["topologySpreadConstraints"])
     if "priorityClassName" in running and "priorityClassName" not in expected:
         spec.setdefault("priorityClassName", running["priorityClassName"])
-    name, written, wanted = (each.get("schedulerName") or DEFAULT_SCHEDULER for each in (running, expected, spec))
-    is_routed = ROUTED_ANNOTATION in sample.pod.metadata.get("annotations", {}) or snapshot.profile_serving(name)
-    if name != written == wanted and not is_routed:
-        spec["schedulerName"] = name
     return spec
+
+
+def _added_scheduler(snapshot: Snapshot, spec: PodSpec, sample: Sample) -> PodSpec:
+    """Return a spec with the scheduler that another webhook chose. Our own routes are simulated as they are now."""
+    specs = sample.pod.written["spec"], sample.template["spec"], spec
+    name, written, wanted = (each.get("schedulerName") or DEFAULT_SCHEDULER for each in specs)
+    is_routed = ROUTED_ANNOTATION in sample.pod.metadata.get("annotations", {}) or snapshot.profile_serving(name)
+    return spec | {"schedulerName": name} if name != written == wanted and not is_routed else spec
 
 
 def _with_resources(container: Container, sample: Sample, expected: PodSpec) -> Container:

@@ -170,7 +170,10 @@ class Configuration(Model):
             yield from option.problems(here, request)
         for problem in repeats((here / "name", option.name) for here, option in options):
             yield problem._replace(severity="Warning")
-        listed = {option.name for _, option in options}
+        yield from self._dropped_plugins({option.name for _, option in options}, at, request)
+
+    @staticmethod
+    def _dropped_plugins(listed: set[str], at: FieldPath, request: ValidationRequest) -> Iterator[Problem]:
         defaults = plugins.default_plugins(request.release.minor)
         dropped = [name for name in defaults if name not in listed and plugins.REPLACED_BY.get(name) not in listed]
         for name in dropped:
