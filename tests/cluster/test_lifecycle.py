@@ -26,7 +26,7 @@ from tests.support.proxy import HANG, Proxy
 
 AS_133 = [
     "--emulated-version=1.33",
-    "--feature-gates=DynamicResourceAllocation=true,MutatingAdmissionPolicy=false,DRAExtendedResource=false",
+    "--feature-gates=DynamicResourceAllocation=true",
     "--runtime-config=resource.k8s.io/v1beta1=true",
 ]
 

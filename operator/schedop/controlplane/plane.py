@@ -77,7 +77,7 @@ class ControlPlane:
             # Only the node lifecycle controller would remove its not-ready taint.
             "disable-admission-plugins": "TaintNodesByCondition",
         }
-        if self.minor >= 34:
+        if self.minor >= 34 and not any(flag.startswith("--emulated-version") for flag in more_flags):
             flags["feature-gates"] = "MutatingAdmissionPolicy=true,DRAExtendedResource=true"
             flags["runtime-config"] = "admissionregistration.k8s.io/v1beta1=true"
         arguments = [f"--{name}={value}" for name, value in flags.items()]
