@@ -79,7 +79,7 @@ def _report(options: argparse.Namespace) -> Report:
     replay = shared.input_from_options(snapshot, options, (name for each in configs for name in each.profiles_by_name))
     if not replay.replayed:
         raise InputError(" ".join(["there is no Pod that a scheduler could move.", *replay.notes]))
-    prices = read_prices(options.prices, replay) if options.prices else None
+    prices = read_prices(options.prices, replay.all_nodes.values()) if options.prices else None
     seeds = shared.seeds_of(options)
     with progress_bar("Replaying", len(replay.replayed) * len(configs) * len(seeds), "Pods") as advance:
         report = shared.run_interruptibly(simulate(replay, configs, seeds, prices, advance))

@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -101,9 +102,9 @@ def add_zone_allowance(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--zone-allowance",
         type=_number(0, 100),
-        default=10,
+        default=0,
         metavar="PERCENT",
-        help="the share of workloads that may lose a zone (default: 10)",
+        help="the share of workloads that may lose a zone, in tune beyond the default config's (default: 0)",
     )
 
 
@@ -126,8 +127,9 @@ def _number(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
-def snapshot_for(options: argparse.Namespace) -> tuple[Snapshot, Release]:
-    snapshot = read_snapshot(*options.snapshot) if options.snapshot else with_cluster(options, capture)
+def snapshot_for(options: argparse.Namespace, *, with_use: bool = False) -> tuple[Snapshot, Release]:
+    live = partial(capture, with_use=with_use)
+    snapshot = read_snapshot(*options.snapshot) if options.snapshot else with_cluster(options, live)
     release = options.kubernetes_version or snapshot.release or snapshot.kubelets_release()
     if release is None:
         release = Release(1, binaries.NEWEST)
@@ -181,6 +183,24 @@ def present_config(snapshot: Snapshot, options: argparse.Namespace, release: Rel
             if (own.binary, own.arguments) == (config.binary, config.arguments) and not own.unasked:
                 config = config._replace(profiles_by_name=own.profiles_by_name | config.profiles_by_name)
     return config
+
+
+def config_with(files: list[str], snapshot: Snapshot, options: argparse.Namespace, release: Release) -> SimulatedConfig:
+    """Return the configs that run, with the user's profile in place of the profile of that name.
+
+    A config with no route, and whose name no profile has, is asked in place of the cluster's own scheduler.
+    """
+    present = present_config(snapshot, options, release)
+    if not files:
+        return present
+    chosen, *others = configs_in(files, options, release, present)
+    if others:
+        raise InputError(f"give {options.command} one profile")
+    profiles = present.profiles_by_name | chosen.profiles_by_name
+    if not chosen.routes and not any(map(snapshot.profile_serving, chosen.profiles_by_name)):
+        profiles[DEFAULT_SCHEDULER] = chosen.main_profile
+    routes = (*(each for each in present.routes if each[0].profile != chosen.name), *chosen.routes)
+    return chosen._replace(profiles_by_name=profiles, routes=routes)
 
 
 def check_stand_in(configs: Iterable[SimulatedConfig], snapshot: Snapshot) -> None:

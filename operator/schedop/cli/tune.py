@@ -14,13 +14,12 @@ from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
 from schedop.replay.config import SimulatedConfig, simulated_config
-from schedop.savings.output.tuning import savings, search_account
+from schedop.savings.output.tuning import NOTHING_BETTER, savings, search_account
 from schedop.savings.over_time.load import HOURS, LOADS
 from schedop.savings.over_time.run import over_time
 from schedop.savings.over_time.saving import Saving
 from schedop.savings.prices import read_prices
 from schedop.savings.replay_input import ReplayInput, missing_facts
-from schedop.savings.shrink.plan import Planning
 from schedop.savings.tuning.candidate import Candidate, comment
 from schedop.savings.tuning.existing import for_all_pods, with_tuning
 from schedop.savings.tuning.search import Search, SearchOptions
@@ -69,7 +68,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _tune(options: argparse.Namespace, replay: ReplayInput, release: Release, present: _Present) -> int:
-    prices = read_prices(options.prices, replay) if options.prices else None
+    prices = read_prices(options.prices, replay.all_nodes.values()) if options.prices else None
     default, figure = shared.baseline_for(options, release), options.minimise or ("cost" if prices else "cores")
     shared.check_stand_in([default], replay.snapshot)
     with progress_bar("Searching", None, "Pods") as advance:
@@ -80,7 +79,7 @@ def _tune(options: argparse.Namespace, replay: ReplayInput, release: Release, pr
         outcome = shared.run_interruptibly(search.run(default, present.config))
     winner = outcome.candidate if outcome.is_better else None
     account = [
-        *(limited_scope(replay.snapshot) or _savings(settings, default, search.simulated(winner) if winner else None)),
+        *(limited_scope(replay.snapshot) or _headline(settings, default, search.simulated(winner) if winner else None)),
         "",
         *search_account(settings, outcome),
     ]
@@ -136,16 +135,15 @@ def _for_all_pods(saved: SavedProfile, options: argparse.Namespace, release: Rel
     return simulated_config(saved.name, validated, options.binary)
 
 
-def _savings(settings: SearchOptions, default: SimulatedConfig, tuned: SimulatedConfig | None) -> list[str]:
-    sample, prices, saving = running_sample_of(settings.replay), settings.prices, None
+def _headline(settings: SearchOptions, default: SimulatedConfig, tuned: SimulatedConfig | None) -> list[str]:
+    if tuned is None:
+        return [NOTHING_BETTER]
+    sample, prices = running_sample_of(settings.replay), settings.prices
     seeds = range(settings.seed, settings.seed + _RUNS_OVER_TIME)
-    with progress_bar("Trying to remove nodes", None, "Pods") as advance:
-        plan = shared.run_interruptibly(Planning(sample, default, prices, seeds, settings.zone_percent, advance).plan())
-    if tuned:
-        with progress_bar("Running the days", 2 * HOURS * len(LOADS) * len(seeds), "hours") as advance:
-            ours, usual = shared.run_interruptibly(over_time(sample, [tuned, default], seeds, prices, advance))
-        saving = Saving.of(ours, usual, has_prices=prices is not None)
-    return list(savings(plan, saving, is_sampled=sample is not settings.replay))
+    with progress_bar("Running the days", 2 * HOURS * len(LOADS) * len(seeds), "hours") as advance:
+        ours, usual = shared.run_interruptibly(over_time(sample, [tuned, default], seeds, prices, advance))
+    sampled = None if sample is settings.replay else len(sample.nodes)
+    return list(savings(Saving.of(ours, usual, has_prices=prices is not None), sampled))
 
 
 def _profile_text(winner: Candidate, existing: Object | None, name: str | None) -> str:

@@ -3,19 +3,15 @@
 import argparse
 from pathlib import Path
 
-from schedop.api.names import DEFAULT_SCHEDULER
 from schedop.cli import simulation_options as shared
 from schedop.cli.arguments import add_files_argument
 from schedop.cli.output_formats import DATA_FORMATS, add_output, emit_data
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit
 from schedop.problems.text import some
-from schedop.replay.config import SimulatedConfig
 from schedop.replay.state import ClusterState
-from schedop.schedulers.release import Release
 from schedop.snapshot.naming import nodes_named
 from schedop.snapshot.partial import PARTIAL_DUMP, check_is_whole, unknown_admission
-from schedop.snapshot.snapshot import Snapshot
 from schedop.what_if.answer import Answer, answer
 from schedop.what_if.applying import apply_settings
 from schedop.what_if.manifests import Manifests, read_manifests
@@ -91,7 +87,8 @@ def _answer(options: argparse.Namespace) -> Answer:
         raise InputError("the manifests hold no workload" + (f", but only {some(ignored)}" if ignored else ""))
     notes += [f"These manifests were ignored: {some(ignored, 20)}."] * bool(ignored)
     notes += [*apply_settings(state, manifests), *unknown_admission(snapshot)]
-    question, config = _question(options, state, manifests, namespace), _config(snapshot, options, release)
+    question = _question(options, state, manifests, namespace)
+    config = shared.config_with([options.profile] if options.profile else [], snapshot, options, release)
     shared.check_stand_in([config], state.snapshot)
     found = shared.run_interruptibly(answer(state, config, question, options.seed, draws=bool(options.html)))
     return found._replace(notes=[*notes, *found.notes])
@@ -110,21 +107,3 @@ def _question(options: argparse.Namespace, state: ClusterState, manifests: Manif
         list(drain.values()),
         scalings,
     )
-
-
-def _config(snapshot: Snapshot, options: argparse.Namespace, release: Release) -> SimulatedConfig:
-    """Return the configs that run, with the user's profile in place of the profile of that name.
-
-    A config with no route, and whose name no profile has, is asked in place of the cluster's own scheduler.
-    """
-    present = shared.present_config(snapshot, options, release)
-    if not options.profile:
-        return present
-    chosen, *others = shared.configs_in([options.profile], options, release, present)
-    if others:
-        raise InputError("--profile takes one profile")
-    profiles = present.profiles_by_name | chosen.profiles_by_name
-    if not chosen.routes and not any(map(snapshot.profile_serving, chosen.profiles_by_name)):
-        profiles[DEFAULT_SCHEDULER] = chosen.main_profile
-    routes = (*(each for each in present.routes if each[0].profile != chosen.name), *chosen.routes)
-    return chosen._replace(profiles_by_name=profiles, routes=routes)

@@ -3,12 +3,14 @@
 from typing import Any
 
 from schedop.gojson.values import Object
+from schedop.pods.requests import amounts
 from schedop.replay.state import ClusterState
 from schedop.snapshot import kinds
 from schedop.snapshot.fields.pods import Volume
 from schedop.snapshot.fields.storage import BIND_COMPLETED, ClaimObject
 from schedop.snapshot.kinds import KINDS, ObjectKind
 from schedop.snapshot.objects import Pod
+from schedop.snapshot.quantities import quantity
 from schedop.snapshot.snapshot import Snapshot
 from schedop.snapshot.volumes import missing_for_claim, volume_name
 
@@ -25,7 +27,7 @@ _READ_OF_STATUS = (
     "allocatedResources",
     "conditions",
 )
-_NEVER_READ = ("Pod", "Node", "Deployment", "DaemonSet", "Job", "CronJob", "Rollout", "Event")
+_NEVER_READ = ("Pod", "PodMetrics", "Node", "Deployment", "DaemonSet", "Job", "CronJob", "Rollout", "Event")
 _SOME_TIME = "2000-01-01T00:00:00Z"
 
 
@@ -40,6 +42,10 @@ def pod_body(snapshot: Snapshot, pod: Pod, name: str, scheduler_name: str) -> Ob
     spec: Object = {**pod.spec, "schedulerName": scheduler_name, "nodeName": pod.node}
     for field in _LEFT_OUT:
         spec.pop(field, None)
+    if pod.use:
+        own = amounts(pod.spec.get("overhead", {}))
+        beyond = {name: size - pod.requests.get(name, 0) + own.get(name, 0) for name, size in pod.size.items()}
+        spec["overhead"] = {name: quantity(name, size) for name, size in beyond.items() if size}
     if "volumes" in spec:
         spec["volumes"] = _volumes(snapshot, pod)
     if not pod.node:

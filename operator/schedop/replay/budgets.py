@@ -59,12 +59,18 @@ class Budgets:
         """Return why the API server refuses to evict a Pod now, as the end of a sentence, or "" if it does not."""
         if pod.status.get("phase") == "Pending" and not pod.is_ready:
             return ""
-        covering = [each for each in self._in(pod.namespace) if selects(each.spec.get("selector"), pod.labels)]
+        covering = self._covering(pod)
         if len(covering) > 1:
             return f"has two PodDisruptionBudgets, {covering[0].name} and {covering[1].name}, so it cannot be evicted"
         if not covering or self._allows(covering[0], pod):
             return ""
         return f"has the PodDisruptionBudget {covering[0].name}, which allows no eviction"
+
+    def names_for(self, pod: Pod) -> list[str]:
+        return [each.name for each in self._covering(pod)]
+
+    def _covering(self, pod: Pod) -> list[_Budget]:
+        return [each for each in self._in(pod.namespace) if selects(each.spec.get("selector"), pod.labels)]
 
     def _allows(self, budget: _Budget, pod: Pod) -> bool:
         neighbours = (each for key in {*budget.workloads, group_of(pod)} for each in self._state.pods_of(key))

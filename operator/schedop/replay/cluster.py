@@ -29,12 +29,16 @@ async def _nothing() -> None:
     pass
 
 
+async def _no_other_way(_: Pod) -> bool:
+    return False
+
+
 class SimulatedCluster:
     """A Pod is ready as soon as it has a node, and ends as soon as it is deleted."""
 
     def __init__(self, state: ClusterState, scheduler: Scheduler, seed: int) -> None:
         self.state, self.scheduler, self.dice = state, scheduler, random.Random(seed)
-        self.controllers, self._budgets = ControllerManager(state, self.dice), Budgets(state)
+        self.controllers, self.budgets = ControllerManager(state, self.dice), Budgets(state)
         # The keys of waiting Pods that are never tried.
         self.set_aside: set[str] = set()
         # Each entry keeps a Pod, so that no other spec gets the id that is its key.
@@ -43,6 +47,8 @@ class SimulatedCluster:
         # An autoscaler's model acts before each batch of new Pods, and when a Pod has found no node.
         self.before_scheduling: Callable[[], Awaitable[None]] = _nothing
         self.when_pending: Callable[[], Awaitable[None]] = _nothing
+        # It may find the Pod a node in another way, and returns whether it did.
+        self.instead_of_preempting: Callable[[Pod], Awaitable[bool]] = _no_other_way
 
     @classmethod
     @asynccontextmanager
@@ -51,6 +57,10 @@ class SimulatedCluster:
     ) -> AsyncIterator[Self]:
         async with Scheduler.running(state, config, seed, purpose) as scheduler:
             yield cls(state, scheduler, seed)
+
+    def reseed(self, seed: int) -> None:
+        self.dice.seed(seed)
+        self.scheduler.reseed(seed)
 
     def waiting(self) -> list[Pod]:
         """Return the Pods that the scheduler would try, in its order."""
@@ -97,6 +107,8 @@ class SimulatedCluster:
             self._without_victims[likeness_of(pod)] = pod, state.room_changes
             [answer] = await self.scheduler.ask(profile, [(PREEMPTING, pod)])
             if answer.candidates and answer.candidates[0].victims:
+                if await self.instead_of_preempting(pod):
+                    return True
                 for victim in answer.candidates[0].victims:
                     self.controllers.disrupt(victim, Disruption.PREEMPTED, pod)
                 # The room is kept for the Pod, so it is placed before the Pods that are ahead of it.
@@ -162,21 +174,26 @@ class SimulatedCluster:
     def to_evict(self, node: str) -> list[Pod]:
         return [pod for pod in self.state.pods_on(node) if not pod.is_node_bound and not pod.is_terminating]
 
-    async def drain(self, names: Sequence[str]) -> list[tuple[Pod, str]]:
-        """Cordon nodes, and evict their Pods node by node. Return each Pod that stays, with the end of a sentence."""
+    async def drain(self, names: Sequence[str], *, is_forced: bool = False) -> list[tuple[Pod, str]]:
+        """Cordon nodes, and evict their Pods node by node. Return each Pod that stays, with the end of a sentence.
+
+        Only a forced drain evicts a Pod without a controller.
+        """
         self.cordon(name for name in names if not self.state.nodes[name].is_cordoned)
         staying: list[Pod] = []
         for name in names:
             pods = self.to_evict(name)
-            staying += [pod for pod, _ in await self._evict(self.dice.sample(pods, len(pods)))]
-        return await self._evict(staying)
+            staying += [pod for pod, _ in await self._evict(self.dice.sample(pods, len(pods)), is_forced)]
+        return await self._evict(staying, is_forced)
 
-    async def _evict(self, pods: list[Pod]) -> list[tuple[Pod, str]]:
+    async def _evict(self, pods: list[Pod], is_forced: bool) -> list[tuple[Pod, str]]:
         """Evict Pods as their budgets allow, and try the others again after each round of replacements."""
         while True:
             refused = []
             for pod in (each for each in pods if self.state.pods.get(each.key) is each):
-                if reason := self.why_not_evicted(pod):
+                if pod.workload is None and not is_forced:
+                    refused.append((pod, "has no controller, so kubectl drain refuses to evict it"))
+                elif reason := self.why_not_evicted(pod):
                     refused.append((pod, reason))
                 else:
                     self.controllers.disrupt(pod, Disruption.EVICTED)
@@ -186,11 +203,9 @@ class SimulatedCluster:
             pods = [pod for pod, _ in refused]
 
     def why_not_evicted(self, pod: Pod) -> str:
-        if pod.workload is None:
-            return "has no controller, so kubectl drain refuses to evict it"
         if self.state.node_of(pod).is_down:
             return "is on a node that is down, so it never ends"
-        return self._budgets.why_refused(pod)
+        return self.budgets.why_refused(pod)
 
     async def lose(self, names: Collection[str], *, one_by_one: bool = False) -> None:
         """Cut nodes off, as in an outage. The nodes stay, and still count in spread constraints.

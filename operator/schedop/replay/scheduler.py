@@ -9,6 +9,7 @@ from datetime import datetime
 from enum import Enum
 from typing import NamedTuple, Self
 
+from schedop.gojson.values import Object
 from schedop.problems.errors import InputError
 from schedop.replay import provisioning
 from schedop.replay.bodies import pod_body, question_body
@@ -99,7 +100,7 @@ class Scheduler:
         cls, state: ClusterState, config: SimulatedConfig, seed: int, purpose: Purpose
     ) -> AsyncIterator[Self]:
         self = cls(state, config, seed)
-        verbs = {"rank": self._ties.rank, "filter": self._questions.filter, "preempt": self._questions.preempt}
+        verbs = {"rank": self._rank, "filter": self._questions.filter, "preempt": self._questions.preempt}
         server = FakeApiServer(self._feed.lists, verbs)
         explains = purpose in (Purpose.CAUSES, Purpose.SCORES)
         profiles = self._profiles.written(self._ties.factor, only_places=purpose == Purpose.REPLAY, explains=explains)
@@ -107,6 +108,13 @@ class Scheduler:
         async with session(config, server, profiles, [TieBreak.VERBS, Questions.VERBS], flags) as self._session:
             self._feed.connect(server, self._session)
             yield self
+
+    def reseed(self, seed: int) -> None:
+        """Break later ties as a scheduler with this seed would. The cluster must have its first nodes."""
+        self._ties = TieBreak(list(self._state.nodes), seed)
+
+    def _rank(self, request: Object) -> str:
+        return self._ties.rank(request)
 
     def profile_for(self, pod: Pod) -> SimulatedProfile:
         return self.config.profile_for(pod, self._state.namespace_labels[pod.namespace])

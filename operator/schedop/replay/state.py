@@ -55,6 +55,10 @@ class ClusterState:
         self.snapshot = dataclasses.replace(snapshot, objects={k: dict(v) for k, v in snapshot.objects.items()})
         self.nodes = nodes_of(snapshot) if nodes is None else {node.name: node for node in nodes}
         self.initial_pods = pods_of(snapshot) if pods is None else list(pods)
+        # What all nodes offer together at the start.
+        self.initial_room: Amounts = defaultdict(float)
+        for resource, size in (each for node in self.nodes.values() for each in node.allocatable.items()):
+            self.initial_room[resource] += size
         self.catalog = Catalog(snapshot, self.initial_pods, counts_pods=counts_pods)
         namespaces = {namespace for objects in snapshot.objects.values() for namespace, _ in objects if namespace}
         self.namespace_labels = namespace_labels(snapshot, namespaces)
@@ -189,7 +193,7 @@ class ClusterState:
             _write(index, pod.key, entry)
         requested = self.requested[pod.node]
         requested["pods"] += sign
-        for resource, size in pod.requests.items():
+        for resource, size in pod.size.items():
             requested[resource] += sign * size
 
     def _write_node(self, name: str, node: Node | None) -> None:

@@ -40,6 +40,9 @@ class RunMetrics(NamedTuple):
     used: set[str]
     # Of each workload that has several Pods placed.
     spreads: dict[str, Spread]
+    # The workloads that are in fewer zones than they are now, and those with a Pod that fits nowhere.
+    in_fewer_zones: frozenset[str] = frozenset()
+    unplaced: frozenset[str] = frozenset()
 
     @property
     def on_one_node(self) -> set[str]:
@@ -77,8 +80,11 @@ def metrics_of(
     figures = _totals([node for node in replay.nodes if node.name in used], metrics.load, prices)
     figures["unplaced"] = sum(node is None for node in placements.values())
     figures["onOneNode"] = len(metrics.on_one_node)
-    figures["loseZone"] = len(metrics.losing_a_zone(before or metrics))
-    return metrics._replace(figures={name: tidy(value) for name, value in figures.items()})
+    narrowed = frozenset(metrics.losing_a_zone(before or metrics))
+    figures["loseZone"] = len(narrowed)
+    unplaced = frozenset(pod.workload or pod.key for pod in replay.replayed if placements[pod.key] is None)
+    tidied = {name: tidy(value) for name, value in figures.items()}
+    return metrics._replace(figures=tidied, in_fewer_zones=narrowed, unplaced=unplaced)
 
 
 def _load(replay: ReplayInput, placed: list[tuple[Pod, str]]) -> dict[str, Amounts]:

@@ -1,18 +1,18 @@
 """The file of hourly prices by instance type."""
 
+from collections.abc import Collection
 from typing import Any
 
 from schedop.files.sources import read_all
 from schedop.problems.errors import InputError
 from schedop.problems.text import show, some
 from schedop.savings.figures import Prices
-from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.objects import INSTANCE_TYPE, ON_DEMAND, SPOT, Node
 
 _HIGHEST = 1e12
 
 
-def read_prices(file: str, replay: ReplayInput) -> Prices:
+def read_prices(file: str, nodes: Collection[Node]) -> Prices:
     """Read a price for every node. A missing price would favour the config that uses the unpriced nodes."""
     sources = read_all([file])
     if len(sources) != 1:
@@ -23,7 +23,6 @@ def read_prices(file: str, replay: ReplayInput) -> Prices:
     for name, price in source.value.items():
         if mistake := _mistake_in(price):
             raise InputError(f"{file}:{source.position((name,))[0]}: the price of {show(name)} {mistake}")
-    nodes = replay.all_nodes.values()
     if unlabelled := [node.name for node in nodes if not node.instance_type]:
         raise InputError(f"the node {unlabelled[0]} has no label {INSTANCE_TYPE}, so it can have no price")
     if missing := sorted({text for node in nodes if (text := _unpriced(node, source.value))}):

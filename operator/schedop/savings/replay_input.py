@@ -16,7 +16,7 @@ from schedop.snapshot.mobility import held_nodes, why_it_stays
 from schedop.snapshot.naming import nodes_named
 from schedop.snapshot.objects import Node, Pod
 from schedop.snapshot.snapshot import Snapshot
-from schedop.snapshot.volumes import volume_name
+from schedop.snapshot.volumes import may_use, volume_name
 
 _CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _READ_KINDS = ("Node", "Pod", "PersistentVolumeClaim", "PersistentVolume", "CSINode", "Service", *_CONTROLLERS)
@@ -48,6 +48,20 @@ class ReplayInput(NamedTuple):
     # The nodes that never count as saved, each with a sentence that says why.
     held: dict[str, str]
     snapshot: Snapshot
+
+    def runnable(self) -> list[Pod]:
+        """Return the replayed Pods, except the Pending Pods that not even an empty node of any type would take."""
+        types = [node.copy("", {}) for node in {node.group: node for node in self.nodes}.values()]
+
+        def could_run(pod: Pod) -> bool:
+            large = (
+                node
+                for node in types
+                if all(size <= node.allocatable.get(name, 0) for name, size in pod.requests.items())
+            )
+            return any(may_use(pod, node, self.snapshot) for node in large)
+
+        return [pod for pod in self.replayed if pod.node or could_run(pod)]
 
     def state(self, *, keeps_places: bool) -> ClusterState:
         """Return a cluster of these nodes and Pods. Unless it keeps their places, the replayed Pods have no node."""

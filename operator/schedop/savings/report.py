@@ -1,5 +1,6 @@
 """The result of `schedop simulate`."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -74,6 +75,7 @@ class Report(NamedTuple):
     current: Result
     default: Result
     results: list[Result]
+    prices: Prices | None = None
 
     @property
     def columns(self) -> list[Result]:
@@ -103,15 +105,24 @@ class Report(NamedTuple):
         default, *results = (each._replace(over_time=own) for each, own in zip(self.columns[1:], days, strict=True))
         return self._replace(default=default, results=results)
 
-    def saving(self, result: Result) -> str | None:
-        """Describe what a result saves beside an autoscaler, if that was simulated."""
-        if result is self.default or result.over_time is None or self.default.over_time is None:
-            return None
-        if may_lack_pods(self.replay.snapshot):
-            return None
-        return Saving.of(result.over_time, self.default.over_time, has_prices="cost" in self.figures).sentence(
-            "this config"
-        )
+    @property
+    def savings(self) -> list[str]:
+        """Return the one figure of each config, in a sentence that says what the figure is compared with."""
+        return [] if may_lack_pods(self.replay.snapshot) else list(map(self._saving, self.results))
+
+    def _saving(self, result: Result) -> str:
+        if result.over_time and self.default.over_time:
+            return Saving.of(result.over_time, self.default.over_time, has_prices=self.prices is not None).sentence(
+                result.name
+            )
+        figure, start = "cores" if self.prices is None else "cost", f"If every Pod is recreated, {result.name}"
+        if result.range("unplaced").against(self.default.range("unplaced")) > 0:
+            return f"{start} places fewer Pods than the default config."
+        if not result.range(figure).against(self.default.range(figure)):
+            return f"{start} needs the same {figure} as the default config, within the noise."
+        ours, usual = (statistics.mean(each.values(figure)) for each in (result, self.default))
+        direction = "more" if ours > usual else "fewer" if figure == "cores" else "less"
+        return f"{start} needs {abs(ours / (usual or 1) - 1):.0%} {direction} {figure} than the default config."
 
     @property
     def headline(self) -> str:
@@ -176,4 +187,4 @@ async def simulate(
         notes = [*simulated.notes, *_missing_labels(simulated, replay)]
         results.append(Result(simulated.name, run_metrics, own, simulated.scheduler, notes))
     standing = Run({pod.key: pod.node for pod in replay.replayed}, {})
-    return Report(replay, seeds, Result("current", [now], [standing]), results[0], results[1:])
+    return Report(replay, seeds, Result("current", [now], [standing]), results[0], results[1:], prices)

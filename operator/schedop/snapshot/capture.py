@@ -9,7 +9,7 @@ from schedop.kubeclient.client import ApiError, Client
 from schedop.live import timeline
 from schedop.live.reading import read_profile
 from schedop.schedulers.release import served_release
-from schedop.snapshot.kinds import KINDS
+from schedop.snapshot.kinds import KINDS, POD_METRICS
 from schedop.snapshot.snapshot import LIMITS, Snapshot, check_size
 from schedop.state import kinds, parsing
 
@@ -17,11 +17,12 @@ from schedop.state import kinds, parsing
 _PAGE_SIZE = "500"
 
 
-async def capture(client: Client) -> Snapshot:
+async def capture(client: Client, *, with_use: bool = True) -> Snapshot:
     """Read every kind that the user may list and that the cluster serves. Nodes and Pods are a must."""
     snapshot = Snapshot(served_release(await client.find("/version") or {}), is_whole=True)
     snapshot.default_namespace = client.namespace
-    reads = [*(_add_all(client, name, snapshot) for name in KINDS), _add_profiles(client, snapshot)]
+    wanted = (name for name in KINDS if with_use or name != POD_METRICS.name)
+    reads = [*(_add_all(client, name, snapshot) for name in wanted), _add_profiles(client, snapshot)]
     for outcome in await asyncio.gather(*reads, return_exceptions=True):
         if outcome:
             raise outcome
@@ -36,7 +37,8 @@ async def _add_all(client: Client, name: str, snapshot: Snapshot) -> None:
             for item in page["items"]:
                 snapshot.add(name, item)
     except ApiError as failure:
-        if failure.code not in (403, 404) or name in LIMITS:
+        # The metrics come from an add-on, which may be down in a cluster that is otherwise well.
+        if (failure.code not in (403, 404) and name != POD_METRICS.name) or name in LIMITS:
             raise
         if failure.code == 403:
             snapshot.forbidden.append(name)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import cast
 
+from schedop.pods.requests import Amounts
 from schedop.pods.workloads import controller_of
 from schedop.snapshot import kinds
 from schedop.snapshot.fields.pods import PodTemplate
@@ -50,6 +51,11 @@ class Catalog:
             if kind is not kinds.REPLICA_SET or not controller_of(each["metadata"])
         )
         return sorted({*self._pods, *objects})
+
+    def largest_use(self, key: str) -> Amounts | None:
+        """Return the most that any Pod of a workload is known to use, which its next Pod may use too."""
+        uses = [pod.use for pod in self._pods.get(key, []) if pod.use]
+        return {name: max(each[name] for each in uses) for name in uses[0]} if uses else None
 
     def __getitem__(self, key: str) -> Workload:
         if key not in self._found:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from schedop.pods.requests import amounts
 from schedop.pods.workloads import controller_of
 from schedop.problems.errors import InputError
 from schedop.snapshot import kinds
@@ -26,6 +27,17 @@ def pods_of(snapshot: Snapshot) -> list[Pod]:
     )
     pods = (Pod.of(each, priorities) for each in running)
     return [pod._replace(is_pinned=True) if _owner_names_a_node(snapshot, pod) else pod for pod in pods]
+
+
+def with_use(snapshot: Snapshot, pods: Iterable[Pod]) -> list[Pod]:
+    """Return the Pods, each with its use if the metrics API has given that use."""
+    measured = []
+    for pod in pods:
+        found = snapshot.find(kinds.POD_METRICS, pod.name, pod.namespace)
+        usages = [amounts(each.get("usage", {})) for each in found.get("containers", [])] if found else []
+        use = {name: sum(each.get(name, 0) for each in usages) for name in ("cpu", "memory")}
+        measured.append(pod._replace(use=use) if use["memory"] else pod)
+    return measured
 
 
 def _owner_names_a_node(snapshot: Snapshot, pod: Pod) -> bool:

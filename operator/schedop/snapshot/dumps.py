@@ -26,7 +26,7 @@ _LAST_LINE = re.compile(r"(?m)^Cluster info dumped to .*")
 _BYTE_ORDER_MARK = "\ufeff"
 _SPACE = re.compile(r"\s*")
 _KINDS_BY_WORD = {word: kind for kind, each in KINDS.items() for word in (kind.lower(), each.plural)}
-_KINDS_BY_WORD |= {"pvcs": "PersistentVolumeClaim", "pvs": "PersistentVolume"}
+_KINDS_BY_WORD |= {"pods": "Pod", "pvcs": "PersistentVolumeClaim", "pvs": "PersistentVolume"}
 
 
 def read_snapshot(*paths: str) -> Snapshot:

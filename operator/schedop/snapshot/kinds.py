@@ -17,7 +17,7 @@ from schedop.problems.text import show
 from schedop.snapshot.fields import admission, devices, storage, workloads
 from schedop.snapshot.fields.common import ClusterObject
 from schedop.snapshot.fields.nodes import NodeObject
-from schedop.snapshot.fields.pods import PodObject
+from schedop.snapshot.fields.pods import PodMetricsObject, PodObject
 from schedop.snapshot.fields.workloads import WorkloadObject
 
 T = TypeVar("T")
@@ -38,11 +38,12 @@ class ObjectKind(Generic[T]):
     api_version: str
     fields: type[T]
     field_selector: str = ""
+    irregular_plural: str = ""
 
     @cached_property
     def plural(self) -> str:
         singular = self.name.lower()
-        return singular.removesuffix("y") + {"s": "es", "y": "ies"}.get(singular[-1], "s")
+        return self.irregular_plural or singular.removesuffix("y") + {"s": "es", "y": "ies"}.get(singular[-1], "s")
 
     @property
     def resource(self) -> Kind:
@@ -75,6 +76,7 @@ def _without_nulls(value: Any) -> Any:
 
 NODE = ObjectKind("Node", "v1", NodeObject)
 POD = ObjectKind("Pod", "v1", PodObject)
+POD_METRICS = ObjectKind("PodMetrics", "metrics.k8s.io/v1beta1", PodMetricsObject, irregular_plural="pods")
 NAMESPACE = ObjectKind("Namespace", "v1", ClusterObject)
 SERVICE = ObjectKind("Service", "v1", workloads.SelectingObject)
 REPLICATION_CONTROLLER = ObjectKind("ReplicationController", "v1", workloads.SelectingObject)
@@ -112,5 +114,6 @@ _FOR_ADMISSION: list[ObjectKind[Any]] = [PRIORITY_CLASS, RUNTIME_CLASS, LIMIT_RA
 _FOR_VOLUMES: list[ObjectKind[Any]] = [STORAGE_CLASS, VOLUME, CLAIM, CSI_NODE, CSI_DRIVER, CAPACITY, ATTACHMENT]
 _FOR_DEVICES: list[ObjectKind[Any]] = [DEVICE_CLASS, SLICE, DEVICE_CLAIM, DEVICE_TAINT_RULE]
 KINDS: dict[str, ObjectKind[Any]] = {
-    kind.name: kind for kind in (*_FOR_PODS, *WORKLOAD_KINDS.values(), *_FOR_ADMISSION, *_FOR_VOLUMES, *_FOR_DEVICES)
+    kind.name: kind
+    for kind in (*_FOR_PODS, *WORKLOAD_KINDS.values(), *_FOR_ADMISSION, *_FOR_VOLUMES, *_FOR_DEVICES, POD_METRICS)
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from schedop.pods.workloads import controller_of
 from schedop.routing.rules import claims_a_device
 from schedop.snapshot.fields.nodes import NO_SCALE_DOWN
 from schedop.snapshot.fields.pods import DO_NOT_DISRUPT, DO_NOT_EVICT, SAFE_TO_EVICT, SAFE_VOLUMES, Volume
@@ -12,7 +13,10 @@ _CONTROL_PLANE_LABELS = tuple(
 )
 # Installers run these static Pods on every node, so they go with their node as a DaemonSet's Pod does.
 _ON_EVERY_NODE = ("kube-proxy-", "nginx-proxy-", "haproxy-")
-_FORBIDDING = {SAFE_TO_EVICT: "false", DO_NOT_DISRUPT: "true", DO_NOT_EVICT: "true"}
+# The one value of each annotation that allows an eviction. Others are a time, as in 12h, or "on-completion".
+_ALLOWING = {SAFE_TO_EVICT: "true", DO_NOT_DISRUPT: "false", DO_NOT_EVICT: "false"}
+# By default, the Cluster Autoscaler moves only the Pods of these owners.
+_REPLICATED = ("ReplicaSet", "ReplicationController", "StatefulSet", "Job", "CronJob", "DaemonSet")
 
 
 def why_it_stays(pod: Pod, scheduler_names: Collection[str]) -> str | None:
@@ -43,14 +47,18 @@ def is_virtual(node: Node) -> bool:
 
 def why_it_is_no_worker(node: Node) -> str | None:
     """Return why a node is never removed, whatever runs on it."""
-    annotations = node.body["metadata"].get("annotations", {})
     if is_control_plane(node):
         return "It is a control-plane node."
     if is_virtual(node):
         return "It is a Fargate node or another virtual node."
-    if name := next((each for each in (NO_SCALE_DOWN, DO_NOT_DISRUPT) if annotations.get(each) == "true"), None):
+    if name := annotation_that_keeps(node):
         return f"It has the annotation {name}."
     return None
+
+
+def annotation_that_keeps(node: Node) -> str:
+    annotations = node.body["metadata"].get("annotations", {})
+    return next((each for each in NO_SCALE_DOWN if annotations.get(each, "false") != "false"), "")
 
 
 def held_nodes(nodes: Iterable[Node], pods: Iterable[Pod], scheduler_names: Collection[str]) -> dict[str, str]:
@@ -62,23 +70,30 @@ def held_nodes(nodes: Iterable[Node], pods: Iterable[Pod], scheduler_names: Coll
     return {node.name: text for node in nodes if (text := why_it_is_no_worker(node) or held.get(node.name))}
 
 
-def why_no_autoscaler_evicts(pod: Pod) -> str | None:
-    """Return why a node autoscaler leaves a Pod alone, as the end of a sentence."""
+def annotation_against_eviction(pod: Pod) -> str:
+    """Return the annotation, with its value, by which a Pod asks not to be evicted, or ""."""
     annotations = pod.metadata.get("annotations", {})
-    if name := next((key for key, value in _FORBIDDING.items() if annotations.get(key) == value), None):
-        return f"has the annotation {name}: {annotations[name]}"
-    if not pod.workload:
-        return "has no controller that would create it again"
-    expendable = annotations.get(SAFE_VOLUMES, "").split(",")
-    local = [
-        each.get("name")
-        for each in pod.spec.get("volumes", [])
-        if _is_local(each) and each.get("name") not in expendable
-    ]
-    if local and annotations.get(SAFE_TO_EVICT) != "true":
-        return f"keeps data on its node, in the volume {local[0]}"
-    return None
+    return next(
+        (f"{key}: {annotations[key]}" for key, value in _ALLOWING.items() if annotations.get(key, value) != value), ""
+    )
+
+
+def is_safe_to_evict(pod: Pod) -> bool:
+    return pod.metadata.get("annotations", {}).get(SAFE_TO_EVICT) == "true"
+
+
+def local_volumes(pod: Pod) -> list[Volume]:
+    """Return the volumes with data on the Pod's node, except those that the Pod's annotations give up."""
+    expendable = [each.strip() for each in pod.metadata.get("annotations", {}).get(SAFE_VOLUMES, "").split(",")]
+    volumes = [] if is_safe_to_evict(pod) else pod.spec.get("volumes", [])
+    return [each for each in volumes if _is_local(each) and each.get("name") not in expendable]
 
 
 def _is_local(volume: Volume) -> bool:
     return "hostPath" in volume or ("emptyDir" in volume and volume["emptyDir"].get("medium") != "Memory")
+
+
+def an_autoscaler_may_evict(pod: Pod) -> bool:
+    """Return whether the Cluster Autoscaler with its default settings would evict a Pod, if the budgets allow that."""
+    has_a_known_owner = controller_of(pod.metadata).get("kind") in _REPLICATED
+    return (has_a_known_owner or is_safe_to_evict(pod)) and not (annotation_against_eviction(pod) or local_volumes(pod))

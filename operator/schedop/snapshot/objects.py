@@ -168,6 +168,8 @@ class Pod(NamedTuple):
     is_ready: bool
     # The node on which the scheduler is making room for the Pod.
     nominated_node: str | None
+    # What the Pod really uses, where that is known and is to count.
+    use: Amounts | None = None
 
     @classmethod
     def of(cls, found: PodObject, priorities: Mapping[str, int]) -> Self:
@@ -199,6 +201,13 @@ class Pod(NamedTuple):
     @property
     def name(self) -> str:
         return self.metadata["name"]
+
+    @property
+    def size(self) -> Amounts:
+        """Return the larger of each request and its known use."""
+        if not self.use:
+            return self.requests
+        return self.requests | {name: max(used, self.requests.get(name, 0)) for name, used in self.use.items()}
 
     @property
     def labels(self) -> Mapping[str, str]:

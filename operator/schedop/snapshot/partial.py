@@ -93,3 +93,8 @@ def unknown_admission(snapshot: Snapshot) -> list[str]:
     wanted = (kinds.QUOTA, kinds.LIMIT_RANGE, kinds.PRIORITY_CLASS)
     lacking = [kind.name for kind in wanted if kind.name not in snapshot.objects]
     return [f"The input has no {' and no '.join(lacking)}, so none was applied to new Pods."] if lacking else []
+
+
+def unknown_peak(snapshot: Snapshot) -> list[str]:
+    lacking = [kind.name for kind in (kinds.AUTOSCALER, kinds.CRON_JOB) if kind.name not in snapshot.objects]
+    return [f"The input has no {' and no '.join(lacking)}, so the plan keeps no room for any."] if lacking else []

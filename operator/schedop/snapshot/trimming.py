@@ -19,6 +19,8 @@ def trim(kind: str, kept: Object) -> None:
         _keep(status, "conditions", _shows_a_fault)
     elif kind == "ReplicaSet" and dig(kept, "spec", "replicas") == 0 and kept["metadata"].get("ownerReferences"):
         kept["spec"].pop("template", None)
+    elif kind == "PodMetrics":
+        kept["metadata"].pop("labels", None)
     elif kind in ("Deployment", "Rollout"):
         kept.pop("status", None)
 

@@ -85,4 +85,4 @@ def for_node(pod: Pod, node: str) -> Pod:
 
 def _changed(pod: Pod, metadata: PodMetadata, spec: PodSpec) -> Pod:
     written: PodObject = {"metadata": metadata, "spec": spec}
-    return Pod.of(written, {})._replace(node=None, is_ready=False, is_pinned=pod.is_pinned)
+    return Pod.of(written, {})._replace(node=None, is_ready=False, is_pinned=pod.is_pinned, use=pod.use)

@@ -21,11 +21,11 @@ _ROUNDING = 1e-6
 
 
 class Quotas:
-    def __init__(self, state: ClusterState, namespace: str) -> None:
+    def __init__(self, state: ClusterState, namespace: str, without: Pod | None = None) -> None:
         """Count what the namespace uses now. A terminating Pod soon stops counting."""
         self._used: list[tuple[QuotaObject, Amounts]] = []
         for quota in state.snapshot.in_namespace(kinds.QUOTA, namespace):
-            pods = (pod for pod in state.pods_in(namespace) if not pod.is_terminating)
+            pods = (pod for pod in state.pods_in(namespace) if not pod.is_terminating and pod is not without)
             self._used.append((quota, _usage(quota, pods, state.snapshot.in_namespace(kinds.CLAIM, namespace))))
 
     def admit(self, pod: Pod, claims: Sequence[ClaimObject]) -> str:

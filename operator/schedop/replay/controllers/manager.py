@@ -65,7 +65,10 @@ class ControllerManager:
         """Return what all Pods of a revision have in common, by default of the current revision."""
         revision = revision or workload.revisions[-1]
         if (workload.key, revision.hash) not in self._models:
-            self._models[workload.key, revision.hash] = pod_of_revision(self._state.snapshot, workload, revision)
+            model = pod_of_revision(self._state.snapshot, workload, revision)
+            self._models[workload.key, revision.hash] = model._replace(
+                use=self._state.catalog.largest_use(workload.key)
+            )
         return self._models[workload.key, revision.hash]
 
     def create(self, pod: Pod, workload: Workload | None, quotas: Quotas) -> str:

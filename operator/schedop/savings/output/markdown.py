@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from schedop.display.markdown import cell, folded_notes, row
 from schedop.problems.markdown import code_span
-from schedop.problems.text import safe
 from schedop.savings.output.summary import days_table_of, findings, table_of
 from schedop.savings.report import Report
 
@@ -14,7 +13,9 @@ def markdown_of(report: Report, breaches: list[str]) -> str:
 
 
 def _lines(report: Report, breaches: list[str]) -> Iterator[str]:
-    yield from ("### What this would do to the cluster", "", f"{safe(report.headline)}.", "")
+    yield from ("### What this would do to the cluster", "")
+    yield from (line for each in report.savings for line in (f"**{code_span(each)}**", ""))
+    yield from (f"{code_span(report.headline)}.", "")
     yield from (f"- **Failed:** {code_span(each)}" for each in breaches)
     yield from [""] if breaches else []
     yield from _table(table_of(report))
@@ -22,7 +23,6 @@ def _lines(report: Report, breaches: list[str]) -> Iterator[str]:
         yield from ("", *_table(days))
     for result in report.shown:
         yield from ("", f"{code_span(result.name)}, in a single replay: {report.comparison(result)}.", "")
-        yield from (f"- **{each}**" for each in [report.saving(result)] if each)
         yield from (f"- {words}: {code_span(rest)}" for words, rest in findings(report, result))
     yield from folded_notes(report.left_out)
 

@@ -13,7 +13,6 @@ from schedop.savings.report import Report, Result
 class _Section(NamedTuple):
     name: str
     comparison: str
-    saving: str | None
     after: Picture
     at_risk: list[list[str]]
     findings: list[tuple[str, str]]
@@ -29,6 +28,8 @@ def page_of(report: Report) -> str:
         headline=report.headline,
         figures=table_of(report),
         days=days_table_of(report),
+        savings=report.savings,
+        charted="Cores" if report.prices is None else "Cost an hour",
         charts=charts_of(report),
         has_gpus="gpus" in report.figures,
         states=states,
@@ -41,7 +42,7 @@ def page_of(report: Report) -> str:
 def _section(report: Report, result: Result) -> _Section:
     findings = [*unplaced_findings(result), *(("Note", note) for note in result.notes)]
     after, at_risk = _placement(report, result), _at_risk(report, result)
-    return _Section(result.name, report.comparison(result), report.saving(result), after, at_risk, findings)
+    return _Section(result.name, report.comparison(result), after, at_risk, findings)
 
 
 def _placement(report: Report, result: Result) -> Picture:

@@ -1,19 +1,18 @@
 """What `schedop shrink` prints."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from schedop.display.terminal import show_table
 from schedop.gojson.output import JsonOutput
-from schedop.gojson.values import list_at
 from schedop.problems.output import say
-from schedop.problems.text import counted, some
-from schedop.savings.figures import Range, tidy
-from schedop.savings.shrink.plan import Plan
-from schedop.snapshot.objects import Node
+from schedop.problems.text import some
+from schedop.savings.figures import tidy
+from schedop.savings.output import shrink_words as words
+from schedop.savings.output.shrink_words import Answer
+from schedop.savings.shrink.rules import Holder
 
-_REASONS_SHOWN = 30
+_WORKLOADS_SHOWN, _NODES_SHOWN = 100, 20
 
 
 class _Figure(JsonOutput):
@@ -21,85 +20,94 @@ class _Figure(JsonOutput):
     after: int | float
 
 
+class _Holder(JsonOutput):
+    subject: str
+    detail: str
+    reason: str
+    cure: str
+    lifted_by: str | None
+
+
 class _Output(JsonOutput):
     remove: list[str]
     moves: dict[str, str]
     kept: dict[str, str]
+    holders: dict[str, list[_Holder]]
     figures: dict[str, _Figure]
+    zone_loss: dict[str, _Figure]
+    with_accept: dict[str, int]
     commands: list[str]
+    uncordon: str | None
     left_out: list[str]
 
 
-def json_of(plan: Plan, kubectl: Sequence[str]) -> str:
-    figures = {name: _figure(plan, name, plan.replay.nodes) for name in _figure_names(plan)}
+def json_of(answer: Answer) -> str:
+    plan, totals = (
+        answer.plan,
+        {name: answer.plan.total(name, answer.plan.nodes.values()) for name in words.figure_names(answer.plan)},
+    )
     return _Output(
         remove=plan.remove,
         moves=plan.moves,
-        kept=plan.kept,
-        figures=figures,
-        commands=commands(plan, kubectl),
-        left_out=plan.notes,
+        kept={node: " ".join(map(_sentence, holders)) for node, holders in plan.kept.items()},
+        holders={node: list(map(_holder, holders)) for node, holders in plan.kept.items()},
+        figures={name: _Figure(now=tidy(now), after=tidy(now - plan.saved(name))) for name, now in totals.items()},
+        zone_loss={zone: _Figure(now=today, after=after) for zone, (today, after) in plan.zone_losses.items()},
+        with_accept={
+            ",".join(risks): len(other.remove) - len(plan.remove) for risks, other in answer.with_risks.items()
+        },
+        commands=words.commands(answer),
+        uncordon=words.uncordon(answer) or None,
+        left_out=list(answer.notes),
     ).text()
 
 
-def _figure_names(plan: Plan) -> list[str]:
-    return ["nodes", "cores", *([] if plan.prices is None else ["cost"])]
+def _sentence(holder: Holder) -> str:
+    return f"{holder.rule.reason.removesuffix('.')}: {holder.label}." if holder.label else holder.rule.reason
 
 
-def _figure(plan: Plan, name: str, nodes: Sequence[Node]) -> _Figure:
-    after = [node for node in nodes if node.name in plan.kept]
-    return _Figure(now=tidy(plan.total(name, nodes)), after=tidy(plan.total(name, after)))
+def _holder(holder: Holder) -> _Holder:
+    reason, cure, lifted_by = holder.rule
+    return _Holder(subject=holder.subject, detail=holder.detail, reason=reason, cure=cure, lifted_by=lifted_by or None)
 
 
-def commands(plan: Plan, kubectl: Sequence[str]) -> list[str]:
-    """Return the commands that empty the nodes. `kubectl` is the start of each command."""
-    with_scratch = {
-        pod.node for pod in plan.replay.replayed if any("emptyDir" in each for each in list_at(pod.spec, "volumes"))
-    }
-    drains = (
-        ["drain", name, "--ignore-daemonsets", *["--delete-emptydir-data"] * (name in with_scratch)]
-        for name in plan.remove
+def script_of(answer: Answer) -> Iterator[str]:
+    """Yield a script that stops at its first failure, and then says how to take back its cordons."""
+    yield from (f"# {each}" for each in (words.headline(answer.plan), *words.zone_sentence(answer.plan), *answer.notes))
+    yield "set -e"
+    if not answer.plan.remove:
+        return
+    advice = f" To let the nodes take Pods again, run: {undo}" if (undo := words.uncordon(answer)) else ""
+    yield f"stopped={shlex.quote(f'The script stopped, so remove no node.{advice}')}"
+    yield from (
+        """trap 'echo "$stopped" >&2' EXIT""",
+        "trap 'exit 130' INT TERM",
+        *words.commands(answer),
+        "trap - EXIT",
     )
-    return [shlex.join([*kubectl, *words]) for words in (["cordon", *plan.remove], *drains)] if plan.remove else []
+    yield f"# {words.REMOVAL}"
 
 
-def show_plan(plan: Plan, kubectl: Sequence[str], checked: str) -> None:
-    """Print the plan. `checked` says how the plan was checked."""
-    if plan.remove:
-        say(_saving(plan), checked, "")
-        show_table(_pools(plan))
-        say("", "To empty these nodes, run:", *(f"  {each}" for each in commands(plan, kubectl)))
-        say("Then delete the nodes with your cloud's tools, and lower their pools' sizes.")
-    else:
-        say("No node can be removed.")
-    say("", "These nodes stay:", *_kept(plan))
-    say(*(["", "Notes:", *(f"  - {note}" for note in plan.notes)] if plan.notes else []))
+def show_plan(answer: Answer) -> None:
+    say(words.headline(answer.plan))
+    if answer.plan.remove:
+        *first, last = words.commands(answer)
+        say(answer.checked, *words.zone_sentence(answer.plan), "")
+        show_table(words.pool_table(answer.plan))
+        say("", "To empty these nodes, run:", *(f"  {each} &&" for each in first), f"  {last}")
+        if undo := words.uncordon(answer):
+            say("If a command fails, remove no node. To let the nodes take Pods again, run:", f"  {undo}")
+        say(words.REMOVAL)
+    if risks := list(words.risk_sentences(answer)):
+        say("", *risks)
+    say("", "These nodes stay:", *_kept(answer))
+    say(*(["", "Notes:", *(f"  - {note}" for note in answer.notes)] if answer.notes else []))
 
 
-def _saving(plan: Plan) -> str:
-    shares = " and ".join(f"{plan.share_saved(name):.0%} of the {name}" for name in _figure_names(plan)[1:])
-    nodes = f"{len(plan.remove):,} of {len(plan.replay.nodes):,} nodes"
-    return f"{nodes} can be removed, which saves {shares} and moves {counted(len(plan.moves), 'Pod')}."
-
-
-def _pools(plan: Plan) -> list[list[str]]:
-    pools = defaultdict(list)
-    for node in plan.replay.nodes:
-        pools[node.pool or "no pool"].append(node)
-    groups = sorted(pools.items()) + ([("All", plan.replay.nodes)] if len(pools) > 1 else [])
-    titles = [title for name in _figure_names(plan) for title in (f"{name.capitalize()} now", "after")]
-    figures = {pool: [_figure(plan, name, nodes) for name in _figure_names(plan)] for pool, nodes in groups}
-    rows = [
-        [pool, *(str(Range(n, n)) for each in own for n in (each.now, each.after))] for pool, own in figures.items()
-    ]
-    return [["Pool", *titles], *rows]
-
-
-def _kept(plan: Plan) -> Iterator[str]:
-    by_reason = defaultdict(list)
-    for node, reason in plan.kept.items():
-        by_reason[reason].append(node)
-    ordered = sorted(by_reason.items(), key=lambda each: -len(each[1]))
-    yield from (f"  {some(nodes)}: {reason}" for reason, nodes in ordered[:_REASONS_SHOWN])
-    if rest := sum(len(nodes) for _, nodes in ordered[_REASONS_SHOWN:]):
-        yield f"  and {rest:,} more; -o json has their reasons"
+def _kept(answer: Answer) -> Iterator[str]:
+    for rule, by_label in words.holders_by_rule(answer.plan).items():
+        yield f"  {rule.reason} {rule.cure}".rstrip()
+        for label, nodes in list(by_label.items())[:_WORKLOADS_SHOWN]:
+            yield f"    {f'{label}: ' if label else ''}{some(nodes, _NODES_SHOWN)}"
+        if len(by_label) > _WORKLOADS_SHOWN:
+            yield f"    and {len(by_label) - _WORKLOADS_SHOWN:,} more; -o json has them all"

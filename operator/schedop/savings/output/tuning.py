@@ -6,27 +6,20 @@ from schedop.savings.figures import Range
 from schedop.savings.over_time.run import ABOUT_THE_MODEL
 from schedop.savings.over_time.saving import Saving
 from schedop.savings.report import Result
-from schedop.savings.shrink.plan import Plan
 from schedop.savings.tuning.bound import lower_bound
 from schedop.savings.tuning.search import SearchOptions, SearchResult
 
+NOTHING_BETTER = "No config that was tried beats the current config. `schedop shrink` says which nodes can go today."
 
-def savings(plan: Plan, saving: Saving | None, *, is_sampled: bool) -> Iterator[str]:
-    """Yield what the user could save without a profile, and what the tuned profile adds."""
-    figure = "cores" if plan.prices is None else "cost"
-    if plan.remove:
-        share = f"{plan.share_saved(figure):.0%} of your {figure}"
-        yield f"Removing nodes would save {share}, with no new scheduler; see `schedop shrink`."
-    else:
-        yield "No node can be removed today; `schedop shrink` says what holds each node."
-    if saving:
-        yield saving.sentence("this profile", "a further " if plan.remove else "")
-        yield from ["A second scheduler is probably not worth running for that."] * (
-            saving.is_small or saving.more_pending > 0
-        )
-        yield ABOUT_THE_MODEL
-    if is_sampled:
-        yield f"Those figures are from a sample of {len(plan.replay.nodes):,} nodes."
+
+def savings(saving: Saving, sampled_nodes: int | None) -> Iterator[str]:
+    """Yield the one figure of a tuned profile, and how far to trust that figure."""
+    yield saving.sentence("this profile")
+    if saving.is_small or saving.more_pending > 0:
+        yield "A second scheduler is probably not worth running for that; see `schedop shrink` instead."
+    yield ABOUT_THE_MODEL
+    if sampled_nodes:
+        yield f"That figure is from a sample of {sampled_nodes:,} nodes."
 
 
 def search_account(options: SearchOptions, outcome: SearchResult) -> Iterator[str]:
@@ -40,18 +33,19 @@ def search_account(options: SearchOptions, outcome: SearchResult) -> Iterator[st
     yield f"If every Pod is recreated, the nodes in use are as follows, in {options.runs} further runs."
     yield f"The default config: {figures(outcome.default)}."
     if outcome.present is not outcome.default:
-        but = f", but {outcome.present_losses}" if any(outcome.present_losses) else ""
+        but = f", but {outcome.present_losses}" if outcome.present_losses.total else ""
         yield f"The current config, {outcome.present.name}: {figures(outcome.present)}{but}."
     if outcome.tuned is None:
-        yield "Nothing beats the current config: the best candidates place fewer Pods or spread worse than the default."
+        yield f"No config passes the guards. With the best candidate, {outcome.best_losses}."
     elif not outcome.is_better:
-        yield f"Nothing beats the current config by more than noise. The best has {figures(outcome.tuned)}."
+        yield f"No gain is larger than the noise. The best candidate has {figures(outcome.tuned)}."
     else:
         yield f"This config: {figures(outcome.tuned)}."
     least = lower_bound(replay, options.figure, options.prices)
     yield f"The lower bound, by sizes alone: {options.figure} {Range(least, least)}."
     if outcome.is_better:
+        more = f"at most {options.zone_percent}% more" if options.zone_percent else "no more"
         yield (
-            "Beside the default config, no more Pods are unplaced, no workload is newly on one node, and at most "
-            f"{options.zone_percent}% of workloads lose a zone."
+            "Beside the default config, no more Pods are unplaced, no workload is newly on one node, "
+            f"and {more} workloads lose a zone."
         )

@@ -9,7 +9,7 @@ from schedop.pods.requests import Amounts
 from schedop.replay.cluster import SimulatedCluster
 from schedop.savings.replay_input import ReplayInput
 from schedop.snapshot.fields.common import Taint
-from schedop.snapshot.mobility import why_it_is_no_worker, why_no_autoscaler_evicts
+from schedop.snapshot.mobility import an_autoscaler_may_evict, why_it_is_no_worker
 from schedop.snapshot.objects import Node, Pod, gpus_in, is_gpu
 from schedop.snapshot.volumes import may_use
 
@@ -60,7 +60,7 @@ class Autoscaler:
         evicted, waiting = len(cluster.to_evict(name)), len(state.pods_on(None))
         with state.undone() as attempt:
             self._is_draining = True
-            await cluster.drain([name])
+            await cluster.drain([name], is_forced=True)
             self._is_draining = False
             attempt.is_kept = not cluster.to_evict(name) and len(state.pods_on(None)) <= waiting
         if attempt.is_kept:
@@ -154,7 +154,7 @@ class Autoscaler:
         return not is_busy and name not in self._replay.held and all(map(self._may_evict, self._cluster.to_evict(name)))
 
     def _may_evict(self, pod: Pod) -> bool:
-        return not (pod.key in self._staying or why_no_autoscaler_evicts(pod) or self._cluster.why_not_evicted(pod))
+        return pod.key not in self._staying and an_autoscaler_may_evict(pod) and not self._cluster.why_not_evicted(pod)
 
 
 def _has_room(room: Amounts, pod: Pod) -> bool:

@@ -12,11 +12,10 @@ from schedop.replay.config import SimulatedConfig
 from schedop.replay.state import ClusterState
 from schedop.savings.figures import Prices, Range, price_of, tidy
 from schedop.savings.over_time.autoscaler import Autoscaler
-from schedop.savings.over_time.load import DAY, LOADS, Load, generated_load, made_up_job
+from schedop.savings.over_time.load import DAY, ENDLESS_RETRIES, LOADS, Load, generated_load, jobs_of, made_up_job
 from schedop.savings.replay_input import ReplayInput
 from schedop.savings.runs import in_parallel
 from schedop.snapshot import kinds
-from schedop.snapshot.workloads import JOBS
 
 # By their names in the JSON and in --fail-if. Less is better in each.
 TITLES = {
@@ -35,7 +34,8 @@ ABOUT_THE_MODEL = (
 
 class Days(NamedTuple):
     figures: dict[str, float]
-    hourly_cores: list[float]
+    # Each hour's cost, or without prices each hour's cores.
+    hourly: list[float]
 
 
 class OverTime(NamedTuple):
@@ -61,6 +61,7 @@ async def over_time(
     advance: Callable[[int], None],
 ) -> list[OverTime]:
     """Run each config through each load, once for each seed. `advance` is called after each simulated hour."""
+    replay = replay._replace(replayed=replay.runnable())
     loads = {(name, seed): generated_load(replay, each, seed) for name, each in LOADS.items() for seed in seeds}
     jobs = [
         partial(run_days, replay, config, load, seed, prices, advance)
@@ -81,7 +82,8 @@ async def run_days(
 ) -> Days:
     state, namespace = replay.state(keeps_places=True), _namespace_for_jobs(replay)
     ending: dict[int, list[str]] = defaultdict(list)
-    ending[1] = sorted({pod.workload or "" for pod in replay.replayed if pod.workload_kind in JOBS})
+    for key in jobs_of(replay):
+        state.put_workload(state.workload(key)._replace(spec=ENDLESS_RETRIES))
     hourly = []
     async with SimulatedCluster.running(state, config, seed) as cluster:
         autoscaler = Autoscaler(replay, cluster, random.Random(seed))
@@ -91,6 +93,8 @@ async def run_days(
             for key, replicas in (dict.fromkeys(ending.pop(number, ()), 0) | hour.replicas).items():
                 if replicas != state.workload(key).replicas:
                     cluster.scale(key, replicas)
+            for pod in (pod for key in hour.reruns if state.workload(key).is_modelled for pod in state.pods_of(key)):
+                cluster.delete(pod)
             for cores, end in hour.jobs:
                 job = made_up_job(f"job-{state.new_suffix()}", namespace, cores, may_be_evicted=load.may_evict_jobs)
                 cluster.controllers.update(job)
@@ -102,13 +106,15 @@ async def run_days(
             await autoscaler.scale_down()
             hourly.append(_totals(state, autoscaler, prices))
             advance(1)
-    return Days(_second_day(hourly), [each["cores"] for each in hourly])
+    return Days(_second_day(hourly), [each.get("cost", each["cores"]) for each in hourly])
 
 
 def _namespace_for_jobs(replay: ReplayInput) -> str:
     """Return the namespace with most Pods, of those whose quotas cannot refuse a made-up Job."""
     sizes = Counter(pod.namespace for pod in replay.replayed)
-    return max(sizes, key=lambda name: (not replay.snapshot.in_namespace(kinds.QUOTA, name), sizes[name]))
+    return max(
+        sizes, key=lambda name: (not replay.snapshot.in_namespace(kinds.QUOTA, name), sizes[name]), default="default"
+    )
 
 
 def _totals(state: ClusterState, autoscaler: Autoscaler, prices: Prices | None) -> dict[str, float]:

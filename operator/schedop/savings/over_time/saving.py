@@ -30,21 +30,21 @@ class Saving(NamedTuple):
     def is_small(self) -> bool:
         return round(100 * self.shares[-1]) <= _SMALL_PERCENT
 
-    def sentence(self, subject: str, further: str = "") -> str:
+    def sentence(self, subject: str) -> str:
         """Describe the saving and its price. A config that leaves more Pods Pending saves nothing."""
         if self.more_pending > 0:
             return f"Beside an autoscaler, {subject} leaves {self.more_pending:.0f} more Pods Pending for good."
         evictions, waiting = _difference(self.more_evictions), _difference(self.more_waiting)
         price = f"On a busy day, evictions {evictions}, and the Pods that wait for room {waiting}."
-        return f"Beside an autoscaler, {subject} {self._amount(further)}. {price}"
+        return f"Beside an autoscaler, {subject} {self._amount()}, compared with the default config. {price}"
 
-    def _amount(self, further: str) -> str:
+    def _amount(self) -> str:
         least, most = (round(100 * each) for each in (self.shares[0], self.shares[-1]))
         if most <= 0:
             return f"saves none of the {self.figure}" + (f", and adds up to {-least}%" if least else "")
         if least < 0:
             return f"saves up to {most}% of the {self.figure} with one load, and adds {-least}% with the other"
-        return f"saves {further}{least if least == most else f'{least} to {most}'}% of the {self.figure}"
+        return f"saves {least if least == most else f'{least} to {most}'}% of the {self.figure}"
 
 
 def _difference(more: float) -> str:

@@ -1,116 +1,151 @@
-"""Carries out a plan on the real scheduler as a user would: cordon, drain, remove, and then roll out everything."""
+"""Carries out a plan on the real scheduler as a user would, and then tries outages, rollouts and the peak."""
 
-from collections.abc import Callable
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from schedop.display.node_boxes import DrawnNode
 from schedop.replay.cluster import SimulatedCluster
-from schedop.replay.config import SimulatedConfig
-from schedop.savings.figures import Spread
-from schedop.savings.replay_input import ReplayInput
+from schedop.replay.state import ClusterState, group_of
+from schedop.savings.shrink import rules
+from schedop.savings.shrink.drains import Drains
+from schedop.savings.shrink.peak import start_peak
+from schedop.savings.shrink.preferences import broken_preferences
+from schedop.savings.shrink.rules import Holder
 from schedop.snapshot.objects import Node, Pod
 from schedop.snapshot.volumes import may_use
-from schedop.snapshot.workloads import JOBS, WITH_REPLICA_SETS
+from schedop.snapshot.workloads import ROLLABLE
+
+# A large cluster's workloads are rolled out several at a time.
+_MOST_WAVES = 25
+# An outage, as the names of its nodes.
+Outage = tuple[str, ...]
+
+
+class Demands(NamedTuple):
+    zone_percent: int
+    with_peak: bool
+    # The Pods that each outage leaves without a node today. A plan may not raise any of these numbers.
+    outages: Mapping[Outage, int]
 
 
 class Outcome(NamedTuple):
-    # The nodes that cannot go, each with a sentence that says why. The trial has passed if there are none.
-    needed: dict[str, str]
+    # The nodes that cannot go. The trial has passed if there are none.
+    needed: dict[str, Holder]
     moves: dict[str, str]
     # The workloads whose rollouts get stuck, even with the removed nodes.
     stuck_anyway: list[str]
+    # These three describe the cluster after the drains.
+    nodes: list[DrawnNode]
+    broken_preferences: set[str]
+    unplaced: dict[Outage, int]
+
+
+def drawn(state: ClusterState) -> list[DrawnNode]:
+    return [DrawnNode(node, dict(state.requested[name])) for name, node in state.nodes.items()]
+
+
+async def unplaced_after(cluster: SimulatedCluster, outage: Outage) -> int:
+    with cluster.state.undone():
+        await cluster.lose([name for name in outage if name in cluster.state.nodes])
+        return len(cluster.waiting())
 
 
 class Trial:
-    def __init__(self, replay: ReplayInput, config: SimulatedConfig, seed: int, zone_percent: int) -> None:
-        self._replay, self._config, self._seed = replay, config, seed
-        self._state = replay.state(keeps_places=True)
-        self._workloads = sorted(
-            {pod.workload for pod in replay.replayed if pod.workload and pod.workload_kind not in JOBS}
-        )
-        self._before = {key: spread for key in self._workloads if (spread := self._spread(key)).pods > 1}
-        self._zone_allowance = len(self._before) * zone_percent // 100
-        self._in_fewer_zones: set[str] = set()
+    def __init__(self, cluster: SimulatedCluster, demands: Demands) -> None:
+        self._cluster, self._state, self._demands = cluster, cluster.state, demands
         self._removed: dict[str, tuple[Node, list[Pod]]] = {}
-        self._needed: dict[str, str] = {}
-        self._cluster: SimulatedCluster
+        self._needed: dict[str, Holder] = {}
+        self._purpose, self._lost = rules.ROLLOUT_ROOM, Outage()
 
-    async def run(self, names: list[str], advance: Callable[[int], None]) -> Outcome:
-        async with SimulatedCluster.running(self._state, self._config, self._seed) as cluster:
-            self._cluster, cluster.scheduler.advance = cluster, advance
-            cluster.set_aside = {pod.key for pod in self._state.pods_on(None)}
-            cluster.cordon(names)  # All are cordoned first, so that no Pod moves twice.
-            moves: dict[str, str] = {}
-            for name in names:
-                moves |= await self._drain(name)
-            if self._needed:
-                return Outcome(self._needed, {}, [])
-            for name in names:
-                self._removed[name] = self._replay.all_nodes[name], cluster.own_pods_of(name)
+    async def run(self, names: Sequence[str], seed: int, measured: Collection[Outage] = ()) -> Outcome:
+        """Try a plan, and undo the plan. The outcome has the unplaced Pods of the `measured` outages."""
+        cluster, state, hopeless = self._cluster, self._state, self._cluster.set_aside
+        cluster.reseed(seed)
+        planned = {name: state.nodes[name] for name in names}
+        with state.undone():
+            drains = Drains(cluster, self._demands.zone_percent)
+            await drains.run(names)
+            self._needed = dict(drains.needed)
+            for name in (each for each in names if each not in drains.needed):
+                self._removed[name] = planned[name], cluster.own_pods_of(name)
                 cluster.remove_node(name)
+            nodes, broken = drawn(state), broken_preferences(state)
+            unplaced = {} if self._needed else {outage: await unplaced_after(cluster, outage) for outage in measured}
+            await self._survive()
+            cluster.instead_of_preempting, usual = self._give_back_for, cluster.instead_of_preempting
             stuck = await self._roll_out_everything()
-        return Outcome(self._needed, moves, stuck)
+            if self._demands.with_peak:
+                self._purpose = rules.PEAK_ROOM
+                start_peak(cluster)
+                await self._settle_with_given_back_nodes()
+            cluster.instead_of_preempting, cluster.set_aside = usual, hopeless
+        return Outcome(self._needed, drains.moves, stuck, nodes, broken, unplaced)
 
-    async def _drain(self, name: str) -> dict[str, str]:
-        evicted, known = self._cluster.to_evict(name), dict(self._state.pods)
-        with self._state.undone() as attempt:
-            staying = await self._cluster.drain([name])
-            problem = next((f"The Pod {pod.key} {reason}." for pod, reason in staying), None) or self._problem(evicted)
-            attempt.is_kept = problem is None
-        if problem:
-            self._state.put_node(self._replay.all_nodes[name])
-            self._needed[name] = problem
-            return {}
-        owners = {pod.workload or "" for pod in evicted}
-        homes = {
-            key: [new.node or name for new in self._state.pods_of(key) if known.get(new.key) is not new]
-            for key in owners
-        }
-        return {pod.key: (homes[pod.workload or ""] or [name]).pop() for pod in evicted}
-
-    def _problem(self, evicted: list[Pod]) -> str | None:
-        """Return what a drain has cost that a plan may not cost."""
-        for pod in evicted:
-            others = self._state.pods_of(pod.workload or "")
-            if any(each.key not in self._cluster.set_aside and each.node in (None, pod.node) for each in others):
-                return f"The Pod {pod.key} would find no other node."
-        narrowed = set()
-        for name in sorted(self._before.keys() & {pod.workload or "" for pod in evicted}):
-            before, after = self._before[name], self._spread(name)
-            if after.nodes == 1 < before.nodes:
-                return f"All Pods of {name} would be on one node."
-            narrowed |= {name} if after.zones < before.zones else set()
-        if len(self._in_fewer_zones | narrowed) > self._zone_allowance:
-            return f"Too many workloads would lose a zone, such as {min(narrowed)}."
-        self._in_fewer_zones |= narrowed
-        return None
-
-    def _spread(self, key: str) -> Spread:
-        nodes = [self._state.node_of(pod) for pod in self._state.pods_of(key) if pod.node]
-        return Spread(len(nodes), len({node.name for node in nodes}), len({node.zone for node in nodes}))
+    async def _survive(self) -> None:
+        cluster, state, self._purpose = self._cluster, self._state, rules.SURVIVAL
+        for outage, allowed in self._demands.outages.items():
+            removed, self._lost = dict(self._removed), outage
+            with state.undone():
+                await cluster.lose([name for name in self._lost if name in state.nodes])
+                while len(cluster.waiting()) > allowed and await self._give_back_for_any():
+                    await cluster.settle()
+                is_worse = len(cluster.waiting()) > allowed
+            if (
+                is_worse and self._removed == removed and removed
+            ):  # No room helps, so the moves themselves are to blame.
+                name = max(removed, key=lambda each: each not in self._lost)
+                del self._removed[name]
+                self._needed[name] = Holder(rules.SURVIVAL)
+            for name in sorted(removed.keys() - self._removed.keys()):
+                cluster.add_node(*removed[name])
+        self._purpose, self._lost = rules.ROLLOUT_ROOM, ()
 
     async def _roll_out_everything(self) -> list[str]:
-        """Roll out one workload at a time, and return those that no removed node helps."""
-        cluster, stuck = self._cluster, []
-        keys = [key for key in self._workloads if self._state.workload(key).kind in (*WITH_REPLICA_SETS, "StatefulSet")]
-        for key in cluster.dice.sample(keys, len(keys)):
-            cluster.roll_out(key)
-            await cluster.settle()
-            if cluster.waiting() and not await self._give_back_for(key):
-                stuck.append(key)
-            cluster.set_aside |= {pod.key for pod in cluster.waiting()}
-        return stuck
+        """Restart every workload that a drain can move, and return those that get stuck with any nodes."""
+        cluster, state, stuck = self._cluster, self._state, set()
+        workloads = map(
+            state.workload, sorted({pod.workload for pod in state.bound if pod.workload and not pod.is_node_bound})
+        )
+        keys = [each.key for each in workloads if each.kind in ROLLABLE and each.is_modelled]
+        cluster.dice.shuffle(keys)
+        for wave in range(min(len(keys), _MOST_WAVES)):
+            for key in keys[wave::_MOST_WAVES]:
+                cluster.roll_out(key)
+            await self._settle_with_given_back_nodes()
+            stuck |= set(map(group_of, cluster.waiting()))
+            cluster.set_aside = cluster.set_aside | {pod.key for pod in cluster.waiting()}
+        return sorted(stuck)
 
-    async def _give_back_for(self, workload: str) -> bool:
-        """Bring back the smallest removed node that takes a stuck Pod, and return whether there is such a node."""
-        cluster, pod = self._cluster, self._cluster.waiting()[0]
-        usable = {each[0].group: each for each in self._removed.values() if may_use(pod, each[0], self._state.snapshot)}
-        for node, own_pods in sorted(usable.values(), key=lambda each: each[0].cores):
-            cluster.add_node(node, own_pods)
-            await cluster.schedule()
-            if cluster.to_evict(node.name):
-                del self._removed[node.name]
-                self._needed[node.name] = f"The next rollout of {workload} would get stuck without its room."
-                await cluster.settle()
+    async def _settle_with_given_back_nodes(self) -> None:
+        await self._cluster.settle()
+        while await self._give_back_for_any():
+            await self._cluster.settle()
+
+    async def _give_back_for_any(self) -> bool:
+        for pod in {group_of(pod): pod for pod in self._cluster.waiting()}.values():
+            if await self._give_back_for(pod):
                 return True
-            cluster.remove_node(node.name)
         return False
+
+    async def _give_back_for(self, pod: Pod) -> bool:
+        """Bring back the smallest removed node that takes a waiting Pod, and return whether there is such a node."""
+        cluster, state = self._cluster, self._state
+        removed = (each for name, each in self._removed.items() if name not in self._lost)
+        usable = {
+            node.group: (node, own)
+            for node, own in removed
+            if may_use(pod, node, state.snapshot) and _is_as_large(node, pod)
+        }
+        for node, own_pods in sorted(usable.values(), key=lambda each: each[0].cores):
+            with state.undone() as attempt:
+                cluster.add_node(node, own_pods)
+                attempt.is_kept = not await cluster.scheduler.place([pod])
+            if attempt.is_kept:
+                del self._removed[node.name]
+                self._needed[node.name] = Holder(self._purpose, group_of(pod))
+                return True
+        return False
+
+
+def _is_as_large(node: Node, pod: Pod) -> bool:
+    return all(size <= node.allocatable.get(name, 0) for name, size in pod.size.items())

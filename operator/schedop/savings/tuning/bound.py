@@ -17,6 +17,7 @@ def lower_bound(replay: ReplayInput, figure: str, prices: Prices | None) -> floa
         "gpus": lambda node: gpus_in(node.allocatable),
         "cost": lambda node: price_of(node, prices or {}),
     }
+    replay = replay._replace(replayed=replay.runnable())
     resources = {"cpu", *(name for pod in replay.replayed for name in pod.requests)}
     bound = max(_bound_by(resource, replay, measures[figure]) for resource in resources)
     return math.ceil(round(bound, 6)) if figure in ("nodes", "gpus") else bound

@@ -14,10 +14,24 @@ from schedop.snapshot.objects import HOST, INSTANCE_TYPE, ZONE, Node, gpus_in, i
 # Up to this many, the scheduler scores every node anyway.
 _SMALL_CLUSTER = 100
 _MOST_RANKS = 6
+_GPU_COUNT = "nvidia.com/gpu.count"
+_OVER_BOTH = Spreading("over the zones and the nodes", ((ZONE, 1), (HOST, 1)))
+_OVER_NODES = Spreading("over the nodes", ((HOST, 1),))
 
 
 def first_candidate(replay: ReplayInput) -> Candidate:
     return Candidate(None, next(_spreadings(replay)), scores_all_nodes=len(replay.nodes) > _SMALL_CLUSTER)
+
+
+def example_candidates(replay: ReplayInput) -> list[Candidate]:
+    """Return the packing configs that schedop ships as examples, as far as the nodes have the labels for them."""
+    first, zones = first_candidate(replay), {node.labels.get(ZONE) for node in replay.nodes}
+    apart = first._replace(spreading=_OVER_BOTH if None not in zones else _OVER_NODES)
+    counts = sorted(
+        {count for node in replay.nodes if (count := node.labels.get(_GPU_COUNT, "")).isdecimal() and int(count) > 7}
+    )
+    large = Preference("the nodes with eight or more GPUs", _GPU_COUNT, ((100, tuple(counts)),))
+    return [first, apart, *([apart._replace(preference=large)] if counts else [])]
 
 
 def options_for(replay: ReplayInput, prices: Prices | None) -> dict[str, list[Any]]:
@@ -41,8 +55,9 @@ def _spreadings(replay: ReplayInput) -> Iterator[Spreading]:
     if len(zones) > 1 and None not in zones:
         yield Spreading("over the zones", ((ZONE, 1),))
         yield Spreading("over the zones, and a little over the nodes", ((ZONE, 1), (HOST, 5)))
+        yield _OVER_BOTH
     yield Spreading("a little over the nodes", ((HOST, 20),))
-    yield Spreading("over the nodes", ((HOST, 1),))
+    yield _OVER_NODES
 
 
 def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preference]:

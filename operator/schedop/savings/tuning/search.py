@@ -15,7 +15,7 @@ from schedop.savings.runs import Job, replay_all
 from schedop.savings.tuning.candidate import Candidate
 from schedop.savings.tuning.existing import for_all_pods, with_tuning
 from schedop.savings.tuning.guards import Losses, losses
-from schedop.savings.tuning.options import first_candidate, options_for
+from schedop.savings.tuning.options import example_candidates, first_candidate, options_for
 from schedop.savings.tuning.variants import reordered, sample_of
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import validate_spec
@@ -48,6 +48,8 @@ class SearchResult(NamedTuple):
     candidate: Candidate | None = None
     tuned: Result | None = None
     is_better: bool = False
+    # What the best finalist loses, if no finalist kept every guard.
+    best_losses: Losses = Losses()
 
 
 class Search:
@@ -64,13 +66,15 @@ class Search:
         standing_losses = losses(standing.run_metrics, usual.run_metrics, options.zone_percent)
         outcome = SearchResult(len(self._metrics), sample is not options.replay, usual, standing, standing_losses)
         # A current config that breaks the guards is not a fair baseline.
-        to_beat = [usual] if any(standing_losses) else baselines
+        to_beat = [usual] if standing_losses.total else baselines
+        failed = []
         for candidate in finalists:
             [tuned] = await self._results(options.replay, [self.simulated(candidate)], seeds)
-            if not any(losses(tuned.run_metrics, usual.run_metrics, options.zone_percent)):
+            failed.append(losses(tuned.run_metrics, usual.run_metrics, options.zone_percent))
+            if not failed[-1].total:
                 is_better = all(tuned.range(options.figure).against(each.range(options.figure)) < 0 for each in to_beat)
                 return outcome._replace(candidate=candidate, tuned=tuned, is_better=is_better)
-        return outcome
+        return outcome._replace(best_losses=min(failed, key=lambda each: each.total))
 
     async def _finalists(self, sample: ReplayInput, default: SimulatedConfig) -> list[Candidate]:
         options = self._options
@@ -84,28 +88,34 @@ class Search:
                 for name in (options.figure, "cores", "nodes")
             )
             return (
-                sum(losses(run_metrics, usual.run_metrics, options.zone_percent)),
+                losses(run_metrics, usual.run_metrics, options.zone_percent).total,
                 *means,
                 Range.of(run_metrics, "loseZone").most,
             )
 
         async def neighbours(of: Candidate, field: str) -> list[Candidate]:
-            found = list(dict.fromkeys([of, *(of._replace(**{field: value}) for value in choices.get(field, ()))]))
+            return await measured([of, *(of._replace(**{field: value}) for value in choices.get(field, ()))])
+
+        async def measured(candidates: list[Candidate]) -> list[Candidate]:
+            found = list(dict.fromkeys(candidates))
             fresh = [candidate for candidate in found if candidate not in self._metrics]
             results = await self._results(sample, [self.simulated(candidate) for candidate in fresh], seeds)
             self._metrics |= {candidate: result.run_metrics for candidate, result in zip(fresh, results, strict=True)}
             return found
 
         choices = options_for(options.replay, options.prices)
+        examples = await measured(example_candidates(options.replay))
         by_preference = await neighbours(first_candidate(options.replay), "preference")
         # The preference that packs best may break a guard at first, which other spreading can mend.
         tightest = sorted(by_preference, key=lambda candidate: standing(candidate)[1:])[:_STARTS]
         starts = [min(await neighbours(each, "spreading"), key=standing) for each in tightest]
-        best = min([*by_preference, *starts], key=standing)
+        best = min([*examples, *by_preference, *starts], key=standing)
         for field in [*choices] * _PASSES:
             if field != "preference_weight" or best.preference:
                 best = min(await neighbours(best, field), key=standing)
-        return sorted(self._metrics, key=lambda candidate: (standing(candidate), candidate != best))[:_FINALISTS]
+        ranked = sorted(self._metrics, key=lambda candidate: (standing(candidate), candidate != best))
+        # An example is a finalist in any case, so that the search never ends with nothing where an example would do.
+        return list(dict.fromkeys([*ranked[:_FINALISTS], *sorted(examples, key=standing)]))
 
     def simulated(self, candidate: Candidate) -> SimulatedConfig:
         options, spec = self._options, candidate.spec()

@@ -8,11 +8,16 @@ from schedop.gojson.decoding import Int64
 from schedop.snapshot.fields.common import Condition, Metadata, Quantities, Taint, only
 from schedop.snapshot.fields.pods import DO_NOT_DISRUPT
 
-NO_SCALE_DOWN = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+# The annotations by which a node is kept from the Cluster Autoscaler and from Karpenter.
+NO_SCALE_DOWN = (
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+    DO_NOT_DISRUPT,
+    "karpenter.sh/do-not-consolidate",
+)
 
 
 class NodeMetadata(Metadata, total=False):
-    annotations: Annotated[dict[str, str], only(NO_SCALE_DOWN, DO_NOT_DISRUPT, "karpenter.sh/do-not-consolidate")]
+    annotations: Annotated[dict[str, str], only(*NO_SCALE_DOWN)]
 
 
 class NodeSpec(TypedDict, total=False):

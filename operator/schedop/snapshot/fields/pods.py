@@ -228,6 +228,15 @@ class PodObject(TypedDict, total=False):
     status: PodStatus
 
 
+class ContainerMetrics(TypedDict, total=False):
+    usage: Quantities
+
+
+class PodMetricsObject(TypedDict, total=False):
+    metadata: Required[NamespacedMetadata]
+    containers: list[ContainerMetrics]
+
+
 class TemplateMetadata(TypedDict, total=False):
     labels: Labels
     annotations: Annotations

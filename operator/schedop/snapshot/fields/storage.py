@@ -11,6 +11,7 @@ from schedop.snapshot.fields.common import (
     Named,
     NamespacedMetadata,
     NodeSelector,
+    Present,
     Quantities,
     Quantity,
     Time,
@@ -103,6 +104,7 @@ class VolumeSpec(Matched, Disks, total=False):
     claimRef: ClaimReference
     nodeAffinity: VolumeAffinity
     csi: CsiSource
+    hostPath: Present
 
 
 class VolumeMetadata(Metadata, total=False):
