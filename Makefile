@@ -5,7 +5,7 @@ READY := .venv/.installed
 # The tests mostly wait for real control planes, so more workers than cores pay off.
 PYTEST := $(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential why-differential what-if-differential model fuzz lock
+.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential why-differential what-if-differential shrink-differential model fuzz lock
 
 run: $(READY)
 	$(BIN)/schedop sandbox
@@ -56,7 +56,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.why
 	$(BIN)/python -m benchmarks.what_if
 	$(BIN)/python -m benchmarks.simulation $(if $(TRACE),--trace $(TRACE))
-	$(BIN)/python -m benchmarks.savings $(if $(AUTOSCALER),--autoscaler $(AUTOSCALER))
+	$(BIN)/python -m benchmarks.savings $(if $(AUTOSCALER),--autoscaler $(AUTOSCALER)) $(if $(UNTIDY),--untidy $(UNTIDY))
 
 differential: $(READY)
 	$(BIN)/python -m tests.binaries.differential --cases 20000
@@ -67,6 +67,9 @@ why-differential: $(READY)
 
 what-if-differential: $(READY)
 	$(BIN)/python -m tests.cluster.what_if_differential 100 300
+
+shrink-differential: $(READY)
+	$(BIN)/python -m tests.cluster.shrink_differential 100 150
 
 model: $(READY)
 	$(BIN)/python -m tests.unit.controller.model 3000

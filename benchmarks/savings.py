@@ -1,4 +1,4 @@
-"""Holds the savings to runs of the real Cluster Autoscaler, and times them. Parts: model, examples, rest, days, tune, large."""
+"""Holds the savings to runs of the real Cluster Autoscaler, and times them. Parts: model, examples, rest, days, tune, untidy, large."""
 
 import argparse
 import asyncio
@@ -20,6 +20,7 @@ from tests.support.generated import mixed_cluster
 from tests.support.offline import ROOT, load, validate_saved
 
 SEEDS = 1, 2, 3
+SHRINK = "shrink", "--accept=partial-dump", "-o", "json"
 # The packing config that ran beside the real autoscaler is now this example.
 RECORDED = {"bin-packing": "bin-packing-across-zones"}
 
@@ -90,7 +91,7 @@ def rest(folder, corpus):
     for name, runs in real_runs(corpus, "rest"):
         best = min(runs, key=lambda each: (each["after"]["cores"], each["evictions"]))
         objects = json.loads(gzip.decompress((corpus / name).read_bytes()))["items"]
-        plan = json.loads(measured(folder, objects, "shrink", "-o", "json")[0])
+        plan = json.loads(measured(folder, objects, *SHRINK, "--zone-allowance=10")[0])
         print(
             f"shrink, {name}: {plan['figures']['cores']['after']:.0f} cores and {len(plan['moves'])} moves; "
             f"real {best['after']['cores']:.0f} and {best['evictions']} (target: one node more, and no more moves)"
@@ -111,13 +112,28 @@ def tune(folder, _):
     print(f"tune with its runs over time, 18 nodes: {measured(folder, mixed_cluster(), 'tune')[1]:.0f} s (target: 120)")
 
 
+def untidy(folder, corpus):
+    objects = json.loads(gzip.decompress((corpus / "cluster.json.gz").read_bytes()))["items"]
+    prices = f"--prices={corpus / 'prices.yaml'}"
+    one_run, shrinking = (measured(folder, objects, *each, prices)[1] for each in (("simulate", "--runs=1"), SHRINK))
+    print(f"shrink, untidy: {shrinking:.1f} s; simulate {one_run:.1f} s; {shrinking / one_run:.1f} x (target: 10)")
+    tuned, seconds, *_ = measured(folder, objects, "tune", prices)
+    print(f"tune, untidy: {seconds:.0f} s (target: 60)")
+    (folder / "tuned.yaml").write_text(tuned)
+    rivals = [ROOT / f"examples/{name}.yaml" for name in ("bin-packing", "bin-packing-across-zones", "gpu-bin-packing")]
+    report = json.loads(measured(folder, objects, "simulate", folder / "tuned.yaml", *rivals, prices, "-o", "json")[0])
+    for each in (report["baselines"]["default"], *report["results"]):
+        worst = {name: each["figures"][name]["max"] for name in ("cost", "unplaced", "onOneNode", "loseZone")}
+        print(f"  {each['name']}: {worst}")
+
+
 def large(folder, _):
     objects = mixed_cluster(scale=56, deployments=36)
     _, baseline, *_ = measured(folder, objects, "simulate", "--runs=1")
-    out, seconds, _, ours, _, scheduler = measured(folder, objects, "shrink", "--runs=1", "-o", "json")
+    out, seconds, _, ours, _, scheduler = measured(folder, objects, *SHRINK, "--runs=1")
     plan, pods = json.loads(out), sum(each["kind"] == "Pod" for each in objects)
     print(f"shrink, {pods} Pods: {plan['figures']}, in {seconds:.0f} s; simulate {baseline:.0f} s")
-    print(f"  {seconds / baseline:.1f} x (target: 3), {ours + scheduler:.0f} MiB (target: 1,536)")
+    print(f"  {seconds / baseline:.1f} x (target: 5), {ours + scheduler:.0f} MiB (target: 1,536)")
 
 
 if __name__ == "__main__":
@@ -125,12 +141,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--autoscaler", type=Path, metavar="FOLDER", help="has dumps, events and results.json")
+    parser.add_argument("--untidy", type=Path, metavar="FOLDER", help="has cluster.json.gz and prices.yaml")
     options = parser.parse_args()
-    for part in (model, examples, rest, days, tune, large):
+    for part in (model, examples, rest, days, tune, untidy, large):
         if part.__name__ not in (options.parts or [part.__name__]):
             continue
-        if part in (model, examples, rest) and options.autoscaler is None:
-            print(f"{part.__name__}: not run; give the folder of the real autoscaler's runs with --autoscaler")
+        flag = "untidy" if part is untidy else "autoscaler"
+        if part in (model, examples, rest, untidy) and getattr(options, flag) is None:
+            print(f"{part.__name__}: not run; give the folder of its data with --{flag}")
             continue
         with tempfile.TemporaryDirectory() as folder:
-            part(Path(folder), options.autoscaler)
+            part(Path(folder), getattr(options, flag))

@@ -1,17 +1,16 @@
 """`shrink`, `simulate --autoscaler` and `tune`'s savings, with the real scheduler."""
 
-import json
 import re
 
 import pytest
 import yaml
 
 from tests.binaries.test_simulate import MOST_ALLOCATED, report_of, run, written
-from tests.support.generated import HOST, PRICES, ZONE, container, lone_pod, mixed_cluster, node, saved, workload
+from tests.support.generated import PRICES, ZONE, container, lone_pod, mixed_cluster, node, saved, workload
 from tests.support.harness import ROOT, profile
 from tests.support.offline import first_is_quick, validate_saved
 from tests.support.running import whole_snapshot
-from tests.support.stuck_pods import REQUIRED, term, thing
+from tests.support.shrink_cases import HOLDERS, PLANS, check_holder, check_plan
 
 PACKING = ROOT / "examples/bin-packing-across-zones.yaml"
 
@@ -23,52 +22,18 @@ def placed(name, homes, **spec):
     return [owner, *pods]
 
 
-def plan_of(folder, objects, *arguments):
-    done = run(
-        "shrink",
-        "--snapshot",
-        saved(folder / "c.json", objects),
-        "--runs=2",
-        "-o",
-        "json",
-        "--accept=partial-dump",
-        *arguments,
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+def some_are_quick(cases, *quick):
+    return [each if each in quick else pytest.param(each, marks=pytest.mark.full) for each in cases]
 
 
-def test_shrink_says_what_holds_each_node(tmp_path):
-    names = ["bare", "selected", "master", "free", "empty"]
-    nodes = [node(name, 8, "a") for name in names]
-    nodes[2]["metadata"]["labels"]["node-role.kubernetes.io/control-plane"] = ""
-    in_memory = [{"name": "v", "emptyDir": {"medium": "Memory"}}]
-    pods = [lone_pod("p", nodeName="bare"), *placed("tied", ["selected"], nodeSelector={HOST: "selected"})]
-    plan = plan_of(tmp_path, [*nodes, *pods, *placed("web", ["free"], volumes=in_memory)], "--context=prod")
-    assert (plan["remove"], list(plan["moves"])) == (["free", "empty"], ["default/web-abc-0"])
-    assert plan["kept"] == {
-        "bare": "The Pod default/p has no controller that would create it again.",
-        "master": "It is a control-plane node.",
-        "selected": "The Pod default/tied-abc-0 would find no other node.",
-    }
-    assert plan["commands"][:2] == [
-        "kubectl --context=prod cordon free empty",
-        "kubectl --context=prod drain free --ignore-daemonsets --delete-emptydir-data",
-    ]
+@pytest.mark.parametrize("name", some_are_quick(PLANS, "so does an Argo Rollout", "and may not get worse"))
+def test_the_plans_of_shrink(tmp_path, name):
+    check_plan(tmp_path, PLANS[name])
 
 
-@pytest.mark.parametrize(("strategy", "removed"), [({}, 1), ({"type": "Recreate"}, 2)])
-def test_shrink_keeps_the_room_that_a_rollout_needs(tmp_path, strategy, removed):
-    apart = {"podAntiAffinity": {REQUIRED: [term("web", HOST)]}}
-    objects = [*(node(name, 8, "a") for name in "abcd"), *placed("web", "ab", affinity=apart)]
-    plan = plan_of(tmp_path, [*objects, thing("Deployment", "web", True, spec={"strategy": strategy})])
-    assert len(plan["remove"]) == removed
-    assert any("rollout of default/Deployment/web" in each for each in plan["kept"].values()) == (removed == 1)
-
-
-def test_shrink_puts_no_workload_on_one_node(tmp_path):
-    plan = plan_of(tmp_path, [node("a", 8, "a"), node("b", 8, "a"), *placed("web", "ab")])
-    assert (plan["remove"], plan["kept"]["a"]) == ([], "All Pods of default/Deployment/web would be on one node.")
+@pytest.mark.parametrize("name", ["a zonal volume", "a Pod that uses more than it requests", "a nightly Job's pool"])
+def test_what_holds_a_node(tmp_path, name):
+    check_holder(tmp_path, *HOLDERS[name])
 
 
 def small_cluster():
@@ -102,7 +67,7 @@ def test_packing_pays_where_pods_may_not_be_evicted_and_a_gate_sees_that(tmp_pat
         1,
         True,
     )
-    assert re.search(r"\*\*Beside an autoscaler, this config saves \d+( to \d+)?% of the cost", done.stdout)
+    assert re.search(r"\*\*`Beside an autoscaler, binpack-zones saves \d+( to \d+)?% of the cost", done.stdout)
 
 
 def test_what_a_dump_lacks_is_named(tmp_path):
@@ -157,4 +122,4 @@ def test_tune_finds_a_cheap_config_on_a_cluster_with_pools(tmp_path):
     done = run("tune", "--snapshot", saved(tmp_path / "c.json", with_pools()), "--prices", prices, "--runs=2")
     # One GPU node, and two of the cheapest nodes in each zone.
     assert float(re.search(r"This config: cost (?:.* to )?([\d.]+), cores", done.stderr)[1]) <= 13.6, done.stderr
-    assert "Removing nodes would save" in done.stderr
+    assert done.stderr.startswith("Beside an autoscaler, this profile ")

@@ -33,7 +33,10 @@ def test_an_upgrade_rolls_only_what_never_ran_and_says_what_the_next_rollout_bri
         cluster.send("apply", *COMPONENTS["kai"](), *COMPONENTS["scheduler-plugins"](), *KAI_CRDS, KAI_ROLE)
         variables = {"KUBECONFIG": str(cluster.kubeconfig), "PYTHONPATH": str(old_code)}
         sandbox.start("first", [sys.executable, "-m", "schedop", "run"], variables)
-        cluster.apply("wrong-path", {"scheduler": "scheduler-plugins", "version": "0.29", "ignoreWarnings": ["DynamicResourcesOff"]})
+        cluster.apply(
+            "wrong-path",
+            {"scheduler": "scheduler-plugins", "version": "0.29", "ignoreWarnings": ["DynamicResourcesOff"]},
+        )
         cluster.apply("kai", kai())
         for name in running:
             cluster.settle(name, weighted(2))

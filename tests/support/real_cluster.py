@@ -70,7 +70,7 @@ class RealCluster:
         self.api.patch(path_of(kind, self.namespace if kind in _OF_A_NAMESPACE else None, name) + part, fields)
 
     def start_anew(self, namespace):
-        """Delete all nodes, volumes and workloads, and go on in a new namespace."""
+        """Delete all nodes, volumes and workloads, and go on in this namespace."""
         for kind in _OF_A_NAMESPACE if self.namespace else ():
             self.api.request(
                 "DELETE", path_of(kind, self.namespace), gracePeriodSeconds="0", propagationPolicy="Background"
@@ -82,8 +82,9 @@ class RealCluster:
                 self.api.request("DELETE", path_of(kind, self.namespace), gracePeriodSeconds="0")
         for kind in ("PersistentVolume", "Node"):
             self.api.request("DELETE", path_of(kind))
+        if namespace != self.namespace:
+            self.create(manifest("Namespace", namespace))
         self.namespace, self.lost = namespace, set()
-        self.create(manifest("Namespace", namespace))
 
     def build(self, untidy, quota_share=0.35):
         self.start_anew(untidy.namespace)
@@ -126,7 +127,7 @@ class RealCluster:
                 now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
                 status = {"phase": "Running", "startTime": now, "conditions": [{"type": "Ready", "status": "True"}]}
                 self.patch("Pod", name, {"status": status}, "/status")
-        if any(not pod["spec"].get("nodeName") and pod["spec"].get("volumes") for pod in pods):
+        if any(not pod["spec"].get("nodeName") and "Claim" in str(pod["spec"].get("volumes")) for pod in pods):
             self._play_provisioner()
         return pods
 

@@ -15,11 +15,11 @@ from schedop.savings.replay_input import Scope, input_for_scope
 from schedop.savings.report import Report, Result
 from schedop.savings.runs import Run
 from schedop.savings.tuning.guards import losses
-from schedop.savings.tuning.options import first_candidate, options_for
+from schedop.savings.tuning.options import example_candidates, first_candidate, options_for
 from schedop.savings.tuning.variants import reordered, sample_of
 from schedop.snapshot.snapshot import Snapshot
 from tests.support.generated import PRICES, mixed_cluster, node, workload
-from tests.support.offline import table, validate_saved
+from tests.support.offline import ROOT, load, table, validate_saved
 
 
 def scene_with(objects):
@@ -33,7 +33,9 @@ SCENE = scene_with(mixed_cluster(deployments=6))
 
 
 def result(name, *nodes):
-    run_metrics = [RunMetrics({"nodes": count, "gpus": 0}, {}, set(), {}) for count in nodes]
+    run_metrics = [
+        RunMetrics({"nodes": count, "cores": count, "gpus": 0, "unplaced": 0}, {}, set(), {}) for count in nodes
+    ]
     return Result(name, run_metrics, [Run({}, {})], "kube-scheduler")
 
 
@@ -102,29 +104,75 @@ def test_the_figures_of_a_placement():
 def test_mistakes_in_the_prices(tmp_path, text, words):
     (tmp_path / "prices").write_text(text)
     with pytest.raises(InputError, match=words):
-        read_prices(str(tmp_path / "prices"), SCENE)
+        read_prices(str(tmp_path / "prices"), SCENE.nodes)
 
 
 def metrics(unplaced=0, **spreads):
     usual = {f"w{number}": Spread(3, 3, 3) for number in range(10)}
-    return RunMetrics(
-        {"unplaced": unplaced}, {}, set(), usual | {name: Spread(3, *each) for name, each in spreads.items()}
-    )
+    own = {name: Spread(3, *each) for name, each in spreads.items()}
+    return RunMetrics({"unplaced": unplaced}, {}, set(), usual | own, frozenset(own), frozenset(["big"] * unplaced))
 
 
 GUARDS = {
-    "the same": ([metrics()], [metrics()], (0, 0, 0)),
-    "a Pod more in one run": ([metrics(), metrics(2)], [metrics(1)], (1, 0, 0)),
-    "a workload on one node": ([metrics(w0=(1, 1))], [metrics()], (0, 1, 0)),
-    "where the default may put it too": ([metrics(w0=(1, 1))], [metrics(), metrics(w0=(1, 1))], (0, 0, 0)),
-    "a tenth may lose a zone": ([metrics(w0=(2, 2))], [metrics()], (0, 0, 0)),
-    "and no more": ([metrics(w0=(2, 2), w1=(2, 2))], [metrics()], (0, 0, 1)),
+    "the same": ([metrics()], [metrics()], 0, (0, 0, 0), ""),
+    "a Pod more in one run": (
+        [metrics(), metrics(2)],
+        [metrics(1)],
+        0,
+        (1, 0, 0),
+        "1 more Pod would not fit, of big (-n",
+    ),
+    "a workload on one node": ([metrics(w0=(1, 1))], [metrics()], 10, (0, 1, 0), "all Pods of w0 would be on one node"),
+    "where the default may put it too": ([metrics(w0=(1, 1))], [metrics(), metrics(w0=(1, 1))], 0, (0, 0, 0), ""),
+    "as many may lose a zone as with the default": ([metrics(w0=(2, 2))], [metrics(w1=(2, 2))], 0, (0, 0, 0), ""),
+    "and no more": (
+        [metrics(w0=(2, 2), w1=(2, 2))],
+        [metrics(w1=(2, 2))],
+        0,
+        (0, 0, 1),
+        "as w0 (--zone-allowance 10 allows",
+    ),
+    "unless the user allows it": ([metrics(w0=(2, 2))], [metrics()], 10, (0, 0, 0), ""),
 }
 
 
-@pytest.mark.parametrize(("ours", "default", "expected"), **table(GUARDS))
-def test_guards(ours, default, expected):
-    assert losses(ours, default, 10) == expected
+@pytest.mark.parametrize(("ours", "default", "percent", "expected", "words"), **table(GUARDS))
+def test_guards(ours, default, percent, expected, words):
+    found = losses(ours, default, percent)
+    assert (found[:3], words in str(found), bool(str(found))) == (expected, True, bool(words))
+
+
+@pytest.mark.parametrize("name", ["bin-packing", "bin-packing-across-zones", "gpu-bin-packing"])
+def test_the_search_starts_from_each_packing_example(name):
+    def scoring(spec):
+        [pipeline] = validate_saved(spec).runtime.pipelines.values()
+        return dict(pipeline.stages["score"]), str(pipeline.args).replace(
+            "'Gt', 'values': ['7']", "'In', 'values': ['8']"
+        )
+
+    gpus = node("gpus", 8, "zone-a", 8)
+    gpus["metadata"]["labels"]["nvidia.com/gpu.count"] = "8"
+    starts = [scoring(each.spec()) for each in example_candidates(scene_with([*mixed_cluster(deployments=4), gpus]))]
+    assert scoring(load((ROOT / f"examples/{name}.yaml").read_text())["spec"]) in starts
+
+
+def sized(name, unplaced=0, **figures):
+    return Result(name, [RunMetrics({"unplaced": unplaced} | figures, {}, set(), {})], [Run({}, {})])
+
+
+@pytest.mark.parametrize(
+    ("ours", "prices", "words"),
+    [
+        (sized("a", cores=50), None, "needs 50% fewer cores than the default config"),
+        (sized("a", cores=110), None, "needs 10% more cores"),
+        (sized("a", cores=100), None, "the same cores"),
+        (sized("a", cores=100, cost=3), PRICES, "needs 25% less cost"),
+        (sized("a", 1, cores=50), None, "places fewer Pods"),
+    ],
+)
+def test_each_config_has_one_headline_figure(ours, prices, words):
+    [sentence] = Report(SCENE, [1], ours, sized("default", cores=100, cost=4), [ours], prices).savings
+    assert words in sentence
 
 
 def test_every_option_gives_a_profile_without_a_problem():

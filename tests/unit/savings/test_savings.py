@@ -7,11 +7,10 @@ from schedop.savings.over_time.load import LOADS, generated_load
 from schedop.savings.over_time.saving import Saving
 from schedop.savings.prices import read_prices
 from schedop.savings.replay_input import Scope, input_for_scope
-from schedop.savings.shrink.proposal import Proposal
 from schedop.savings.tuning.bound import lower_bound
 from schedop.savings.tuning.existing import with_tuning
 from schedop.savings.tuning.options import first_candidate, options_for
-from schedop.snapshot.mobility import why_no_autoscaler_evicts
+from schedop.snapshot.mobility import an_autoscaler_may_evict
 from tests.support.generated import container, lone_pod, mixed_cluster, node, workload
 from tests.support.offline import args_of, load, table, validate_saved
 from tests.support.running import snapshot_of
@@ -70,27 +69,25 @@ def test_an_empty_node_that_is_no_worker_is_not_saved(labels):
 
 SAFE, SCRATCH = "cluster-autoscaler.kubernetes.io/safe-to-evict", [{"name": "v", "emptyDir": {}}]
 EVICTIONS = {
-    "a plain Pod": ({}, [], ""),
-    "the autoscaler's annotation": ({SAFE: "false"}, [], "safe-to-evict: false"),
-    "Karpenter's": ({"karpenter.sh/do-not-disrupt": "true"}, [], "do-not-disrupt"),
-    "local storage": ({}, SCRATCH, "keeps data"),
-    "a host path": ({}, [{"name": "v", "hostPath": {"path": "/"}}], "keeps data"),
-    "storage in memory": ({}, [{"name": "v", "emptyDir": {"medium": "Memory"}}], ""),
-    "storage that may be lost": ({SAFE: "true"}, SCRATCH, ""),
-    "a volume that may be lost": ({f"{SAFE}-local-volumes": "u,v"}, SCRATCH, ""),
+    "a plain Pod": ({}, [], "ReplicaSet", True),
+    "the autoscaler's annotation": ({SAFE: "false"}, [], "ReplicaSet", False),
+    "until it completes": ({SAFE: "on-completion"}, [], "Job", False),
+    "Karpenter's": ({"karpenter.sh/do-not-disrupt": "12h"}, [], "ReplicaSet", False),
+    "local storage": ({}, SCRATCH, "ReplicaSet", False),
+    "a host path": ({}, [{"name": "v", "hostPath": {"path": "/"}}], "ReplicaSet", False),
+    "storage in memory": ({}, [{"name": "v", "emptyDir": {"medium": "Memory"}}], "ReplicaSet", True),
+    "storage that may be lost": ({SAFE: "true"}, SCRATCH, "ReplicaSet", True),
+    "a volume that may be lost": ({f"{SAFE}-local-volumes": "u, v"}, SCRATCH, "ReplicaSet", True),
+    "another controller": ({}, [], "Workflow", False),
+    "unless its Pod says so": ({SAFE: "true"}, [], "Workflow", True),
 }
 
 
-@pytest.mark.parametrize(("annotations", "volumes", "words"), **table(EVICTIONS))
-def test_what_an_autoscaler_leaves_alone(annotations, volumes, words):
-    written = with_metadata(workload("web", 1, volumes=volumes)[1], annotations=annotations)
-    pod, bare = replay_of(node("a", 4, "z"), written, lone_pod("bare")).replayed
-    reason = why_no_autoscaler_evicts(pod) or ""
-    assert (bool(reason), words in reason, "no controller" in why_no_autoscaler_evicts(bare)) == (
-        bool(words),
-        True,
-        True,
-    )
+@pytest.mark.parametrize(("annotations", "volumes", "kind", "expected"), **table(EVICTIONS))
+def test_what_an_autoscaler_may_evict(annotations, volumes, kind, expected):
+    owners = [{"kind": kind, "name": "a", "controller": True}]
+    written = with_metadata(lone_pod("p", volumes=volumes), annotations=annotations, ownerReferences=owners)
+    assert an_autoscaler_may_evict(replay_of(node("a", 4, "z"), written).replayed[0]) == expected
 
 
 def test_a_load_follows_its_seed_and_an_hpas_range():
@@ -114,32 +111,22 @@ def filled(name, zone, *cores):
     return [node(name, 8, zone), *pods]
 
 
-PROPOSALS = {
-    "the node with fewest Pods goes": ([*filled("a", "z", 1, 1), *filled("b", "z", 3)], ["b"]),
-    "no pool gets fuller than nine tenths": ([*filled("a", "z", 4), *filled("b", "z", 3.5)], []),
-    "the last node of a zone stays": ([*filled("a", "y", 1), *filled("b", "z", 1)], []),
-    "the last node stays": ([*filled("a", "z")], []),
-    "a cordoned node offers no room": ([*filled("a", "z", 1), node("b", 8, "z", unschedulable=True)], ["b"]),
-}
-
-
-@pytest.mark.parametrize(("objects", "expected"), **table(PROPOSALS))
-def test_proposals(objects, expected):
-    assert Proposal(replay_of(*objects), lambda each: each.cores).nodes_to_remove([]) == expected
-
-
 def test_spot_nodes_have_their_own_price_and_empty_nodes_cost_money(tmp_path):
     spot = node("b", 8, "z")
     spot["metadata"]["labels"]["karpenter.sh/capacity-type"] = "spot"
     replay = replay_of(*filled("a", "z", 6, 6), spot, node("c", 16, "z"))
     (tmp_path / "prices").write_text("{m-8: {on-demand: 4, spot: 1}, m-16: 10}")
-    prices = read_prices(str(tmp_path / "prices"), replay)
+    prices = read_prices(str(tmp_path / "prices"), replay.nodes)
     assert current_metrics(replay, prices).figures["cost"] == 15
     assert [lower_bound(replay, figure, prices) for figure in ("nodes", "cores", "cost")] == [1, 12, 3]
 
 
 SENTENCES = {
-    "a range": ([0.03, 0.09], 0, "saves 3 to 9% of the cores. On a busy day, evictions rise by about 25"),
+    "a range": (
+        [0.03, 0.09],
+        0,
+        "saves 3 to 9% of the cores, compared with the default config. On a busy day, evictions rise by about 25",
+    ),
     "a loss": ([-0.04, 0], 0, "saves none of the cores, and adds up to 4%"),
     "Pending Pods are no saving": ([0.3, 0.3], 7, "leaves 7 more Pods Pending"),
 }
