@@ -132,7 +132,13 @@ def restart_and_peak(cluster, untidy):
         cluster.create(
             manifest("Job", each["metadata"]["name"], cluster.namespace, spec=each["spec"]["jobTemplate"]["spec"])
         )
-    return running(cluster.settle()), set(cluster.unplaced())
+
+    def jobs_are_complete():
+        """A Job replaces a preempted Pod only after ten seconds."""
+        jobs = (each for each in cluster.items("Job") if not each["status"].get("conditions"))
+        return all(each["status"].get("active") == each["spec"]["parallelism"] for each in jobs)
+
+    return running(cluster.settle(jobs_are_complete, patience=25)), set(cluster.unplaced())
 
 
 def stranded_volumes(cluster):

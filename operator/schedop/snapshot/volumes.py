@@ -4,7 +4,7 @@ from schedop.gojson.gotypes import amount
 from schedop.snapshot import kinds, matching
 from schedop.snapshot.fields.common import NodeSelector, Requirement
 from schedop.snapshot.fields.storage import OLD_CLASS, ClaimObject, StorageClassObject, VolumeObject
-from schedop.snapshot.objects import ZONE, Node, Pod
+from schedop.snapshot.objects import HOST, ZONE, Node, Pod
 from schedop.snapshot.snapshot import Snapshot
 
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
@@ -90,6 +90,17 @@ def unmet_for_volume(volume: VolumeObject, node: Node) -> list[Requirement]:
 def bound_volumes(snapshot: Snapshot, pod: Pod) -> list[VolumeObject]:
     claims = (snapshot.find(kinds.CLAIM, name, pod.namespace) for _, name in pod.claims())
     return [volume for claim in claims if claim and (volume := snapshot.find(kinds.VOLUME, volume_name(claim)))]
+
+
+def hosts_of(volume: VolumeObject) -> list[str]:
+    """Return the host names to which each term of a volume's node affinity is limited, or none if a term is not."""
+    hosts = []
+    for term in volume.get("spec", {}).get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", []):
+        own = [each for each in term.get("matchExpressions", []) if (each["key"], each["operator"]) == (HOST, "In")]
+        if not own:
+            return []
+        hosts += own[0].get("values", [])
+    return hosts
 
 
 def may_use(pod: Pod, node: Node, snapshot: Snapshot) -> bool:

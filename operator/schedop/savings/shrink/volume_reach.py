@@ -7,7 +7,7 @@ from schedop.replay.state import ClusterState
 from schedop.snapshot import kinds
 from schedop.snapshot.fields.storage import VolumeObject
 from schedop.snapshot.objects import HOST, Node
-from schedop.snapshot.volumes import unmet_for_volume, volume_name
+from schedop.snapshot.volumes import class_of, could_serve, hosts_of, unmet_for_volume, volume_name, waits_for_a_pod
 
 
 class VolumeReach:
@@ -18,9 +18,15 @@ class VolumeReach:
         # Each is the usable nodes that can reach some volume.
         self._sets: dict[str, set[str]] = {}
         claimed = set(map(volume_name, state.snapshot.of(kinds.CLAIM)))
+        # The volume controller may bind such a claim to a free volume at any moment.
+        binding = [
+            claim
+            for claim in state.snapshot.of(kinds.CLAIM)
+            if not volume_name(claim) and not waits_for_a_pod(state.snapshot.find(kinds.STORAGE_CLASS, class_of(claim)))
+        ]
         for volume in state.snapshot.of(kinds.VOLUME):
             is_used = "claimRef" in volume.get("spec", {}) or volume.get("status", {}).get("phase") == "Bound"
-            if is_used or volume["metadata"]["name"] in claimed:
+            if is_used or volume["metadata"]["name"] in claimed or any(could_serve(volume, each) for each in binding):
                 self._add(volume)
 
     def tied_to(self, node: str) -> list[tuple[str, str]]:
@@ -38,7 +44,7 @@ class VolumeReach:
         place = repr((spec.get("nodeAffinity"), volume["metadata"].get("labels")))
         if place in self._sets:
             return
-        hosts = _hosts_of(volume)
+        hosts = hosts_of(volume)
         # Trying every node for each of thousands of local volumes would be slow.
         tried = [self._by_host[host] for host in hosts if host in self._by_host] if hosts else nodes.values()
         reaching = [node for node in tried if not unmet_for_volume(volume, node)]
@@ -53,14 +59,3 @@ class VolumeReach:
         for node in nodes:
             detail = f"claim {claim.get('namespace')}/{claim.get('name')}" if claim else ""
             self._tied[node.name].append((f"PersistentVolume/{volume['metadata']['name']}", detail))
-
-
-def _hosts_of(volume: VolumeObject) -> list[str]:
-    """Return the host names to which each term of a volume's node affinity is limited, or none if a term is not."""
-    hosts = []
-    for term in volume.get("spec", {}).get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", []):
-        own = [each for each in term.get("matchExpressions", []) if (each["key"], each["operator"]) == (HOST, "In")]
-        if not own:
-            return []
-        hosts += own[0].get("values", [])
-    return hosts
