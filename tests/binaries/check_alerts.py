@@ -52,6 +52,8 @@ def test_the_alerts_fire_when_they_should(tmp_path):
         fires("SchedulerRolledBack", "1m", profile="back"),
         fires("SchedulerProofFailed", "3m", profile="held"),
         fires("SchedulerPodsWaiting", "17m", profile="mute", state="error"),
+        fires("SchedulerPodsUnschedulable", "17m", profile="fine"),
+        {"alertname": "SchedulerPodsUnschedulable", "eval_time": "14m", "exp_alerts": []},
         fires("SchedulerPodsStuck", "6m", profile="shared"),
         fires("SchedulerNameUnserved", "11m"),
         fires("SchedulerProfileWarning", "61m", profile="fine", code="NextVersionRefuses"),
@@ -69,7 +71,7 @@ def test_the_alerts_fire_when_they_should(tmp_path):
     }
     (tmp_path / "rules.yaml").write_text(json.dumps(alert_rules()))
     (tmp_path / "test.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": [case]}))
-    assert "13 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
+    assert "14 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
     run("promtool", "test", "rules", "test.yaml", cwd=tmp_path)
 
 

@@ -71,6 +71,13 @@ def alert_rules() -> Object:
             "A Pod of SchedulerProfile {{ $labels.profile }} has been in the state {{ $labels.state }} for 15 minutes.",
         ),
         _alert(
+            "SchedulerPodsUnschedulable",
+            'max by (profile) (schedop_oldest_wait_seconds{state="unschedulable"}) > 600',
+            "5m",
+            "warning",
+            "A Pod of SchedulerProfile {{ $labels.profile }} has fit no node for 15 minutes. Run `schedop why -A`.",
+        ),
+        _alert(
             "SchedulerPodsStuck",
             "max by (profile) (schedop_stuck_pods) > 0",
             "5m",
