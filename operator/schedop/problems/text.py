@@ -12,10 +12,17 @@ SECRET_KEY = re.compile(
 )
 # The names of variables and headers follow no rule, so a hint anywhere in one is enough.
 _SECRET_NAME = re.compile("token|pass|pwd|secret|key|credential|auth", re.IGNORECASE)
-_SHOWN_LENGTH = 80
+_SHOWN_LENGTH, _LONGEST_MESSAGE = 80, 1024
 _WORD = re.compile(r'[^\s"]+')
 _QUERY_VALUE = re.compile(r"([?&][^?&=]*+=)[^&]+")
 _DIGEST = re.compile("sha[0-9]+:")
+# A credential in a sentence: after a header's scheme, after a name and a colon, or a JSON Web Token. A plain word
+# after a colon is more often the rest of an error, so the value must be quoted or have a digit.
+_VALUE = r"""(?:"[^"]{1,4096}+"|'[^']{1,4096}+'|(?=[^\s0-9]{0,200}+[0-9])[^\s,;]++)"""
+_IN_A_SENTENCE = re.compile(
+    rf"""(?i)(\b(?:bearer|basic) |(?:token|passw(?:or)?d|secret|(?:api|access)[-_]?key)["']?: ?){_VALUE}"""
+    r"|\beyJ[\w-]{10,}+[\w.-]*+"
+)
 # A shorter value would also be found inside ordinary words.
 _SHORTEST_SECRET = 4
 # Each secret costs one pass over the text.
@@ -34,6 +41,12 @@ def safe(text: str, secrets: Iterable[str] = ()) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def safe_message(text: str) -> str:
+    """Return what another program wrote about an object, as one short line without credentials."""
+    line = " ".join(text[: 8 * _LONGEST_MESSAGE].split())
+    return clipped(safe(_IN_A_SENTENCE.sub(lambda found: (found[1] or "") + HIDDEN, line)), _LONGEST_MESSAGE)
 
 
 def clipped(text: str, limit: int) -> str:

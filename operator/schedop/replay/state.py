@@ -6,14 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 from schedop.pods.requests import Amounts
 from schedop.snapshot import kinds
 from schedop.snapshot.catalog import Catalog
 from schedop.snapshot.contents import namespace_labels, nodes_of, pods_of
+from schedop.snapshot.events import time_of
 from schedop.snapshot.fields.pods import PodSpec
+from schedop.snapshot.fields.workloads import EventObject
 from schedop.snapshot.kinds import ObjectKind
 from schedop.snapshot.objects import Node, Pod
 from schedop.snapshot.snapshot import Snapshot
@@ -113,6 +115,18 @@ class ClusterState:
     @property
     def workload_keys(self) -> list[str]:
         return sorted({*self.catalog.keys, *self._workloads})
+
+    def events_of(self, namespace: str, kind: str, name: str) -> list[EventObject]:
+        """Return the Events about an object, the latest first."""
+        return self._events.get((namespace, kind, name), [])
+
+    @cached_property
+    def _events(self) -> dict[tuple[str | None, ...], list[EventObject]]:
+        found: dict[tuple[str | None, ...], list[EventObject]] = defaultdict(list)
+        for event in sorted(self.snapshot.of(kinds.EVENT), key=time_of, reverse=True):
+            about = event.get("involvedObject", {})
+            found[event["metadata"]["namespace"], about.get("kind"), about.get("name")].append(event)
+        return found
 
     def new_suffix(self) -> str:
         """Return an end for a name that no other name has. An undo does not give the suffix back."""

@@ -21,7 +21,6 @@ from schedop.snapshot.fields.pods import PodMetricsObject, PodObject
 from schedop.snapshot.fields.workloads import WorkloadObject
 
 T = TypeVar("T")
-FAILED_CREATE = "FailedCreate"
 _STORAGE, _DEVICES = "storage.k8s.io/v1", "resource.k8s.io/v1"
 _ADVICE = {
     "dict_type": "use a map",
@@ -37,7 +36,6 @@ class ObjectKind(Generic[T]):
     name: str
     api_version: str
     fields: type[T]
-    field_selector: str = ""
     irregular_plural: str = ""
 
     @cached_property
@@ -48,7 +46,7 @@ class ObjectKind(Generic[T]):
     @property
     def resource(self) -> Kind:
         group, _, version = self.api_version.rpartition("/")
-        return Kind(self.name, group, version, self.plural, field_selector=self.field_selector)
+        return Kind(self.name, group, version, self.plural)
 
     def pruned(self, found: Object) -> T:
         """Return the fields of an object that a snapshot keeps, or raise InputError with the first malformed field."""
@@ -89,7 +87,7 @@ CRON_JOB = ObjectKind("CronJob", "batch/v1", WorkloadObject)
 ROLLOUT = ObjectKind("Rollout", "argoproj.io/v1alpha1", WorkloadObject)
 AUTOSCALER = ObjectKind("HorizontalPodAutoscaler", "autoscaling/v2", workloads.AutoscalerObject)
 BUDGET = ObjectKind("PodDisruptionBudget", "policy/v1", workloads.BudgetObject)
-EVENT = ObjectKind("Event", "v1", workloads.EventObject, f"reason={FAILED_CREATE}")
+EVENT = ObjectKind("Event", "v1", workloads.EventObject)
 PRIORITY_CLASS = ObjectKind("PriorityClass", "scheduling.k8s.io/v1", admission.PriorityClassObject)
 RUNTIME_CLASS = ObjectKind("RuntimeClass", "node.k8s.io/v1", admission.RuntimeClassObject)
 LIMIT_RANGE = ObjectKind("LimitRange", "v1", admission.LimitRangeObject)
@@ -116,4 +114,12 @@ _FOR_DEVICES: list[ObjectKind[Any]] = [DEVICE_CLASS, SLICE, DEVICE_CLAIM, DEVICE
 KINDS: dict[str, ObjectKind[Any]] = {
     kind.name: kind
     for kind in (*_FOR_PODS, *WORKLOAD_KINDS.values(), *_FOR_ADMISSION, *_FOR_VOLUMES, *_FOR_DEVICES, POD_METRICS)
+}
+WITHOUT_NAMESPACE = {
+    kind.name
+    for kind in (
+        *(NODE, NAMESPACE, PRIORITY_CLASS, RUNTIME_CLASS),
+        *(VOLUME, STORAGE_CLASS, CSI_NODE, CSI_DRIVER, ATTACHMENT),
+        *(DEVICE_CLASS, SLICE, DEVICE_TAINT_RULE),
+    )
 }

@@ -1,5 +1,6 @@
 """Nodes and Pods, with the defaults that an API server would have given a hand-written one."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Self
 
@@ -11,18 +12,22 @@ from schedop.snapshot.fields.nodes import NodeObject, NodeStatus
 from schedop.snapshot.fields.pods import CONFIG_SOURCE, MIRROR, Container, PodMetadata, PodObject, PodSpec, PodStatus
 
 ZONE, HOST, INSTANCE_TYPE = "topology.kubernetes.io/zone", "kubernetes.io/hostname", "node.kubernetes.io/instance-type"
-_OLD_LABELS = {ZONE: "failure-domain.beta.kubernetes.io/zone", INSTANCE_TYPE: "beta.kubernetes.io/instance-type"}
+OLD_LABELS = {ZONE: "failure-domain.beta.kubernetes.io/zone", INSTANCE_TYPE: "beta.kubernetes.io/instance-type"}
 CORDON_TAINT = "node.kubernetes.io/unschedulable"
 UNREACHABLE_TAINT, NOT_READY_TAINT = "node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready"
 _DOWN_TAINTS = (UNREACHABLE_TAINT, NOT_READY_TAINT, "node.kubernetes.io/out-of-service")
-# These taints describe a node's present state, and not its pool.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
+# These taints describe a node's present state, and not its pool. Autoscalers and clouds set the first group on a node
+# that is about to go. Many agents set a taint of the last group until they are ready, each under its own domain.
+LEAVING_TAINTS = (
     "ToBeDeletedByClusterAutoscaler",
     "DeletionCandidateOf",
     "karpenter.sh/disrupt",
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
 )
-_POOL_LABELS = (
+_PASSING_TAINTS = (*LEAVING_TAINTS, "node.kubernetes.io/", "readiness.k8s.io/")
+_START_UP_TAINT = re.compile("not-?ready|uninitiali[sz]ed|unregistered|start-?up|initializing", re.IGNORECASE)
+POOL_LABELS = (
     "karpenter.sh/nodepool",
     "eks.amazonaws.com/nodegroup",
     "cloud.google.com/gke-nodepool",
@@ -32,7 +37,7 @@ _POOL_LABELS = (
     "pool",
 )
 ON_DEMAND, SPOT = "on-demand", "spot"
-_SPOT_LABELS = {
+SPOT_LABELS = {
     "karpenter.sh/capacity-type": "spot",
     "eks.amazonaws.com/capacityType": "SPOT",
     "cloud.google.com/gke-spot": "true",
@@ -41,6 +46,10 @@ _SPOT_LABELS = {
 }
 _USUAL_POD_LIMIT = "110"
 SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+
+def is_passing(taint: Taint) -> bool:
+    return taint["key"].startswith(_PASSING_TAINTS) or bool(_START_UP_TAINT.search(taint["key"]))
 
 
 def is_gpu(resource: str) -> bool:
@@ -72,7 +81,7 @@ class Node(NamedTuple):
     @property
     def lasting_taints(self) -> list[Taint]:
         """Return the taints that every node of the pool has."""
-        return [each for each in self.taints if not each["key"].startswith(_PASSING_TAINTS)]
+        return [each for each in self.taints if not is_passing(each)]
 
     @property
     def is_cordoned(self) -> bool:
@@ -133,18 +142,18 @@ class Node(NamedTuple):
     @property
     def pool(self) -> str:
         """Return the node's pool by the usual labels, or else its instance type."""
-        return next((self.labels[key] for key in _POOL_LABELS if self.labels.get(key)), self.instance_type)
+        return next((self.labels[key] for key in POOL_LABELS if self.labels.get(key)), self.instance_type)
 
     @property
     def capacity_type(self) -> str:
-        return SPOT if any(self.labels.get(key) == value for key, value in _SPOT_LABELS.items()) else ON_DEMAND
+        return SPOT if any(self.labels.get(key) == value for key, value in SPOT_LABELS.items()) else ON_DEMAND
 
     @property
     def cores(self) -> float:
         return self.allocatable.get("cpu", 0)
 
     def _label(self, key: str) -> str:
-        return self.labels.get(key) or self.labels.get(_OLD_LABELS[key], "")
+        return self.labels.get(key) or self.labels.get(OLD_LABELS[key], "")
 
 
 class Pod(NamedTuple):

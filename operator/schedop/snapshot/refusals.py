@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from schedop.pods.workloads import controller_of, workload_of
 from schedop.snapshot import kinds
+from schedop.snapshot.events import FAILED_CREATE, time_of
 from schedop.snapshot.fields.workloads import WorkloadObject
-from schedop.snapshot.kinds import FAILED_CREATE
 from schedop.snapshot.snapshot import Snapshot
 from schedop.snapshot.workloads import pods_at_once
 
@@ -28,17 +28,26 @@ def _from_conditions(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 def _from_events(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     """Yield the latest refusal of each other kind of workload. An Event outlives its cause, so Pods must be missing."""
     events = [each for each in snapshot.of(kinds.EVENT) if each.get("reason") == FAILED_CREATE]
+    lacking = workloads_that_lack_pods(snapshot) if events else set()
+    for event in sorted(events, key=time_of):
+        involved = event.get("involvedObject", {})
+        key = f"{event['metadata']['namespace']}/{involved.get('kind')}/{involved.get('name')}"
+        if key in lacking:
+            yield key, event.get("message", "")
+
+
+def workloads_that_lack_pods(snapshot: Snapshot) -> set[str]:
+    """Return the StatefulSets, DaemonSets and Jobs that have fewer Pods than they want. Only an Event says why."""
     pods = (
         each for each in snapshot.of(kinds.POD) if each.get("status", {}).get("phase") not in ("Succeeded", "Failed")
     )
-    counts = Counter(workload_of(each["metadata"]) for each in pods) if events else Counter()
-    for event in sorted(events, key=lambda each: each.get("lastTimestamp", "")):
-        namespace, involved = event["metadata"]["namespace"], event.get("involvedObject", {})
-        kind, name = involved.get("kind"), involved.get("name", "")
-        if kind in ("StatefulSet", "DaemonSet", "Job"):
-            workload, key = snapshot.find(kinds.WORKLOAD_KINDS[kind], name, namespace), f"{namespace}/{kind}/{name}"
-            if workload and counts[key] < wanted_pods(kind, workload):
-                yield key, event.get("message", "")
+    counts = Counter(workload_of(each["metadata"]) for each in pods)
+    wanted = {
+        f"{each['metadata']['namespace']}/{kind.name}/{each['metadata']['name']}": wanted_pods(kind.name, each)
+        for kind in (kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB)
+        for each in snapshot.of(kind)
+    }
+    return {key for key, number in wanted.items() if counts[key] < number}
 
 
 def wanted_pods(kind: str, workload: WorkloadObject) -> int:

@@ -19,7 +19,8 @@ from schedop.schedulers.kube_scheduler.pipeline import SCHEDULER_PLUGINS
 from schedop.schedulers.kube_scheduler.registry import in_tree_names
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import scheduler_named
-from schedop.snapshot.kinds import FAILED_CREATE, KINDS, NODE, ObjectKind
+from schedop.snapshot.events import can_explain
+from schedop.snapshot.kinds import KINDS, NODE, ObjectKind
 from schedop.snapshot.trimming import trim
 
 T = TypeVar("T")
@@ -82,6 +83,8 @@ class Snapshot:
     # The kinds that the user may not list.
     forbidden: list[str] = field(default_factory=list, compare=False)
 
+    # If the user may list the Pods of only one namespace, then that namespace.
+    only_namespace: str = field(default="", compare=False)
     # The namespace that a name without a namespace means.
     default_namespace: str = field(default="default", compare=False)
 
@@ -120,7 +123,7 @@ class Snapshot:
         if kind not in KINDS:
             return
         same_kind = self.objects.setdefault(kind, {})
-        if kind == "Event" and found.get("reason") != FAILED_CREATE:
+        if kind == "Event" and not can_explain(found):
             return
         try:
             kept = KINDS[kind].pruned(found)

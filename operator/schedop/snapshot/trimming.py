@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.problems.text import safe_message
 
 _POD_CONDITIONS = (("PodScheduled", "False"), ("Ready", "False"), ("PodResizePending", "True"))
 
@@ -23,6 +24,9 @@ def trim(kind: str, kept: Object) -> None:
         kept["metadata"].pop("labels", None)
     elif kind in ("Deployment", "Rollout"):
         kept.pop("status", None)
+    for condition in list_at(status, "conditions"):
+        if "message" in condition:
+            condition["message"] = safe_message(condition["message"])
 
 
 def _shows_a_fault(condition: Object) -> bool:
@@ -43,7 +47,8 @@ def _trim_pod(pod: Object) -> None:
 
     _keep(pod["metadata"], "managedFields", lambda each: dig(each, "fieldsV1", "f:spec", "f:nodeName") is not None)
     _keep(status, "containerStatuses", is_unusual)
-    _keep(status, "initContainerStatuses", is_unusual)
+    is_starting = status.get("phase") == "Pending"
+    _keep(status, "initContainerStatuses", lambda each: is_starting or is_unusual(each))
     _keep(status, "conditions", lambda each: (each.get("type"), each.get("status")) in _POD_CONDITIONS)
     if not spec.get("resources"):
         status.pop("resources", None)

@@ -4,10 +4,11 @@ import re
 from datetime import datetime
 from typing import Annotated, Any, NotRequired, Required
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from schedop.gojson.decoding import Int32, Int64
+from schedop.problems.text import safe_message
 
 _QUANTITY = re.compile(r"\+?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?")
 
@@ -49,6 +50,7 @@ Time = Annotated[str, BeforeValidator(_time)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 NumberOrPercentage = Annotated[Int32 | str, BeforeValidator(_number_or_percentage)]
 Labels = dict[str, str]
+Message = Annotated[str, AfterValidator(safe_message)]
 
 
 class Present(TypedDict):

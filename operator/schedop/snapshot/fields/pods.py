@@ -11,6 +11,7 @@ from schedop.snapshot.fields.common import (
     Condition,
     Labels,
     LabelSelector,
+    Message,
     Named,
     NamespacedMetadata,
     NodeSelector,
@@ -180,11 +181,12 @@ class PodSpec(TypedDict, total=False):
 
 class Waiting(TypedDict, total=False):
     reason: str
-    message: str
+    message: Message
 
 
 class ContainerState(TypedDict, total=False):
     waiting: Waiting
+    running: Present
 
 
 class ContainerStatus(TypedDict, total=False):

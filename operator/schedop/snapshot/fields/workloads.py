@@ -10,6 +10,7 @@ from schedop.snapshot.fields.common import (
     Count,
     Labels,
     LabelSelector,
+    Message,
     NamespacedMetadata,
     NumberOrPercentage,
     Owner,
@@ -149,9 +150,23 @@ class InvolvedObject(TypedDict, total=False):
     name: str
 
 
+class EventSource(TypedDict, total=False):
+    component: str
+
+
+class EventSeries(TypedDict, total=False):
+    lastObservedTime: str
+
+
 class EventObject(TypedDict, total=False):
     metadata: Required[NamespacedMetadata]
     involvedObject: InvolvedObject
+    type: str
     reason: str
-    message: str
+    message: Message
+    # The older API for Events fills in these two fields, and the newer API the other three.
+    source: EventSource
     lastTimestamp: str
+    reportingComponent: str
+    eventTime: str
+    series: EventSeries
