@@ -29,8 +29,8 @@ def unschedulable(pod, message, **status):
 
 CULPRITS = {
     "taint": "does not tolerate the taint dedicated=data:NoSchedule",
-    "control_plane": "may then run beside the cluster's own components",
-    "cordon": "run `kubectl uncordon n0`",
+    "control_plane": "does not tolerate the taint node-role.kubernetes.io/control-plane",
+    "cordon": "\n  kubectl uncordon n0\n",
     "misspelt_selector": "did you mean pool=general?",
     "selector": "example.com/disk=ssd. No node has that",
     "node_affinity": "zone=zone-x. No node has that; the values are zone-a, zone-b",
@@ -79,7 +79,9 @@ def test_the_culprit_is_named_with_its_values(tmp_path, cause):
             each["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     printed = why(whole_snapshot(tmp_path / "c.json", [*case.everything(), *PRIORITY_CLASSES]), "subject")
     assert CULPRITS[cause] in printed
-    assert ("can be scheduled" in printed, "Fix (checked" in printed) == (cause == "preemption", cause != "preemption")
+    assert ("can be scheduled" in printed) == (cause == "preemption")
+    assert "emptyDir" not in printed
+    assert cause == "preemption" or "Fix (checked" in printed or "Advice (not" in printed
 
 
 def pools():
@@ -97,9 +99,11 @@ def test_the_closest_nodes_lead_and_one_fix_mends_both_of_their_causes(tmp_path)
     assert {each["nodes"][0] for each in found["causes"]} == {"data-0", "web-0"}
     [fix] = found["fixes"]
     assert fix["summary"] == "tolerate dedicated=data:NoSchedule and request cpu=4 in deployment/api"
-    patched, pasted = jsonpatch.apply_patch(pod, fix["podPatch"])["spec"], yaml.safe_load(fix["yaml"])
-    assert patched["tolerations"] == pasted["tolerations"] == [TAINT]
-    assert patched["containers"][0]["resources"] == pasted["containers"][0]["resources"]
+    patched = jsonpatch.apply_patch(pod, fix["podPatch"])["spec"]
+    merged = yaml.safe_load(fix["yaml"])["spec"]["template"]["spec"]
+    assert patched["tolerations"] == merged["tolerations"] == [TAINT]
+    assert patched["containers"][0]["resources"]["requests"]["cpu"] == "4"
+    assert merged["containers"] == [{"name": "app", "resources": {"requests": {"cpu": "4"}}}]
     assert "Closest: 1 node" in why(file, "-n", "shop", "deployment/api")
 
 
@@ -191,5 +195,5 @@ def test_a_pod_that_fits_gets_its_profiles_scores(tmp_path, version):
     assert {each["node"]: each["plugins"]["NodeResourcesFit"] for each in found["scores"]} == {"snug": 25, "roomy": 6}
 
     printed = why(file, "default/bach", *flags)
-    assert "No profile serves its scheduler name, bach (did you mean batch?)" in printed
-    assert "use the default scheduler in the Pod's manifest. The Pod then fits 2 nodes." in printed
+    assert "did you mean batch?\n\nFix (checked on kube-scheduler" in printed
+    assert "name the scheduler batch in the Pod's manifest" in printed

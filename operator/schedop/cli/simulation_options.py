@@ -3,7 +3,7 @@
 import argparse
 import os
 import signal
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from schedop.controlplane import binaries
 from schedop.files.check import CheckedConfig
 from schedop.files.sources import read_all
 from schedop.gojson.values import dig
+from schedop.kubeclient.client import Client
 from schedop.problems.errors import InputError
 from schedop.problems.output import warn
 from schedop.replay.config import KAI_REFUSAL, SimulatedConfig, default_config, simulated_config
@@ -127,8 +128,11 @@ def _number(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
-def snapshot_for(options: argparse.Namespace, *, with_use: bool = False) -> tuple[Snapshot, Release]:
-    live = partial(capture, with_use=with_use)
+def snapshot_for(
+    options: argparse.Namespace, *, with_use: bool = False, live: Callable[[Client], Awaitable[Snapshot]] | None = None
+) -> tuple[Snapshot, Release]:
+    """Return the input and its release. `live` reads a cluster in a command's own way."""
+    live = live or partial(capture, with_use=with_use)
     snapshot = read_snapshot(*options.snapshot) if options.snapshot else with_cluster(options, live)
     release = options.kubernetes_version or snapshot.release or snapshot.kubelets_release()
     if release is None:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from schedop.api.names import DEFAULT_SCHEDULER, GKE_SCHEDULER
 from schedop.api.profile import KAI
 from schedop.pods.workloads import controller_of
-from schedop.problems.problem import nearest
 from schedop.replay.limits import device_resources
 from schedop.routing.rules import RoutablePod, Routes
 from schedop.snapshot import kinds
-from schedop.why.explain import Explanation
+from schedop.why.explanation import Explanation
 from schedop.why.subject import Subject
 
 
@@ -22,9 +21,7 @@ def who_serves(subject: Subject) -> str:
         return "The cluster's own scheduler serves the Pod, and is taken to have the default config."
     if snapshot.profiles is None:
         return f"The input has no SchedulerProfiles, so it does not show who serves its scheduler name, {name}."
-    served = [each for profile in snapshot.profiles for each in profile.scheduler_names]
-    hint = f" (did you mean {likely}?)" if (likely := nearest(name, [DEFAULT_SCHEDULER, *served])) else ""
-    return f"No profile serves its scheduler name, {name}{hint}, so nobody does unless another scheduler runs."
+    return f"No profile serves its scheduler name, {name}, so nobody does unless another scheduler runs."
 
 
 def routing_of(subject: Subject) -> tuple[str | None, list[str]]:
@@ -50,7 +47,7 @@ def routing_of(subject: Subject) -> tuple[str | None, list[str]]:
 
 def notes_on(found: Explanation) -> Iterator[str]:
     """Yield only what can change this answer."""
-    if found.not_scheduled:
+    if found.verdict is None:
         return
     pod, snapshot = found.subject.pod, found.subject.cluster.snapshot
     yield from found.subject.config.notes

@@ -31,7 +31,19 @@ _REASONS = {
 
 def doubts_about(subject: Subject) -> list[str]:
     """Return why the cluster might refuse a node that the replay accepts."""
-    return [*_unasked(subject), *_volumes(subject), *_devices(subject), *_affinities(subject)]
+    return [*_unasked(subject), *_volumes(subject), *_devices(subject), *_affinities(subject), *unseen(subject)]
+
+
+def unseen(subject: Subject) -> list[str]:
+    """Return what a user of one namespace cannot see."""
+    snapshot = subject.cluster.snapshot
+    if not snapshot.only_namespace:
+        return []
+    hidden = [
+        kind.plural for kind in (kinds.NODE, kinds.VOLUME, kinds.STORAGE_CLASS) if kind.name in snapshot.forbidden
+    ]
+    others = f"You may not list {' or '.join([*hidden, 'the Pods of other namespaces'])}"
+    return [f"{others}, so the room on the nodes is unknown. Someone who may list them gets checked fixes."]
 
 
 def disagrees_with_record(subject: Subject, refusing: Collection[str]) -> bool:

@@ -1,74 +1,168 @@
-"""Combines remedies into fixes, and keeps the fixes that the real scheduler accepts."""
+"""Combines remedies into fixes, and keeps the fixes that get the workload's Pods placed."""
 
 import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from schedop.replay.cluster import SimulatedCluster
-from schedop.replay.profiles import PREEMPTING, WHOLE
-from schedop.snapshot.objects import Node, Pod
+from schedop.replay.limits import why_not_simulated
+from schedop.replay.profiles import WHOLE
+from schedop.snapshot.mobility import is_control_plane, is_virtual
+from schedop.snapshot.objects import Node, Pod, gpus_in
+from schedop.snapshot.volumes import may_use
+from schedop.snapshot.workloads import ROLLING
+from schedop.why.fix import Fix, Outcome
+from schedop.why.moves import possible_moves
+from schedop.why.patches import Handling, changed_template, owner_of
 from schedop.why.refusals import Refusal, judge
-from schedop.why.remedies import Edit, Means, Obstacle, Remedy, edited
+from schedop.why.remedies import Means, Obstacle, Remedy, Step, edited
+from schedop.why.room import nodes_that_help
 from schedop.why.subject import Subject
+from schedop.why.trial import Trial
 
-_GROUPS_TRIED, _COMBINATIONS = 6, 8
-_MOST_TRIED = {Means.EDIT_POD: 16, Means.UNCORDON: 2, Means.END_PODS: 3, Means.ADD_NODE: 2}
-# Above every class that a user can create, and below the system's own Pods.
-_TOP_PRIORITY = 1_000_000_001
-
-
-class Fix(NamedTuple):
-    means: Means
-    remedies: tuple[Remedy, ...]
-    # The node that the remedies were made for.
-    node: Node
-    # The place of that node's group, the closest first.
-    rank: int
-    fits: int = 0
-    victims: Sequence[Pod] = ()
-
-    @property
-    def edits(self) -> list[Edit]:
-        return [edit for remedy in self.remedies for edit in remedy.edits]
-
-    @property
-    def new_labels(self) -> dict[str, str]:
-        return dict(label for remedy in self.remedies for label in remedy.labels)
-
-    @property
-    def gives_up(self) -> list[str]:
-        risks = [remedy.gives_up for remedy in self.remedies if remedy.gives_up]
-        if not all(pod.is_terminating for pod in self.victims):
-            risks.append("That stops running Pods, and their controllers will create new Pods that need room too.")
-        return list(dict.fromkeys(risks))
-
-    @property
-    def order(self) -> tuple[bool, int, bool, float]:
-        """Return the sort key: safe fixes first, then by their nodes' closeness. A new node costs money."""
-        cost = sum(remedy.cost + bool(remedy.gives_up) for remedy in self.remedies)
-        return bool(self.gives_up), self.rank, self.means == Means.ADD_NODE, cost
+_GROUPS_TRIED, _COMBINATIONS, _MOST_UNCORDONED = 6, 8, 10
+_MOST_TRIED = {Means.UNCORDON: 2, Means.EDIT_POD: 12, Means.ROLL_OUT: 1, Means.ADD_NODES: 3, Means.MOVE_PODS: 1}
 
 
-async def find_fixes(simulated: SimulatedCluster, subject: Subject, refusals: list[Refusal]) -> list[Fix]:
-    """Return the best fix of each kind that works, the safest first."""
-    proposed, found = _proposals(refusals, subject), []
-    for means, fixes in proposed.items():
-        found += await _first_that_works(simulated, subject, fixes[: _MOST_TRIED[means]])
-    if proposed[Means.EDIT_POD] and not any(each.means == Means.EDIT_POD for each in found):
-        found += await _with_further_edits(simulated, subject, proposed[Means.EDIT_POD])
-    return sorted(found, key=lambda fix: fix.order)
+class FixFinder:
+    def __init__(self, simulated: SimulatedCluster, subject: Subject) -> None:
+        self._simulated, self._subject, self._state = simulated, subject, simulated.state
+        self._owner = owner_of(self._state, subject.pod)
+        self._trial = Trial(simulated, subject, self._owner)
+
+    async def find(self, refusals: list[Refusal], last_step: Step) -> list[Fix]:
+        """Return the best fix of each kind that works, in the order of their steps and no later than `last_step`."""
+        proposed, found = _proposals(self._subject, refusals), list[Fix]()
+        proposed[Means.ROLL_OUT] = [
+            Fix(Means.ROLL_OUT, (remedy,), self._state.nodes[refusal.nodes[0]])
+            for remedy in self._rollout_remedies()
+            for refusal in refusals[:1]
+        ]
+        for fixes in sorted(filter(None, proposed.values()), key=lambda each: each[0].order):
+            allowed = [each for each in fixes[: _MOST_TRIED[fixes[0].means]] if each.step <= last_step]
+            if any(not each.outcome.left for each in found):
+                allowed = [each for each in allowed if each.means == Means.EDIT_POD or each.step < Step.CONCESSION]
+            best = await self._best_of(allowed)
+            if best is None and allowed and allowed[0].means == Means.EDIT_POD:
+                best = await self._best_of([each for each in await self._further(allowed[0]) if each.step <= last_step])
+            if best and best.means == Means.ROLL_OUT and best.renews_pods and not best.outcome.left:
+                return [best]
+            if best:
+                found.append(best)
+                last_step = min(last_step, _last_step_after(best))
+        return sorted((each for each in found if each.step <= last_step), key=lambda each: each.order)
+
+    def _rollout_remedies(self) -> Iterator[Remedy]:
+        workload, pod, state = self._owner.workload, self._subject.pod, self._state
+        if workload is None or self._owner.handling != Handling.PATCH:
+            return
+        remedy = Remedy(step=Step.ROLLOUT, means=Means.ROLL_OUT)
+        if not workload.is_current(pod):
+            if self._owner.must_delete_pods and not self._owner.doubt:
+                words = "delete the waiting Pods, because the controller does not give them the corrected template"
+                yield remedy._replace(words=words, step=Step.REPAIR)
+            return
+        has_old_pods = any(each.node and not workload.is_current(each) for each in state.pods_of(workload.key))
+        is_rolling = has_old_pods and workload.strategy.type == ROLLING and workload.kind != "StatefulSet"
+        if is_rolling and not workload.strategy.steps(workload.kind, workload.replicas).unavailable:
+            # A DaemonSet may not have both a surge and unavailable Pods.
+            limits = {"maxUnavailable": 1} | ({"maxSurge": 0} if workload.kind == "DaemonSet" else {})
+            loss = "is down" if workload.replicas == 1 else "has one Pod fewer"
+            risk = f"The workload then {loss} for a while, in this rollout and in each later rollout."
+            yield remedy._replace(words="set maxUnavailable to 1", gives_up=risk, rolling_update=limits)
+
+    async def _further(self, first: Fix) -> list[Fix]:
+        """Mend what shows only after a first change. A missing claim, for example, hides where the other claims are."""
+        pod = edited(self._subject.pod, first.edits)[0]
+        changed = dataclasses.replace(self._subject, pod=pod, is_served=True)
+        further = _proposals(changed, (await judge(self._simulated, changed)).refusals)
+        fixes = [*further[Means.EDIT_POD][: _MOST_TRIED[Means.EDIT_POD]], *further[Means.ADD_NODES][:1]]
+        combined = (each._replace(remedies=first.remedies + each.remedies) for each in fixes)
+        return sorted(combined, key=lambda each: each.order)
+
+    async def _best_of(self, proposals: Sequence[Fix]) -> Fix | None:
+        """Return the first fix that places all of the workload's Pods, or else the first that places some."""
+        partial = None
+        for proposal in proposals:
+            for fix in await self._spelled_out(proposal):
+                outcome = await self._outcome_of(fix)
+                if outcome and not outcome.left:
+                    return fix._replace(outcome=outcome)
+                if outcome and partial is None and fix.step < Step.CONCESSION:
+                    partial = fix._replace(outcome=outcome)
+        return partial
+
+    async def _spelled_out(self, fix: Fix) -> list[Fix]:
+        """Return a proposal with its template, once for each choice of the nodes or the Pods that it needs."""
+        pod, workload = self._subject.pod, self._owner.workload
+        if fix.edits and workload:
+            fix = fix._replace(template=changed_template(workload.template, pod, fix.edits))
+            if fix.template is None:
+                return []
+        if fix.means == Means.ADD_NODES:
+            added = await self._nodes_to_add(fix)
+            return [fix._replace(added=added)] if added else []
+        if fix.means == Means.MOVE_PODS:
+            moves = await possible_moves(self._simulated, self._subject, self._trial.waiting)
+            return [fix._replace(moved=each) for each in moves]
+        if fix.means == Means.UNCORDON:
+            return [fix._replace(uncordoned=fix.uncordoned[:count]) for count in sorted({1, len(fix.uncordoned)})]
+        fits = await self._fitting(edited(pod, fix.edits)[0]) if fix.edits else 1
+        # An earlier step may also work through a rollout or by preemption, which only the trial shows.
+        return [fix._replace(fits=fits or 1)] if fits or fix.step < Step.CONCESSION else []
+
+    async def _fitting(self, pod: Pod) -> int:
+        [answer] = await self._simulated.scheduler.ask(self._subject.profile, [(WHOLE, pod)])
+        return len(answer.nodes)
+
+    async def _nodes_to_add(self, fix: Fix) -> Sequence[Node]:
+        like = fix.node._replace(labels={**fix.node.labels, **fix.new_labels}) if fix.new_labels else None
+        with self._state.undone():
+            if await self._trial.carry_out(fix) is None:
+                return []
+            more = await nodes_that_help(self._simulated, [self._trial.group], like=like)
+        return more.like if more else []
+
+    async def _outcome_of(self, fix: Fix) -> Outcome | None:
+        pod = edited(self._subject.pod, fix.edits)[0]
+        reason = why_not_simulated(self._state, self._simulated.scheduler.config, pod)
+        if not reason:
+            return await self._trial.outcome_of(fix)
+        if fix.means != Means.EDIT_POD or not await self._fitting(pod):
+            return None
+        return Outcome(placed=1, doubts=[f"The Pod {reason}, so only one Pod was tried, and not the workload."])
 
 
-def _proposals(refusals: list[Refusal], subject: Subject) -> dict[Means, list[Fix]]:
-    fixes: dict[Means, dict[str, Fix]] = {means: {} for means in Means}
+def _last_step_after(fix: Fix) -> Step:
+    """Return the last step that is still worth offering beside a fix."""
+    if fix.outcome.left or fix.step >= Step.ROOM:
+        return Step.CONCESSION
+    return Step.SLIP if fix.step == Step.SLIP else Step.ROOM
+
+
+def _proposals(subject: Subject, refusals: list[Refusal]) -> dict[Means, list[Fix]]:
+    nodes, fixes = subject.cluster.nodes, {means: dict[str, Fix]() for means in Means}
     for rank, refusal in enumerate(refusals[:_GROUPS_TRIED]):
         for name, listed in refusal.obstacles.items():
             for means, remedies in _combinations([obstacle for _, obstacle in listed]):
-                fix = Fix(means, remedies, subject.cluster.nodes[name], rank)
-                place = name if means in (Means.UNCORDON, Means.ADD_NODE) else ""
-                fixes[means].setdefault(repr((fix.edits, place)), fix)
+                fix = Fix(means, remedies, nodes[name], rank)
+                if means == Means.UNCORDON:
+                    cordoned = dict.fromkeys(each for each in (name, *refusal.nodes) if nodes[each].is_cordoned)
+                    fix = fix._replace(uncordoned=[nodes[each] for each in cordoned][:_MOST_UNCORDONED])
+                if _may_be_offered(subject, fix):
+                    place = name if means == Means.UNCORDON or fix.new_labels else ""
+                    fixes[means].setdefault(repr((fix.edits, place)), fix)
     return {means: sorted(each.values(), key=lambda fix: fix.order) for means, each in fixes.items()}
+
+
+def _may_be_offered(subject: Subject, fix: Fix) -> bool:
+    pod, node = subject.pod, fix.node
+    if fix.means == Means.ADD_NODES and (is_control_plane(node) or is_virtual(node) or pod.is_node_bound):
+        return False
+    if fix.means == Means.MOVE_PODS and fix.edits:
+        return False
+    wastes_a_gpu = gpus_in(node.allocatable) and not gpus_in(edited(pod, fix.edits)[0].requests)
+    return not wastes_a_gpu or may_use(pod, node.copy(node.name, {}), subject.cluster.snapshot)
 
 
 def _combinations(obstacles: list[Obstacle]) -> Iterator[tuple[Means, tuple[Remedy, ...]]]:
@@ -81,55 +175,4 @@ def _combinations(obstacles: list[Obstacle]) -> Iterator[tuple[Means, tuple[Reme
 
 def _remedies(obstacle: Obstacle, means: Means) -> list[Remedy]:
     fitting = (each for each in obstacle.remedies if each.means == means)
-    return sorted(fitting, key=lambda remedy: (bool(remedy.gives_up), remedy.cost))
-
-
-async def _first_that_works(simulated: SimulatedCluster, subject: Subject, fixes: list[Fix]) -> list[Fix]:
-    for fix in fixes:
-        if (checked := await _checked(simulated, subject, fix)).fits:
-            return [checked]
-    return []
-
-
-async def _with_further_edits(simulated: SimulatedCluster, subject: Subject, fixes: list[Fix]) -> list[Fix]:
-    """Mend what shows only after a first change. A missing claim, for example, hides where the other claims are."""
-    first = fixes[0]
-    changed = dataclasses.replace(subject, pod=edited(subject.pod, first.edits)[0], is_served=True)
-    further = _proposals((await judge(simulated, changed)).refusals, changed)[Means.EDIT_POD]
-    combined = [each._replace(remedies=first.remedies + each.remedies) for each in further]
-    return await _first_that_works(simulated, subject, combined[: _MOST_TRIED[Means.EDIT_POD]])
-
-
-async def _checked(simulated: SimulatedCluster, subject: Subject, fix: Fix) -> Fix:
-    pod = edited(subject.pod, fix.edits)[0]
-    if fix.means == Means.END_PODS:
-        return await _with_victims(simulated, subject, fix, pod)
-    if fix.means == Means.EDIT_POD:
-        [answer] = await simulated.scheduler.ask(subject.profile, [(WHOLE, pod)])
-    else:
-        with subject.cluster.undone():
-            if fix.means == Means.UNCORDON:
-                subject.cluster.put_node(node := fix.node.with_cordon(False))
-            else:
-                node = simulated.add_node_like(fix.node, fix.new_labels)
-            [answer] = await simulated.scheduler.ask(subject.profile, [(WHOLE, pod)])
-        if node.name not in answer.nodes:
-            return fix
-    return fix._replace(fits=len(answer.nodes))
-
-
-async def _with_victims(simulated: SimulatedCluster, subject: Subject, fix: Fix, pod: Pod) -> Fix:
-    """Let the scheduler's own preemption find the Pods that must end, by giving the copy the top priority."""
-    urgent = pod._replace(spec=pod.spec | {"priority": _TOP_PRIORITY, "preemptionPolicy": "PreemptLowerPriority"})
-    [answer] = await simulated.scheduler.ask(subject.profile, [(PREEMPTING, urgent)])
-    # The copy outranks nominated Pods, so it would take the room that is kept for them.
-    promised = {each.nominated_node for each in subject.cluster.nominated if each.key != pod.key}
-    usable = [
-        (name, victims)
-        for name, victims, _ in sorted(answer.candidates, key=lambda each: each.node)
-        if victims and name not in promised and not any(each.is_node_bound for each in victims)
-    ]
-    if not usable:
-        return fix
-    name, victims = min(usable, key=lambda each: sum(not victim.is_terminating for victim in each[1]))
-    return fix._replace(node=subject.cluster.nodes[name], victims=victims, fits=1)
+    return sorted(fitting, key=lambda remedy: (remedy.step, remedy.cost))

@@ -9,12 +9,9 @@ from schedop.replay.profiles import WHOLE
 from schedop.snapshot import matching
 from schedop.snapshot.matching import required_affinity
 from schedop.snapshot.objects import HOST, ZONE, Node, Pod
-from schedop.why.obstacles.plugins import (
-    before_any_filter,
-    obstacles_of,
-    use_the_default_scheduler,
-)
-from schedop.why.remedies import Obstacle
+from schedop.why.obstacles.plugins import obstacles_of
+from schedop.why.obstacles.untried import before_any_filter
+from schedop.why.remedies import Distance, Obstacle
 from schedop.why.subject import Subject
 
 _MOST_SAMPLES = 12
@@ -31,6 +28,11 @@ class Refusal(NamedTuple):
     @property
     def distance(self) -> int:
         return min(map(_distance, self.obstacles.values()))
+
+    @property
+    def closest(self) -> list[Obstacle]:
+        """Return the obstacles of the closest node."""
+        return [obstacle for _, obstacle in next(iter(self.obstacles.values()))]
 
     @property
     def causes(self) -> list[tuple[str, Obstacle]]:
@@ -86,13 +88,13 @@ def _kind_of(node: Node, pod: Pod) -> tuple[object, ...]:
 
 def _distance(obstacles: list[tuple[str, Obstacle]]) -> int:
     """Add up a node's obstacles. Several obstacles of one distance count little more than one."""
-    return sum({each.distance for _, each in obstacles}) + len(obstacles)
+    # A node that only a slip keeps the Pod from is the very node that the Pod was meant for.
+    distances = {min(each.distance, Distance.UNWELL) if each.is_a_slip else each.distance for _, each in obstacles}
+    return sum(distances) + len(obstacles)
 
 
 def _refusal(subject: Subject, plugins: tuple[str, ...], nodes: list[Node], words: dict[str, str]) -> Refusal:
     everywhere, obstacles = list(before_any_filter(subject)), {}
-    if not (subject.is_served or subject.pod.node or subject.pod.recorded_message):
-        everywhere.append(("SchedulerName", use_the_default_scheduler()))
     for node in _samples(subject, nodes):
         by_topic: dict[str, tuple[str, Obstacle]] = {}
         for plugin in plugins:

@@ -64,25 +64,30 @@ def nodes_to_copy(state: ClusterState, pod: Pod) -> list[Node]:
 
 
 async def nodes_that_help(
-    cluster: SimulatedCluster, workloads: Collection[str], draining: Sequence[str] = ()
+    cluster: SimulatedCluster, workloads: Collection[str], draining: Sequence[str] = (), like: Node | None = None
 ) -> MoreNodes | None:
     """Add nodes until these workloads have no waiting Pod, and undo that. Return None if more nodes do not help.
 
-    A drain that the waiting Pods hold up goes on after each node.
+    A drain that the waiting Pods hold up goes on after each node. With `like`, only copies of that node are added.
     """
     added: list[Node] = []
     with cluster.state.undone():
         while waiting := [pod for pod in cluster.waiting() if group_of(pod) in workloads]:
-            like = await _add_one(cluster, waiting[0]) if len(added) < _MOST_NODES else None
-            if like is None:
+            # In a rollout, a Pod of an older revision may wait too, and may fit no node at all.
+            newest = [pod for pod in waiting if group_of(pod) == group_of(waiting[0])][::-1][:_GROUPS_TRIED]
+            usable = next(filter(None, (nodes_to_copy(cluster.state, pod) for pod in newest)), [])
+            choices = [like] if like else usable[:_GROUPS_TRIED]
+            can_be_helped = len(added) < _MOST_NODES and not waiting[0].is_node_bound
+            chosen = await _add_one(cluster, choices) if can_be_helped else None
+            if chosen is None:
                 return None
-            added.append(like)
+            added.append(chosen)
             await cluster.drain(draining)
     return MoreNodes(added) if added else None
 
 
-async def _add_one(cluster: SimulatedCluster, pod: Pod) -> Node | None:
-    for like in [] if pod.is_node_bound else nodes_to_copy(cluster.state, pod)[:_GROUPS_TRIED]:
+async def _add_one(cluster: SimulatedCluster, choices: Sequence[Node]) -> Node | None:
+    for like in choices:
         with cluster.state.undone() as attempt:
             node = cluster.add_node_like(like)
             await cluster.settle()

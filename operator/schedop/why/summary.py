@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 
 from schedop.pods.requests import Amounts
 from schedop.problems.text import counted, some
-from schedop.snapshot.objects import Node
+from schedop.snapshot.objects import Node, is_gpu
 from schedop.snapshot.quantities import quantity
 from schedop.why.refusals import Refusal, Verdict
-from schedop.why.remedies import Distance
+from schedop.why.remedies import ADD_NODES, Advice, Distance, Step
 from schedop.why.room import empty_room, is_large_enough
 from schedop.why.subject import Subject
 
@@ -42,9 +42,11 @@ def _sentences(subject: Subject, refusals: list[Refusal]) -> Iterator[tuple[str,
     """Yield the causes by their topics. A lack of room does not matter on a node that was never meant for the Pod."""
     for refusal in [refusals[0], *(each for each in refusals[1:] if len(each.plugins) == 1)]:
         for plugin, obstacle in next(iter(refusal.obstacles.values())):
-            if refusal.distance >= Distance.UNWELL and obstacle.distance == Distance.NO_ROOM:
+            is_about_room = obstacle.distance == Distance.NO_ROOM and ADD_NODES in obstacle.remedies
+            if refusal.distance >= Distance.UNWELL and is_about_room:
                 continue
-            is_about_a_request = plugin == _FIT and obstacle.topic in subject.pod.requests
+            is_plain = not (obstacle.is_a_slip or obstacle.is_a_fault)
+            is_about_a_request = is_plain and plugin == _FIT and obstacle.topic in subject.pod.requests
             yield (_FIT, _lack_of_room(subject, refusal) or obstacle.text) if is_about_a_request else obstacle[:2]
 
 
@@ -55,8 +57,6 @@ def _lack_of_room(subject: Subject, refusal: Refusal) -> str:
         return _too_full(_no_node_of(subject, large), asked, list(map(state.free_on, large)))
     for name, size in asked.items():
         most = max(empty_room(state, node).get(name, 0) for node in nodes)
-        if size and not any(node.allocatable.get(name) for node in state.nodes.values()):
-            return f"The Pod requests {_asked(name, size)}, and no node offers {name}."
         if most < size:
             where = _no_node_of(subject, nodes)
             return f"{where} is large enough for {_asked(name, size)}: an empty node has {quantity(name, most)}."
@@ -66,7 +66,9 @@ def _lack_of_room(subject: Subject, refusal: Refusal) -> str:
 def _too_full(where: str, asked: Amounts, free: list[Amounts]) -> str:
     for name, size in asked.items():
         if size and (most := max(each.get(name, 0) for each in free)) < size:
-            return f"{where} has {_asked(name, size)} left; the most is {quantity(name, max(most, 0))}."
+            total = sum(max(each.get(name, 0), 0) for each in free)
+            scattered = f", of {quantity(name, total)} free in all" if is_gpu(name) and total >= size else ""
+            return f"{where} has {_asked(name, size)} left; the most is {quantity(name, max(most, 0))}{scattered}."
     lacking = [{name for name, size in asked.items() if each.get(name, 0) < size} for each in free]
     short = [_asked(name, asked[name]) for name in sorted(set().union(*lacking))]
     return f"{where} has {' and '.join(short)} left together." if all(lacking) else ""
@@ -76,10 +78,27 @@ def _asked(resource: str, size: float) -> str:
     return f"{resource}={quantity(resource, size)}"
 
 
+def if_no_node_is_large_enough(subject: Subject, verdict: Verdict) -> Advice | None:
+    """Return the advice for a Pod that is larger than every node which the Pod was meant for."""
+    state, pod = subject.cluster, subject.pod
+    refusals = [each for each in verdict.refusals if each.distance < Distance.KEPT_FOR_OTHERS]
+    nodes = [state.nodes[name] for each in refusals for name in each.nodes]
+    has_a_better_cause = any(each.is_a_fault or each.is_a_slip for refusal in refusals for each in refusal.closest)
+    if not nodes or has_a_better_cause or any(is_large_enough(state, node, pod) for node in nodes):
+        return None
+    rooms = [empty_room(state, node) for node in nodes]
+    short = [name for name, size in pod.requests.items() if any(each.get(name, 0) < size for each in rooms)]
+    needs = " and ".join(_asked(name, pod.requests[name]) for name in short)
+    text = f"{_no_node_of(subject, nodes)} can ever fit the Pod, so more such nodes do not help."
+    return Advice(f"{text} Add larger nodes, which have {needs} left beside their DaemonSets' Pods.", step=Step.ROOM)
+
+
 def _no_node_of(subject: Subject, nodes: list[Node]) -> str:
     pools = sorted({node.pool for node in nodes})
     usable = [node for node in subject.cluster.nodes.values() if node.pool in pools and node.is_usable]
     of_pools = f" of the {'pools' if pools[1:] else 'pool'} {some(pools, 3)}" if all(pools) else ""
     if len(usable) <= len(nodes):
         return f"No node{of_pools}"
+    if len(nodes) == 1:
+        return f"No node{of_pools} that the Pod may use"
     return f"Of the {counted(len(nodes), 'node')}{of_pools} that the Pod may use, none"

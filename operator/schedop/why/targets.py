@@ -37,6 +37,15 @@ class Refused(NamedTuple):
     message: str
 
 
+def namespaces_in(written: str | None, namespace: str | None, usual: str) -> list[str]:
+    """Return the namespaces that a name can mean, the likeliest first. `usual` is the context's namespace."""
+    *front, _ = (written or "").split("/")
+    if namespace or not front:
+        return [namespace or usual]
+    is_a_kind = front[-1].lower().partition(".")[0] in _KINDS
+    return [usual, front[0]] if is_a_kind and not front[1:] else [front[0]]
+
+
 def target_of(written: str | None, namespace: str | None, snapshot: Snapshot) -> Target:
     """Read a name. `job/x` is a workload only if there is no Pod x in a namespace that is called job."""
     if written is None:
@@ -44,9 +53,9 @@ def target_of(written: str | None, namespace: str | None, snapshot: Snapshot) ->
     *front, name = written.split("/")
     kind = _KINDS.get(front[-1].lower().partition(".")[0]) if front else None
     if kind and (namespace or front[1:] or snapshot.find(kinds.POD, name, front[0]) is None):
-        target = Target(namespace or (front[0] if front[1:] else "default"), kind, name)
+        target = Target(namespace or (front[0] if front[1:] else snapshot.default_namespace), kind, name)
     else:
-        target = Target(namespace or (front[0] if front else "default"), "Pod", name)
+        target = Target(namespace or (front[0] if front else snapshot.default_namespace), "Pod", name)
     _check_exists(target, snapshot)
     return target
 

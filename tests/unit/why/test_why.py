@@ -7,7 +7,7 @@ from schedop.problems.errors import InputError
 from schedop.snapshot import matching
 from schedop.snapshot.objects import Node, Pod
 from schedop.why.remedies import APPEND, Edit, edited
-from schedop.why.targets import refused, target_of
+from schedop.why.targets import namespaces_in, refused, target_of
 from tests.support.generated import lone_pod, node, workload
 from tests.support.offline import schedop, table
 from tests.support.running import snapshot_of
@@ -43,6 +43,37 @@ def test_names(name, namespace, expected):
 def test_a_name_that_is_not_there(name, words):
     with pytest.raises(InputError, match=words):
         target_of(name, None, KNOWN)
+
+
+def test_a_name_without_a_namespace_is_in_the_contexts_namespace():
+    known = snapshot_of(*workload("api", 1, "shop"), default_namespace="shop")
+    assert target_of("deployment/api", None, known) == ("shop", "Deployment", "api")
+    assert target_of("api-abc-0", None, known) == ("shop", "Pod", "api-abc-0")
+
+
+@pytest.mark.parametrize(
+    ("name", "namespace", "meant"),
+    [("p", None, "own"), (None, "a", "a"), ("a/p", None, "a"), ("job/x", None, "own job"), ("a/job/x", None, "a")],
+)
+def test_the_namespaces_whose_events_are_read(name, namespace, meant):
+    assert namespaces_in(name, namespace, "own") == meant.split()
+
+
+MESSAGES = {
+    "a header": ("Authorization: Bearer abc.123 refused", "Authorization: Bearer [hidden] refused"),
+    "JSON": ('got {"password": "open sesame"}', 'got {"password": [hidden]}'),
+    "a URL": ("pull https://me:pw@example.com/x failed", "pull https://...@example.com/x failed"),
+    "a web token": ("sent eyJhbGciOiJIUzI1NiJ9.e30.abc twice", "sent [hidden] twice"),
+    "a Secret's name": ('secret "db1" not found', 'secret "db1" not found'),
+    "the rest of an error": ("failed to fetch token: unexpected status", "failed to fetch token: unexpected status"),
+    "lines and escapes": ("a\n b\x1b", "a b\\x1b"),
+}
+
+
+@pytest.mark.parametrize(("written", "kept"), **table(MESSAGES))
+def test_a_snapshot_keeps_no_credential_of_an_event(written, kept):
+    event = thing("Event", "e", True, type="Warning", message=written)
+    assert [each["message"] for each in snapshot_of(event).objects["Event"].values()] == [kept]
 
 
 MISSING_PODS = {

@@ -10,7 +10,7 @@ from schedop.replay.state import ClusterState
 from schedop.snapshot import matching
 from schedop.snapshot.fields.pods import PREFERRED, REQUIRED, PodAffinityTerm
 from schedop.snapshot.objects import HOST, Node, Pod
-from schedop.why.remedies import ADD_NODE, APPEND, END_PODS, Edit, Obstacle, Remedy
+from schedop.why.remedies import ADD_NODES, APPEND, MOVE_PODS, Advice, Edit, Obstacle, Remedy, Step
 from schedop.why.subject import Subject
 
 _NEAR, _APART = "podAffinity", "podAntiAffinity"
@@ -40,7 +40,7 @@ def terms(subject: Subject, node: Node) -> Iterator[Obstacle]:
     repelling = subject.once(_others_anti_affinity)
     if others := [pod for label in node.labels.items() for pod in repelling.get(label, ())]:
         text = f"{_named(others)} has an anti-affinity to this Pod, which keeps the Pod off {node.name}."
-        yield Obstacle("repelled", text, [END_PODS, ADD_NODE])
+        yield Obstacle("repelled", text, [MOVE_PODS, ADD_NODES])
 
 
 def _missing_neighbour(subject: Subject, lonely: list[_Term]) -> Obstacle:
@@ -49,7 +49,8 @@ def _missing_neighbour(subject: Subject, lonely: list[_Term]) -> Obstacle:
     where = f"Such Pods run only in {some(domains)}." if domains else "No such Pod runs on a node with that label."
     text = f"The Pod must share its {term.key} with a Pod that has {term}. {where}"
     remedy = _preferred(subject, _NEAR, lonely, "The Pod may then run far from the Pods that it needs.")
-    return Obstacle("affinity", text, [remedy])
+    advice = None if term.pods else Advice(f"Start the Pods that have {term}, or find out why those Pods wait.")
+    return Obstacle("affinity", text, [remedy], advice)
 
 
 def _unwanted_neighbour(subject: Subject, node: Node, clashing: list[_Term]) -> Obstacle:
@@ -59,13 +60,15 @@ def _unwanted_neighbour(subject: Subject, node: Node, clashing: list[_Term]) -> 
         f"{_named(term.pods_near(node))} is in the way in {node.labels[term.key]}."
     )
     risk = "One failure may then hit this Pod together with the Pods that it avoids."
-    remedies = [_preferred(subject, _APART, clashing, risk)._replace(cost=1), END_PODS, ADD_NODE]
+    remedies = [_preferred(subject, _APART, clashing, risk)._replace(cost=1), MOVE_PODS, ADD_NODES]
     if all(each.key != HOST for each in clashing):
         written = [each.written for each in clashing]
         listed = list_at(subject.pod.spec, "affinity", _APART, REQUIRED)
         narrowed = [each | {"topologyKey": HOST} if each in written else each for each in listed]
         remedies.append(Remedy("avoid those Pods only by node", [Edit(("affinity", _APART, REQUIRED), narrowed)], risk))
-    return Obstacle("anti-affinity", text, remedies)
+    is_its_own = any(each.workload == subject.pod.workload for each in term.pods_near(node)) and subject.pod.workload
+    more = Advice(f"Each {term.key} takes only one Pod. Add nodes in another, or run fewer replicas.", step=Step.ROOM)
+    return Obstacle("anti-affinity", text, remedies, more if is_its_own and term.key != HOST else None)
 
 
 def _preferred(subject: Subject, kind: str, unmet: list[_Term], risk: str) -> Remedy:

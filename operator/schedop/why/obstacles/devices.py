@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from schedop.gojson.values import Object, dig, list_at
 from schedop.problems.text import counted, some
 from schedop.snapshot import kinds, matching
-from schedop.snapshot.objects import Node, Pod
-from schedop.why.remedies import Edit, Obstacle, Remedy
+from schedop.snapshot.objects import Node
+from schedop.why.remedies import Advice, Obstacle, Step
 from schedop.why.subject import Subject
 
 
 def claims(subject: Subject, node: Node) -> Iterator[Obstacle]:
-    pod = subject.pod
-    found = [_about_claim(subject, node, name) for name in pod.device_claims().values()]
+    found = [_about_claim(subject, node, name) for name in subject.pod.device_claims().values()]
     if texts := [each for each in found if each]:
-        yield Obstacle("devices", " ".join(texts), [_without_claims(pod)])
+        advice = "Create what is missing, or add or free such devices. A ResourceSlice shows what a driver has found."
+        yield Obstacle("devices", " ".join(texts), advice=Advice(advice, [["get", "resourceslices"]], Step.ROOM))
 
 
 def _about_claim(subject: Subject, node: Node, name: str) -> str | None:
@@ -58,13 +58,3 @@ def _allocated(subject: Subject) -> dict[tuple[object, ...], str]:
         for key, claim in subject.cluster.snapshot.objects[kinds.DEVICE_CLAIM.name].items()
         for result in list_at(claim, "status", "allocation", "devices", "results")
     }
-
-
-def _without_claims(pod: Pod) -> Remedy:
-    edits = [
-        Edit((kind, index, "resources", "claims"), None)
-        for kind in ("containers", "initContainers")
-        for index in range(len(list_at(pod.spec, kind)))
-    ]
-    risk = "The Pod then runs without its devices."
-    return Remedy("remove the device claims", [*edits, Edit(("resourceClaims",), None)], risk, cost=5)

@@ -1,47 +1,22 @@
-"""Cordons, taints and node labels."""
+"""Node selectors and node affinity."""
 
+import re
 from collections.abc import Iterator
 
 from schedop.gojson.values import dig, list_at, map_at
-from schedop.problems.problem import nearest
 from schedop.problems.text import some
-from schedop.snapshot import matching
+from schedop.snapshot import kinds, matching
 from schedop.snapshot.fields.common import Requirement
 from schedop.snapshot.fields.pods import REQUIRED
-from schedop.snapshot.objects import CORDON_TAINT, HOST, Node
-from schedop.why.remedies import APPEND, Distance, Edit, Means, Obstacle, Remedy
+from schedop.snapshot.objects import HOST, POOL_LABELS, SPOT, Node
+from schedop.why.remedies import ADD_NODES, Distance, Edit, Obstacle, Remedy, Step
+from schedop.why.slips import meant_label
 from schedop.why.subject import Subject
 
 _AFFINITY = ("affinity", "nodeAffinity", REQUIRED)
 _ELSEWHERE = "The Pod may then run on nodes that it did not ask for."
-# What a toleration gives up, by the start of the taint's key.
-_PROTECTIVE_TAINTS = {
-    ("node-role.kubernetes.io/", "CriticalAddonsOnly"): "The Pod may then run beside the cluster's own components.",
-    ("node.kubernetes.io/", "node.cloudprovider."): "The Pod may then run on a node that is unwell or not ready.",
-    ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/"): "The Pod may then run on a node that is being removed.",
-}
-
-
-def cordon(_: Subject, node: Node) -> Iterator[Obstacle]:
-    toleration = {"key": CORDON_TAINT, "operator": "Exists", "effect": "NoSchedule"}
-    risk = "The Pod may then run on a node that is being drained."
-    tolerate = Remedy("tolerate cordons", [Edit(("tolerations", APPEND), toleration)], risk)
-    remedies = [Remedy(f"uncordon {node.name}", means=Means.UNCORDON), tolerate]
-    yield Obstacle("cordon", "They are cordoned.", remedies, distance=Distance.UNWELL)
-
-
-def taints(subject: Subject, node: Node) -> Iterator[Obstacle]:
-    for taint in matching.untolerated(node, subject.pod):
-        if taint["key"] == CORDON_TAINT and node.is_cordoned:
-            yield from cordon(subject, node)
-            continue
-        key, value, effect = taint["key"], taint.get("value"), taint["effect"]
-        name = f"{key}={value}:{effect}" if value else f"{key}:{effect}"
-        toleration = {"key": key, **({"value": value} if value else {"operator": "Exists"}), "effect": effect}
-        risk = next((text for starts, text in _PROTECTIVE_TAINTS.items() if key.startswith(starts)), "")
-        distance = Distance.KEPT_FOR_OTHERS if taint in node.lasting_taints else Distance.UNWELL
-        remedy = Remedy(f"tolerate {name}", [Edit(("tolerations", APPEND), toleration)], risk)
-        yield Obstacle(name, f"The Pod does not tolerate the taint {name}.", [remedy], distance=distance)
+_VERSION = re.compile("[-_.]?v?[0-9][-.0-9]*$")
+_PLATFORM_KEYS = ("kubernetes.io/arch", "kubernetes.io/os")
 
 
 def labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
@@ -51,7 +26,7 @@ def labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
 def _unmet_labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
     for key, value in map_at(subject.pod.spec, "nodeSelector").items():
         if node.labels.get(key) != value:
-            yield _selector(subject, node, {"key": key, "operator": "In", "values": [value]})
+            yield _selector(subject, node, matching.one_of(key, value))
     if matching.unmet(matching.required_affinity(subject.pod), node):
         yield _affinity(subject, node)
     added = dig(subject.profile.args.get("NodeAffinity"), "addedAffinity", REQUIRED)
@@ -61,19 +36,38 @@ def _unmet_labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
 
 
 def _selector(subject: Subject, node: Node, wanted: Requirement) -> Obstacle:
-    key, meant = wanted["key"], _meant(subject, wanted)
-    remedies = [Remedy(f"remove the node selector {key}", [Edit(("nodeSelector", key), None)], _ELSEWHERE, 2)]
-    if meant and matching.holds(meant, node.labels):
-        edits = [
-            Edit(("nodeSelector", each), value) for each, value in {key: None, meant["key"]: meant["values"][0]}.items()
-        ]
-        remedies.append(Remedy(f"select {matching.spelled(meant)}", edits))
-    elif key in node.labels and key != HOST:
-        edit = Edit(("nodeSelector", key), node.labels[key])
-        remedies.append(Remedy(f"select {key}={node.labels[key]}", [edit], _ELSEWHERE, 1))
-    if not meant and key != HOST and not _is_on_any_node(subject, wanted):
-        remedies.append(Remedy(means=Means.ADD_NODE, labels=((key, wanted["values"][0]),)))
-    return Obstacle(key, f"The Pod's node selector needs {_need(subject, node, wanted)}", remedies)
+    key, meant, need = wanted["key"], _meant(subject, wanted), _need(subject, node, wanted)
+    if origin := _who_added(subject, key):
+        return Obstacle(key, f"{origin} gives the Pod the node selector {need}", _new_nodes(subject, [wanted], node))
+    if meant:
+        changes = {key: None, meant["key"]: meant["values"][0]}
+        edits = [Edit(("nodeSelector", each), value) for each, value in changes.items()]
+        remedy = Remedy(f"select {matching.spelled(meant)}", edits, step=Step.SLIP)
+        remedies = [remedy] if matching.holds(meant, node.labels) else []
+    else:
+        removal = Remedy(f"remove the node selector {key}", [Edit(("nodeSelector", key), None)], _risk([wanted], node))
+        remedies = [removal._replace(cost=0.5), *_successor(wanted, node), *_new_nodes(subject, [wanted], node)]
+    return Obstacle(key, f"The Pod's node selector needs {need}", remedies)
+
+
+def _successor(wanted: Requirement, node: Node) -> list[Remedy]:
+    """Select a value that differs only in its version, as general-v2 does from general-v1."""
+    key, present = wanted["key"], node.labels.get(wanted["key"], "")
+    is_related = _VERSION.sub("", present) == _VERSION.sub("", wanted["values"][0])
+    remedy = Remedy(f"select {key}={present}", [Edit(("nodeSelector", key), present)], _ELSEWHERE)
+    return [remedy] if is_related and key in POOL_LABELS else []
+
+
+def _who_added(subject: Subject, key: str) -> str:
+    """Return who added a node selector that the Pod's owner did not write, or "" if the owner did."""
+    pod, state = subject.pod, subject.cluster
+    name = pod.spec.get("runtimeClassName", "")
+    if key in map_at(state.snapshot.find(kinds.RUNTIME_CLASS, name), "scheduling", "nodeSelector"):
+        return f"The RuntimeClass {name}"
+    workload = state.workload(pod.workload) if pod.workload else None
+    if workload and workload.is_current(pod) and key not in workload.template["spec"].get("nodeSelector", {}):
+        return "An admission plugin or a webhook"
+    return ""
 
 
 def _affinity(subject: Subject, node: Node) -> Obstacle:
@@ -86,12 +80,27 @@ def _affinity(subject: Subject, node: Node) -> Obstacle:
     path = (*_AFFINITY, "nodeSelectorTerms", index, "matchExpressions")
     rest = [each for each in expressions if each not in unmet]
     dropped = " and ".join(map(matching.spelled, unmet))
-    removal = Edit(path, rest) if rest else Edit(_AFFINITY, None)
-    remedies = [Remedy(f"stop requiring {dropped}", [removal], _ELSEWHERE, 2)]
-    meant = [found for each in unmet if (found := _meant(subject, each)) and matching.holds(found, node.labels)]
+    meant = [found for each in unmet if (found := _meant(subject, each))]
     if len(meant) == len(unmet):
-        remedies.append(Remedy(f"require {' and '.join(map(matching.spelled, meant))}", [Edit(path, rest + meant)]))
-    return Obstacle(dropped, text, remedies)
+        words = f"require {' and '.join(map(matching.spelled, meant))}"
+        is_met = all(matching.holds(each, node.labels) for each in meant)
+        return Obstacle(dropped, text, [Remedy(words, [Edit(path, rest + meant)], step=Step.SLIP)] if is_met else [])
+    removal = Edit(path, rest) if rest else Edit(_AFFINITY, None)
+    remedy = Remedy(f"stop requiring {dropped}", [removal], _risk(unmet, node))
+    return Obstacle(dropped, text, [remedy, *_new_nodes(subject, unmet, node)])
+
+
+def _risk(dropped: list[Requirement], node: Node) -> str:
+    platforms = [node.labels.get(each["key"], "") for each in dropped if each["key"].endswith(_PLATFORM_KEYS)]
+    return f"The Pod then runs only if its images are built for {platforms[0]}." if any(platforms) else _ELSEWHERE
+
+
+def _new_nodes(subject: Subject, unmet: list[Requirement], node: Node) -> list[Remedy]:
+    """Return the remedy of new nodes with these labels, if no node has them and a new node could have them."""
+    if any(_is_on_any_node(subject, each) or each["key"] == HOST or not each.get("values") for each in unmet):
+        return []
+    new_labels = tuple((each["key"], each["values"][0]) for each in unmet)
+    return [ADD_NODES._replace(labels=new_labels, cost=ADD_NODES.cost + (node.capacity_type == SPOT))]
 
 
 def _need(subject: Subject, node: Node, wanted: Requirement) -> str:
@@ -108,18 +117,11 @@ def _need(subject: Subject, node: Node, wanted: Requirement) -> str:
 
 def _meant(subject: Subject, wanted: Requirement) -> Requirement | None:
     """Return the requirement that a misspelt requirement probably meant."""
-    known, values = subject.once(_label_values), list_at(wanted, "values")
-    if wanted["operator"] != "In" or not values or _is_on_any_node(subject, wanted):
+    values = wanted.get("values", [])
+    if wanted["operator"] != "In" or len(values) != 1 or _is_on_any_node(subject, wanted):
         return None
-    key = wanted["key"] if wanted["key"] in known else nearest(wanted["key"], known)
-    # Names that differ in their last character, such as zones and numbered nodes, are no misspellings of each other.
-    choices = [each for each in known.get(key or "", ()) if each == values[0] or not _are_siblings(each, values[0])]
-    value = nearest(values[0], sorted(choices))
-    return matching.one_of(key, value) if key and value else None
-
-
-def _are_siblings(one: str, other: str) -> bool:
-    return one[:-1] == other[:-1] or one.rstrip("0123456789") == other.rstrip("0123456789")
+    label = meant_label(wanted["key"], values[0], subject.once(_label_values))
+    return matching.one_of(*label) if label else None
 
 
 def _is_on_any_node(subject: Subject, wanted: Requirement) -> bool:

@@ -1,38 +1,45 @@
-"""Requests and host ports."""
+"""A lack of room, and resources that no node offers."""
 
-import math
 from collections.abc import Iterator
 
-from schedop.gojson.gotypes import amount
-from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.gojson.values import list_at
 from schedop.problems.text import counted, some
 from schedop.replay.limits import device_resources
-from schedop.snapshot.fields.pods import PodSpec
-from schedop.snapshot.objects import Node, Pod
-from schedop.snapshot.quantities import MEBIBYTE, is_in_bytes, quantity
-from schedop.why.remedies import ADD_NODE, END_PODS, Distance, Edit, Obstacle, Remedy, edited
+from schedop.snapshot import kinds, matching
+from schedop.snapshot.objects import SYSTEM_PRIORITIES, Node, Pod, gpus_in
+from schedop.snapshot.quantities import quantity
+from schedop.why.evidence import is_failing
+from schedop.why.obstacles.requests import smaller_requests, what_it_asks, with_the_meant_unit, with_the_name
+from schedop.why.remedies import ADD_NODES, MOVE_PODS, Advice, Distance, Edit, Obstacle, Remedy, Step, describe
+from schedop.why.slips import meant_name
 from schedop.why.subject import Subject
 
-_Path = tuple[str | int, ...]
-# For any other resource, the limit must equal the request.
-_OVERCOMMITTED = ("cpu", "memory", "ephemeral-storage")
-_EVERY_ADDRESS = (None, "", "0.0.0.0")
+_FOR_NODE_AGENTS = "system-node-critical"
 
 
 def requests(subject: Subject, node: Node) -> Iterator[Obstacle]:
     cluster, pod = subject.cluster, subject.pod
+    more_room = [MOVE_PODS, _higher_priority(subject, node) if pod.is_node_bound else ADD_NODES]
     if (running := len(cluster.pods_on(node.name))) >= node.allocatable.get("pods", 0):
-        yield Obstacle("pods", f"{node.name} has {counted(running, 'Pod')}, which is its limit.", [END_PODS, ADD_NODE])
+        yield Obstacle("pods", f"{node.name} has {counted(running, 'Pod')}, which is its limit.", more_room)
     ahead = [each for each in cluster.nominated if _is_ahead(each, pod, node)]
     for resource, size in pod.requests.items():
         taken = cluster.requested[node.name][resource] + sum(each.requests.get(resource, 0) for each in ahead)
         free = max(node.allocatable.get(resource, 0) - taken, 0)
-        if size and round(size * 1000) > round(free * 1000) and not _is_ignored(subject, node, resource):
-            text = f"{_asked(pod, resource)}. {_left(subject, node, resource, free, ahead)}"
-            distance = Distance.NO_ROOM if node.allocatable.get(resource) else Distance.OTHER_KIND_OF_NODE
+        if not size or round(size * 1000) <= round(free * 1000) or _is_ignored(subject, node, resource):
+            continue
+        asked = what_it_asks(pod, resource)
+        if not node.allocatable.get(resource):
+            yield _not_offered(subject, node, resource)
+        elif slip := with_the_meant_unit(pod, resource, subject.once(_largest_node).get(resource, 0)):
+            meant = slip.words.removeprefix("request ")
             yield Obstacle(
-                resource, text, [_smaller_request(pod, resource, free), END_PODS, ADD_NODE], distance=distance
+                resource, f"{asked}. No node for the Pod is nearly that large; did you mean {meant}?", [slip]
             )
+        else:
+            text = f"{asked}. {_left(subject, node, resource, free, ahead)}"
+            remedies = [*smaller_requests(pod, resource, free), *more_room]
+            yield Obstacle(resource, text, remedies, _if_pods_are_ending(subject, node, resource, size - free))
 
 
 def _is_ahead(other: Pod, pod: Pod, node: Node) -> bool:
@@ -50,101 +57,90 @@ def _is_ignored(subject: Subject, node: Node, resource: str) -> bool:
     )
 
 
-def _holders(pod: Pod, resource: str) -> dict[_Path, float]:
-    """Return what each container requests, by its path. The empty path is the Pod's own request."""
-    if (own := dig(pod.spec, "resources", "requests", resource)) is not None:
-        return {(): amount(own)}
-    sizes = {path: map_at(each, "resources", "requests").get(resource) for path, each in _containers(pod.spec)}
-    return {path: amount(size) for path, size in sizes.items() if size is not None}
+def _largest_node(subject: Subject) -> dict[str, float]:
+    """Return the most of each resource that a node offers. Only a Pod with a GPU is meant for a node with a GPU."""
+    nodes = list(subject.cluster.nodes.values())
+    nodes = [node for node in nodes if gpus_in(subject.pod.requests) or not gpus_in(node.allocatable)] or nodes
+    return {name: max(node.allocatable.get(name, 0) for node in nodes) for name in subject.pod.requests}
 
 
-def _containers(spec: PodSpec) -> Iterator[tuple[_Path, Object]]:
-    for kind in ("containers", "initContainers"):
-        yield from (((kind, index), each) for index, each in enumerate(list_at(spec, kind)))
-
-
-def _asked(pod: Pod, resource: str) -> str:
-    holders = {path: size for path, size in _holders(pod, resource).items() if path and size}
-    parts = [f"{quantity(resource, size)} for {_container_name(pod, path)}" for path, size in holders.items()]
-    if overhead := dig(pod.spec, "overhead", resource):
-        parts.append(f"{overhead} of overhead")
-    whole = f"The Pod requests {resource}={quantity(resource, pod.requests[resource])}"
-    if len(parts) == 1 and holders:
-        return f"{whole}, for {_container_name(pod, next(iter(holders)))}"
-    return f"{whole}: {some(parts)}" if parts else whole
-
-
-def _container_name(pod: Pod, path: _Path) -> str:
-    return f"the {'container' if path[0] == 'containers' else 'init container'} {dig(pod.spec, *path, 'name')}"
+def _offering(subject: Subject) -> dict[str, list[Node]]:
+    found: dict[str, list[Node]] = {}
+    for node in subject.cluster.nodes.values():
+        for name in (name for name, size in node.allocatable.items() if size):
+            found.setdefault(name, []).append(node)
+    return found
 
 
 def _left(subject: Subject, node: Node, resource: str, free: float, ahead: list[Pod]) -> str:
-    size = node.allocatable.get(resource, 0)
-    if not size:
-        return f"{node.name} has none."
-    words = f"{node.name} has {quantity(resource, free)} of its {quantity(resource, size)} left"
-    ending = [pod.key for pod in subject.cluster.pods_on(node.name) if pod.is_terminating and resource in pod.requests]
-    words += f", and the terminating Pod {some(ending)} still holds room there" if ending else ""
+    words = f"{node.name} has {quantity(resource, free)} of its {quantity(resource, node.allocatable[resource])} left"
+    if ending := [pod.key for pod in _ending(subject, node, resource)]:
+        words += f", and the terminating Pod {some(ending)} still holds room there"
     words += f", and room is kept there for {some([each.key for each in ahead])}" if ahead else ""
     return f"{words}."
 
 
-def _smaller_request(pod: Pod, resource: str, free: float) -> Remedy:
-    """Return the largest request that fits. One container's request shrinks if that is enough, or else all do."""
-    holders, total = _holders(pod, resource), pod.requests[resource]
-    overhead = amount(dig(pod.spec, "overhead", resource) or "0")
-    share = max(free - overhead, 0) / ((total - overhead) or 1)
-    edits = [edit for path, size in holders.items() for edit in _request(path, resource, size * share)]
-    if holders:
-        largest = max(holders, key=holders.__getitem__)
-        alone = _request(largest, resource, holders[largest] - (total - free))
-        if total - free < holders[largest] and edited(pod, alone)[0].requests[resource] <= free:
-            edits = alone
-    smaller = edited(pod, edits)[0].requests.get(resource, 0)
-    risk = f"The Pod is then sure of less than half of the {resource} that it asked for." if share < 0.5 else ""
-    return Remedy(f"request {resource}={quantity(resource, smaller)}", edits, risk, 1 - share)
+def _ending(subject: Subject, node: Node, resource: str) -> list[Pod]:
+    return [pod for pod in subject.cluster.pods_on(node.name) if pod.is_terminating and resource in pod.requests]
 
 
-def _request(holder: _Path, resource: str, size: float) -> list[Edit]:
-    parts = ["requests"] if resource in _OVERCOMMITTED else ["requests", "limits"]
-    unit = 0.001 if resource == "cpu" else MEBIBYTE if is_in_bytes(resource) else 1
-    if resource.startswith("hugepages-"):
-        unit = amount(resource.removeprefix("hugepages-"))
-    rounded = math.floor(round(max(size, 0) / unit, 6)) * unit
-    return [Edit((*holder, "resources", part, resource), quantity(resource, rounded)) for part in parts]
+def _if_pods_are_ending(subject: Subject, node: Node, resource: str, lacking: float) -> Advice | None:
+    ending = _ending(subject, node, resource)
+    if sum(pod.requests[resource] for pod in ending) < lacking:
+        return None
+    text = f"Let {some([pod.key for pod in ending])} finish terminating. If that takes long, look for a finalizer."
+    return Advice(text, [describe("pod", ending[0].name, ending[0].namespace)])
 
 
-def ports(subject: Subject, node: Node) -> Iterator[Obstacle]:
-    taken = [(port, pod) for pod in subject.cluster.pods_on(node.name) for _, port in _host_ports(pod)]
-    for path, port in _host_ports(subject.pod):
-        holder = next((pod for theirs, pod in taken if _clash(port, theirs)), None)
-        if holder is None:
-            continue
-        name = f"{port['hostPort']}/{port.get('protocol') or 'TCP'}"
-        # A DaemonSet's Pod would come back, and would be on a new node too.
-        remedies = [_without_port(subject.pod, path, name), *(() if holder.is_node_bound else (END_PODS, ADD_NODE))]
-        yield Obstacle(name, f"The Pod needs the host port {name}, which {holder.key} holds on {node.name}.", remedies)
+def _higher_priority(subject: Subject, node: Node) -> Remedy:
+    """Return the lowest PriorityClass with which a DaemonSet's Pod outranks every ordinary Pod on its node."""
+    ordinary = (pod.priority for pod in subject.cluster.pods_on(node.name) if not pod.is_node_bound)
+    highest = max([subject.pod.priority, *(each for each in ordinary if each < min(SYSTEM_PRIORITIES.values()))])
+    classes = [
+        (each["value"], each["metadata"]["name"])
+        for each in subject.cluster.snapshot.of(kinds.PRIORITY_CLASS)
+        if each["value"] > highest and each.get("preemptionPolicy") != "Never"
+        if each["metadata"]["name"] not in SYSTEM_PRIORITIES
+    ]
+    name = min(classes)[1] if classes else _FOR_NODE_AGENTS
+    edits = [Edit(("priorityClassName",), name), Edit(("priority",), None), Edit(("preemptionPolicy",), None)]
+    risk = "From then on, the DaemonSet's Pod preempts other Pods on any node that is full."
+    return Remedy(f"use the PriorityClass {name}", edits, risk, step=Step.ROOM)
 
 
-def _host_ports(pod: Pod) -> Iterator[tuple[_Path, Object]]:
-    written = pod.written["spec"]
-    for path, container in _containers(written):
-        if path[0] == "containers" or container.get("restartPolicy") == "Always":
-            for index, port in enumerate(list_at(container, "ports")):
-                if number := port.get("hostPort") or (written.get("hostNetwork") and port.get("containerPort")):
-                    yield (*path, "ports", index), port | {"hostPort": number}
+def _not_offered(subject: Subject, node: Node, resource: str) -> Obstacle:
+    pod, offering = subject.pod, subject.once(_offering)
+    asked, far = (
+        f"The Pod requests {resource}={quantity(resource, pod.requests[resource])}",
+        Distance.OTHER_KIND_OF_NODE,
+    )
+    others = offering.get(resource, [])
+    if others and node.instance_type and any(each.instance_type == node.instance_type for each in others):
+        text = f"{asked}. {node.name} offers none, although other nodes of the type {node.instance_type} do."
+        return Obstacle(resource, text, advice=_about_the_provider(subject, resource), distance=Distance.UNWELL)
+    if any(matching.has_the_labels(each, pod) for each in others):
+        return Obstacle(resource, f"{asked}. {node.name} has none.", distance=far)
+    if not others and (meant := meant_name(resource, offering)):
+        text = f"{asked}. No node offers that; did you mean {meant}?"
+        return Obstacle(resource, text, [with_the_name(pod, resource, meant)], distance=far)
+    text = f"{asked}, and no node {'that the Pod selects ' * bool(others)}offers {resource}."
+    return Obstacle(resource, text, advice=_about_the_provider(subject, resource), distance=far)
 
 
-def _clash(one: Object, other: Object) -> bool:
-    addresses = one.get("hostIP"), other.get("hostIP")
-    share_address = addresses[0] == addresses[1] or any(each in _EVERY_ADDRESS for each in addresses)
-    share_protocol = (one.get("protocol") or "TCP") == (other.get("protocol") or "TCP")
-    return bool(one["hostPort"] == other["hostPort"] and share_protocol and share_address)
-
-
-def _without_port(pod: Pod, path: _Path, name: str) -> Remedy:
-    risk = "Clients then need a Service to reach the Pod."
-    if pod.spec.get("hostNetwork"):
-        edits = [Edit(("hostNetwork",), False), *(Edit((*each, "hostPort"), None) for each, _ in _host_ports(pod))]
-        return Remedy("leave the host's network", edits, risk)
-    return Remedy(f"remove the host port {name}", [Edit((*path, "hostPort"), None)], risk)
+def _about_the_provider(subject: Subject, resource: str) -> Advice:
+    """Point to whatever should make a node offer a resource."""
+    if "/" not in resource:
+        return Advice(f"Set up nodes that offer {resource}.")
+    state, vendor = subject.cluster, resource.partition("/")[0].split(".")[-2:][0]
+    text = (
+        f"A node offers {resource} only while a device plugin, or a controller of your cloud, reports that resource. "
+        "Check that the cluster has such nodes, and that the plugin or controller runs for them."
+    )
+    for found in state.snapshot.of(kinds.DAEMON_SET):
+        namespace, name = found["metadata"]["namespace"], found["metadata"]["name"]
+        pods = state.pods_of(f"{namespace}/DaemonSet/{name}")
+        failing = [pod for pod in pods if is_failing(pod)]
+        if (vendor in name or "gpu" in resource) and "device" in name and (failing or not pods):
+            fault = f"has the Pod {failing[0].name}, which is not ready" if failing else "runs on no node"
+            return Advice(f"{text} The DaemonSet {namespace}/{name} {fault}.", [describe("daemonset", name, namespace)])
+    return Advice(text)

@@ -7,7 +7,7 @@ from schedop.gojson.values import Object, list_at
 from schedop.problems.text import some
 from schedop.snapshot import matching
 from schedop.snapshot.objects import Node, Pod
-from schedop.why.remedies import ADD_NODE, END_PODS, Edit, Obstacle, Remedy
+from schedop.why.remedies import ADD_NODES, Edit, Obstacle, Remedy, Step
 from schedop.why.subject import Subject
 
 _FIELD, _REVISION = "topologySpreadConstraints", "pod-template-hash"
@@ -40,7 +40,7 @@ def constraints(subject: Subject, node: Node) -> Iterator[Obstacle]:
         skew = each.counts.get(node.labels[key], 0) + _counts(subject.pod, each.written, subject.pod) - each.fewest
         if skew > allowed:
             text = f"{whose} on {key} has maxSkew {allowed}, and counts these Pods: {_standing(each)}."
-            remedies = [*_narrower(subject, each, skew), _soft(subject, each), END_PODS, ADD_NODE]
+            remedies = [*_narrower(subject, each, skew), _soft(subject, each), ADD_NODES]
             yield Obstacle(key, " ".join([text, *_hints(subject, each)]), remedies)
 
 
@@ -59,13 +59,19 @@ def _hints(subject: Subject, constraint: _Constraint) -> Iterator[str]:
         return
     if len(constraint.counts) < (wanted := constraint.written.get("minDomains") or 0):
         yield f"There are fewer domains than its minDomains of {wanted}, so an empty domain is assumed."
-    if _mixes_revisions(pod, constraint):
+    if _counts_all_revisions(pod, constraint):
         yield f"Old Pods count too during a rollout, which `matchLabelKeys: [{_REVISION}]` prevents."
 
 
-def _mixes_revisions(pod: Pod, constraint: _Constraint) -> bool:
+def _counts_all_revisions(pod: Pod, constraint: _Constraint) -> bool:
     is_separate = _REVISION in list_at(constraint.written, "matchLabelKeys")
     return constraint.position is not None and _REVISION in pod.labels and not is_separate
+
+
+def _mixes_revisions(subject: Subject, constraint: _Constraint) -> bool:
+    pod, own = subject.pod, subject.pod.labels.get(_REVISION)
+    others = (each for each in subject.cluster.pods_in(pod.namespace) if _counts(pod, constraint.written, each))
+    return _counts_all_revisions(pod, constraint) and any(each.labels.get(_REVISION, own) != own for each in others)
 
 
 def _narrower(subject: Subject, constraint: _Constraint, skew: int) -> Iterator[Remedy]:
@@ -75,12 +81,12 @@ def _narrower(subject: Subject, constraint: _Constraint, skew: int) -> Iterator[
     written = constraint.written
 
     def setting(field: str, value: object, words: str, cost: float) -> Remedy:
-        return Remedy(
-            f"{words} in the spread constraint", [Edit((_FIELD, constraint.position or 0, field), value)], "", cost
-        )
+        edit = Edit((_FIELD, constraint.position or 0, field), value)
+        return Remedy(f"{words} in the spread constraint", [edit], _UNEVEN, cost)
 
-    if _mixes_revisions(subject.pod, constraint):
-        yield setting("matchLabelKeys", [*list_at(written, "matchLabelKeys"), _REVISION], "set matchLabelKeys", 0)
+    if _mixes_revisions(subject, constraint):
+        keys = [*list_at(written, "matchLabelKeys"), _REVISION]
+        yield setting("matchLabelKeys", keys, "set matchLabelKeys", 0)._replace(gives_up="", step=Step.ROLLOUT)
     if written.get("nodeTaintsPolicy") != "Honor" and subject.once(_has_tainted_nodes):
         yield setting("nodeTaintsPolicy", "Honor", "set nodeTaintsPolicy to Honor", 0.1)
     if written.get("minDomains"):
@@ -98,7 +104,7 @@ def _soft(subject: Subject, constraint: _Constraint) -> Remedy:
         return Remedy("give the Pod a soft spread constraint of its own", [Edit((_FIELD,), [own])], _UNEVEN)
     at = (_FIELD, constraint.position)
     edits = [Edit((*at, "whenUnsatisfiable"), "ScheduleAnyway"), Edit((*at, "minDomains"), None)]
-    return Remedy("make the spread constraint a preference", edits, _UNEVEN)
+    return Remedy("make the spread constraint a preference", edits, _UNEVEN, cost=1)
 
 
 def _has_tainted_nodes(subject: Subject) -> bool:

@@ -1,14 +1,16 @@
 """What `schedop why -o json` prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from schedop.gojson.output import JsonOutput
 from schedop.gojson.values import Object
-from schedop.why.explain import Explanation
-from schedop.why.fixes import Fix
-from schedop.why.output.fix_words import summary_of, yaml_of
-from schedop.why.output.text import advice_of
-from schedop.why.remedies import Means, edited
+from schedop.gojson.yaml_writer import to_yaml
+from schedop.why.explanation import Explanation
+from schedop.why.fix import Fix
+from schedop.why.output.fix_words import commands_of, patch_of, summary_of
+from schedop.why.output.text import shell_line
+from schedop.why.refusals import Verdict
+from schedop.why.remedies import Advice, edited
 
 
 class _Score(JsonOutput):
@@ -32,7 +34,10 @@ class _NewNode(JsonOutput):
 class _Fix(JsonOutput):
     summary: str
     checked: bool
+    commands: list[str]
     fits: int | None = None
+    placed: int | None = None
+    left: int | None = None
     gives_up: list[str] = []
     unknown: list[str] = []
     pod_patch: list[Object] | None = None
@@ -40,12 +45,15 @@ class _Fix(JsonOutput):
     uncordon: str | None = None
     end_pods: list[str] | None = None
     add_node: _NewNode | None = None
+    add_nodes: list[_NewNode] | None = None
 
 
 class PodOutput(JsonOutput):
     pod: str
     node: str | None
     schedulable: bool | None
+    summary: str
+    evidence: list[str]
     unknown: list[str]
     recorded: str | None
     causes: list[_Cause]
@@ -69,13 +77,12 @@ class PodsOutput(JsonOutput):
     refused: list[RefusedOutput]
 
 
-def pod_output(found: Explanation, routed_to: str | None, notes: list[str]) -> PodOutput:
-    pod, verdict, scores = found.subject.pod, found.verdict, found.scores or {}
+def pod_output(found: Explanation, routed_to: str | None, notes: list[str], kubectl: Sequence[str]) -> PodOutput:
+    pod, verdict, scores = found.subject.pod, found.verdict or Verdict([], [], {}), found.scores or {}
     saved = found.subject.cluster.snapshot.profile_serving(pod.scheduler_name)
-    fixes = [_fix(found, *each) for each in found.fixes] + [
-        _Fix(summary=each, checked=False) for each in advice_of(found)
-    ]
     return PodOutput(
+        summary=found.summary,
+        evidence=list(found.evidence),
         pod=pod.key,
         node=pod.node,
         schedulable=found.schedulable,
@@ -83,7 +90,7 @@ def pod_output(found: Explanation, routed_to: str | None, notes: list[str]) -> P
         recorded=pod.recorded_message,
         causes=list(_causes(found)),
         preemption=found.preemption or None,
-        fixes=sorted(fixes, key=lambda fix: bool(fix.gives_up)),
+        fixes=[_fix(found, each, kubectl) for each in found.fixes],
         scheduler_name=pod.scheduler_name,
         served_by=saved.name if saved else None,
         routed_to=routed_to,
@@ -94,23 +101,31 @@ def pod_output(found: Explanation, routed_to: str | None, notes: list[str]) -> P
 
 
 def _causes(found: Explanation) -> Iterator[_Cause]:
-    if found.not_scheduled:
-        yield _Cause(plugin=None, message=found.not_scheduled, nodes=[])
-    for refusal in found.verdict.refusals:
+    refusals = found.verdict.refusals if found.verdict else []
+    if found.summary and not refusals:
+        yield _Cause(plugin=None, message=found.summary, nodes=[])
+    for refusal in refusals:
         yield from (_Cause(plugin=plugin, message=each.text, nodes=refusal.nodes) for plugin, each in refusal.causes)
 
 
-def _fix(found: Explanation, fix: Fix, doubts: list[str]) -> _Fix:
-    pod = found.subject.pod
+def _fix(found: Explanation, fix: Fix | Advice, kubectl: Sequence[str]) -> _Fix:
+    if isinstance(fix, Advice):
+        return _Fix(summary=fix.text, checked=False, commands=[shell_line(kubectl, each) for each in fix.commands])
+    subject, patch = found.subject, patch_of(fix, found.subject)
+    added = [_NewNode(like=node.name, labels=fix.new_labels) for node in fix.added]
     return _Fix(
-        summary=summary_of(fix, pod),
-        checked=not doubts,
+        summary=summary_of(fix, subject),
+        checked=fix.is_checked,
+        commands=[shell_line(kubectl, each) for each in commands_of(fix, subject)],
         fits=fix.fits,
+        placed=fix.outcome.placed,
+        left=fix.outcome.left,
         gives_up=fix.gives_up,
-        unknown=doubts,
-        pod_patch=edited(pod, fix.edits)[1] or None,
-        yaml=yaml_of(fix, pod) or None,
-        uncordon=fix.node.name if fix.means == Means.UNCORDON else None,
-        end_pods=[each.key for each in fix.victims] or None,
-        add_node=_NewNode(like=fix.node.name, labels=fix.new_labels) if fix.means == Means.ADD_NODE else None,
+        unknown=list(fix.outcome.doubts),
+        pod_patch=edited(subject.pod, fix.edits)[1] or None,
+        yaml=to_yaml(patch) if patch else None,
+        uncordon=fix.uncordoned[0].name if fix.uncordoned else None,
+        end_pods=[each.key for each in fix.ended] or None,
+        add_node=added[0] if added else None,
+        add_nodes=added or None,
     )

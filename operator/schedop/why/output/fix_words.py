@@ -1,80 +1,92 @@
-"""A fix in words, and as YAML for the workload that owns the Pod."""
+"""A fix in words, as a patch, and as kubectl commands."""
 
-import shlex
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
-from schedop.gojson.values import Object, dig, list_at, map_at
-from schedop.gojson.yaml_writer import to_yaml
-from schedop.problems.text import some
+from schedop.gojson.values import Object
+from schedop.problems.text import counted, some
+from schedop.replay.state import group_of
 from schedop.snapshot.objects import Pod
-from schedop.why.fixes import Fix
-from schedop.why.remedies import APPEND, Means, edited
+from schedop.snapshot.workloads import ON_DELETE
+from schedop.why.fix import Fix
+from schedop.why.patches import Handling, merge_patch, owner_of, patch_command, strategy_field, template_patch
+from schedop.why.remedies import Command, Means, edited
+from schedop.why.room import MoreNodes
+from schedop.why.subject import Subject
 
-_LISTS_BY_NAME = ("containers", "initContainers", "volumes")
 
-
-def summary_of(fix: Fix, pod: Pod) -> str:
-    steps = [_cluster_step(fix, pod)] if fix.means != Means.EDIT_POD else []
-    if edits := list(dict.fromkeys(each.words for each in fix.remedies if each.edits)):
-        steps.append(f"{' and '.join(edits)} in {owner_of(pod)}")
+def summary_of(fix: Fix, subject: Subject) -> str:
+    owner, steps = owner_of(subject.cluster, subject.pod), list(_cluster_steps(fix))
+    if words := " and ".join(dict.fromkeys(each.words for each in fix.remedies if each.words)):
+        steps.append(f"{words} in {owner.name}" if fix.edits or fix.rolling_update else words)
+    if fix.edits and owner.handling == Handling.CREATE_AGAIN:
+        kind = "Job" if owner.workload else "Pod"
+        steps.append(f"create the {kind} again, because a {kind} cannot be changed")
     return ", and ".join(steps)
 
 
-def _cluster_step(fix: Fix, pod: Pod) -> str:
+def _cluster_steps(fix: Fix) -> Iterator[str]:
     if fix.means == Means.UNCORDON:
-        return f"run `{shlex.join(['kubectl', 'uncordon', fix.node.name])}`"
-    if fix.means == Means.ADD_NODE:
+        yield f"uncordon {some([node.name for node in fix.uncordoned])}"
+    if fix.means == Means.ADD_NODES and fix.new_labels:
         labels = " and ".join(f"{key}={value}" for key, value in fix.new_labels.items())
-        return f"add a node like {fix.node.name}" + (f", but with {labels}" if labels else "")
-    victims = f"{some([each.key for each in fix.victims])} on {fix.node.name}"
-    if all(each.is_terminating for each in fix.victims):
-        return f"let {victims} finish terminating"
-    is_old_revision = all(each.workload == pod.workload and each.labels != pod.labels for each in fix.victims)
-    is_deployment = "/Deployment/" in (pod.workload or "")
-    return f"end {victims}" + (
-        ", as a rollout with a higher maxUnavailable does" if is_old_revision and is_deployment else ""
-    )
+        yield f"add {counted(len(fix.added), 'node')} with {labels}, and otherwise like {fix.node.name}"
+    elif fix.means == Means.ADD_NODES:
+        yield f"add {MoreNodes(list(fix.added))}"
+    if fix.means == Means.MOVE_PODS:
+        yield f"move {some([pod.key for pod in fix.moved])} off {some(_nodes_of(fix.moved))}"
 
 
-def owner_of(pod: Pod) -> str:
-    if pod.workload is None:
-        return "the Pod's manifest"
-    _, kind, name = pod.workload.split("/", 2)
-    return f"{kind.lower()}/{name}"
+def outcome_of(fix: Fix) -> str:
+    placed, left, replaced, preempted, _ = fix.outcome
+    if left:
+        text = (
+            f"That helps only some Pods: {placed:,} then {'has' if placed == 1 else 'have'} a node, and {left:,} not."
+        )
+    else:
+        few = {1: "The Pod is then placed.", 2: "Both Pods then have a node."}
+        text = few.get(placed, f"All {placed:,} Pods then have a node.")
+    text += f" The change replaces {counted(replaced, 'running Pod')} of the workload." if replaced else ""
+    return text + (f" The scheduler preempts Pods such as {some([pod.key for pod in preempted])}." if preempted else "")
 
 
-def yaml_of(fix: Fix, pod: Pod) -> str:
-    """Return the changed parts of the Pod's spec. A removed field is null, as in a patch for kubectl."""
-    spec, parts = map_at(edited(pod, fix.edits)[0].written, "spec"), dict[str, Any]()
-    for path, value in fix.edits:
-        field = str(path[0])
-        if path[1:] == (APPEND,):
-            parts.setdefault(field, []).append(value)
-        elif field in _LISTS_BY_NAME:
-            _add_item(parts.setdefault(field, []), spec[field][path[1]], path[2:3])
-        else:
-            parts[field] = _as_typed(spec.get(field)) or (False if value is False else None)
-    return to_yaml(parts) if parts else ""
+def patch_of(fix: Fix, subject: Subject) -> Object | None:
+    """Return the strategic merge patch for the workload, or for the Pod if its owner's kind is not known."""
+    pod, workload = subject.pod, owner_of(subject.cluster, subject.pod).workload
+    if workload and fix.rolling_update:
+        return {"spec": {strategy_field(workload): {"rollingUpdate": fix.rolling_update}}}
+    if workload and workload.is_modelled and fix.template:
+        return template_patch(workload, fix.template)
+    return merge_patch(pod.written, edited(pod, fix.edits)[0].written) if fix.edits else None
 
 
-def _add_item(items: list[Object], changed: Object, fields: tuple[str | int, ...]) -> None:
-    """Add the changed field of a container or a volume, under the item's name."""
-    if not any(each["name"] == changed.get("name") for each in items):
-        items.append({"name": changed.get("name")})
-    item = next(each for each in items if each["name"] == changed.get("name"))
-    item |= {key: value for key, value in changed.items() if not fields or key in fields}
+def commands_of(fix: Fix, subject: Subject) -> list[Command]:
+    state, owner, patch = subject.cluster, owner_of(subject.cluster, subject.pod), patch_of(fix, subject)
+    commands: list[Command] = [["uncordon", *(node.name for node in fix.uncordoned)]] if fix.uncordoned else []
+    if patch and owner.workload and owner.handling == Handling.PATCH:
+        commands.append(patch_command(owner.workload, patch))
+    if fix.renews_pods and owner.must_delete_pods:
+        commands += _deletions(pod for pod in state.pods_of(group_of(subject.pod)) if not pod.node)
+    if fix.moved:
+        nodes = _nodes_of(fix.moved)
+        commands += [["cordon", *nodes], *_deletions(fix.moved), *_waits(fix, subject), ["uncordon", *nodes]]
+    return commands
 
 
-def _as_typed(value: Any) -> Any:
-    """Drop empty fields, and the requirements that the API server made from `matchLabelKeys`."""
-    if isinstance(value, list):
-        return list(map(_as_typed, value))
-    if not isinstance(value, dict):
-        return value
-    merged = [*list_at(value, "matchLabelKeys"), *list_at(value, "mismatchLabelKeys")]
-    if merged and dig(value, "labelSelector", "matchExpressions"):
-        own = [each for each in value["labelSelector"]["matchExpressions"] if each["key"] not in merged]
-        value = value | {"labelSelector": value["labelSelector"] | {"matchExpressions": own or None}}
-    cleaned = {key: _as_typed(each) for key, each in value.items() if each is not None}
-    # An empty selector selects everything, so that must stay.
-    return {key: each for key, each in cleaned.items() if each != {} or key.endswith("Selector")}
+def _nodes_of(pods: Iterable[Pod]) -> list[str]:
+    return sorted({pod.node or "" for pod in pods})
+
+
+def _deletions(pods: Iterable[Pod]) -> list[Command]:
+    by_namespace: dict[str, list[str]] = defaultdict(list)
+    for pod in sorted(pods, key=lambda pod: pod.key):
+        by_namespace[pod.namespace].append(f"pod/{pod.name}")
+    return [["delete", *names, "-n", namespace, "--ignore-not-found"] for namespace, names in by_namespace.items()]
+
+
+def _waits(fix: Fix, subject: Subject) -> Iterator[Command]:
+    """Wait for the moved Pods' replacements, which could otherwise take the room again."""
+    for workload in map(subject.cluster.workload, sorted(set(map(group_of, fix.moved)))):
+        if workload.kind != "ReplicaSet" and workload.strategy.type != ON_DELETE:
+            name = f"{workload.kind.lower()}/{workload.name}"
+            yield ["rollout", "status", name, "-n", workload.namespace, "--timeout=10m"]

@@ -1,99 +1,104 @@
-"""What `schedop why` prints for people."""
+"""What `schedop why` prints for people: first the cause, then the fixes, and then the details."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from schedop.gojson.yaml_writer import to_yaml
 from schedop.problems.text import counted, some
 from schedop.schedulers.kube_scheduler.messages import filter_reasons
 from schedop.snapshot.objects import Pod
-from schedop.why.explain import Explanation, kubelets_reason
-from schedop.why.fixes import Fix
-from schedop.why.output.fix_words import summary_of, yaml_of
+from schedop.why.explanation import Explanation
+from schedop.why.fix import Fix
+from schedop.why.output.fix_words import commands_of, outcome_of, patch_of, summary_of
 from schedop.why.refusals import Refusal
-from schedop.why.remedies import Means
+from schedop.why.remedies import Advice, Command, Distance
 from schedop.why.targets import Refused
 
-_GROUPS_SHOWN, _CAUSES_SHOWN, _BEST_SHOWN, _WORKLOADS_SHOWN = 5, 5, 3, 3
+_GROUPS_SHOWN, _CAUSES_SHOWN, _BEST_SHOWN, _WORKLOADS_SHOWN, _FIXES_SHOWN_OF_MANY = 5, 5, 3, 3, 2
 
 
 def headline(found: Explanation) -> str:
+    return f"{found.subject.pod.key} {_standing(found)}"
+
+
+def _standing(found: Explanation) -> str:
     pod = found.subject.pod
     if pod.node:
-        return f"{pod.key} is on {pod.node}. {found.not_scheduled or kubelets_reason(pod)}".strip()
-    if found.not_scheduled:
-        return f"{pod.key} has no node. {found.not_scheduled}"
-    return f"{pod.key} {_outcome(found)}"
+        state = f"is {'still Pending ' * (pod.status.get('phase') == 'Pending')}on {pod.node}."
+    elif found.schedulable is False:
+        state = "cannot be scheduled."
+    elif found.schedulable:
+        state = "can be scheduled." if found.verdict and found.verdict.fitting else "can be scheduled, by preemption."
+    else:
+        state = "has no node." if found.summary else "may or may not fit: the input cannot tell."
+    return f"{state} {found.summary}".strip()
 
 
-def _outcome(found: Explanation) -> str:
-    total = len(found.subject.cluster.nodes)
-    if found.schedulable is None:
-        return "may or may not fit: the input cannot tell."
-    if found.schedulable:
-        return "can be scheduled." if found.verdict.fitting else "can be scheduled, by preemption."
-    if found.subject.pod.spec.get("schedulingGates"):
-        return "cannot be scheduled while a gate holds it."
-    return f"cannot be scheduled: {f'none of {total:,} nodes fits' if total > 1 else 'the only node does not fit'}."
+def shell_line(kubectl: Sequence[str], command: Command) -> str:
+    return shlex.join([*kubectl, *command])
 
 
-def details(found: Explanation, groups_shown: int = _GROUPS_SHOWN) -> Iterator[str]:
-    """Yield the causes and what is unknown, each paragraph after an empty line."""
-    pod, (fitting, refusals, _) = found.subject.pod, found.verdict
+def fix_lines(found: Explanation, kubectl: Sequence[str], *, is_brief: bool = False) -> Iterator[str]:
+    """Yield each fix after an empty line. The brief form has only the first fixes, and no YAML beside a command."""
+    for fix in found.fixes[:_FIXES_SHOWN_OF_MANY] if is_brief else found.fixes:
+        yield ""
+        if isinstance(fix, Advice):
+            yield f"Advice (not checked): {fix.text}"
+            yield from (f"  {shell_line(kubectl, each)}" for each in fix.commands)
+        else:
+            yield from _one_fix(found, fix, kubectl, is_brief)
+
+
+def _one_fix(found: Explanation, fix: Fix, kubectl: Sequence[str], is_brief: bool) -> Iterator[str]:
+    subject, doubts = found.subject, fix.outcome.doubts
+    label = f"{'Partial fix' if fix.outcome.left else 'Fix'} (checked on {subject.config.scheduler})"
+    yield f"{'Advice (not fully checked)' if doubts else label}: {summary_of(fix, subject)}. {outcome_of(fix)}"
+    yield from (f"  Caution: {each}" for each in fix.gives_up)
+    yield from (f"  Unknown: {each}" for each in doubts)
+    commands, patch = commands_of(fix, subject), patch_of(fix, subject)
+    yield from (f"  {shell_line(kubectl, each)}" for each in commands)
+    if patch and not (is_brief and commands):
+        yield "  # The change as a strategic merge patch:"
+        yield from (f"  {line}" for line in to_yaml(patch).splitlines())
+
+
+def unknowns(found: Explanation) -> Iterator[str]:
     if found.doubts:
         yield from ("", *(f"Unknown: {each}" for each in found.doubts))
-    if fitting and not pod.spec.get("schedulingGates"):
-        beginning = "In the replay, the Pod" if found.doubts else "The Pod"
+
+
+def details(found: Explanation) -> Iterator[str]:
+    """Yield the evidence and each group of nodes, each paragraph after an empty line."""
+    if evidence := [each for each in found.evidence if each.partition(" reports")[2] not in found.summary]:
+        yield from ("", *evidence)
+    if found.verdict is None:
+        return
+    pod, (fitting, refusals, _) = found.subject.pod, found.verdict
+    if fitting:
+        beginning = "The Pod" if found.schedulable else "Apart from that, the Pod" if found.summary else "Here, the Pod"
         yield from (
             "",
             f"{beginning} fits {len(fitting):,} of {len(found.subject.cluster.nodes):,} nodes: {some(fitting)}",
         )
-    for place, refusal in enumerate(refusals[:groups_shown]):
-        yield from ("", *_refusal_lines(refusal, is_closest=place == 0 and len(refusals) > 1 and not fitting))
-    if rest := sum(len(each.nodes) for each in refusals[groups_shown:]):
+    refusing = [each for each in refusals if each.nodes[0] not in fitting]
+    for place, refusal in enumerate(refusing[:_GROUPS_SHOWN]):
+        yield from ("", *_refusal_lines(refusal, is_closest=place == 0 and not fitting, is_alone=len(refusing) == 1))
+    if rest := sum(len(each.nodes) for each in refusing[_GROUPS_SHOWN:]):
         yield f"Further from fitting: {counted(rest, 'other node')}."
     recorded = filter_reasons(pod.recorded_message or "")
     if closing := [*filter(None, [found.preemption, recorded and f"The Pod's own status says: {recorded}"])]:
         yield from ("", *closing)
 
 
-def _refusal_lines(refusal: Refusal, *, is_closest: bool) -> Iterator[str]:
-    causes = refusal.causes[:_CAUSES_SHOWN]
-    plugins = " and ".join(dict.fromkeys(plugin for plugin, _ in causes))
+def _refusal_lines(refusal: Refusal, *, is_closest: bool, is_alone: bool) -> Iterator[str]:
+    """Yield a group's causes. Of nodes that the Pod was never meant for, only what sets those nodes apart counts."""
+    is_far = not is_closest and refusal.distance >= Distance.KEPT_FOR_OTHERS
+    causes = [each for each in refusal.causes if not is_far or each[1].distance >= Distance.KEPT_FOR_OTHERS]
+    plugins = " and ".join(dict.fromkeys(plugin for plugin, _ in causes[:_CAUSES_SHOWN]))
     heading = f"{counted(len(refusal.nodes), 'node')}, refused by {plugins}: {some(refusal.nodes, 3)}"
-    yield f"Closest: {heading}" if is_closest else heading
-    yield from (f"  {obstacle.text}" for _, obstacle in causes)
-
-
-def advice_of(found: Explanation) -> list[str]:
-    """Return what the user could do for the closest nodes, and what no replay can check."""
-    closest = found.verdict.refusals[:1] if found.schedulable is False else []
-    return [obstacle.advice for refusal in closest for _, obstacle in refusal.causes if obstacle.advice]
-
-
-def fix_lines(found: Explanation, *, is_brief: bool = False) -> Iterator[str]:
-    """Yield the fixes. Unchecked advice comes before a fix that gives something up.
-
-    The brief form has only the first of these, and the fix that changes the Pod alone.
-    """
-    safe, risky = ([each for each in found.fixes if bool(each[0].gives_up) == is_risky] for is_risky in (False, True))
-    paragraphs = [(fix.means, _one_fix(found, fix, doubts)) for fix, doubts in safe]
-    advice = [(None, [f"Advice (not checked): {each}"]) for each in advice_of(found)]
-    last = [(fix.means, _one_fix(found, fix, doubts)) for fix, doubts in risky]
-    for place, (means, lines) in enumerate([*paragraphs, *advice, *last]):
-        if not is_brief or place == 0 or means == Means.EDIT_POD:
-            yield from ("", *lines)
-
-
-def _one_fix(found: Explanation, fix: Fix, doubts: list[str]) -> list[str]:
-    pod, scheduler = found.subject.pod, found.subject.config.scheduler
-    label = "Advice (not fully checked)" if doubts else f"Fix (checked on {scheduler})"
-    outcome = f"{'In the replay, the' if doubts else 'The'} Pod then fits {counted(fix.fits, 'node')}."
-    lines = [f"{label}: {summary_of(fix, pod)}. {outcome}"]
-    if pasted := yaml_of(fix, pod):
-        lines += [f"  # under {'spec.template.spec' if pod.workload else 'spec'}"]
-        lines += [f"  {line}" for line in pasted.splitlines()]
-    lines += [f"  Caution: {each}" for each in fix.gives_up]
-    return lines + [f"  Unknown: {each}" for each in doubts]
+    yield f"Closest: {heading}" if is_closest and not is_alone else heading
+    yield from (f"  {obstacle.text}" for _, obstacle in causes[:_CAUSES_SHOWN])
 
 
 def score_rows(scores: dict[str, dict[str, int]], pod: Pod) -> list[list[str]]:
@@ -104,19 +109,25 @@ def score_rows(scores: dict[str, dict[str, int]], pod: Pod) -> list[list[str]]:
     return [["Weighted score", *titles], *rows, ["Total", *(str(sum(scores[node].values())) for node in nodes)]]
 
 
-def grouped_lines(explanations: Sequence[Explanation]) -> Iterator[str]:
-    """Yield many Pods grouped by cause, the largest group first. Each workload gets its best fix."""
+def groups_of(explanations: Sequence[Explanation]) -> list[list[Explanation]]:
+    """Group Pods by their cause, the largest group first."""
     groups: dict[tuple[object, ...], list[Explanation]] = defaultdict(list)
     for each in explanations:
-        causes = [obstacle.text for refusal in each.verdict.refusals[:1] for _, obstacle in refusal.causes]
-        groups[each.not_scheduled, each.schedulable, each.preemption, *each.doubts, *causes].append(each)
-    for group in sorted(groups.values(), key=len, reverse=True):
+        groups[bool(each.subject.pod.node), each.summary, each.schedulable, *each.doubts].append(each)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def grouped_lines(groups: Sequence[Sequence[Explanation]], kubectl: Sequence[str]) -> Iterator[str]:
+    """Yield each group's cause, with the first fixes of its first workloads."""
+    for group in groups:
         first, keys = group[0], [each.subject.pod.key for each in group]
         yield from ("", f"== {counted(len(group), 'Pod')}: {some(keys, 3)}", headline(first))
-        yield from () if first.not_scheduled else details(first, groups_shown=1)
+        yield from (f"Unknown: {each}" for each in first.doubts)
+        yield from [first.preemption] if first.schedulable and first.preemption else []
         by_workload = {each.subject.pod.workload: each for each in reversed(group)}
-        for each in list(by_workload.values())[::-1][:_WORKLOADS_SHOWN]:
-            yield from fix_lines(each, is_brief=True)
+        shown = list(by_workload.values())[::-1][:_WORKLOADS_SHOWN]
+        for lines in dict.fromkeys(tuple(fix_lines(each, kubectl, is_brief=True)) for each in shown):
+            yield from lines
 
 
 def refused_lines(refused: Sequence[Refused]) -> Iterator[str]:
