@@ -10,10 +10,12 @@ from pathlib import Path
 
 from benchmarks.simulation import measured, sized
 from schedop.controlplane.plane import ControlPlane
+from schedop.kubeclient.client import Client
+from schedop.kubeclient.connection import Connection
 from tests.support.generated import container, workload
 from tests.support.real_replay import load
 
-ROUNDS = 7
+ROUNDS, EVENTS = 5, 50_000
 STUCK = [
     {"containers": [container("40")]},
     {"nodeSelector": {"kubernetes.io/os": "linx"}},
@@ -37,19 +39,46 @@ def live():
         flag, why = f"--kubeconfig={plane.kubeconfig}", [sys.executable, "-m", "schedop", "why"]
         commands = {
             "kubectl": [plane.kubectl_path, "get", "nodes,pods", "-A", "-o", "json", f"--cache-dir={plane.folder}"],
-            "one": [*why, "stuck-0-abc-0"],
+            "one": [*why, "stuck-1-abc-0"],
             "all": [*why, "-A"],
         }
-        times = {name: [] for name in commands}
-        for _ in range(ROUNDS):
-            for name, command in commands.items():
-                begun = time.perf_counter()
-                done = subprocess.run([*command, flag], capture_output=True, check=True)
-                times[name].append(time.perf_counter() - begun)
-                assert name == "kubectl" or b"Fix (checked" in done.stdout
-    kubectl, one, every = (statistics.median(each) for each in times.values())
-    print(f"why, 100 nodes and 2,000 Pods: {one:.2f} s; kubectl {kubectl:.2f} s; {one / kubectl:.2f} x (target: 2)")
-    print(f"why -A, 200 Pending Pods of 20 workloads: {every:.2f} s; {every / one:.2f} x (target: 3)")
+        kubectl, one, every = medians(commands, flag)
+        print(
+            f"why, 100 nodes and 2,000 Pods: {one:.2f} s; kubectl {kubectl:.2f} s; {one / kubectl:.2f} x (target: 1.5)"
+        )
+        print(f"why -A, 200 Pending Pods of 20 workloads: {every:.2f} s; {every / one:.2f} x (target: 3)")
+        for namespace in ("kube-system", "default"):
+            asyncio.run(add_events(plane, namespace))
+            kubectl_now, now = medians({name: commands[name] for name in ("kubectl", "one")}, flag)
+            growth = (now / kubectl_now) / (one / kubectl)
+            print(f"why, with {EVENTS:,} more Events in {namespace}: {now:.2f} s; {growth:.2f} x (target: 1.1)")
+
+
+def medians(commands, flag):
+    times = {name: [] for name in commands}
+    for _ in range(ROUNDS):
+        for name, command in commands.items():
+            begun = time.perf_counter()
+            done = subprocess.run([*command, flag], capture_output=True, check=True)
+            times[name].append(time.perf_counter() - begun)
+            assert name == "kubectl" or b"Fix (checked" in done.stdout
+    return [statistics.median(each) for each in times.values()]
+
+
+async def add_events(plane, namespace):
+    """The Pod that is asked about is in the namespace default."""
+    connection = Connection(None, str(plane.kubeconfig))
+    await connection.load()
+    client, numbers = Client(connection), iter(range(EVENTS))
+
+    async def create_some():
+        for number in numbers:
+            about = {"kind": "Pod", "name": f"other-{number}", "namespace": namespace}
+            event = {"metadata": {"name": f"e{number}"}, "involvedObject": about, "reason": "Pulled", "type": "Normal"}
+            await client.request("POST", f"/api/v1/namespaces/{namespace}/events", event)
+
+    async with client.session:
+        await asyncio.gather(*(create_some() for _ in range(16)))
 
 
 def growth():
@@ -57,7 +86,7 @@ def growth():
     with tempfile.TemporaryDirectory() as folder:
         for factor in (1, 10):
             _, seconds, _, ours, _, scheduler = measured(
-                Path(folder), cluster_of(100 * factor, 2000 * factor), "why", "stuck-0-abc-0"
+                Path(folder), cluster_of(100 * factor, 2000 * factor), "why", "stuck-1-abc-0"
             )
             figures.append((seconds, ours + scheduler))
     (seconds, memory), (more_seconds, more_memory) = figures

@@ -1,11 +1,14 @@
-"""Holds `schedop why` to the real API server and scheduler, on generated Pods. `make why-differential` runs it.
+"""Holds `schedop why` to the real control plane, on generated workloads. `make why-differential` runs it.
 
-`why` answers before the real scheduler has seen the Pod. Then each checked fix is applied to a fresh copy of the cluster.
+Each checked fix is carried out on a fresh copy of the cluster, with the printed commands and the real kubectl. Then all
+of the workload's Pods must be bound, and no other Pod may be gone, except those that the fix names.
 """
 
 import argparse
 import copy
 import json
+import signal
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -14,35 +17,49 @@ import jsonpatch
 
 from schedop.controlplane.plane import ControlPlane
 from schedop.gojson.values import dig, list_at
-from schedop.snapshot.kinds import KINDS
+from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
+from schedop.snapshot.kinds import KINDS, WITHOUT_NAMESPACE
 from tests.support.api import Api
 from tests.support.harness import LEAN_GO, condition
 from tests.support.offline import schedop
-from tests.support.stuck_pods import DRIVER, HOST, PRIORITY_CLASSES, SUBJECT, Case, thing
+from tests.support.stuck_pods import DRIVER, HOST, PRIORITY_CLASSES, SUBJECT, thing
+from tests.support.stuck_workloads import WorkloadCase
 
-_PATIENCE, _POLL = 30, 0.03
-# How long a Pod that has preempted others may take to be bound. Its back-off is one second.
-_PREEMPTION_SECONDS = 20
+_PATIENCE, _POLL, _QUIET = 30, 0.05, 0.5
+_OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet")
 
 
 class _Plane(ControlPlane):
     environment = LEAN_GO
 
     def start_api_server(self):
-        super().start_api_server("--disable-admission-plugins=StorageObjectInUseProtection")
+        super().start_api_server("--disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount")
+
+    def start_components(self):
+        self.start_component("kube-controller-manager", f"--controllers={','.join(_OWNERS).lower()}")
+        connection = {"kubeconfig": str(self.kubeconfig), "qps": -1}
+        config = {"apiVersion": API_VERSION, "kind": KIND, "clientConnection": connection, "podMaxBackoffSeconds": 1}
+        (self.folder / "scheduler.json").write_text(json.dumps(config))
+        self.start_component("kube-scheduler", "--config=scheduler.json")
 
 
 def _path(kind, name=""):
-    is_namespaced = kind in ("Pod", "PersistentVolumeClaim", "CSIStorageCapacity", "ResourceClaim", "ReplicaSet")
-    return KINDS[kind].resource._replace(namespace="default" if is_namespaced else None).path(name)
+    return KINDS[kind].resource._replace(namespace=None if kind in WITHOUT_NAMESPACE else "default").path(name)
+
+
+def _is_own(pod):
+    return pod["metadata"]["name"].startswith(SUBJECT) and "deletionTimestamp" not in pod["metadata"]
+
+
+def _node_of(pod):
+    return pod["spec"].get("nodeName")
 
 
 class RealCluster:
     def __init__(self, plane):
-        self.plane, self.api, self.kinds = plane, Api(plane.kubeconfig), set()
+        self.plane, self.api, self.kinds = plane, Api(plane.kubeconfig), {"Pod", "ReplicaSet"}
         while self.api.request("GET", "/api/v1/namespaces/default") is None:
             time.sleep(_POLL)
-        self.api.request("POST", "/api/v1/namespaces/default/serviceaccounts", {"metadata": {"name": "default"}})
         for each in PRIORITY_CLASSES:
             self.api.request("POST", _path("PriorityClass"), each)
 
@@ -51,118 +68,187 @@ class RealCluster:
         self.kinds.add(kind)
         if kind == "Pod":
             found["spec"]["terminationGracePeriodSeconds"] = 0
-        created = self.api.request("POST", _path(kind), found | {"apiVersion": KINDS[kind].api_version})
+        self.api.request("POST", _path(kind), found | {"apiVersion": KINDS[kind].api_version})
         if kind != "Node" and "status" in found:
             self.api.patch(f"{_path(kind, found['metadata']['name'])}/status", {"status": found["status"]})
-        return created
 
-    def remove(self, kind, name):
-        self.api.patch(_path(kind, name), {"metadata": {"finalizers": None}})
-        self.api.request("DELETE", _path(kind, name), gracePeriodSeconds="0")
+    def items(self, kind):
+        return self.api.request("GET", _path(kind))["items"]
+
+    def clear(self, kinds, is_meant=lambda _: True):
+        """Delete objects until the controllers have stopped making new ones."""
+        while left := [(kind, each) for kind in kinds for each in self.items(kind) if is_meant(each)]:
+            for kind, each in left:
+                path = _path(kind, each["metadata"]["name"])
+                self.api.request("DELETE", path, gracePeriodSeconds="0", propagationPolicy="Background")
+                if each["metadata"].get("finalizers"):
+                    self.api.patch(path, {"metadata": {"finalizers": None}})
 
     def build(self, case):
         """Replace all objects with those of the case, apart from its subject."""
-        for kind in sorted(self.kinds, key=lambda kind: kind != "Pod"):
-            self.api.request("DELETE", _path(kind), gracePeriodSeconds="0")
-            for each in self.api.request("GET", _path(kind))["items"]:
-                self.remove(kind, each["metadata"]["name"])
-        self.kinds.clear()
+        self.clear([*(each for each in _OWNERS if each in self.kinds), "Pod"])
+        self.clear(self.kinds - {*_OWNERS, "Pod"})
+        self.api.request("DELETE", "/apis/apps/v1/namespaces/default/controllerrevisions")
+        self.kinds = {"Pod", "ReplicaSet"}
         for each in sorted(case.everything()[:-1], key=lambda each: each["kind"] == "Pod"):
             self.create(each)
         for name in case.terminating:
             self.api.request("DELETE", _path("Pod", name))
+        for each in case.neighbours:
+            self.create(each)
+            name = each["metadata"]["name"]
+            self.settle(lambda pods, name=name: any(_node_of(p) and name in p["metadata"]["name"] for p in pods), 0)
+        time.sleep(0.1)  # So that the scheduler sees the obstacles before the subject.
 
-    def why(self):
-        done = schedop("why", SUBJECT, "-o", "json", "--kubeconfig", self.plane.kubeconfig)
-        assert done.code == 0, done.err
-        return json.loads(done.out)
+    def start(self, case, is_created=False):
+        """Create the subject, and return all Pods once each of its Pods is bound or refused."""
+        if not is_created:
+            self.create(case.subject())
+        pods = self.settle(lambda pods: self._is_answered(case, pods))
+        for patch in case.later:
+            self.api.patch(_path(case.kind, SUBJECT), patch)
+            pods = self.settle(lambda pods: self._is_answered(case, pods))
+        return pods
+
+    def _is_answered(self, case, pods):
+        own = list(filter(_is_own, pods))
+        is_never_queued = {"missing_device_claim", "slipped_scheduler"} & set(case.causes)
+        is_held = {"terminating_pod", "nominated_pod"} & set(case.causes)
+        answered = (
+            _node_of(pod) or (condition(pod, "PodScheduled") and (is_held or "nominatedNodeName" not in pod["status"]))
+            for pod in own
+        )
+        return bool(own or case.kind == "DaemonSet") and bool(is_never_queued or all(answered))
+
+    def settle(self, is_done, quiet=_QUIET):
+        """Play the kubelets until `is_done` holds and no Pod has changed for a while, or until patience ends."""
+        begun, changed, seen = time.monotonic(), 0, None
+        while True:
+            pods = self.items("Pod")
+            for pod in pods:
+                if _node_of(pod) and pod["status"]["phase"] == "Pending":
+                    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+                    self.api.patch(f"{_path('Pod', pod['metadata']['name'])}/status", {"status": status})
+            if "PersistentVolumeClaim" in self.kinds:
+                self._bind_volumes()
+            if (now := {(each["metadata"]["uid"], _node_of(each), each["status"]["phase"]) for each in pods}) != seen:
+                seen, changed = now, time.monotonic()
+            if (time.monotonic() - changed >= quiet and is_done(pods)) or time.monotonic() - begun > _PATIENCE:
+                return pods
+            time.sleep(_POLL if time.monotonic() - changed < 0.2 else 3 * _POLL)
 
     def _bind_volumes(self):
         """Do what the volume controller and a provisioner do, once the scheduler has chosen a node."""
-        volumes = self.api.request("GET", _path("PersistentVolume"))["items"]
+        volumes = self.items("PersistentVolume")
         chosen = {dig(each, "spec", "claimRef", "name"): each["metadata"]["name"] for each in volumes}
-        for claim in self.api.request("GET", _path("PersistentVolumeClaim"))["items"]:
+        for claim in (each for each in self.items("PersistentVolumeClaim") if not each["spec"].get("volumeName")):
             name, spec = claim["metadata"]["name"], claim["spec"]
-            if not spec.get("volumeName") and dig(
-                claim, "metadata", "annotations", "volume.kubernetes.io/selected-node"
-            ):
+            if dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node"):
                 made = {"accessModes": spec["accessModes"], "capacity": spec["resources"]["requests"]}
-                self.create(
-                    thing("PersistentVolume", name, spec=made | {"csi": {"driver": DRIVER, "volumeHandle": name}})
-                )
+                made["csi"] = {"driver": DRIVER, "volumeHandle": name}
+                self.create(thing("PersistentVolume", name, spec=made))
                 chosen[name] = name
-            if not spec.get("volumeName") and name in chosen:
-                done = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
-                self.api.patch(
-                    _path("PersistentVolumeClaim", name), {"metadata": done, "spec": {"volumeName": chosen[name]}}
-                )
+            if name in chosen:
+                done = {"metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}}
+                self.api.patch(_path("PersistentVolumeClaim", name), done | {"spec": {"volumeName": chosen[name]}})
+                self.api.patch(f"{_path('PersistentVolumeClaim', name)}/status", {"status": {"phase": "Bound"}})
 
-    def is_bound(self, gives_up):
-        """Wait until the subject is bound, or until `gives_up` holds for it and the seconds that have passed."""
-        begun = time.monotonic()
-        while not dig(pod := self.api.request("GET", _path("Pod", SUBJECT)), "spec", "nodeName"):
-            if gives_up(pod, time.monotonic() - begun):
-                return False
-            if "PersistentVolumeClaim" in self.kinds:
-                self._bind_volumes()
-            time.sleep(_POLL)
-        return True
+    def why(self, pod):
+        done = schedop("why", pod["metadata"]["name"], "-o", "json", "--kubeconfig", self.plane.kubeconfig)
+        assert done.code == 0, done.err
+        return json.loads(done.out)
 
-    def is_refused(self, pod, seconds):
-        assert seconds < _PATIENCE + _PREEMPTION_SECONDS, f"the scheduler gave no answer: {pod['status']}"
-        node = dig(pod, "status", "nominatedNodeName")
-        if '"resourceClaimName": "gone"' in json.dumps(pod["spec"]):  # The scheduler never queues such a Pod.
-            return seconds > 3
-        if not node:
-            return condition(pod, "PodScheduled").get("status") == "False"
-        neighbours = self.api.request("GET", _path("Pod"), fieldSelector=f"spec.nodeName={node}")["items"]
-        # A finalizer holds the victim for good.
-        is_held = any(condition(each, "DisruptionTarget") and each["metadata"].get("finalizers") for each in neighbours)
-        return seconds > (3 if is_held or "terminating" in str(pod["status"]) else _PREEMPTION_SECONDS)
+    def why_before_the_scheduler(self, case):
+        scheduler = self.plane.processes["kube-scheduler"]
+        scheduler.send_signal(signal.SIGSTOP)
+        try:
+            self.create(case.subject())
+            return self.why(case.pod)
+        finally:
+            scheduler.send_signal(signal.SIGCONT)
 
-    def fix_works(self, case, created, fix):
-        self.build(case)
-        if name := fix["uncordon"]:
-            taints = list_at(self.api.request("GET", _path("Node", name)), "spec", "taints")
-            kept = [each for each in taints if each["key"] != "node.kubernetes.io/unschedulable"]
-            self.api.patch(_path("Node", name), {"spec": {"unschedulable": None, "taints": kept}})
-        if wanted := fix["addNode"]:
+    def carry_out(self, case, fix, asked):
+        """Do what a fix says, and return what went wrong with its commands."""
+        for number, wanted in enumerate(fix["addNodes"] or ()):
             new = copy.deepcopy(next(each for each in case.everything() if each["metadata"]["name"] == wanted["like"]))
-            new["metadata"] = {"name": "new", "labels": new["metadata"]["labels"] | {HOST: "new"} | wanted["labels"]}
-            new["spec"] = {
-                "taints": [each for each in list_at(new, "spec", "taints") if "unschedulable" not in each["key"]]
-            }
-            self.create(new)
-        for key in fix["endPods"] or ():
-            self.remove("Pod", key.partition("/")[2])
-        time.sleep(0.1)  # So that the scheduler sees the obstacles before the Pod.
-        spec = jsonpatch.apply_patch(created, fix["podPatch"] or [])["spec"]
-        self.create(case.pod | {"spec": spec})
-        return self.is_bound(lambda _, seconds: seconds > _PATIENCE)
+            name, taints = f"new-{number}", list_at(new, "spec", "taints")
+            new["metadata"] = {"name": name, "labels": new["metadata"]["labels"] | {HOST: name} | wanted["labels"]}
+            self.create(new | {"spec": {"taints": [each for each in taints if "unschedulable" not in each["key"]]}})
+            for each in case.objects:
+                if (each["kind"], each["metadata"]["name"]) == ("CSINode", wanted["like"]):
+                    self.create(each | {"metadata": {"name": name}})
+        if fix["podPatch"] and case.kind in ("Pod", "Job"):
+            self._create_again(case, fix, asked)
+        variables = {"PATH": f"{self.plane.kubectl_path.parent}:/usr/bin:/bin", "HOME": str(self.plane.folder)}
+        command, quiet = ["sh", "-ec", "\n".join(fix["commands"])], subprocess.DEVNULL
+        with subprocess.Popen(command, env=variables, stdout=quiet, stderr=subprocess.PIPE, text=True) as shell:
+            self.settle(lambda _: shell.poll() is not None, quiet=0)
+            shell.kill()
+            return f"a command failed: {shell.stderr.read()}" if shell.wait() else ""
+
+    def _create_again(self, case, fix, asked):
+        """A Pod gets the JSON Patch, and a Job's manifest gets the YAML."""
+        if case.kind == "Pod":
+            changed = case.pod | {"spec": jsonpatch.apply_patch(asked, fix["podPatch"])["spec"]}
+        else:
+            patch = ["patch", "--local", "-f", "-", "-o", "json", "-p", fix["yaml"]]
+            changed = json.loads(self.plane.kubectl(*patch, stdin=json.dumps(case.subject())))
+        self.clear([case.kind, "Pod"][case.kind == "Pod" :], lambda each: each["metadata"]["name"].startswith(SUBJECT))
+        self.create(changed)
+
+    def is_complete(self, case, pods):
+        own, found = list(filter(_is_own, pods)), self.api.request("GET", _path(case.kind, SUBJECT))
+        wanted = {"Pod": 1, "DaemonSet": dig(found, "status", "desiredNumberScheduled")}.get(case.kind, case.replicas)
+        others = (each for each in pods if each["metadata"]["name"].startswith("small-"))
+        return len(own) == wanted and all(map(_node_of, [*own, *others]))
+
+    def what_went_wrong(self, case, fix, before):
+        if failure := self.carry_out(case, fix, _waiting(before)[0]):
+            return failure
+        for node in self.items("Node") if fix["uncordon"] else ():  # As the node lifecycle controller does.
+            taints = [each for each in list_at(node, "spec", "taints") if "unschedulable" not in each["key"]]
+            if not node["spec"].get("unschedulable"):
+                self.api.patch(_path("Node", node["metadata"]["name"]), {"spec": {"taints": taints}})
+        after = self.settle(lambda pods: self.is_complete(case, pods))
+        if not self.is_complete(case, after):
+            return f"Pods still wait: {[condition(each, 'PodScheduled') for each in _waiting(after)][:1]}"
+        kept = {each["metadata"]["uid"] for each in after}
+        gone = {
+            f"default/{p['metadata']['name']}" for p in before if p["metadata"]["uid"] not in kept and not _is_own(p)
+        }
+        return f"these Pods are gone: {gone}" if gone - set(fix["endPods"] or ()) else ""
+
+
+def _waiting(pods):
+    return sorted((each for each in pods if _is_own(each) and not _node_of(each)), key=lambda p: p["metadata"]["name"])
+
+
+def _checked(answer):
+    return [each for each in answer["fixes"] if each["checked"]]
 
 
 def run_case(cluster, seed, counts):
     """Yield each disagreement."""
-    case = Case(seed, cluster.plane.minor)
+    case = WorkloadCase(seed, cluster.plane.minor)
     cluster.build(case)
-    created, found = cluster.create(case.pod), cluster.why()
-    cluster.plane.start_component("kube-scheduler")
-    try:
-        is_bound = cluster.is_bound(cluster.is_refused)
-        counts.update(cases=1, stuck=not is_bound)
-        if found["schedulable"] != is_bound:
-            yield f"{case.causes}: bound is {is_bound}, and why says {found['schedulable']}: {found['unknown']}"
-        if is_bound:
-            return
-        found = cluster.why() if seed % 2 else found  # Users mostly ask once the Pod has its message.
-        checked = [each for each in found["fixes"] if each["checked"]]
-        counts.update(fixed=bool(checked), fixes=len(checked), safely=any(not each["givesUp"] for each in checked))
-        counts.update(unexplained=any(" says: " in each["message"] for each in found["causes"]))
-        for fix in checked:
-            if not cluster.fix_works(case, created, fix):
-                yield f"{case.causes}: this did not get the Pod bound: {fix['summary']}"
-    finally:
-        cluster.plane.stop("kube-scheduler")
+    early = cluster.why_before_the_scheduler(case) if case.kind == "Pod" else None
+    pods = cluster.start(case, is_created=bool(early))
+    counts.update({"cases": 1, "stuck": bool(_waiting(pods)), case.kind: 1})
+    answer = early or (cluster.why(_waiting(pods)[0]) if _waiting(pods) else {"schedulable": True})
+    if answer["schedulable"] == bool(_waiting(pods)):
+        yield f"{case.kind} {case.causes}: why says that schedulable is {answer['schedulable']}"
+    if not _waiting(pods):
+        return
+    counts.update(fixed=bool(_checked(answer)), unknown=answer["schedulable"] is None)
+    for place in range(len(_checked(answer))):
+        if place:  # The commands name Pods, and those names differ in each copy of the cluster.
+            cluster.build(case)
+            pods = cluster.start(case)
+            answer = cluster.why(_waiting(pods)[0]) if _waiting(pods) else {"fixes": []}
+        for fix in _checked(answer)[place : place + 1]:
+            counts.update(fixes=1, commands=len(fix["commands"]))
+            if failure := cluster.what_went_wrong(case, fix, pods):
+                yield f"{case.kind} {case.causes}: after `{fix['summary']}`, {failure}"
 
 
 if __name__ == "__main__":
@@ -172,6 +258,7 @@ if __name__ == "__main__":
     options, counts = parser.parse_args(), Counter(disagreements=0)
     with _Plane(options.minor) as plane:
         cluster = RealCluster(plane)
+        plane.start_components()
         for seed in range(*options.seeds):
             for text in run_case(cluster, seed, counts):
                 counts.update(disagreements=1)

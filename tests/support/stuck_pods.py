@@ -23,7 +23,7 @@ def thing(kind, name, namespaced=False, **fields):
 class Case:
     """Each cause is a method that gets the nodes which it should block."""
 
-    def __init__(self, seed, minor, causes=None):
+    def __init__(self, seed, minor, causes=None, first=None):
         self.dice = dice = random.Random(seed)
         self.nodes = [node(f"n{number}", 4, f"zone-{'abc'[number % 3]}") for number in range(dice.randint(2, 5))]
         self.pod = lone_pod(SUBJECT, labels={"app": "web", "pod-template-hash": "new"})
@@ -32,7 +32,7 @@ class Case:
         # The first cause goes round, so that a short run meets each cause.
         others = dice.sample(known, dice.choice([0, 0, 1]))
         self.causes = causes or (
-            [] if dice.random() < 0.08 else list(dict.fromkeys([known[seed % len(known)], *others]))
+            [] if dice.random() < 0.08 else list(dict.fromkeys([first or known[seed % len(known)], *others]))
         )
         some = dice.sample(self.nodes, dice.randint(1, len(self.nodes) - 1))
         rest = [each for each in self.nodes if each not in some]
