@@ -102,6 +102,15 @@ spec:
         summary: A Pod of SchedulerProfile {{ "{{" }} $labels.profile }} has been in the state {{ "{{" }} $labels.state
           }} for 15 minutes.
         runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerpodswaiting" | quote }}
+    - alert: SchedulerPodsUnschedulable
+      expr: max by (profile) (schedop_oldest_wait_seconds{state="unschedulable"}) > 600
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: A Pod of SchedulerProfile {{ "{{" }} $labels.profile }} has fit no node for 15 minutes. Run `schedop
+          why -A`.
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerpodsunschedulable" | quote }}
     - alert: SchedulerPodsStuck
       expr: max by (profile) (schedop_stuck_pods) > 0
       for: 5m
