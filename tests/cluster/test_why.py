@@ -8,9 +8,7 @@ import pytest
 
 from tests.support.harness import ROOT, condition, eventually, pod, quota, weighted
 
-SAMPLES = [(34, 0, 6), *(pytest.param(minor, start, 3, marks=pytest.mark.full) for minor, start in ((29, 1), (34, 2)))][
-    (34, 0, 6), *(pytest.param(minor, 1, 1, marks=pytest.mark.full) for minor in (29, 34))
-]
+SAMPLES = [(34, 0, 6), *(pytest.param(minor, start, 3, marks=pytest.mark.full) for minor, start in ((29, 1), (34, 2)))]
 
 
 @pytest.mark.parametrize(("minor", "start", "step"), SAMPLES)

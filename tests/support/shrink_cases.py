@@ -70,6 +70,19 @@ HOLDERS = {
         None,
     ),
     "a free local volume": ([bound_claim("x", "a", HOST)[0] | {"status": {}, "spec": {}}], "", None),
+    "a free local volume that a claim is about to get": (
+        [
+            manifest(
+                "PersistentVolume",
+                "free",
+                spec={"nodeAffinity": bound_claim("x", "a", HOST)[0]["spec"]["nodeAffinity"]},
+                status={"phase": "Available"},
+            ),
+            manifest("PersistentVolumeClaim", "new", "default", spec={}),
+        ],
+        "no other node: PersistentVolume/free",
+        None,
+    ),
     "a zonal volume": (with_volumes(db("a"), "z"), "", None),
     "a claim in a folder of the node": ([*FOLDER, *web("a", volumes=SHARED)], "in a folder of the node", None),
     "a bare Pod": ([lone_pod("p", nodeName="a")], "no controller", None),
