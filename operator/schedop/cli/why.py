@@ -53,10 +53,7 @@ def run(options: argparse.Namespace) -> int:
     if options.name and options.all_namespaces:
         raise InputError("-A takes no name; give the namespace with -n")
     snapshot, release = shared.snapshot_for(options, live=partial(_read_cluster, options))
-    scope = _scope(options, snapshot.default_namespace) or snapshot.only_namespace or None
-    target = target_of(options.name, options.namespace if options.name else scope, snapshot)
-    has_no_nodes = snapshot.is_whole and not snapshot.of(kinds.NODE) and not snapshot.skipped
-    cluster = ClusterState(snapshot, [] if has_no_nodes or kinds.NODE.name in snapshot.forbidden else None)
+    target, cluster = _target(options, snapshot), _state_of(snapshot)
     subjects = _subjects(cluster, _pods(cluster, target), options, release)
     present = shared.present_config(snapshot, options, release)
     found = shared.run_interruptibly(explain(subjects, present, with_scores=bool(target.pod_key)))
@@ -71,6 +68,17 @@ def run(options: argparse.Namespace) -> int:
     else:
         _show_many(found, refusals, cluster, target, kubectl)
     return 0
+
+
+def _target(options: argparse.Namespace, snapshot: Snapshot) -> Target:
+    scope = _scope(options, snapshot.default_namespace) or snapshot.only_namespace or None
+    return target_of(options.name, options.namespace if options.name else scope, snapshot)
+
+
+def _state_of(snapshot: Snapshot) -> ClusterState:
+    """Return the cluster. Unlike the other commands, `why` can answer without nodes."""
+    has_no_nodes = snapshot.is_whole and not snapshot.of(kinds.NODE) and not snapshot.skipped
+    return ClusterState(snapshot, [] if has_no_nodes or kinds.NODE.name in snapshot.forbidden else None)
 
 
 def _scope(options: argparse.Namespace, usual: str) -> str | None:

@@ -33,24 +33,25 @@ class FixFinder:
     async def find(self, refusals: list[Refusal], last_step: Step) -> list[Fix]:
         """Return the best fix of each kind that works, in the order of their steps and no later than `last_step`."""
         proposed, found = _proposals(self._subject, refusals), list[Fix]()
-        proposed[Means.ROLL_OUT] = [
-            Fix(Means.ROLL_OUT, (remedy,), self._state.nodes[refusal.nodes[0]])
-            for remedy in self._rollout_remedies()
-            for refusal in refusals[:1]
-        ]
+        proposed[Means.ROLL_OUT] = [self._for_the_rollout(each, refusals) for each in self._rollout_remedies()]
         for fixes in sorted(filter(None, proposed.values()), key=lambda each: each[0].order):
-            allowed = [each for each in fixes[: _MOST_TRIED[fixes[0].means]] if each.step <= last_step]
-            if any(not each.outcome.left for each in found):
-                allowed = [each for each in allowed if each.means == Means.EDIT_POD or each.step < Step.CONCESSION]
-            best = await self._best_of(allowed)
-            if best is None and allowed and allowed[0].means == Means.EDIT_POD:
-                best = await self._best_of([each for each in await self._further(allowed[0]) if each.step <= last_step])
-            if best and best.means == Means.ROLL_OUT and best.renews_pods and not best.outcome.left:
+            best = await self._best_of_a_kind(_worth_trying(fixes, found, last_step), last_step)
+            if best is None:
+                continue
+            if best.means == Means.ROLL_OUT and best.renews_pods and not best.outcome.left:
                 return [best]
-            if best:
-                found.append(best)
-                last_step = min(last_step, _last_step_after(best))
+            found.append(best)
+            last_step = min(last_step, _last_step_after(best))
         return sorted((each for each in found if each.step <= last_step), key=lambda each: each.order)
+
+    async def _best_of_a_kind(self, fixes: list[Fix], last_step: Step) -> Fix | None:
+        best = await self._best_of(fixes)
+        if best or not fixes or fixes[0].means != Means.EDIT_POD:
+            return best
+        return await self._best_of([each for each in await self._further(fixes[0]) if each.step <= last_step])
+
+    def _for_the_rollout(self, remedy: Remedy, refusals: list[Refusal]) -> Fix:
+        return Fix(Means.ROLL_OUT, (remedy,), self._state.nodes[refusals[0].nodes[0]])
 
     def _rollout_remedies(self) -> Iterator[Remedy]:
         workload, pod, state = self._owner.workload, self._subject.pod, self._state
@@ -131,6 +132,14 @@ class FixFinder:
         if fix.means != Means.EDIT_POD or not await self._fitting(pod):
             return None
         return Outcome(placed=1, doubts=[f"The Pod {reason}, so only one Pod was tried, and not the workload."])
+
+
+def _worth_trying(fixes: list[Fix], found: list[Fix], last_step: Step) -> list[Fix]:
+    """Return the first proposals of one kind. A change of both the cluster and the Pod's wishes is a last resort."""
+    means = fixes[0].means
+    if means != Means.EDIT_POD and any(not each.outcome.left for each in found):
+        last_step = min(last_step, Step.ROOM)
+    return [each for each in fixes[: _MOST_TRIED[means]] if each.step <= last_step]
 
 
 def _last_step_after(fix: Fix) -> Step:

@@ -121,9 +121,10 @@ def merge_patch(before: Any, after: Any, field: str = "") -> Any:
         changed = {key: each for key, each in after.items() if each != before.get(key)}
         removed = dict.fromkeys(key for key in before if key not in after)
         return removed | {key: merge_patch(before.get(key), each, key) for key, each in changed.items()}
-    if field not in _MERGE_KEYS or not before:
-        return after
-    key = _MERGE_KEYS[field]
+    return _patch_of_items(before, after, _MERGE_KEYS[field]) if field in _MERGE_KEYS and before else after
+
+
+def _patch_of_items(before: list[Object], after: list[Object], key: str) -> list[Object]:
     keys = [each.get(key) for each in before]
     if len(set(keys)) < len(keys) or keys != [each.get(key) for each in after]:
         return [*after, {"$patch": "replace"}]

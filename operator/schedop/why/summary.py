@@ -86,7 +86,11 @@ def if_no_node_is_large_enough(subject: Subject, verdict: Verdict) -> Advice | N
     has_a_better_cause = any(each.is_a_fault or each.is_a_slip for refusal in refusals for each in refusal.closest)
     if not nodes or has_a_better_cause or any(is_large_enough(state, node, pod) for node in nodes):
         return None
-    rooms = [empty_room(state, node) for node in nodes]
+    return _larger_nodes(subject, nodes)
+
+
+def _larger_nodes(subject: Subject, nodes: list[Node]) -> Advice:
+    pod, rooms = subject.pod, [empty_room(subject.cluster, node) for node in nodes]
     short = [name for name, size in pod.requests.items() if any(each.get(name, 0) < size for each in rooms)]
     needs = " and ".join(_asked(name, pod.requests[name]) for name in short)
     text = f"{_no_node_of(subject, nodes)} can ever fit the Pod, so more such nodes do not help."

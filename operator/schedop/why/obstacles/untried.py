@@ -17,7 +17,7 @@ def before_any_filter(subject: Subject) -> Iterator[tuple[str, Obstacle]]:
     """Yield each such obstacle, with a name like a plugin's."""
     if gate := gate_of(subject.pod):
         yield "SchedulingGates", Obstacle("gates", gate.text, advice=gate.advice)
-    elif not (subject.is_served or subject.pod.node or subject.pod.recorded_message):
+    elif not subject.is_served and is_unanswered(subject.pod):
         yield "SchedulerName", _unanswered(subject)
 
 
@@ -62,8 +62,7 @@ def _unanswered(subject: Subject) -> Obstacle:
 
 
 def is_unanswered(pod: Pod) -> bool:
-    """Return whether an API server has the Pod, and no scheduler has written an answer."""
-    return pod.status.get("phase") == "Pending" and not pod.node and pod.recorded_message is None
+    return not pod.node and not pod.recorded_message
 
 
 def dead_scheduler(subject: Subject) -> Cause | None:

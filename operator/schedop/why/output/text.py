@@ -11,7 +11,7 @@ from schedop.snapshot.objects import Pod
 from schedop.why.explanation import Explanation
 from schedop.why.fix import Fix
 from schedop.why.output.fix_words import commands_of, outcome_of, patch_of, summary_of
-from schedop.why.refusals import Refusal
+from schedop.why.refusals import Refusal, Verdict
 from schedop.why.remedies import Advice, Command, Distance
 from schedop.why.targets import Refused
 
@@ -74,7 +74,14 @@ def details(found: Explanation) -> Iterator[str]:
         yield from ("", *evidence)
     if found.verdict is None:
         return
-    pod, (fitting, refusals, _) = found.subject.pod, found.verdict
+    yield from _node_lines(found, found.verdict)
+    recorded = filter_reasons(found.subject.pod.recorded_message or "")
+    if closing := [*filter(None, [found.preemption, recorded and f"The Pod's own status says: {recorded}"])]:
+        yield from ("", *closing)
+
+
+def _node_lines(found: Explanation, verdict: Verdict) -> Iterator[str]:
+    fitting, refusals, _ = verdict
     if fitting:
         beginning = "The Pod" if found.schedulable else "Apart from that, the Pod" if found.summary else "Here, the Pod"
         yield from (
@@ -86,9 +93,6 @@ def details(found: Explanation) -> Iterator[str]:
         yield from ("", *_refusal_lines(refusal, is_closest=place == 0 and not fitting, is_alone=len(refusing) == 1))
     if rest := sum(len(each.nodes) for each in refusing[_GROUPS_SHOWN:]):
         yield f"Further from fitting: {counted(rest, 'other node')}."
-    recorded = filter_reasons(pod.recorded_message or "")
-    if closing := [*filter(None, [found.preemption, recorded and f"The Pod's own status says: {recorded}"])]:
-        yield from ("", *closing)
 
 
 def _refusal_lines(refusal: Refusal, *, is_closest: bool, is_alone: bool) -> Iterator[str]:
