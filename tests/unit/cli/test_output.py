@@ -1,6 +1,10 @@
 """No command that describes a profile shows a credential or a raw control character."""
 
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -87,3 +91,13 @@ def test_render_is_exact(file):
 def test_what_a_cluster_could_not_store_is_refused_offline(file, value, field):
     result = schedop("validate", file("a", value))
     assert (result.code, field in result.out, "[TooLarge]" in result.out) == (1, True, True)
+
+
+def test_a_long_output_is_whole_after_the_process_was_stopped():
+    command, variables = [sys.executable, "-m", "schedop", "manifests"], os.environ | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, pipesize=4096, env=variables) as process:
+        first = os.read(process.stdout.fileno(), 1)
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        process.send_signal(signal.SIGCONT)
+        assert (first + process.stdout.read()).decode() == schedop("manifests").out
