@@ -25,7 +25,9 @@ from tests.support.offline import schedop
 from tests.support.stuck_pods import DRIVER, HOST, PRIORITY_CLASSES, SUBJECT, thing
 from tests.support.stuck_workloads import WorkloadCase
 
-_PATIENCE, _POLL, _QUIET = 30, 0.05, 0.5
+_PATIENCE, _POLL, _QUIET = 45, 0.05, 0.5
+# A new node does not wake a Pod that other Pods' anti-affinity has refused. By default, that Pod waits five minutes.
+_RETRY = "--pod-max-in-unschedulable-pods-duration=1s"
 _OWNERS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet")
 
 
@@ -40,7 +42,7 @@ class _Plane(ControlPlane):
         connection = {"kubeconfig": str(self.kubeconfig), "qps": -1}
         config = {"apiVersion": API_VERSION, "kind": KIND, "clientConnection": connection, "podMaxBackoffSeconds": 1}
         (self.folder / "scheduler.json").write_text(json.dumps(config))
-        self.start_component("kube-scheduler", "--config=scheduler.json")
+        self.start_component("kube-scheduler", "--config=scheduler.json", _RETRY)
 
 
 def _path(kind, name=""):

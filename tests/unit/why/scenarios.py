@@ -203,9 +203,20 @@ SCENARIOS = {
         *w(containers=[container("1", "4Gi")]),
     ],
     "a terminating Pod": [n("n1"), *changed(other("old", ["n1"], "4"), "metadata", deletionTimestamp="x"), *w()],
+    "a victim that has not ended": [
+        n("n1"),
+        *changed(other("old", ["n1"], "4"), "metadata", deletionTimestamp="x"),
+        *changed(w(priorityClassName="high"), "status", nominatedNodeName="n1"),
+    ],
     "preemption": [*FULL, *w(priorityClassName="high")],
     "no preemption": [*FULL, *w(priorityClassName="high", preemptionPolicy="Never")],
-    "a DaemonSet on a full node": [n("n1", cores=8), n("n2"), *other("big", ["n2"], "4"), *daemon()],
+    "a DaemonSet on a full node": [
+        n("n1", cores=8),
+        n("n2"),
+        manifest("PriorityClass", "polite", value=5, preemptionPolicy="Never"),
+        *other("big", ["n2"], "4"),
+        *daemon(),
+    ],
     "a DaemonSet's affinity": [
         *TWO,
         *other("cache", ["n1"]),
@@ -250,7 +261,7 @@ SCENARIOS = {
     "an autoscaler at work": [*FULL, event("Pod", "Nominated", "for nodeclaim/x", "karpenter", type="Normal"), *w()],
     "only Fargate": [n("f1", labels={"eks.amazonaws.com/compute-type": "fargate"}, **tainted("fargate")), *w()],
     "no node": w(),
-    "a dead scheduler": [*TWO, STATIC, *w()],
+    "a dead scheduler": [*TWO, STATIC, lone_pod("etcd-n1", "kube-system", nodeName="n1"), *w()],
     "a scheduler that has not answered": [*TWO, STATIC | {"status": {}}, *w()],
     "a dead second scheduler": [
         *TWO,

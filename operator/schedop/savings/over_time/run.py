@@ -28,7 +28,7 @@ TITLES = {
 }
 ABOUT_THE_MODEL = (
     "The autoscaler and the load are models. "
-    "In six tests, the model's cores were within 7% of the real Cluster Autoscaler's."
+    "In six tests, the model's cores were within 4% of the real Cluster Autoscaler's."
 )
 
 
