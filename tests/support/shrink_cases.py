@@ -83,6 +83,22 @@ HOLDERS = {
         "no other node: PersistentVolume/free",
         None,
     ),
+    "a free local volume for a claim that waits for a Pod": (
+        [
+            manifest(
+                "PersistentVolume",
+                "free",
+                spec={
+                    "storageClassName": "zonal",
+                    "nodeAffinity": bound_claim("x", "a", HOST)[0]["spec"]["nodeAffinity"],
+                },
+                status={"phase": "Available"},
+            ),
+            manifest("PersistentVolumeClaim", "new", "default", spec={"storageClassName": "zonal"}),
+        ],
+        "",
+        None,
+    ),
     "a zonal volume": (with_volumes(db("a"), "z"), "", None),
     "a claim in a folder of the node": ([*FOLDER, *web("a", volumes=SHARED)], "in a folder of the node", None),
     "a bare Pod": ([lone_pod("p", nodeName="a")], "no controller", None),

@@ -12,6 +12,7 @@ from schedop.savings.replay_input import Scope, input_for_scope
 from schedop.savings.tuning.variants import running_sample_of
 from schedop.schedulers.release import Release
 from tests.support.generated import ZONE, container, lone_pod, mixed_cluster, node
+from tests.support.harness import profile
 from tests.support.offline import schedop, table
 from tests.support.running import running, snapshot_of, with_classes
 from tests.support.untidy import budget, pool_node, template
@@ -139,3 +140,22 @@ def test_a_running_sample_has_the_pods_of_its_nodes():
     assert [*sample.staying, *sample.replayed] == [
         pod for pod in (*large.staying, *large.replayed) if pod.node in names
     ]
+
+
+def test_no_node_is_added_that_the_pod_may_not_use():
+    zonal = web("a", "3", nodeSelector={ZONE: "zone-a"})
+    found = days(
+        [NODES[0], pool_node("small", 3, "z"), lone_pod("p", nodeName="small"), *zonal], Hour({WEB: 2}, [], [])
+    )
+    assert (found["after"], found["pending"]) == (11, 0)
+
+
+def test_a_figure_without_a_load_is_that_of_the_single_replay(tmp_path):
+    flags = "--snapshot", with_classes(tmp_path / "c.json", [*NODES, *web()]), "--runs=1", "--autoscaler"
+    (tmp_path / "p.yaml").write_text(json.dumps(profile("same", {})))
+    done = schedop("simulate", tmp_path / "p.yaml", *flags, "--fail-if=nodes>2", "--fail-if=calm.nodes>2")
+    assert (done.code, "fails for nodes>2" in done.out + done.err, "fails for calm" in done.out + done.err) == (
+        1,
+        True,
+        False,
+    )

@@ -57,7 +57,10 @@ def _unanswered(subject: Subject) -> Obstacle:
     risk = f"The Pod then loses whatever {name} does for it, such as queues or gangs."
     remedy = Remedy("use the default scheduler", [Edit(("schedulerName",), DEFAULT_SCHEDULER)], risk)
     return Obstacle(
-        "scheduler", f"{text}.", [remedy], Advice(f"Install or start the scheduler {name}.", step=Step.ROOM)
+        "scheduler",
+        f"{text}.",
+        [remedy],
+        Advice(f"Check that the scheduler {name} runs, and read its log.", step=Step.ROOM),
     )
 
 
