@@ -15,7 +15,7 @@ from tests.support.generated import ZONE, container, lone_pod, mixed_cluster, no
 from tests.support.harness import profile
 from tests.support.offline import schedop, table
 from tests.support.running import running, snapshot_of, with_classes
-from tests.support.untidy import budget, pool_node, template
+from tests.support.untidy import apart, budget, pool_node, template
 from tests.support.what_if_cases import NODES, changed, web
 
 pytestmark = pytest.mark.usefixtures("fake_scheduler")
@@ -39,6 +39,7 @@ GPUS = {"containers": [{"name": "a", "resources": {"limits": {"nvidia.com/gpu": 
 AT_REST = {
     "little-used nodes are emptied": (web(), 1),
     "a node that is half full stays": (web(cpu="2"), 3),
+    "Pods that avoid each other keep their nodes": (web(affinity=apart("web")), 3),
     "Pods need room": (web(cpu="1500m"), 2),
     "a budget holds the nodes": ([*web(), budget("web", minAvailable=3)], 3),
     "a Pod needs its zone": (
@@ -81,12 +82,12 @@ def test_the_node_type_that_wastes_least_is_added():
 
 
 def test_a_node_that_helps_no_pod_is_taken_away_again():
-    apart = {
+    alone = {
         "podAntiAffinity": {
             "requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": ZONE, "labelSelector": {}}]
         }
     }
-    found = days([NODES[0], *web("a", "3", affinity=apart)], Hour({WEB: 2}, [], []))
+    found = days([NODES[0], *web("a", "3", affinity=alone)], Hour({WEB: 2}, [], []))
     assert (found["after"], found["pending"]) == (4, 1)
 
 

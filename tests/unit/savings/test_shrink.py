@@ -38,6 +38,11 @@ def test_plans(tmp_path, planned):
     check_plan(tmp_path, planned)
 
 
+def test_after_many_failed_trials_the_plan_only_gets_smaller(tmp_path, monkeypatch):
+    monkeypatch.setattr("schedop.savings.shrink.plan._REPLACEMENTS", 0)
+    check_plan(tmp_path, PLANS["a rollout needs a spare node"])
+
+
 def test_every_holder_is_named_with_its_cure(tmp_path):
     objects = [
         *HOME,

@@ -165,6 +165,14 @@ NEAR_MISSES = {
     "a taint beside GPUs that no node has": [n("n1", taints=[DEDICATED]), *w(**sized(**{GPU: "1"}))],
     "a GPU pool that the workload already uses": [n("g1", "gpu", room={GPU: "1"}), *w(homes=["g1", None], cpu="3")],
     "a cordon's taint without a cordon": [n("n1", **tainted("node.kubernetes.io/unschedulable")), *w()],
+    "a node with two faults": [
+        n(
+            "n1",
+            conditions=[fault(kind, "True", "high") for kind in ("DiskPressure", "PIDPressure")],
+            **tainted("node.kubernetes.io/pid-pressure"),
+        ),
+        *w(),
+    ],
     "a healthy agent on a sick node": [
         n("n1", **tainted("node.kubernetes.io/pid-pressure")),
         *other("agent", ["n1"], kind="DaemonSet"),
