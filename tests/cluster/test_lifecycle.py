@@ -217,7 +217,7 @@ def test_a_profile_follows_the_emulated_minor_and_goes_back_with_the_cluster():
 
     with sandbox_cluster() as cluster:
         cluster.start_operator()
-        cluster.settle("follower", weighted(2))
+        cluster.settle("follower", weighted(2) | {"ignoreWarnings": ["DynamicResourcesOff"]})
         assert version() == "v1.34.3"
 
         cluster.restart_api_server(*AS_133, until=lambda: version() == "v1.33.4")
@@ -227,7 +227,7 @@ def test_a_profile_follows_the_emulated_minor_and_goes_back_with_the_cluster():
         ahead = cluster.settle("ahead", {"version": "v1.34.3"}, "MissingDependency")
         assert "resourceclaims.resource.k8s.io/v1 is missing" in condition(ahead, "Stalled")["message"]
         # As on EKS 1.33, the cluster serves DRA although upstream's scheduler has it off.
-        codes = [each["code"] for each in cluster.get("schedprof", "follower")["status"]["problems"]]
+        codes = [each["code"] for each in cluster.settle("follower", weighted(2), "InvalidSpec")["status"]["problems"]]
         assert codes == ["DynamicResourcesOff"]
         with_dra = weighted(2) | {"featureGates": {"DynamicResourceAllocation": True}}
         assert cluster.settle("follower", with_dra)["status"]["problems"] == []
