@@ -122,7 +122,8 @@ def test_nodes_that_are_gone_a_price_and_a_gate(cluster, tmp_path):
 def test_a_dump_that_may_lack_pods_is_answered_for_its_namespaces(tmp_path):
     objects = mixed_cluster(deployments=4)
     pods = {"kind": "PodList", "items": [each for each in objects if each["metadata"].get("namespace") == "team-0"]}
-    dump = written(tmp_path / "dump.json", [pods, *(each for each in objects if each["kind"] == "Node")])
+    dump = tmp_path / "dump.json"
+    dump.write_text("\n".join(map(json.dumps, [pods, *(each for each in objects if each["kind"] == "Node")])))
     assert run("simulate", "--snapshot", dump, "--runs=1").stdout.startswith(
         "This answer covers only 1 namespace (team-0)"
     )

@@ -171,11 +171,17 @@ def test_render(write):
 def test_explain_marks_what_is_yours(write):
     lines = [" ".join(line.split()) for line in schedop("explain", write(BIN_PACKING)).out.splitlines()]
     assert lines[lines.index("score") + 1] == "TaintToleration (weight 3) default"
+    keys = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
+    constraints = [{"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway"} for key in keys]
     assert [line for line in lines if line.endswith(("yours", "you"))] == [
         "(NodeResourcesBalancedAllocation) disabled by you",
         "(NodeResourcesBalancedAllocation) disabled by you",
         'NodeResourcesFit.scoringStrategy.type: "MostAllocated" yours',
-        'PodTopologySpread.defaultConstraints: [{"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "ScheduleAnyway"}] yours',
+        *(
+            f"PodTopologySpread.defaultConstraints[{index}].{field}: {value} yours"
+            for index, each in enumerate(constraints)
+            for field, value in ((field, json.dumps(value)) for field, value in each.items())
+        ),
         'PodTopologySpread.defaultingType: "List" yours',
     ]
 

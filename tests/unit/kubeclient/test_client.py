@@ -29,7 +29,9 @@ def test_an_answer_that_is_no_json_object_is_an_api_error(call, body):
 
     async def run():
         async with RawTestServer(answer) as server, aiohttp.ClientSession() as session:
-            await call(Client(SimpleNamespace(server=str(server.make_url("")), session=lambda: session)))
+            await call(
+                Client(SimpleNamespace(server=str(server.make_url("")), session=lambda: session, namespace="default"))
+            )
 
     with pytest.raises(ApiError):
         asyncio.run(run())
@@ -49,7 +51,9 @@ def test_large_pods_are_listed_in_small_pages_and_as_outlines():
 
     async def run():
         async with RawTestServer(answer) as server, aiohttp.ClientSession() as session:
-            client = Client(SimpleNamespace(server=str(server.make_url("")), session=lambda: session))
+            client = Client(
+                SimpleNamespace(server=str(server.make_url("")), session=lambda: session, namespace="default")
+            )
             return [each async for each in client.items(kinds.BOUNDED_PENDING_POD)]
 
     found = asyncio.run(run())
