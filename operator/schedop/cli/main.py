@@ -17,7 +17,7 @@ def main() -> int:
     gc.set_threshold(20_000)
     if os.path.expanduser("~") == "~":  # A container's user may have no home, and the Kubernetes client needs one.
         os.environ["HOME"] = "/"
-    if sys.stdout is sys.__stdout__ and os.environ.get("PYTHONUNBUFFERED"):
+    if os.environ.get("PYTHONUNBUFFERED"):
         # Unbuffered, Python drops the rest of a long write to a pipe if the process is stopped in that write.
         sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     is_plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
