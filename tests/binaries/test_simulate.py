@@ -196,7 +196,7 @@ def test_tune_prints_a_valid_profile_that_keeps_its_word(cluster, tmp_path):
 def test_tune_says_when_nothing_is_better(tmp_path):
     objects = [node(f"n{number}", 4, "a") for number in range(2)] + workload("web", 2, containers=[container("3")])
     done = run("tune", "--snapshot", saved(tmp_path / "tight.json", objects), "--runs=2")
-    assert (done.returncode, done.stdout, "Nothing beats the current config" in done.stderr) == (1, "", True)
+    assert (done.returncode, done.stdout, "No config that was tried beats" in done.stderr) == (1, "", True)
 
 
 def test_in_one_zone_the_readmes_profile_puts_no_workload_on_one_node(tmp_path):
