@@ -122,4 +122,4 @@ def test_tune_finds_a_cheap_config_on_a_cluster_with_pools(tmp_path):
     done = run("tune", "--snapshot", saved(tmp_path / "c.json", with_pools()), "--prices", prices, "--runs=2")
     # One GPU node, and two of the cheapest nodes in each zone.
     assert float(re.search(r"This config: cost (?:.* to )?([\d.]+), cores", done.stderr)[1]) <= 13.6, done.stderr
-    assert done.stderr.startswith("Beside an autoscaler, this profile ")
+    assert done.stderr.splitlines()[1].startswith("Beside an autoscaler, this profile ")
