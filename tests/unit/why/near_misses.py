@@ -79,6 +79,7 @@ NEAR_MISSES = {
     "a comparison with a word": [*TWO, *w(affinity=preferring("many"))],
     "a comparison with a number": [*TWO, *w(affinity=preferring("3"))],
     "a device claim beside a slip": [*TWO, *w(resourceClaims=[{"name": "gpu"}], **SLIP)],
+    "a slip where every node has a GPU": [n("n1", room={GPU: "1"}), *w(**SLIP)],
     "a Job of a CronJob": [*TWO, *owned_by("CronJob", w("Job", **SLIP))],
     "a slip in a claim that hides the volume's zone": [
         n("n1"),
