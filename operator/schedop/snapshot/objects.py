@@ -9,7 +9,16 @@ from schedop.pods.requests import Amounts, amounts, requests_of
 from schedop.pods.workloads import controller_of, workload_of
 from schedop.snapshot.fields.common import Condition, Taint
 from schedop.snapshot.fields.nodes import NodeObject, NodeStatus
-from schedop.snapshot.fields.pods import CONFIG_SOURCE, MIRROR, Container, PodMetadata, PodObject, PodSpec, PodStatus
+from schedop.snapshot.fields.pods import (
+    CONFIG_SOURCE,
+    MIRROR,
+    Container,
+    ContainerStatus,
+    PodMetadata,
+    PodObject,
+    PodSpec,
+    PodStatus,
+)
 
 ZONE, HOST, INSTANCE_TYPE = "topology.kubernetes.io/zone", "kubernetes.io/hostname", "node.kubernetes.io/instance-type"
 OLD_LABELS = {ZONE: "failure-domain.beta.kubernetes.io/zone", INSTANCE_TYPE: "beta.kubernetes.io/instance-type"}
@@ -225,6 +234,10 @@ class Pod(NamedTuple):
     @property
     def status(self) -> PodStatus:
         return self.written.get("status", {})
+
+    @property
+    def container_statuses(self) -> list[ContainerStatus]:
+        return [*self.status.get("initContainerStatuses", []), *self.status.get("containerStatuses", [])]
 
     @property
     def workload_kind(self) -> str:

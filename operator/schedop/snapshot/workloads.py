@@ -113,6 +113,10 @@ class Workload(NamedTuple):
         return f"{self.namespace}/{self.kind}/{self.name}"
 
     @property
+    def kubectl_name(self) -> str:
+        return f"{self.kind.lower()}/{self.name}"
+
+    @property
     def template(self) -> PodTemplate:
         return self.revisions[-1].template
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from schedop.snapshot.events import reporter_of, time_of
-from schedop.snapshot.fields.pods import ContainerStatus
 from schedop.snapshot.objects import Node, Pod
 from schedop.why.subject import Subject
 
@@ -29,12 +28,8 @@ class Report(NamedTuple):
         return f"{self.reason} on {self.about}: {self.quoted}"
 
 
-def container_statuses(pod: Pod) -> list[ContainerStatus]:
-    return [*pod.status.get("initContainerStatuses", []), *pod.status.get("containerStatuses", [])]
-
-
 def waiting_reason(pod: Pod) -> str:
-    reasons = (each.get("state", {}).get("waiting", {}).get("reason") for each in container_statuses(pod))
+    reasons = (each.get("state", {}).get("waiting", {}).get("reason") for each in pod.container_statuses)
     return next(filter(None, reasons), "")
 
 

@@ -4,7 +4,7 @@ from schedop.snapshot import kinds
 from schedop.snapshot.fields.pods import Container, ContainerStatus
 from schedop.snapshot.objects import Pod
 from schedop.snapshot.workloads import RECREATE
-from schedop.why.evidence import container_statuses, faults_of, reports_on_the_pod
+from schedop.why.evidence import faults_of, reports_on_the_pod
 from schedop.why.patches import patch_command
 from schedop.why.remedies import Advice, Cause, Step, describe
 from schedop.why.subject import Subject
@@ -22,7 +22,7 @@ def why_not_started(subject: Subject) -> Cause:
         return Cause(
             f"That node is down{reports}.", Advice("Repair or delete the node.", [describe("node", node.name)])
         )
-    found = (_of_a_container(subject, each) for each in container_statuses(pod))
+    found = (_of_a_container(subject, each) for each in pod.container_statuses)
     if cause := next(filter(None, found), None) or _held_volume(subject):
         return cause
     if reports_of_the_pod := reports_on_the_pod(subject):

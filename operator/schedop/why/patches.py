@@ -42,7 +42,7 @@ class Owner(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.workload.kind.lower()}/{self.workload.name}" if self.workload else "the Pod's manifest"
+        return self.workload.kubectl_name if self.workload else "the Pod's manifest"
 
     @property
     def must_delete_pods(self) -> bool:
@@ -57,7 +57,7 @@ def owner_of(state: ClusterState, pod: Pod) -> Owner:
     if not pod.workload:
         return Owner(None, Handling.CREATE_AGAIN)
     workload = state.workload(pod.workload)
-    name, only = f"{workload.kind.lower()}/{workload.name}", "so only its waiting Pods were tried"
+    name, only = workload.kubectl_name, "so only its waiting Pods were tried"
     if not workload.is_modelled or workload.kind not in (*_PATCHABLE, *JOBS):
         return Owner(workload, Handling.ELSEWHERE, f"The controller of {name} is not simulated, {only}.")
     found = state.snapshot.find(kinds.WORKLOAD_KINDS[workload.kind], workload.name, workload.namespace)
@@ -145,4 +145,4 @@ def strategy_field(workload: Workload) -> str:
 
 def patch_command(workload: Workload, patch: Object) -> Command:
     text = json.dumps(patch, separators=(",", ":"))
-    return ["patch", f"{workload.kind.lower()}/{workload.name}", "-n", workload.namespace, "-p", text]
+    return ["patch", workload.kubectl_name, "-n", workload.namespace, "-p", text]

@@ -136,5 +136,6 @@ def _state_of(state: ClusterState, workload: Workload) -> Iterator[Holder]:
 
 
 def _cannot_start(pod: Pod) -> bool:
-    containers = [*pod.status.get("initContainerStatuses", []), *pod.status.get("containerStatuses", [])]
-    return any(each.get("state", {}).get("waiting", {}).get("reason") in _CANNOT_START for each in containers)
+    return any(
+        each.get("state", {}).get("waiting", {}).get("reason") in _CANNOT_START for each in pod.container_statuses
+    )

@@ -88,5 +88,4 @@ def _waits(fix: Fix, subject: Subject) -> Iterator[Command]:
     """Wait for the moved Pods' replacements, which could otherwise take the room again."""
     for workload in map(subject.cluster.workload, sorted(set(map(group_of, fix.moved)))):
         if workload.kind != "ReplicaSet" and workload.strategy.type != ON_DELETE:
-            name = f"{workload.kind.lower()}/{workload.name}"
-            yield ["rollout", "status", name, "-n", workload.namespace, "--timeout=10m"]
+            yield ["rollout", "status", workload.kubectl_name, "-n", workload.namespace, "--timeout=10m"]
