@@ -173,11 +173,12 @@ def _may_be_offered(subject: Subject, fix: Fix) -> bool:
 
 def _wastes_no_gpu(subject: Subject, fix: Fix) -> bool:
     pod, node = subject.pod, fix.node
-    wastes_a_gpu = gpus_in(node.allocatable) and not gpus_in(edited(pod, fix.edits)[0].requests)
+    if not gpus_in(node.allocatable) or gpus_in(edited(pod, fix.edits)[0].requests):
+        return True
     # A Pod that was meant for such a node already, apart from a misspelling, may stay so.
     spelling = [edit for each in fix.remedies if each.step == Step.SLIP for edit in each.edits]
     as_meant = edited(pod, (edit for edit in spelling if edit.path[0] != "tolerations"))[0]
-    return not wastes_a_gpu or may_use(as_meant, node.copy(node.name, {}), subject.cluster.snapshot)
+    return may_use(as_meant, node.copy(node.name, {}), subject.cluster.snapshot)
 
 
 def _combinations(obstacles: list[Obstacle]) -> Iterator[tuple[Means, tuple[Remedy, ...]]]:
