@@ -51,7 +51,7 @@ def test_the_examples_are_accepted_and_only_the_example_with_a_caution_has_a_war
     for file in files:
         cluster.kubectl("apply", "-f", "-", stdin=file.read_text().replace("\nspec:\n", "\nspec:\n  suspend: true\n"))
     names = [each["metadata"]["name"] for each in cluster.items("schedprof")]
-    assert len(names) == 5
+    assert len(names) == len(files)
     problems = [
         (name, each["code"]) for name in names for each in cluster.wait(name, "Suspended")["status"]["problems"]
     ]
