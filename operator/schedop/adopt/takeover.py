@@ -157,10 +157,16 @@ class Takeover:
             return await self.profile() is None
         deployment = await self._deployment()
         if dig(deployment, "metadata", "annotations", names.CHILD_OF_ANNOTATION) == self._progress.profile:
-            await self._client.request("DELETE", kinds.DEPLOYMENT.path(names.child_name(self._progress.profile)))
+            if not dig(deployment, "metadata", "deletionTimestamp"):
+                path = kinds.DEPLOYMENT.path(names.child_name(self._progress.profile))
+                await self._client.request("DELETE", path, _DELETE_IN_ORDER)
             return False
-        own = kinds.POD._replace(selector=f"{names.PROFILE_LABEL}={self._progress.profile}")
-        return not [each async for each in self._client.items(own)]
+        # A ReplicaSet that has outlived its Deployment can still create a Pod.
+        for kind in (kinds.REPLICA_SET, kinds.POD):
+            own = kind._replace(selector=f"{names.PROFILE_LABEL}={self._progress.profile}")
+            if [found async for found in self._client.items(own)]:
+                return False
+        return True
 
     async def _deployment(self) -> Object | None:
         return await self._client.find(kinds.DEPLOYMENT.path(names.child_name(self._progress.profile)))
