@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from schedop.webhook.certificates import KeyPair
+from schedop.serving.certificates import KeyPair
 from tests.support.extender import running_extender
 from tests.support.harness import STUCK_AFTER, condition, configured, eventually, pod, steadily
 
@@ -18,7 +18,7 @@ def operator_flags():
 
 @pytest.fixture
 def binder(cluster, tmp_path):
-    (tmp_path / "binder.pem").write_bytes(KeyPair.issue(time.time(), 3600).pem)
+    (tmp_path / "binder.pem").write_bytes(KeyPair.issue("a.example", time.time(), 3600).pem)
     with running_extender(tmp_path / "binder.pem") as server:
         server.binds["real"] = cluster.bind
         yield server

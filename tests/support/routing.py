@@ -14,7 +14,7 @@ from contextlib import contextmanager
 
 from schedop.api import names
 from schedop.controlplane.processes import free_port
-from schedop.webhook.certificates import KeyPair, as_bundle
+from schedop.serving.certificates import KeyPair, as_bundle
 from tests.support.api import Api
 from tests.support.harness import condition, eventually, pod, steadily, weighted
 
@@ -79,7 +79,7 @@ def naming_webhook(cluster, name, scheduler):
             self.wfile.write(json.dumps(asked | {"response": response}).encode())
 
     # The sandbox's Service leads to loopback, so its name serves for this server too.
-    pair, file = KeyPair.issue(time.time(), 3600), cluster.sandbox.folder / f"{name}.pem"
+    pair, file = KeyPair.issue("a.example", time.time(), 3600), cluster.sandbox.folder / f"{name}.pem"
     file.write_bytes(pair.pem)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(file)

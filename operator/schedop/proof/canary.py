@@ -17,7 +17,7 @@ async def send_canary(client: Client, owner: TrialOwner, serving: RevisionRecord
     try:
         answer = await send_probe(client, body, patience)
     except RefusedError as refusal:
-        return TrialResult(ProofOutcome.INCONCLUSIVE, str(refusal), may_pass=refusal.may_pass)
+        return TrialResult(ProofOutcome.INCONCLUSIVE, str(refusal), is_transient=refusal.is_transient)
     return TrialResult(ProofOutcome.PROVED if answer else ProofOutcome.FAILED)
 
 

@@ -28,7 +28,7 @@ class RefusedError(Exception):
     """The cluster does not take one of our Pods, or not as the Pod is."""
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         return any(words in str(self) for words in _PASSING_REFUSALS)
 
 

@@ -64,7 +64,7 @@ class TrialResult(NamedTuple):
     # Why the check failed or was inconclusive, or what the check left out.
     message: str = ""
     # The check was inconclusive for a reason that may pass.
-    may_pass: bool = False
+    is_transient: bool = False
     failed_probe: FailedProbe | None = None
     # From a diagnosis: the error that one of our own probes got, and whether the baseline does better.
     own_error: str = ""

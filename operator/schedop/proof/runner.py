@@ -26,9 +26,9 @@ async def run_trial(pair: TrialPair, note_write: Callable[[], None] = lambda: No
         await pair.create_revision()
         result = await (_Proof(pair).run() if request.key.purpose is Purpose.PROOF else _diagnose(pair))
     except RefusedError as refusal:
-        result = TrialResult(ProofOutcome.INCONCLUSIVE, str(refusal), may_pass=refusal.may_pass)
+        result = TrialResult(ProofOutcome.INCONCLUSIVE, str(refusal), is_transient=refusal.is_transient)
     except NotStartedError as failure:
-        result = TrialResult(ProofOutcome.INCONCLUSIVE, str(failure), may_pass=True)
+        result = TrialResult(ProofOutcome.INCONCLUSIVE, str(failure), is_transient=True)
     except ApiError as failure:
         if failure.code != 403:
             raise
@@ -110,7 +110,7 @@ async def _diagnose(pair: TrialPair) -> TrialResult:
         if answer.result is ProbeResult.ERROR:
             answer = await pair.ask_again(template)
         if answer.result is ProbeResult.NO_ANSWER:
-            return TrialResult(ProofOutcome.INCONCLUSIVE, f"on trial, {answer.words}", may_pass=True)
+            return TrialResult(ProofOutcome.INCONCLUSIVE, f"on trial, {answer.words}", is_transient=True)
         if answer.result is not ProbeResult.ERROR:
             continue
         if not template.pod:

@@ -120,9 +120,9 @@ class TrialPair:
             try:
                 created = await trial.create()
             except RefusedError as refusal:
-                if not is_edit and not (refusal.may_pass and loop_time() < deadline):
+                if not is_edit and not (refusal.is_transient and loop_time() < deadline):
                     raise
-                if not refusal.may_pass:
+                if not refusal.is_transient:
                     await self._baseline.check_pod()  # This raises if all trials are refused, and not just the edit.
                 self._note_refusal(str(refusal) if is_edit and self._is_first_start else "")
                 await asyncio.sleep(_PAUSE_SECONDS)
@@ -140,7 +140,7 @@ class TrialPair:
         try:
             answer = await self._try_nodes(trial, template, patience)
         except RefusedError as refusal:
-            if template.is_plain or refusal.may_pass:
+            if template.is_plain or refusal.is_transient:
                 raise
             return Answer(ProbeResult.REFUSED, str(refusal))  # A tenant's odd Pod must not switch the whole proof off.
         return results.read_bind_check(answer) if template.checks_the_binder else answer

@@ -1,10 +1,10 @@
-"""Keeps the Secret, our webhook configurations and this replica's TLS in step. Of two replicas' writes, one wins."""
+"""Keeps a webhook's Secret, its configurations and this replica's TLS in step. Of two replicas' writes, one wins."""
 
 import asyncio
 import logging
 import ssl
-import tempfile
 import time
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from schedop.api import names
@@ -13,8 +13,7 @@ from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.kind import Kind
 from schedop.kubeclient.meta import Meta
 from schedop.kubeclient.store import Store
-from schedop.problems.errors import InputError
-from schedop.webhook.certificates import KeyPair, as_bundle, as_data, pairs_in, renewed, to_serve
+from schedop.serving.certificates import KeyPair, as_bundle, as_data, pairs_in, renewed, to_serve
 
 _ROUND_SECONDS, _AFTER_A_FAILURE_SECONDS = 0.5, 5
 log = logging.getLogger(__name__)
@@ -41,13 +40,11 @@ def _configuration(kind: str, name: str) -> Store[_CachedObject]:
 
 
 class CertificateRotator:
-    def __init__(self, client: Client, lifetime: float) -> None:
-        self._client, self._lifetime = client, lifetime
-        self._secret = _only(Kind("Secret", "", "v1", "secrets", names.OPERATOR_NAMESPACE), names.WEBHOOK_NAME)
-        self._configurations = [
-            _configuration("MutatingWebhookConfiguration", names.ROUTING_CONFIGURATION),
-            _configuration("ValidatingWebhookConfiguration", names.ADMISSION_CONFIGURATION),
-        ]
+    def __init__(self, client: Client, name: str, configurations: Mapping[str, str], lifetime: float) -> None:
+        """`name` is that of the Service and the Secret. `configurations` has each configuration's name by its kind."""
+        self._client, self._name, self._lifetime = client, name, lifetime
+        self._secret = _only(Kind("Secret", "", "v1", "secrets", names.OPERATOR_NAMESPACE), name)
+        self._configurations = [_configuration(kind, named) for kind, named in configurations.items()]
         self.stores: list[Store[Any]] = [self._secret, *self._configurations]
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         self.is_loaded = asyncio.Event()
@@ -66,8 +63,8 @@ class CertificateRotator:
     async def _align(self) -> None:
         secret = self._secret.named("")
         if secret is None:
-            raise ApiError(404, {"message": f"the Secret {names.WEBHOOK_NAME} is missing; apply the manifests again"})
-        pairs = renewed(secret.pairs, time.time(), self._lifetime)
+            raise ApiError(404, {"message": f"the Secret {self._name} is missing; apply the manifests again"})
+        pairs = renewed(secret.pairs, f"{self._name}.{names.OPERATOR_NAMESPACE}.svc", time.time(), self._lifetime)
         if pairs != secret.pairs:
             await self._write(self._secret, secret, {"data": as_data(pairs)})
             log.info("updated the certificates")
@@ -87,12 +84,7 @@ class CertificateRotator:
     def _serve(self, pair: KeyPair) -> None:
         if pair == self._served:
             return
-        try:
-            with tempfile.NamedTemporaryFile(buffering=0) as file:  # ssl reads a key only from a file.
-                file.write(pair.pem)
-                self.tls.load_cert_chain(file.name)
-        except OSError as failure:
-            raise InputError(f"cannot load the certificate, which needs a writable /tmp: {failure}") from failure
+        pair.load_into(self.tls)
         self._served = pair
         self.is_loaded.set()
 

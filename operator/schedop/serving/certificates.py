@@ -1,6 +1,9 @@
-"""The replicas' shared, self-signed certificates: which to keep, and which to serve. Each is its own authority."""
+"""Self-signed certificates: which to keep, and which to serve. Each certificate is its own authority."""
 
 import base64
+import ipaddress
+import ssl
+import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
@@ -9,9 +12,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from schedop.api import names
+from schedop.problems.errors import InputError
 
-HOST = f"{names.WEBHOOK_NAME}.{names.OPERATOR_NAMESPACE}.svc"
 # The API server's clock may be behind ours.
 _BACKDATED_SECONDS = 3600
 # For every API server to hear of a new authority.
@@ -36,15 +38,23 @@ class KeyPair(NamedTuple):
         return cls(certificate.public_bytes(_PEM), key_pem, issued, certificate.not_valid_after_utc.timestamp())
 
     @classmethod
-    def issue(cls, now: float, lifetime: float) -> Self:
+    def issue(cls, host: str, now: float, lifetime: float) -> Self:
         key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
         # OpenSSL tries only the first authority of a name.
-        name = x509.Name.from_rfc4514_string(f"CN={names.WEBHOOK_NAME}-{serial:x}")
+        name = x509.Name.from_rfc4514_string(f"CN=schedop-{serial:x}")
         start, end = (datetime.fromtimestamp(each, UTC) for each in (now - _BACKDATED_SECONDS, now + lifetime))
         builder = x509.CertificateBuilder(name, name, key.public_key(), serial, start, end)
-        certificate = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(HOST)]), critical=False)
+        certificate = builder.add_extension(x509.SubjectAlternativeName([_subject_name(host)]), critical=False)
         key_pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         return cls.read(certificate.sign(key, hashes.SHA256()).public_bytes(_PEM) + key_pem)
+
+    def load_into(self, tls: ssl.SSLContext) -> None:
+        try:
+            with tempfile.NamedTemporaryFile(buffering=0) as file:  # ssl reads a key only from a file.
+                file.write(self.pem)
+                tls.load_cert_chain(file.name)
+        except OSError as failure:
+            raise InputError(f"cannot load the certificate, which needs a writable /tmp: {failure}") from failure
 
     @property
     def pem(self) -> bytes:
@@ -57,6 +67,13 @@ class KeyPair(NamedTuple):
     @property
     def settled(self) -> float:
         return self.issued + min(_SETTLING_SECONDS, (self.expires - self.issued) / 10)
+
+
+def _subject_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
 
 
 def pairs_in(data: dict[str, str]) -> list[KeyPair]:
@@ -78,9 +95,9 @@ def as_bundle(pairs: Sequence[KeyPair]) -> str:
     return base64.b64encode(b"".join(pair.certificate for pair in pairs)).decode()
 
 
-def renewed(pairs: Sequence[KeyPair], now: float, lifetime: float) -> list[KeyPair]:
+def renewed(pairs: Sequence[KeyPair], host: str, now: float, lifetime: float) -> list[KeyPair]:
     valid = [pair for pair in pairs if pair.issued - _BACKDATED_SECONDS < now < pair.expires]
-    return valid if any(now < pair.renewal for pair in valid) else [*valid, KeyPair.issue(now, lifetime)]
+    return valid if any(now < pair.renewal for pair in valid) else [*valid, KeyPair.issue(host, now, lifetime)]
 
 
 def to_serve(pairs: Sequence[KeyPair], bundles: Sequence[str], now: float) -> KeyPair:

@@ -7,28 +7,31 @@ import signal
 from aiohttp import web
 from prometheus_client import REGISTRY
 
+from schedop.api import names
 from schedop.kubeclient.client import Client
 from schedop.kubeclient.connection import Connection
 from schedop.kubeclient.informer import Informer, OptionalInformer
 from schedop.serving import endpoints
+from schedop.serving.certificate_rotator import CertificateRotator
 from schedop.serving.process import ExitCode
 from schedop.webhook.admission import Admission
-from schedop.webhook.certificate_rotator import CertificateRotator
 from schedop.webhook.reviews import Reviews
 from schedop.webhook.router import Router
 
 Address = tuple[str | None, int]
 _WATCH_SECONDS = 90
+_CONFIGURATIONS = {
+    "MutatingWebhookConfiguration": names.ROUTING_CONFIGURATION,
+    "ValidatingWebhookConfiguration": names.ADMISSION_CONFIGURATION,
+}
 log = logging.getLogger(__name__)
 
 
 class Webhook:
     def __init__(self, connection: Connection, certificate_lifetime: float) -> None:
         client, router = Client(connection), Router()
-        self._rotator, self._reviews = (
-            CertificateRotator(client, certificate_lifetime),
-            Reviews(router, Admission(client)),
-        )
+        self._rotator = CertificateRotator(client, names.WEBHOOK_NAME, _CONFIGURATIONS, certificate_lifetime)
+        self._reviews = Reviews(router, Admission(client))
         stores = *router.stores, *self._rotator.stores
         self._informers = [Informer(client, store, _WATCH_SECONDS, lambda: None) for store in stores]
         self._informers.append(OptionalInformer(client, router.device_classes, _WATCH_SECONDS, lambda: None))

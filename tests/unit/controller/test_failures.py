@@ -50,10 +50,10 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("statuses", "age", "may_pass", "words"), **table(CASES))
-def test_what_may_pass(statuses, age, may_pass, words):
+@pytest.mark.parametrize(("statuses", "age", "is_transient", "words"), **table(CASES))
+def test_what_is_transient(statuses, age, is_transient, words):
     failure = failure_after(statuses, age)
-    assert failure.may_pass == may_pass
+    assert failure.is_transient == is_transient
     assert words in failure.message
 
 

@@ -142,7 +142,10 @@ CASES = {
         own_probe_failed(reported("SchedulerErrors", with_pods(bound_at={"": NOW - 99}))),
         "Answering",
     ),
-    "a check that cannot run now": (inconclusive(reported("NoVerdict"), Purpose.CANARY, may_pass=True), "NoVerdict"),
+    "a check that cannot run now": (
+        inconclusive(reported("NoVerdict"), Purpose.CANARY, is_transient=True),
+        "NoVerdict",
+    ),
     "or ever, with no Pod stuck": (inconclusive(reported("NoVerdict"), Purpose.CANARY), "Answering"),
     "no right to watch Pods": (scene(pending=PendingPods(refusal="forbidden")), "NotWatched"),
     "KAI": (scene(revisions=KAI, pending=pending(waiting(600), name="kai-scheduler")), "NotWatched"),

@@ -1,16 +1,16 @@
 import pytest
 
-from schedop.webhook.certificates import KeyPair, as_bundle, as_data, pairs_in, renewed, to_serve
+from schedop.serving.certificates import KeyPair, as_bundle, as_data, pairs_in, renewed, to_serve
 from tests.support.observed import NOW
 from tests.support.offline import table
 
 DAY = 86_400
-OLD, NEW = KeyPair.issue(NOW, 90 * DAY), KeyPair.issue(NOW + 60 * DAY, 90 * DAY)
+OLD, NEW = KeyPair.issue("a.example", NOW, 90 * DAY), KeyPair.issue("a.example", NOW + 60 * DAY, 90 * DAY)
 
 
 @pytest.mark.parametrize(("day", "count", "is_kept"), [(0, 1, True), (59, 1, True), (60, 2, True), (91, 1, False)])
 def test_a_successor_is_made_with_a_third_of_the_time_left(day, count, is_kept):
-    pairs = renewed([OLD], NOW + day * DAY, 90 * DAY)
+    pairs = renewed([OLD], "a.example", NOW + day * DAY, 90 * DAY)
     assert (len(pairs), OLD in pairs) == (count, is_kept)
 
 

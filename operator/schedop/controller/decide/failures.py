@@ -32,7 +32,7 @@ class Failure(NamedTuple):
     # Fewer replicas could be the cure.
     lacks_room: bool = False
     # A node may yet come, or the next pull succeed.
-    may_pass: bool = False
+    is_transient: bool = False
 
 
 def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> Failure | None:
@@ -46,12 +46,14 @@ def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> 
     for pod in sorted(pods, key=lambda pod: pod.meta.name):
         age = seen.now - pod.meta.created
         for failure in _pod_failures(pod, age, is_patient):
-            found.append(failure._replace(may_pass=False) if overdue or age > PROGRESS_DEADLINE_SECONDS else failure)
+            found.append(
+                failure._replace(is_transient=False) if overdue or age > PROGRESS_DEADLINE_SECONDS else failure
+            )
     found += [Failure(each.refusal, lacks_room=True) for each in seen.sets_of(revision) if each.refusal]
     if overdue:
         advice = "; a new Pod does not turn ready, so read its log" if pods else ""
         found.append(Failure(overdue + advice, lacks_room=True))
-    return min(found, key=lambda failure: failure.may_pass, default=None)
+    return min(found, key=lambda failure: failure.is_transient, default=None)
 
 
 def trial_failure(seen: Observed, revision: str) -> Failure | None:
@@ -62,11 +64,11 @@ def trial_failure(seen: Observed, revision: str) -> Failure | None:
     if pod is None:
         return _inconclusive_proof(seen)
     age = seen.now - pod.meta.created
-    found = min(_pod_failures(pod, age, is_patient=False), key=lambda failure: failure.may_pass, default=None)
+    found = min(_pod_failures(pod, age, is_patient=False), key=lambda failure: failure.is_transient, default=None)
     if age <= PROGRESS_DEADLINE_SECONDS:
         return found
     never_ready = Failure(f"the Pod {names.SCHEDULER_NAMESPACE}/{pod.meta.name} does not turn ready, so read its log")
-    return (found or never_ready)._replace(may_pass=False)
+    return (found or never_ready)._replace(is_transient=False)
 
 
 def _inconclusive_proof(seen: Observed) -> Failure | None:
@@ -78,13 +80,13 @@ def _inconclusive_proof(seen: Observed) -> Failure | None:
 
 def waiting_edit(seen: Observed, target: RevisionRecord, message: str) -> Failure:
     """Describe why an edit waits. After five minutes, the wait most likely needs a person."""
-    return Failure(message, may_pass=seen.now - target.state.accepted_at < PROGRESS_DEADLINE_SECONDS)
+    return Failure(message, is_transient=seen.now - target.state.accepted_at < PROGRESS_DEADLINE_SECONDS)
 
 
 def _pod_failures(pod: Pod, age: float, is_patient: bool) -> Iterator[Failure]:
     where = f"-n {names.SCHEDULER_NAMESPACE} {pod.meta.name}"
     if pod.unscheduled:
-        yield Failure(pod.unscheduled, lacks_room=age > UNSCHEDULABLE_SECONDS, may_pass=True)
+        yield Failure(pod.unscheduled, lacks_room=age > UNSCHEDULABLE_SECONDS, is_transient=True)
     unready = [container for container in pod.containers if not container.is_ready]
     for container in unready:
         if failure := _container_failure(container, where, is_patient):
@@ -93,13 +95,13 @@ def _pod_failures(pod: Pod, age: float, is_patient: bool) -> Iterator[Failure]:
     if starting and age > _SLOW_START_SECONDS:
         # It has no log, and only the kubelet's Events name a missing volume.
         text = f"container {starting[0]} has not started; the Events in `kubectl describe pod {where}` say why"
-        yield Failure(text, may_pass=True)
+        yield Failure(text, is_transient=True)
 
 
 def _container_failure(container: Container, where: str, is_patient: bool) -> Failure | None:
     name, waiting, ended = container.name, container.waiting_reason, container.last_exit
     if pulls := container.failed_pulls:
-        return Failure(f"container {name}: {pulls.cause}", may_pass=pulls.times < 2)
+        return Failure(f"container {name}: {pulls.cause}", is_transient=pulls.times < 2)
     if waiting in _CANNOT_START:
         return Failure(f"container {name}: {waiting}: {container.waiting_message}")
     if ended and (waiting == "CrashLoopBackOff" or (ended.code and not is_patient)):

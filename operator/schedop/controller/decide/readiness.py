@@ -102,7 +102,7 @@ def _held_back(seen: Observed, target: RevisionRecord, users: NameUsers) -> Read
         return Readiness(ProfileState.REFUSED, ConditionReason(Reason.PROOF_FAILED, text))
     name_in_use = why_it_waits(seen, target, users)
     failure = waiting_edit(seen, target, name_in_use) if name_in_use else trial_failure(seen, target.id)
-    if failure and (_earlier_reason(seen, target) == Reason.ROLLOUT_FAILED or not failure.may_pass):
+    if failure and (_earlier_reason(seen, target) == Reason.ROLLOUT_FAILED or not failure.is_transient):
         return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
     text = name_in_use or f"proving revision {target.id}{_aside(failure)}"
     return Readiness(ProfileState.PROVING, ConditionReason(Reason.ROLLING_OUT, text))
@@ -130,7 +130,7 @@ def _progress(seen: Observed, target: RevisionRecord) -> Readiness:
     if is_in_place and is_serving and _has_taken_over(seen, target, earlier):
         return _rolled_out(seen, target)
     failure = _rollout_failure(seen, target, earlier)
-    if failure and not failure.may_pass:
+    if failure and not failure.is_transient:
         return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
     had_finished = seen.is_finished or earlier not in (None, Reason.ROLLING_OUT)
     if is_in_place and had_finished and not is_serving:
@@ -170,7 +170,7 @@ def _rollout_failure(seen: Observed, target: RevisionRecord, earlier: str | None
     """
     if earlier == Reason.ROLLOUT_FAILED:
         failure = find_failure(seen, target.id)
-        return failure._replace(may_pass=False) if failure else None
+        return failure._replace(is_transient=False) if failure else None
     return find_failure(seen, target.id, is_patient=target is seen.history.current)
 
 

@@ -72,7 +72,7 @@ def _before_rollout(seen: Observed, deployment: Deployment, desired: RevisionRec
 def _to_discard(seen: Observed, good: RevisionRecord, others: list[ReplicaSet]) -> list[ReplicaSet]:
     """Pick the ReplicaSets to delete. Ready Pods are replaced one by one, unless their replacements cannot start."""
     failure = find_failure(seen, good.id) if seen.available_pods(good.id) else None
-    if failure and (failure.lacks_room or not failure.may_pass):
+    if failure and (failure.lacks_room or not failure.is_transient):
         return others
     return [each for each in others if not each.pods.ready]
 

@@ -153,4 +153,4 @@ def _has_recovered(seen: Observed, reported: Stall) -> bool:
     if result is None or result.outcome is ProofOutcome.FAILED:
         return False
     # A check that can never run must not pause the route for good.
-    return result.outcome is ProofOutcome.PROVED or not (result.may_pass or overdue(seen))
+    return result.outcome is ProofOutcome.PROVED or not (result.is_transient or overdue(seen))
