@@ -13,8 +13,8 @@ from aiohttp import web
 from benchmarks.cluster import connected, create_all
 from schedop.api import names
 from schedop.controlplane.processes import free_port
-from schedop.state import kinds
 from schedop.serving.certificates import KeyPair, as_bundle
+from schedop.state import kinds
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import ROOT, eventually, pod, profile, weighted
 from tests.support.routing import DEFAULT, routing, start_webhook

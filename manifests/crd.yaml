@@ -147,8 +147,8 @@ spec:
                 type: object
                 properties:
                   proof:
-                    description: 'A new revision must place probe Pods on trial before it replaces a working
-                      one. Default: true.'
+                    description: 'A new revision or a wider route must first pass a trial on the cluster''s
+                      Pods. Default: true.'
                     type: boolean
                   autoRollback:
                     description: 'Go back when a new revision stops placing Pods within 15 minutes of
@@ -354,8 +354,8 @@ spec:
                     items:
                       type: string
               route:
-                description: The route of the last valid spec. The webhook follows this copy, not the
-                  spec.
+                description: The last route that was valid and passed its proof. The webhook follows this
+                  copy, not the spec.
                 type: object
                 properties:
                   namespaceSelector:
@@ -423,6 +423,48 @@ spec:
                     description: The scheduler name that the Pods get. Empty while the running revision
                       does not serve it.
                     type: string
+              operatorState:
+                description: What the operator needs after a restart. Read the conditions instead.
+                type: object
+                properties:
+                  progress:
+                    description: How far the target revision has come.
+                    type: string
+                  blocker:
+                    description: What keeps a valid spec from being rolled out.
+                    type: string
+                  downSince:
+                    description: Since when no scheduler has served, in seconds since 1970.
+                    type: integer
+                    format: int64
+                  stall:
+                    description: The confirmed fault that keeps the scheduler from placing Pods.
+                    type: object
+                    properties:
+                      reason:
+                        description: What was found, as one CamelCase word.
+                        type: string
+                      message:
+                        description: What was found, for a person.
+                        type: string
+                      since:
+                        description: When it was first found, in seconds since 1970.
+                        type: integer
+                        format: int64
+                  webhook:
+                    description: The result of the last check of the routing webhook.
+                    type: object
+                    properties:
+                      reason:
+                        description: What was found, as one CamelCase word.
+                        type: string
+                      message:
+                        description: What was found, for a person.
+                        type: string
+                      since:
+                        description: When it was first found, in seconds since 1970.
+                        type: integer
+                        format: int64
             description: What the operator found.
             default: {}
         x-kubernetes-validations:

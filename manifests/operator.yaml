@@ -37,6 +37,7 @@ spec:
         args:
         - run
         - --listen=:8080
+        - --trial-proxy=$(POD_IP):8443
         - --identity=$(POD_NAME)
         - --log-format=json
         env:
@@ -45,9 +46,16 @@ spec:
             fieldRef:
               apiVersion: v1
               fieldPath: metadata.name
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              apiVersion: v1
+              fieldPath: status.podIP
         ports:
         - name: http
           containerPort: 8080
+        - name: trial-proxy
+          containerPort: 8443
         readinessProbe:
           httpGet:
             path: /healthz
@@ -78,6 +86,14 @@ spec:
             - ALL
           readOnlyRootFilesystem: true
         terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: key
+          mountPath: /tmp
+      volumes:
+      - name: key
+        emptyDir:
+          medium: Memory
+          sizeLimit: 1Mi
 ---
 apiVersion: v1
 kind: Service

@@ -38,7 +38,7 @@ webhook:
 podDisruptionBudget:
   enabled: true
 
-# Limits the operator's Pods to DNS, the API server and scrapes of their metrics.
+# Limits the operator's Pods to DNS, the API server, calls from their trials and scrapes of their metrics.
 networkPolicy:
   enabled: false
   # The ports that the API server itself listens on, behind its Service.

@@ -48,11 +48,12 @@ def old(cluster):
 def is_as_before(cluster):
     found = old(cluster)
     is_restored = found["spec"]["replicas"] == 2 and names.ADOPTING_ANNOTATION not in found["metadata"]["annotations"]
-    return is_restored and not cluster.items("schedprof") and not trial_objects(cluster) and cluster.place("old")
+    eventually(lambda: not trial_objects(cluster))
+    return is_restored and not cluster.items("schedprof") and cluster.place("old")
 
 
 def trial_objects(cluster):
-    return cluster.items("pods,configmaps", "-A", "-l", names.ADOPTION_LABEL)
+    return cluster.trial_objects("old")
 
 
 @contextmanager
@@ -222,9 +223,11 @@ def test_a_deployment_that_is_replaced_meanwhile_ends_as_the_only_scheduler(clus
 
 
 @pytest.mark.full
-def test_the_operator_removes_the_trial_of_a_killed_run(cluster):
+def test_a_run_that_is_killed_during_the_proof_leaves_a_suspended_profile_that_the_next_run_replaces(cluster):
     with adopting_until(cluster, "Trying the profile") as process:
-        eventually(lambda: any(each["kind"] == "Pod" for each in trial_objects(cluster)))
+        eventually(lambda: trial_objects(cluster))
         process.kill()
     eventually(lambda: not trial_objects(cluster))
-    assert is_as_before(cluster)
+    assert not cluster.owned("deployments", "old")
+    done = cluster.schedop(*ADOPT, "--yes")
+    assert done.returncode == 0, done.stderr

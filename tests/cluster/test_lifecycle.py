@@ -125,7 +125,10 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     own_cluster.send("create", pod("watched", cpu="99"))
     own_cluster.settle("watched", only_on("pool", "typo") | {"ignoreWarnings": ["Nonsense"]}, "ProofFailed")
     found = samples()
-    assert (found["schedop_waiting_pods", "unschedulable", "watched"], found["schedop_rollbacks_total",]) == (1, 0)
+    assert (found["schedop_waiting_pods", "unschedulable", "watched"], found["schedop_rollbacks_total", "Errors"]) == (
+        1,
+        0,
+    )
     assert found["schedop_oldest_wait_seconds", "unschedulable", "watched"] > 0
     assert (found["schedop_proofs_total", "Failed"], found["schedop_profile_warnings", "Ignored", "watched"]) == (1, 1)
     served = {key[0] for key in found} | {f"{family.name}_total" for family in Router().collect()}

@@ -1,11 +1,12 @@
-"""Good edits pass their proof, a trial does no harm, and an edit that cannot be proved waits."""
+"""Good edits pass their proof, and an edit that cannot be proved waits."""
 
 import json
+import socket
 
 import pytest
 import yaml
 
-from schedop.api.names import PROBE_NAMESPACE
+from schedop.api.names import TRIAL_LABEL
 from schedop.controlplane.processes import free_port
 from schedop.gojson.values import dig
 from tests.support.harness import (
@@ -79,7 +80,7 @@ def test_a_move_to_another_pool_and_a_new_name_pass_but_not_the_loss_of_the_only
         assert is_proved(cluster, "moving", only_on("pool", "new"))
 
         message = condition(cluster.settle("moving", only_on("pool", "plain"), "ProofFailed"), "Stalled")["message"]
-        assert "does not place a Pod like default/pod-" in message
+        assert "could not re-create the Pod default/pod-" in message
         assert cluster.place("moving", limits={FPGA: 1}, **TOLERANT) == ["new"]
 
         assert is_proved(cluster, "moving", configured(profiles=[{"schedulerName": "moved"}]))
@@ -109,85 +110,14 @@ def test_a_pod_that_both_revisions_fail_blocks_no_edit(cluster, extender):
     extender.fails["picky"] = lambda found: "nvidia.com/gpu" in json.dumps(found["spec"])
 
     ready = condition(cluster.settle("picky", spec | {"flags": {"v": 1}}), "Ready")
-    assert "its proof left out a Pod like default/pod-" in ready["message"]
-
-
-@pytest.mark.full
-def test_a_probe_evicts_no_pod_touches_no_claim_and_gets_no_node(cluster):
-    """The only node that the scheduler may use is full of Pods that any probe outranks."""
-    storage = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"}}
-    storage |= {"provisioner": "example.com/none", "volumeBindingMode": "WaitForFirstConsumer"}
-    wanted = {
-        "storageClassName": "late",
-        "accessModes": ["ReadWriteOnce"],
-        "resources": {"requests": {"storage": "1Gi"}},
-    }
-    claims = [
-        {
-            "apiVersion": "v1",
-            "kind": "PersistentVolumeClaim",
-            "metadata": {"name": "data", "namespace": each},
-            "spec": wanted,
-        }
-        for each in ("default", PROBE_NAMESPACE)
-    ]
-    rank = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}}
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
-    victims, seen = [pod("harmless", nodeName="tiny", volumes=volumes, **TOLERANT) for _ in range(2)], {}
-
-    def look():
-        seen.update({each["metadata"]["uid"]: each for each in cluster.items("pods", "-n", PROBE_NAMESPACE)})
-
-    cluster.settle("harmless", only_on("pool", "tiny"))
-    with cluster.existing(
-        node("tiny", "tiny", pods="2"), storage, *claims, *victims, rank | {"value": 9, "globalDefault": True}
-    ):
-        with cluster.repeating(look, 0.01):
-            assert is_proved(cluster, "harmless", only_on("pool", "tiny") | {"flags": {"v": 1}})
-            assert is_proved(cluster, "harmless", weighted(2))
-
-        assert seen
-        for probe in seen.values():
-            assert (probe["spec"]["priority"], probe["spec"].get("volumes")) == (9, None)
-            assert (probe["spec"].get("nodeName"), probe["status"].get("nominatedNodeName")) == (None, None)
-        assert not cluster.items("events", "-n", PROBE_NAMESPACE, "--field-selector=reason=Scheduled")
-        for victim in victims:
-            assert "deletionTimestamp" not in cluster.get("pod", victim["metadata"]["name"])["metadata"]
-        assert "selected-node" not in cluster.kubectl("get", "pvc", "-A", "-o", "json")
-
-
-@pytest.mark.full
-def test_an_edit_waits_for_a_quota_on_probes_and_for_a_policy_that_rewrites_them(cluster):
-    cluster.settle("policed", weighted(2))
-    with cluster.existing(quota(PROBE_NAMESPACE, 0)):
-        eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", PROBE_NAMESPACE), "status", "hard"))
-        cluster.apply("policed", weighted(3))
-        eventually(lambda: "exceeded quota" in condition(cluster.get("schedprof", "policed"), "Ready")["message"])
-    assert is_proved(cluster, "policed", weighted(3))
-
-    kind = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": "no-gates"}}
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
-    patch = {"expression": '[JSONPatch{op: "add", path: "/spec/schedulingGates", value: []}]'}
-    policy = {"matchConstraints": {"resourceRules": [rule]}, "reinvocationPolicy": "Never"}
-    policy["mutations"] = [{"patchType": "JSONPatch", "jsonPatch": patch}]
-    gated = pod("nobody", schedulingGates=[{"name": "a"}])
-    with cluster.existing(
-        kind | {"kind": "MutatingAdmissionPolicy", "spec": policy},
-        kind | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": "no-gates"}},
-    ):
-        eventually(lambda: "schedulingGates" not in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
-        cluster.apply("policed", only_on("pool", "typo"))
-        eventually(lambda: "removed its scheduling gate" in ready_message(cluster, "policed"))
-        assert cluster.rollout_states("policed")[-1].phase == "Proving"
-    assert not cluster.items("events", "-n", PROBE_NAMESPACE, "--field-selector=reason=Scheduled")
-    eventually(lambda: "schedulingGates" in cluster.send("create", gated, flags=["--dry-run=server", "-ojson"]))
+    assert "left out 1 Pod that the running revision could not place either, such as default/pod-" in ready["message"]
 
 
 def ready_message(cluster, name):
     return condition(cluster.get("schedprof", name), "Ready")["message"]
 
 
-def test_a_bad_edit_waits_while_a_policy_denies_probes(cluster):
+def test_a_policy_against_test_pods_holds_up_no_edit(cluster):
     kind = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "requests"}}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     has_requests = {"expression": 'object.spec.containers[0].resources.requests.cpu != "0"', "message": "ask for cpu"}
@@ -197,26 +127,55 @@ def test_a_bad_edit_waits_while_a_policy_denies_probes(cluster):
     def is_denied():
         return cluster.attempt("create", "-f", "-", "--dry-run=server", stdin=json.dumps(pod("nobody", "0"))).returncode
 
-    good = cluster.settle("denied", weighted(2))["status"]["current"]
+    cluster.settle("denied", weighted(2))
     with cluster.existing(
         kind | {"kind": "ValidatingAdmissionPolicy", "spec": policy},
         kind | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
     ):
         eventually(is_denied)
-        cluster.apply("denied", only_on("pool", "typo"))
-        eventually(lambda: "ask for cpu" in ready_message(cluster, "denied"))
-        steadily(lambda: cluster.rollout_states("denied")[-1].phase == "Proving", 2)
-        assert cluster.place("denied")
-    assert cluster.wait("denied", "ProofFailed")["status"]["current"] == good
+        assert is_proved(cluster, "denied", weighted(3))
+        cluster.settle("denied", only_on("pool", "typo"), "ProofFailed")
+
+
+@pytest.mark.full
+def test_an_edit_waits_while_its_trial_cannot_reach_the_proxy(cluster):
+    """The policy stands in for a NetworkPolicy, which needs a Pod network."""
+    kind, port = {"apiVersion": "admissionregistration.k8s.io/v1beta1", "metadata": {"name": "cut-off"}}, free_port()
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    patch = {"expression": f'[JSONPatch{{op: "replace", path: "/spec/containers/0/env/1/value", value: "{port}"}}]'}
+    trials = {"matchExpressions": [{"key": TRIAL_LABEL, "operator": "Exists"}]}
+    policy = {"matchConstraints": {"resourceRules": [rule], "objectSelector": trials}, "reinvocationPolicy": "Never"}
+    policy["mutations"] = [{"patchType": "JSONPatch", "jsonPatch": patch}]
+    marked = pod("nobody", labels={TRIAL_LABEL: "none"})
+    marked["spec"]["containers"][0]["env"] = [{"name": name, "value": "a"} for name in "AB"]
+
+    def is_in_force():
+        return f'"{port}"' in cluster.send("create", marked, flags=["--dry-run=server", "-ojson"])
+
+    cluster.settle("cut-off", weighted(2))
+    with (
+        socket.create_server(("127.0.0.1", port)),  # It never answers.
+        cluster.existing(
+            kind | {"kind": "MutatingAdmissionPolicy", "spec": policy},
+            kind | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": "cut-off"}},
+        ),
+    ):
+        eventually(is_in_force)
+        cluster.apply("cut-off", weighted(3))
+        eventually(lambda: "most likely a NetworkPolicy" in ready_message(cluster, "cut-off"))
+        assert "cannot reach the operator at 127.0.0.1:" in ready_message(cluster, "cut-off")
+        assert cluster.place("cut-off")
+    eventually(lambda: not is_in_force())
+    assert is_proved(cluster, "cut-off", weighted(4))
 
 
 def dead_webhook():
-    """A policy engine that is down, and that fails every Pod in the namespace of the probes."""
+    """A policy engine that is down, and that fails every new Pod in the schedulers' namespace."""
     hook = {
         "name": "policy.example.com",
         "clientConfig": {"url": f"https://127.0.0.1:{free_port()}/"},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": PROBE_NAMESPACE}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": NAMESPACE}},
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],
     }
@@ -224,11 +183,9 @@ def dead_webhook():
     return kind | {"metadata": {"name": "policy"}, "webhooks": [hook]}
 
 
-@pytest.mark.parametrize(
-    ("name", "blocker", "logged"),
-    [("webhook-down", dead_webhook(), "failed calling webhook"), ("no-probes", quota(PROBE_NAMESPACE, 0), "Untried")],
-)
-def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster, name, blocker, logged):
+def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster):
+    name, blocker, logged = "webhook-down", dead_webhook(), "failed calling webhook"
+
     def has_tried_again():
         lines = cluster.sandbox.log("operator").read_text().splitlines()
         return any(f" {name}: " in line and logged in line for line in lines)
@@ -274,8 +231,10 @@ def test_with_room_for_one_trial_a_harmless_edit_passes_and_a_bad_edit_fails(clu
     fits_nowhere = pod("cramped", nodeName="worker-1", nodeSelector={"no": "node"})
     with cluster.flowing("cramped"), cluster.existing(quota(NAMESPACE, 2), fits_nowhere):
         eventually(lambda: dig(cluster.get("resourcequota", "pods", "-n", NAMESPACE), "status", "hard"))
-        ready = condition(cluster.settle("cramped", weighted(3)), "Ready")
-        assert "its proof left out a Pod like default/pod-" in ready["message"]
+        ready = condition(cluster.settle("cramped", only_on("kubernetes.io/os", "linux")), "Ready")
+        assert (
+            "left out 1 Pod that the running revision could not place either, such as default/pod-" in ready["message"]
+        )
         cluster.settle("cramped", only_on("pool", "typo"), "ProofFailed")
 
 
@@ -290,3 +249,15 @@ def test_a_trial_that_is_refused_for_its_own_template_or_a_quota_waits_for_its_p
             "exceeded quota" in condition(cluster.settle("waiting", weighted(3), "RolloutFailed"), "Stalled")["message"]
         )
     assert is_proved(cluster, "waiting", weighted(3))
+
+
+def test_a_route_starts_only_if_the_pods_that_it_would_take_could_come_back(cluster):
+    spec = only_on("kubernetes.io/hostname", "worker-1") | {"ignoreWarnings": ["RouteChangesPlacement"]}
+    needy = pod("default-scheduler", labels={"team": "a"}, nodeSelector={"kubernetes.io/hostname": "worker-2"})
+    with cluster.existing(needy):
+        eventually(lambda: all(cluster.nodes_of([needy])))
+        refused = cluster.settle("taker", spec | {"route": {}}, "ProofFailed")
+        assert refused["status"]["route"]["to"] == ""
+        assert f"could not re-create the Pod default/{needy['metadata']['name']}" in ready_message(cluster, "taker")
+        started = cluster.settle("taker", spec | {"route": {"podSelector": {"matchLabels": {"team": "b"}}}})
+        assert started["status"]["route"]["to"] == "taker"

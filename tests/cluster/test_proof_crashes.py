@@ -31,8 +31,8 @@ class Killer:
     def _kills(self, moment, call):
         if not call.is_write or "dryRun" in call.query or "/namespaces/schedop-" not in call.path:
             return False
-        namespace, kind, *name = call.path.partition("/namespaces/schedop-")[2].split("/")
-        kill = moment, call.method, "probes" if namespace == "probes" else kind, "one" if name else "all"
+        _, kind, *name = call.path.partition("/namespaces/schedop-")[2].split("/")
+        kill = moment, call.method, kind, "one" if name else "all"
         kill += (*name,) if kind == "controllerrevisions" else ()
         if kill in self.kills:
             return False
@@ -58,9 +58,9 @@ def test_no_kill_skips_a_proof_leaves_a_trial_or_loses_a_rollback(cluster, proxy
         cluster.apply("killed", configured(extenders=[extender.entry("error")]))
         killer.until(lambda: reason(cluster, "killed") == "ProofFailed" and not cluster.trial_objects())
     assert len(cluster.owned("replicasets", "killed")) == 1
-    creates = [("POST", kind, "all") for kind in ("controllerrevisions", "configmaps", "pods", "probes")]
-    sweeps = [("DELETE", kind, "all") for kind in ("probes", "pods", "configmaps")]
-    assert killer.has_hit(*creates, ("DELETE", "probes", "one"), *sweeps, ("PUT", "controllerrevisions", "one"))
+    creates = [("POST", kind, "all") for kind in ("controllerrevisions", "configmaps", "pods")]
+    sweeps = [("DELETE", kind, "all") for kind in ("pods", "configmaps")]
+    assert killer.has_hit(*creates, *sweeps, ("PUT", "controllerrevisions", "one"))
 
     proxy.heal()
     with cluster.flowing("killed", pause=3):
@@ -83,7 +83,7 @@ def test_a_trial_goes_with_its_profile_and_with_a_suspension(cluster, extender):
         lambda: cluster.delete("interrupted", "--cascade=orphan"),
     ):
         cluster.apply("interrupted", hanging)
-        eventually(lambda: len(cluster.trial_objects()) == 3)
+        eventually(lambda: len(cluster.trial_objects()) == 2)
         interrupt()
         eventually(lambda: not cluster.trial_objects(), 20)
     cluster.settle("interrupted", weighted(2))  # It adopts the orphans, so that they go with it.

@@ -1,7 +1,7 @@
 """Carries connections between a port on loopback and a socket file, and so in and out of a private network.
 
-`relay.py FOLDER API_PORT` is the outer end. `relay.py FOLDER API_PORT OWN_PORT COMMAND...` is the inner one.
-`relay.py service FOLDER PORT` leads from a port outside to the inner OWN_PORT.
+`relay.py FOLDER API_PORT` is the outer end. `relay.py FOLDER API_PORT POD_IP POD_PORTS COMMAND...` is the inner end.
+`relay.py service FILE HOST PORT` leads from an address outside to the socket file of one of the POD_PORTS.
 """
 
 import asyncio
@@ -23,24 +23,27 @@ async def _carry(connect, reader, writer):
         await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer))
 
 
-def file_to_port(file, port):
-    return asyncio.start_unix_server(partial(_carry, partial(asyncio.open_connection, "127.0.0.1", port)), file)
+def file_to_port(file, port, host="127.0.0.1"):
+    return asyncio.start_unix_server(partial(_carry, partial(asyncio.open_connection, host, port)), file)
 
 
-def port_to_file(port, file):
-    return asyncio.start_server(partial(_carry, partial(asyncio.open_unix_connection, file)), "127.0.0.1", port)
+def port_to_file(port, file, host="127.0.0.1"):
+    return asyncio.start_server(partial(_carry, partial(asyncio.open_unix_connection, file)), host, port)
 
 
 async def outside(folder, api_port):
     await (await file_to_port(f"{folder}/api", api_port)).serve_forever()
 
 
-async def service(folder, port):
-    await (await port_to_file(port, f"{folder}/own")).serve_forever()
+async def service(file, host, port):
+    await (await port_to_file(port, file, host)).serve_forever()
 
 
-async def inside(folder, api_port, own_port, *command):
-    async with await port_to_file(api_port, f"{folder}/api"), await file_to_port(f"{folder}/own", own_port):
+async def inside(folder, api_port, pod_ip, pod_ports, *command):
+    async with contextlib.AsyncExitStack() as servers:
+        await servers.enter_async_context(await port_to_file(api_port, f"{folder}/api"))
+        for port in pod_ports.split(","):
+            await servers.enter_async_context(await file_to_port(f"{folder}/{port}", port, pod_ip))
         process = await asyncio.create_subprocess_exec(*command)
         sys.exit(await process.wait())
 

@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import shlex
 import socket
 import stat
 import sys
@@ -11,11 +12,13 @@ from pathlib import Path
 import pytest
 
 from schedop.api.names import OPERATOR_NAMESPACE
+from schedop.controlplane.binaries import server
+from schedop.controlplane.processes import own_loopback_address
 from schedop.gojson.yaml_writer import to_yaml_stream
 from schedop.install.bundle import webhook_topics
 from tests.shipped import image
 from tests.support.clusters import sandbox_cluster
-from tests.support.harness import PATIENCE, ROOT, eventually, pod, steadily
+from tests.support.harness import PATIENCE, ROOT, condition, eventually, only_on, pod, steadily, weighted
 
 pytestmark = pytest.mark.full
 
@@ -29,6 +32,7 @@ class Replica:
 
     def __init__(self, cluster, built, pod):
         self.cluster, self.name = cluster, pod["metadata"]["name"]
+        self.address = own_loopback_address()
         [self.container] = pod["spec"]["containers"]
         self.folder = cluster.sandbox.folder / self.name
         assert self.container["securityContext"]["readOnlyRootFilesystem"]
@@ -47,11 +51,14 @@ class Replica:
 
         network = [image.bubblewrap(), "--unshare-user", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"]
         relay = [sys.executable, RELAY, self.folder]
-        port = self.container["ports"][-1]
+        ports = [str(port["containerPort"]) for port in self.container["ports"]]
         cluster.sandbox.start(f"{self.name}-relay", [*relay, cluster.sandbox.server.rpartition(":")[2]])
         eventually((self.folder / "api").exists)
-        inner = [*relay, API_PORT, str(port["containerPort"]), *jail, *built.entrypoint, *arguments]
+        inner = [*relay, API_PORT, self.address, ",".join(ports), *jail, *built.entrypoint, *arguments]
         cluster.sandbox.start(self.name, [*network, *inner])
+        cluster.sandbox.start(
+            f"{self.name}-ip", [*relay[:2], "service", self.folder / ports[-1], self.address, ports[-1]]
+        )
 
     def _scratch_folders(self, pod):
         empty = {each["name"] for each in pod["spec"]["volumes"] if "emptyDir" in each}
@@ -71,7 +78,7 @@ class Replica:
     def _variables(self):
         variables = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": API_PORT}
         for each in self.container.get("env", []):
-            fields = {"metadata.name": self.name}
+            fields = {"metadata.name": self.name, "status.podIP": self.address}
             variables[each["name"]] = each.get("value") or fields[each["valueFrom"]["fieldRef"]["fieldPath"]]
         return variables
 
@@ -85,7 +92,7 @@ class Replica:
         with socket.socket(socket.AF_UNIX) as connection.sock:
             try:
                 connection.sock.settimeout(probe["timeoutSeconds"])
-                connection.sock.connect(str(self.folder / "own"))
+                connection.sock.connect(str(self.folder / str(self.container["ports"][0]["containerPort"])))
                 connection.request("GET", probe["httpGet"]["path"])
                 return connection.getresponse().status
             except OSError:
@@ -141,9 +148,27 @@ def routes_through_a_shipped_webhook(cluster, built):
     selector = "app.kubernetes.io/name=schedop-webhook"
     [first, *_] = eventually(lambda: cluster.items("pods", "-n", OPERATOR_NAMESPACE, "-l", selector))
     replica = Replica(cluster, built, first)
-    cluster.sandbox.start(
-        "service", [sys.executable, RELAY, "service", replica.folder, str(cluster.sandbox.webhook_port)]
-    )
+    tls_socket, port = replica.folder / "10250", str(cluster.sandbox.webhook_port)
+    cluster.sandbox.start("service", [sys.executable, RELAY, "service", tls_socket, "127.0.0.1", port])
     cluster.kubectl("patch", "schedprof", "binpack", "--type=merge", "-p", '{"spec":{"route":{}}}')
     eventually(is_routed)
     assert {line["level"] for line in replica.log()} == {"INFO"}
+
+
+def test_a_trial_finds_the_proxy_by_its_in_cluster_config(built, tmp_path):
+    """The sandbox itself gives each scheduler a kubeconfig, which a real Pod does not have."""
+    starter = tmp_path / "kube-scheduler"
+    command = [
+        sys.executable,
+        Path(__file__).with_name("in_cluster.py"),
+        image.bubblewrap(),
+        server("kube-scheduler", 34),
+    ]
+    starter.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    starter.chmod(0o755)
+    with sandbox_cluster({"registry.k8s.io/kube-scheduler": starter}) as cluster:
+        cluster.start_operator()
+        cluster.settle("inside", weighted(2))
+        cluster.place("inside", nodeSelector={"kubernetes.io/hostname": "worker-1"})
+        failed = cluster.settle("inside", only_on("kubernetes.io/hostname", "worker-2"), "ProofFailed")
+        assert "could not re-create the Pod default/" in condition(failed, "Ready")["message"]

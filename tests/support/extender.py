@@ -22,6 +22,9 @@ class Extender(ThreadingHTTPServer):
         self.closing = threading.Event()
         # Each as (behaviour, verb, the Pod's namespace).
         self.calls = []
+        self.pods = []
+        # For a behaviour: whether it refuses every node for a Pod.
+        self.refuses = {}
         # For a behaviour: whether it fails a Pod now.
         self.fails = {"error": lambda pod: True}
 
@@ -36,6 +39,12 @@ class _Handler(BaseHTTPRequestHandler):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         pod = asked.get("Pod")
         self.server.calls.append((behaviour, verb, pod["metadata"]["namespace"] if pod else asked["PodNamespace"]))
+        self.server.pods += [pod] if pod else []
+        if behaviour in self.server.refuses:
+            is_refused = self.server.refuses[behaviour](pod)
+            refusal = {"FailedNodes": {node["metadata"]["name"]: "refused" for node in asked["Nodes"]["items"]}}
+            self._answer(200, refusal if is_refused else {"Nodes": asked["Nodes"]})
+            return
         if behaviour == "hang":
             self.server.closing.wait(30)
         if behaviour not in ("ok", *self.server.fails, *self.server.binds) or verb not in (

@@ -337,8 +337,7 @@ class Cluster:
 
     def trial_objects(self, name=None):
         selector = f"{TRIAL_LABEL}={name}" if name else TRIAL_LABEL
-        found = self.items("pods,configmaps", "-n", NAMESPACE, "-l", selector)
-        return [each["metadata"]["name"] for each in found + self.items("pods", "-n", PROBE_NAMESPACE, "-l", selector)]
+        return [found["metadata"]["name"] for found in self.items("pods,configmaps", "-n", NAMESPACE, "-l", selector)]
 
     def clean_up(self):
         """After every test: the operator has written nothing but status."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from schedop.api.status import Condition, RevisionSummary, Status
+from schedop.api.status import Condition, OperatorState, ProfileState, RevisionSummary, Status
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.pending import PendingPod, PendingPods, PendingQueue
 from schedop.kubeclient.meta import Meta, Owner
@@ -75,7 +75,7 @@ def canary_answered(seen):
     return checked(seen, Purpose.CANARY, ProofOutcome.PROVED)
 
 
-def own_probe_failed(seen, **fields):
+def made_up_pod_failed(seen, **fields):
     return checked(seen, Purpose.DIAGNOSIS, ProofOutcome.FAILED, own_error=FILTER_ERROR, **fields)
 
 
@@ -89,12 +89,25 @@ def running(letter):
     return {"revision": info.id, "config_map": info.config_map, "claims": info.claims}
 
 
+_STATES = {
+    "InvalidSpec": ProfileState.INVALID,
+    "RolledOut": ProfileState.ROLLED_OUT,
+    "RollingOut": ProfileState.ROLLING_OUT,
+    "RolloutFailed": ProfileState.FAILED,
+    "NoLeader": ProfileState.DOWN,
+    "NoVerdict": ProfileState.STALLED,
+    "SchedulerErrors": ProfileState.STALLED,
+}
+
+
 def profile(reason=None, target="a", generation=1, name="p", created=NOW - 100, **fields):
     """With a `reason`, its status has that one for Ready, about generation 1."""
     status = Status()
     if reason:
         ready = Condition(type="Ready", status=str(reason == "RolledOut"), reason=reason, last_transition_time="then")
         status = Status(observed_generation=1, conditions=[ready], target=RevisionSummary(revision=RECORDS[target].id))
+        status.operator_state = OperatorState(progress=str(_STATES.get(reason, ProfileState.BLOCKED)))
+        status.operator_state.blocker = "" if reason in _STATES else reason
     return views.Profile(
         **{"meta": Meta(name, f"{name}-uid", 1, generation, created), "spec": {}} | fields, status=status
     )

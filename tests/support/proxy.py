@@ -28,8 +28,8 @@ class Call(NamedTuple):
 
     @property
     def is_write(self):
-        """Of anything but the operator's own Lease. A dry run counts."""
-        return self.method != "GET" and "/schedop-system/" not in self.path
+        """Of anything but the operator's own Lease and the check of a trial's token. A dry run counts."""
+        return self.method != "GET" and "/schedop-system/" not in self.path and not self.path.endswith("/tokenreviews")
 
 
 class Proxy:
@@ -92,7 +92,7 @@ class Proxy:
             self.writes.append(call)
         headers = {
             key: request.headers[key]
-            for key in ("Authorization", "Content-Type", "User-Agent")
+            for key in ("Authorization", "Content-Type", "User-Agent", "Accept", "Impersonate-User")
             if key in request.headers
         }
         try:
@@ -111,7 +111,7 @@ class Proxy:
         return web.Response(status=upstream.status, body=content, headers=passed)
 
     async def _stream(self, request, upstream):
-        response = web.StreamResponse(headers={"Content-Type": "application/json"})
+        response = web.StreamResponse(headers={"Content-Type": upstream.headers["Content-Type"]})
         await response.prepare(request)
 
         async def copy():

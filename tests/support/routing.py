@@ -79,7 +79,8 @@ def naming_webhook(cluster, name, scheduler):
             self.wfile.write(json.dumps(asked | {"response": response}).encode())
 
     # The sandbox's Service leads to loopback, so its name serves for this server too.
-    pair, file = KeyPair.issue("a.example", time.time(), 3600), cluster.sandbox.folder / f"{name}.pem"
+    host = f"{names.WEBHOOK_NAME}.{names.OPERATOR_NAMESPACE}.svc"
+    pair, file = KeyPair.issue(host, time.time(), 3600), cluster.sandbox.folder / f"{name}.pem"
     file.write_bytes(pair.pem)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(file)

@@ -22,6 +22,7 @@ def state_of(cluster, name):
         "status": status
         | {
             "observedGeneration": 0,
+            "operatorState": status["operatorState"] | {"downSince": bool(status["operatorState"].get("downSince"))},
             "conditions": [(c["type"], c["status"], c["reason"]) for c in status["conditions"]],
         },
         "specs": [each["spec"] for kind in ("Deployment", "Service", "PodDisruptionBudget") for each in of(kind)],

@@ -52,11 +52,9 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: {{ $name }}
-      {{- if eq $container "webhook" }}
       volumes:
         - name: key
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
-      {{- end }}
       containers:
         - name: {{ $container }}
           image: {{ include "schedop.image" . | quote }}
@@ -64,6 +62,9 @@ spec:
           imagePullPolicy: {{ . }}
           {{- end }}
           {{- include (print "schedop." $container) . | nindent 10 }}
+          volumeMounts:
+            - name: key
+              mountPath: /tmp
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

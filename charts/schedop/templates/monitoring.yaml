@@ -626,8 +626,8 @@ data:
        "targets": [
         {
          "refId": "A",
-         "expr": "sum(increase(schedop_rollbacks_total[1h]))",
-         "legendFormat": "rollbacks"
+         "expr": "sum by (rule) (increase(schedop_rollbacks_total[1h]))",
+         "legendFormat": "{{ "{{" }}rule}}"
         }
        ]
       },

@@ -18,6 +18,15 @@ spec:
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+    - ports:
+        - {port: trial-proxy, protocol: TCP}
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: schedop-schedulers
+          podSelector:
+            matchExpressions:
+              - {key: schedop.io/trial, operator: Exists}
   egress:
     - ports:
         {{- range .Values.networkPolicy.apiServerPorts | default (list 443 6443) }}

@@ -45,6 +45,24 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  verbs:
+  - list
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - list
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
   - replicationcontrollers
   verbs:
   - list
@@ -127,6 +145,7 @@ rules:
   - serviceaccounts
   verbs:
   - get
+  - impersonate
 - apiGroups:
   - apps
   resources:

@@ -13,9 +13,6 @@ ports:
 readinessProbe:
   tcpSocket: {port: https}
   periodSeconds: 2
-volumeMounts:
-  - name: key
-    mountPath: /tmp
 {{- end -}}
 {{- if or .Values.with.routing .Values.with.admission }}
 {{ include "schedop.workload" (dict "root" . "name" "schedop-webhook" "container" "webhook" "replicas" 2) }}

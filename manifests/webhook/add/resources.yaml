@@ -261,9 +261,6 @@ spec:
           tcpSocket:
             port: https
           periodSeconds: 2
-        volumeMounts:
-        - name: key
-          mountPath: /tmp
         startupProbe:
           httpGet:
             path: /healthz
@@ -289,6 +286,9 @@ spec:
             - ALL
           readOnlyRootFilesystem: true
         terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: key
+          mountPath: /tmp
       volumes:
       - name: key
         emptyDir:

@@ -41,8 +41,10 @@ async def plan_for(client: Client, old: SourceDeployment, name: str | None, acce
     spec = {key: value for key, value in profile["spec"].items() if key != "suspend"}
     validated = validate_spec(profile["metadata"]["name"], spec, release, installation=await _installation(client))
     spec = accepting_risks(spec, validated, accepted_risks, migration.report)  # The cluster's APIs can add a risk.
-    await _refuse_conflicts(client, validated)
-    if not migration.report.unaccepted_risks:
+    profiles = [found async for found in client.items(kinds.PROFILE)]
+    others = [found for found in profiles if not is_for_the_proof_of(found, old)]
+    _refuse_conflicts(others, validated)
+    if not migration.report.unaccepted_risks and others == profiles:
         await client.request("POST", kinds.PROFILE.path(), profile | {"spec": spec}, REQUEST_TIMEOUT, dryRun="All")
     return AdoptionPlan(old, profile | {"spec": spec}, validated, migration.report)
 
@@ -70,9 +72,15 @@ async def _defaults(client: Client) -> SchedulerDefaults:
     return defaults_in_variable(text) if text else NO_DEFAULTS
 
 
-async def _refuse_conflicts(client: Client, validated: ValidatedSpec) -> None:
-    async for each in client.items(kinds.PROFILE):
-        name, spec = each["metadata"]["name"], map_at(each, "spec")
+def is_for_the_proof_of(profile: Object, old: SourceDeployment) -> bool:
+    """Return whether an adoption of that Deployment has created the profile, only to have it proved."""
+    is_marked = dig(profile, "metadata", "annotations", names.ADOPTION_PROOF_ANNOTATION) == old.uid
+    return bool(is_marked and dig(profile, "spec", "suspend"))
+
+
+def _refuse_conflicts(profiles: list[Object], validated: ValidatedSpec) -> None:
+    for profile in profiles:
+        name, spec = profile["metadata"]["name"], map_at(profile, "spec")
         if name == validated.name:
             raise InputError(f"the {names.KIND} {name} exists; delete it, or choose another name with --name")
         for theirs in scheduler_named(spec.get("scheduler")).claims(name, spec):

@@ -1,55 +1,58 @@
-"""The operator's trial, run for a profile that does not exist yet."""
+"""Has the operator prove a profile before the adoption, while the old scheduler still serves."""
 
-from schedop.adopt.plan import AdoptionPlan
-from schedop.gojson.values import list_at, map_at
+import asyncio
+from functools import partial
+from typing import NamedTuple
+
+from schedop.adopt.plan import AdoptionPlan, is_for_the_proof_of
+from schedop.api import names
 from schedop.kubeclient.client import Client
-from schedop.proof.pod_requests import InterruptedTrialError
-from schedop.proof.results import Purpose, TrialKey, TrialRequest, TrialResult
-from schedop.proof.runner import run_trial
-from schedop.proof.running_trial import sweep
-from schedop.proof.trial import Trial, TrialOwner
-from schedop.proof.trial_pair import TrialPair
-from schedop.resources.revision import Revision
-from schedop.schedulers.version_choice import ReleaseChoice
+from schedop.kubeclient.clock import loop_time
+from schedop.kubeclient.meta import condition
+from schedop.kubeclient.retries import with_retries
 from schedop.state import kinds
-from schedop.state.history import RevisionRecord
-from schedop.state.rollout_state import ProofOutcome
 from schedop.state.timings import Timings
 
+_POLL_SECONDS = 0.25
 
-async def prove(client: Client, plan: AdoptionPlan) -> TrialResult:
-    validated, owner = plan.validated, TrialOwner(plan.validated.name, plan.old.uid, exists=False)
-    choice = ReleaseChoice(
-        validated.scheduler.name, validated.spec.version, validated.release.minor, str(validated.release)
-    )
-    record = RevisionRecord.of(Revision.render(validated), 1, choice)
-    request = TrialRequest(TrialKey.of(Purpose.PROOF, record), record, record)
-    await sweep(client, owner)  # Remove what a killed run has left behind.
+
+class AdoptionProof(NamedTuple):
+    has_passed: bool
+    # Why the proof has not passed, or what the proof left out.
+    message: str
+
+
+async def prove(client: Client, plan: AdoptionPlan, patience: float) -> AdoptionProof:
+    """Create the profile suspended, wait for the operator's proof of it, and delete it again."""
+    metadata = plan.profile["metadata"] | {"annotations": {names.ADOPTION_PROOF_ANNOTATION: plan.old.uid}}
+    suspended = plan.profile | {"metadata": metadata, "spec": plan.profile["spec"] | {"suspend": True}}
+    await with_retries(partial(_delete_suspended_profile, client, plan))  # A killed run may have left it.
+    creating = asyncio.create_task(client.request("POST", kinds.PROFILE.path(), suspended))
     try:
-        result = await run_trial(TrialPair(client, owner, request, Timings()))
-        if result.outcome is ProofOutcome.INCONCLUSIVE:
-            causes = await _why_it_did_not_start(client, Trial.of(owner, record.revision))
-            return result._replace(message="; ".join([result.message, *causes]))
-    except InterruptedTrialError as failure:
-        return TrialResult(ProofOutcome.INCONCLUSIVE, str(failure))
-    else:
-        return result
+        await asyncio.shield(creating)
+        return await _outcome(client, plan.validated.name, patience + Timings().proof)
     finally:
-        await sweep(client, owner)
+        await asyncio.wait([creating])  # After an interruption, the request could otherwise land after the deletion.
+        await with_retries(partial(_delete_suspended_profile, client, plan))
 
 
-async def _why_it_did_not_start(client: Client, trial: Trial) -> list[str]:
-    found = await client.find(kinds.POD.path(trial.name))
-    causes = [
-        each.get("message", "") for each in list_at(found, "status", "conditions") if each["type"] == "PodScheduled"
-    ]
-    for each in (*list_at(found, "status", "initContainerStatuses"), *list_at(found, "status", "containerStatuses")):
-        state = (
-            map_at(each, "lastState", "terminated")
-            or map_at(each, "state", "terminated")
-            or map_at(each, "state", "waiting")
-        )
-        if state and not each.get("ready"):
-            words = state.get("message", "").strip().splitlines()[-1:]
-            causes.append(": ".join([f"the container {each['name']}", state.get("reason", "waits"), *words]))
-    return [each for each in causes if each]
+async def _outcome(client: Client, name: str, seconds: float) -> AdoptionProof:
+    deadline = loop_time() + seconds
+    while True:
+        found = await with_retries(partial(client.find, kinds.PROFILE.path(name)))
+        if found is None:
+            return AdoptionProof(False, "someone has deleted the profile during its proof")
+        proved = condition(found, "Proved")
+        if proved.get("status") in ("True", "False"):
+            return AdoptionProof(proved["status"] == "True", proved.get("message", ""))
+        if loop_time() > deadline:
+            cause = proved.get("message") or "read the operator's log"
+            return AdoptionProof(False, f"the proof had no outcome after {seconds:.0f} seconds: {cause}")
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _delete_suspended_profile(client: Client, plan: AdoptionPlan) -> None:
+    path = kinds.PROFILE.path(plan.validated.name)
+    found = await client.find(path)
+    if found and is_for_the_proof_of(found, plan.old):
+        await client.request("DELETE", path, {"preconditions": {"uid": found["metadata"]["uid"]}})

@@ -21,10 +21,12 @@ PRIORITY_CLASS = "schedop"
 
 PROFILE_LABEL = f"{GROUP}/profile"
 REVISION_LABEL = f"{GROUP}/revision"
-# On a trial's Pod, its ConfigMap and its probes, in place of the profile label: the profile's name.
+# On a trial's Pod and its ConfigMap, in place of the profile label: the profile's name.
 TRIAL_LABEL = f"{GROUP}/trial"
-# Both the label that a Service selects probes by, and their scheduling gate.
-PROBE = f"{GROUP}/probe"
+# The label by which a Service selects the plain test Pod, so that default spread constraints apply to that Pod.
+TEST_POD_LABEL = f"{GROUP}/probe"
+# The audience of a trial's token. The API server accepts no token with this audience.
+TRIAL_PROXY_AUDIENCE = f"{GROUP}/trial-proxy"
 # The field managers of the tools that would undo an edit which is not in git.
 GITOPS_MANAGERS = {
     "argocd-controller": "Argo CD",
@@ -32,7 +34,6 @@ GITOPS_MANAGERS = {
     "kustomize-controller": "Flux",
     "helm-controller": "Flux",
 }
-ADOPTION_LEASE_PREFIX = "adoption-"
 # On a canary: the name of its profile.
 CANARY_LABEL = f"{GROUP}/canary"
 # With the value "false", on a namespace or a Pod: it is never routed.
@@ -41,8 +42,8 @@ ROUTE_LABEL = f"{GROUP}/route"
 ROUTE_CHECK = "schedop-route-check"
 # On a profile: any new value tries a spec again that failed its proof or was rolled back.
 RETRY_ANNOTATION = f"{GROUP}/retry"
-# On the objects of the trial that `schedop adopt` runs, which the operator must leave alone.
-ADOPTION_LABEL = f"{GROUP}/adoption"
+# On a suspended profile that `schedop adopt` has created for its proof: the UID of the Deployment to adopt.
+ADOPTION_PROOF_ANNOTATION = f"{GROUP}/adoption-proof"
 # On a hand-written Deployment: how to undo an adoption that is under way, and then the profile that took over.
 ADOPTING_ANNOTATION, ADOPTED_BY_ANNOTATION = f"{GROUP}/adopting", f"{GROUP}/adopted-by"
 # On that profile: the Deployment's uid.
@@ -70,6 +71,8 @@ CONTAINER = "scheduler"
 CONFIG_VOLUME = "schedop-config"
 CONFIG_FOLDER = "/etc/schedop"
 CONFIG_KEY = "config.yaml"
+# Where Kubernetes clients look for their Pod's token and for the API server's certificate.
+ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 CONFIG_FILE = f"{CONFIG_FOLDER}/{CONFIG_KEY}"
 
 NAME_LIMIT = 40
@@ -86,7 +89,7 @@ def is_profile_name(text: str) -> bool:
 
 def adoption_lease(deployment_uid: str) -> str:
     """Return the name of the Lease that a run of `schedop adopt` holds."""
-    return ADOPTION_LEASE_PREFIX + deployment_uid
+    return f"adoption-{deployment_uid}"
 
 
 def child_name(profile: str) -> str:

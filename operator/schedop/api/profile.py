@@ -36,7 +36,7 @@ class Workload(Model):
 
 class Rollout(Model):
     proof: bool = described(
-        True, "A new revision must place probe Pods on trial before it replaces a working one. Default: true."
+        True, "A new revision or a wider route must first pass a trial on the cluster's Pods. Default: true."
     )
     auto_rollback: bool = described(
         True, "Go back when a new revision stops placing Pods within 15 minutes of its rollout. Default: true."

@@ -20,6 +20,7 @@ class Reason(StrEnum):
     ROLLED_OUT = "RolledOut"
     SUSPENDED = "Suspended"
     ROLLING_OUT = "RollingOut"
+    PROVED = "Proved"
     RETRYING = "Retrying"
     INVALID_SPEC = "InvalidSpec"
     SCHEDULER_NAME_CONFLICT = "SchedulerNameConflict"
@@ -38,6 +39,24 @@ class Reason(StrEnum):
     SCHEDULER_DOWN = "SchedulerDown"
     NO_WEBHOOK = "NoWebhook"
     NOT_CHECKED = "NotChecked"
+
+
+class ProfileState(StrEnum):
+    """The states of a profile. A profile is in the first state that applies."""
+
+    INVALID = "Invalid"
+    SUSPENDED = "Suspended"
+    BLOCKED = "Blocked"
+    UNRECORDED = "Unrecorded"
+    REFUSED = "Refused"
+    PROVING = "Proving"
+    STALLED = "Stalled"
+    ROUTE_REFUSED = "RouteRefused"
+    PROVING_ROUTE = "ProvingRoute"
+    ROLLED_OUT = "RolledOut"
+    FAILED = "Failed"
+    DOWN = "Down"
+    ROLLING_OUT = "RollingOut"
 
 
 class _StatusModel(Model):
@@ -77,6 +96,20 @@ class RouteInForce(Route):
     to: str = described("", "The scheduler name that the Pods get. Empty while the running revision does not serve it.")
 
 
+class Finding(_StatusModel):
+    reason: str = described("", "What was found, as one CamelCase word.")
+    message: str = described("", "What was found, for a person.")
+    since: Int64 = described(0, "When it was first found, in seconds since 1970.")
+
+
+class OperatorState(_StatusModel):
+    progress: str = described("", "How far the target revision has come.")
+    blocker: str = described("", "What keeps a valid spec from being rolled out.")
+    down_since: Int64 = described(0, "Since when no scheduler has served, in seconds since 1970.")
+    stall: Finding | None = described(None, "The confirmed fault that keeps the scheduler from placing Pods.")
+    webhook: Finding | None = described(None, "The result of the last check of the routing webhook.")
+
+
 class Status(_StatusModel):
     observed_generation: Int64 = described(-1, "The generation of the spec that this status describes, or -1 at first.")
     conditions: list[Condition] = described([], "Reconciling and Stalled are present only while they are true.")
@@ -89,7 +122,11 @@ class Status(_StatusModel):
     current: RevisionSummary | None = described(None, "The last revision that was fully rolled out.")
     target: RevisionSummary | None = described(None, "The last revision that was accepted.")
     route: RouteInForce | None = described(
-        None, "The route of the last valid spec. The webhook follows this copy, not the spec."
+        None, "The last route that was valid and passed its proof. The webhook follows this copy, not the spec."
+    )
+    operator_state: OperatorState = Field(
+        default_factory=OperatorState,
+        description="What the operator needs after a restart. Read the conditions instead.",
     )
 
     def condition(self, kind: str) -> Condition | None:

@@ -25,7 +25,6 @@ from schedop.kubeclient.retries import with_retries
 from schedop.problems.errors import InputError
 from schedop.problems.output import emit, warn
 from schedop.schedulers.base import served_names
-from schedop.state.rollout_state import ProofOutcome
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
@@ -87,7 +86,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _steps(plan: AdoptionPlan) -> list[str]:
-    trial = "Prove the profile above with a trial scheduler, while the old scheduler still serves."
+    trial = "Create the profile above suspended, have the operator prove it, and delete it again."
     return [
         "KAI has no trial, so the profile is not proved." if plan.validated.scheduler.name == KAI else trial,
         f"Scale {plan.old} from {plan.old.replicas} to 0, and wait until its Pods are gone.",
@@ -125,7 +124,7 @@ async def _locked(
             _tell(f"schedop: someone has changed {old} since this run read it")
             has_acted = False
         else:
-            has_acted = plan is None or plan.validated.scheduler.name == KAI or await _passes(writer, plan)
+            has_acted = plan is None or plan.validated.scheduler.name == KAI or await _passes(writer, plan, patience)
         if has_acted:
             await _take_over(writer, old, record, plan, patience)
         return _report(await with_retries(partial(AdoptionState.read, client, old, record.profile)), has_acted)
@@ -145,20 +144,20 @@ def _report(state: AdoptionState, has_acted: bool) -> int:
     return 1 if state.ready_replicas else 2
 
 
-async def _passes(client: Client, plan: AdoptionPlan) -> bool:
+async def _passes(client: Client, plan: AdoptionPlan, patience: int) -> bool:
     warn("Trying the profile")
-    trial = asyncio.create_task(prove(client, plan))
+    trial = asyncio.create_task(prove(client, plan, patience))
     _on_a_signal(trial.cancel)
     await asyncio.wait([trial])
     if trial.cancelled():
         warn("schedop: interrupted")
         return False
-    outcome, message = trial.result().outcome, trial.result().message
-    if outcome is ProofOutcome.PROVED:
+    has_passed, message = trial.result()
+    if has_passed:
         warn(f"The profile places Pods; the trial left out {message}" if message else "The profile places Pods")
     else:
         warn(f"schedop: {message}")
-    return outcome is ProofOutcome.PROVED
+    return has_passed
 
 
 async def _take_over(

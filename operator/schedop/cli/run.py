@@ -7,7 +7,7 @@ import uuid
 from typing import TYPE_CHECKING
 
 from schedop.api.defaults import NO_DEFAULTS, VARIABLE
-from schedop.cli.service import add_service_options, serve
+from schedop.cli.service import add_service_options, address, serve
 from schedop.files.defaults import defaults_in_file, defaults_in_variable
 from schedop.problems.errors import InputError
 from schedop.serving.process import ExitCode, tune_interpreter
@@ -31,6 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exits 0 on a signal, 1 when it loses its Lease, 2 if it cannot start, and 70 if it crashes."
     parser.add_argument("--identity", help="this replica's unique name in the Lease (default: host name and a UUID)")
     parser.add_argument(
+        "--trial-proxy",
+        type=address,
+        default="127.0.0.1:0",
+        metavar="HOST:PORT",
+        help="this Pod's IP address, and the port on which it answers trials (default: a free port on loopback)",
+    )
+    parser.add_argument(
         "--watch-timeout",
         type=int,
         default=90,
@@ -51,6 +58,8 @@ def run(options: argparse.Namespace) -> int:
         raise InputError("--watch-timeout must be 1 or more")
     if not _LEAST_STUCK_AFTER <= options.stuck_after <= _MOST_STUCK_AFTER:
         raise InputError(f"--stuck-after must be from {_LEAST_STUCK_AFTER} to {_MOST_STUCK_AFTER}")
+    if options.trial_proxy[0] in (None, "0.0.0.0", "::"):
+        raise InputError("--trial-proxy needs the address at which trials can reach this process, such as its Pod's IP")
     text = os.environ.get(VARIABLE)
     defaults = options.defaults or (defaults_in_variable(text) if text else NO_DEFAULTS)
 
@@ -62,6 +71,6 @@ def run(options: argparse.Namespace) -> int:
         timings = Timings.stuck_after_seconds(options.stuck_after)
         operator = Operator(connection, identity, Options(defaults, timings, options.watch_timeout))
         tune_interpreter()
-        return await operator.run(options.listen)
+        return await operator.run(options.listen, options.trial_proxy)
 
     serve(options, operate)

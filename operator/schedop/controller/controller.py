@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.controller import metrics
-from schedop.controller.act.adoption_cleaner import AdoptionCleaner
 from schedop.controller.act.cluster_info import ClusterInfo
 from schedop.controller.act.name_usage import NameUsage
 from schedop.controller.act.pending_pod_watcher import PendingPodWatcher
@@ -23,6 +22,7 @@ from schedop.kubeclient.client import Client
 from schedop.kubeclient.clock import WallClock
 from schedop.kubeclient.informer import Informer
 from schedop.kubeclient.queue import Queue
+from schedop.proof.proxy import Proxy
 from schedop.state.timings import Timings
 
 Job = Callable[[], Coroutine[Any, Any, None]]
@@ -37,7 +37,7 @@ class Options(NamedTuple):
 class Controller:
     """Runs the operator with a client and a clock. The caller watches the SchedulerProfiles into `cache.profiles`."""
 
-    def __init__(self, client: Client, clock: WallClock, options: Options) -> None:
+    def __init__(self, client: Client, proxy: Proxy, clock: WallClock, options: Options) -> None:
         self.queue, self.cache = Queue(), Cache(clock, options.timings)
         queue, cache = self.queue, self.cache
         self._cluster, claims = ClusterInfo(client, queue.add), Claims(queue.add)
@@ -49,8 +49,7 @@ class Controller:
 
         writer = Writer(client, cache)
         self._routes = RouteMonitor(client, cache.profiles, self._wake_soon)
-        self._trials = TrialManager(client, queue.add, metrics.count_proof)
-        self._adoptions = AdoptionCleaner(client, cache)
+        self._trials = TrialManager(client, proxy, queue.add, metrics.count_proof)
         usage = NameUsage(client, queue.add)
         actors = Actors(
             checker=SpecChecker(client, writer, self._cluster, options.defaults),
@@ -69,7 +68,6 @@ class Controller:
             "polling": self._cluster.poll,
             "the scan of pending Pods": self.pending_watcher.scan,
             "the removal of old canaries": self._trials.canaries.delete_leftovers,
-            "the removal of abandoned adoptions' trials": self._adoptions.keep_cleaning,
             "the check of the webhook": self._routes.keep_checking,
         }
 

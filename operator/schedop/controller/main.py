@@ -14,6 +14,7 @@ from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.connection import Connection
 from schedop.kubeclient.kopf_informer import KopfInformer
 from schedop.kubeclient.leader import Leadership
+from schedop.proof.proxy import TrialProxy
 from schedop.serving import endpoints
 from schedop.serving.process import ExitCode
 from schedop.state import kinds
@@ -25,7 +26,8 @@ class Operator:
     def __init__(self, connection: Connection, identity: str, options: Options) -> None:
         self._leadership = Leadership(Client(connection), names.OPERATOR_NAMESPACE, names.OPERATOR_NAME, identity)
         self._client = Client(connection, may_write=self._leadership.is_held)
-        self._controller = Controller(self._client, time.time, options)
+        self._proxy = TrialProxy(self._client)
+        self._controller = Controller(self._client, self._proxy, time.time, options)
         cache = self._controller.cache
         self._profiles = KopfInformer(connection, self._client, cache.profiles, options.watch_timeout, identity)
         self._informers = [self._profiles, *self._controller.informers]
@@ -33,9 +35,10 @@ class Operator:
         self._tasks: list[asyncio.Task[None]] = []
         self._ended: asyncio.Future[ExitCode] = asyncio.get_running_loop().create_future()
 
-    async def run(self, listen: tuple[str | None, int] | None) -> ExitCode:
+    async def run(self, listen: tuple[str | None, int] | None, trial_proxy: tuple[str, int]) -> ExitCode:
         """Run the operator, and return its exit code. Kopf's tasks are left running, because stopping them can hang."""
         self._take_signals()
+        await self._proxy.listen(*trial_proxy)
         if listen:
             await endpoints.serve(*listen, self._informers)
         self._start(self._lead(), "the reconciles stopped")

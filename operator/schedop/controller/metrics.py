@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from schedop.controller.cache import Cache
+from schedop.controller.decide import rollback
 from schedop.pods.pending import PendingState
 from schedop.state.rollout_state import ProofOutcome
 from schedop.state.views import Profile
@@ -19,7 +20,7 @@ QUEUE_DEPTH = Gauge("schedop_queue_depth", "Profiles waiting for a reconcile.")
 LEADER = Gauge("schedop_leader", "1 on the replica that holds the Lease.")
 PROOFS = Counter("schedop_proofs", "Proofs that came to an outcome.", ["outcome"])
 STUCK_PODS = Gauge("schedop_stuck_pods", "Pods that are stuck on a scheduler without a confirmed fault.", ["profile"])
-ROLLBACKS = Counter("schedop_rollbacks", "Automatic rollbacks.")
+ROLLBACKS = Counter("schedop_rollbacks", "Automatic rollbacks, by the rule that caused them.", ["rule"])
 
 
 def register(is_leader: Callable[[], bool], depth: Callable[[], int], cache: Cache) -> None:
@@ -27,6 +28,8 @@ def register(is_leader: Callable[[], bool], depth: Callable[[], int], cache: Cac
     QUEUE_DEPTH.set_function(depth)
     for outcome in (ProofOutcome.PROVED, ProofOutcome.FAILED, ProofOutcome.INCONCLUSIVE):
         PROOFS.labels(outcome)  # Prometheus sees no increase in a series that starts at 1.
+    for rule in rollback.RULES:
+        ROLLBACKS.labels(rule)
     REGISTRY.register(_FromCache(cache))
 
 

@@ -31,6 +31,7 @@ from schedop.controller.decide.rollout import next_step
 from schedop.controller.decide.route_changes import with_route_change
 from schedop.controller.decide.routing import routing
 from schedop.controller.decide.status import status_for
+from schedop.controller.decide.wanted_trials import wanted_trials
 from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.clock import loop_time
 from schedop.kubeclient.queue import Queue
@@ -98,7 +99,7 @@ class Reconciler:
 
         ready, routed = readiness(seen, decision), routing(seen, decision, self._routes.webhook)
         log.debug("state: %s", ready.state, extra={"profile": name})
-        await self._status_writer.report(profile, status_for(seen, decision.problems, ready, routed))
+        await self._status_writer.report(profile, status_for(seen, decision, ready, routed))
         if wait := requeue_after(seen, decision):
             self._queue.add(name, wait)
         if decision.blocker and decision.blocker.is_worth_a_retry:
@@ -133,11 +134,12 @@ class Reconciler:
         seen = self._observe(profile)
         # Nothing may be awaited between this check of the claims and their reservation in `_write_history`.
         resolution = resolve_claims(self._claims, seen, decision, found_fault)
+        decision = decision._replace(wanted=resolution.wanted)
         if profile.is_suspended:
-            blocked = await self._follow_trials(seen)
+            blocked = await self._follow_trials(seen, decision)
         else:
             blocked = await self._write_everything(seen, resolution, decision)
-        return decision._replace(wanted=resolution.wanted, blocker=resolution.blocker or blocked)
+        return decision._replace(blocker=resolution.blocker or blocked)
 
     async def _write_everything(self, seen: Observed, resolution: Resolution, decision: Decision) -> Blocker | None:
         history_blocker = None
@@ -146,7 +148,8 @@ class Reconciler:
         if changes := list(plan_history(seen, history)):
             history_blocker = await self._write_history(seen, resolution, changes)
             seen = self._observe(seen.profile)
-        trial_blocker = await self._follow_trials(seen)  # Before the children, whose new Pod may need a trial's room.
+        # The trials come before the children, whose new Pod may need a trial's room.
+        trial_blocker = await self._follow_trials(seen, decision)
         children_blocker = await self._write_children(seen)
         return children_blocker or trial_blocker or history_blocker
 
@@ -154,7 +157,7 @@ class Reconciler:
         with self._claims.reserved(seen.name, resolution.claims):
             blocker = await self._writer.apply(seen.profile, changes)
         if resolution.fault and not blocker:
-            metrics.ROLLBACKS.inc()
+            metrics.ROLLBACKS.labels(resolution.fault.rule).inc()
         return blocker
 
     async def _confirmed_fault(self, profile: Profile) -> Fault | None:
@@ -168,9 +171,9 @@ class Reconciler:
             return None
         return found if fault(self._observe(profile)) else None
 
-    async def _follow_trials(self, seen: Observed) -> Blocker | None:
+    async def _follow_trials(self, seen: Observed, decision: Decision) -> Blocker | None:
         try:
-            await self._trials.follow(seen)
+            await self._trials.follow(seen, list(wanted_trials(seen, decision)))
         except ApiError as failure:
             return BlockedError.of(failure, "remove a trial").blocker
         return None

@@ -14,7 +14,7 @@ from schedop.install.delegation import delegation
 from schedop.install.monitoring import monitoring
 from schedop.install.rbac import manifest
 from schedop.install.webhook_policy import POLICIES_SINCE, webhook_policy
-from schedop.install.workload import PORT, workload
+from schedop.install.workload import PORT, TRIAL_PROXY_PORT, workload
 from schedop.problems.errors import InputError
 from schedop.resources.merge import merged
 from schedop.schedulers.table import NEWEST
@@ -50,19 +50,23 @@ def _priority_class() -> Object:
 
 
 def _probe_service() -> Object:
-    """Build a Service for the probes. Default spreading applies only to Pods that a Service or a controller selects."""
-    spec = {"clusterIP": "None", "selector": {names.PROBE: "true"}}
+    """Build a Service that selects a trial's made-up Pods. Default spreading applies only to Pods that are selected."""
+    spec = {"clusterIP": "None", "selector": {names.TEST_POD_LABEL: "true"}}
     return manifest("v1", "Service", "probes", names.PROBE_NAMESPACE, spec=spec)
 
 
 def _operator(image: str, defaults: SchedulerDefaults) -> list[Object]:
     variables: list[Object] = [
-        {"name": "POD_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}}
+        {"name": name, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": field}}}
+        for name, field in (("POD_NAME", "metadata.name"), ("POD_IP", "status.podIP"))
     ]
     if written := defaults.as_written():
         variables.append({"name": VARIABLE, "value": json.dumps(written, separators=(",", ":"), sort_keys=True)})
-    arguments = ["run", f"--listen=:{PORT}", "--identity=$(POD_NAME)", "--log-format=json"]
-    return workload(names.OPERATOR_NAME, {"name": "operator", "image": image, "args": arguments, "env": variables})
+    proxy = f"--trial-proxy=$(POD_IP):{TRIAL_PROXY_PORT}"
+    arguments = ["run", f"--listen=:{PORT}", proxy, "--identity=$(POD_NAME)", "--log-format=json"]
+    ports = [{"name": "http", "containerPort": PORT}, {"name": "trial-proxy", "containerPort": TRIAL_PROXY_PORT}]
+    container = {"name": "operator", "image": image, "args": arguments, "env": variables, "ports": ports}
+    return workload(names.OPERATOR_NAME, container)
 
 
 def base(image: str = DEFAULT_IMAGE, defaults: SchedulerDefaults = NO_DEFAULTS) -> dict[str, list[Object]]:

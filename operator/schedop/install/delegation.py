@@ -8,22 +8,9 @@ from schedop.install.policies import changed_keys, policy_with_binding
 from schedop.install.rbac import profile_roles
 from schedop.install.webhook import profile_writes
 from schedop.problems.codes import RISKS
+from schedop.schedulers.kube_scheduler.scoring import ONLY_SCORING, SCORING_ARGS, WEIGHTED
 
 _NAME = "schedop-delegation"
-_SCORING_ARGS = {
-    "NodeResourcesFit": ["scoringStrategy"],
-    "NodeResourcesBalancedAllocation": ["resources"],
-    "NodeResourcesAllocatable": ["resources", "mode"],
-    "InterPodAffinity": ["hardPodAffinityWeight", "ignorePreferredTermsOfExistingPods"],
-    "VolumeBinding": ["shape"],
-    # These two also filter, and that part of them is checked on its own.
-    "PodTopologySpread": ["defaultingType", "defaultConstraints"],
-    "NodeAffinity": ["addedAffinity"],
-}
-# Default plugins that score. Listing one under multiPoint only sets its weight, unless it is disabled there.
-_WEIGHTED = ["InterPodAffinity", "NodeAffinity", "NodeResourcesFit", "PodTopologySpread", "TaintToleration"]
-# These do nothing but score, so they may also be switched on and off under multiPoint.
-_ONLY_SCORING = ["ImageLocality", "NodeResourcesBalancedAllocation"]
 _ANNOTATIONS = ["kubectl.kubernetes.io/last-applied-configuration", names.RETRY_ANNOTATION]
 _WHO = f"without the verb escalate on {names.PLURAL}.{names.GROUP}, only a profile's scoring may be changed"
 _HARD_CONSTRAINTS = '.?defaultConstraints.orValue([]).filter(c, c.?whenUnsatisfiable.orValue("") != "ScheduleAnyway")'
@@ -44,7 +31,7 @@ def _named(entries: str, name: str) -> str:
 
 def _variables() -> dict[str, str]:
     """Return the policy's CEL variables. A missing or nameless entry of `profiles` is compared as an empty entry."""
-    variables = {"scoringArgs": json.dumps({key: [*each, "apiVersion", "kind"] for key, each in _SCORING_ARGS.items()})}
+    variables = {"scoringArgs": json.dumps({key: [*each, "apiVersion", "kind"] for key, each in SCORING_ARGS.items()})}
     for side, source in (("new", "object"), ("old", "oldObject")):
         listed = _part(f"variables.{side}Config", "profiles", "[]")
         variables |= {
@@ -88,9 +75,9 @@ def _multi_point(side: str, listed_under: str) -> str:
     def names_under(key: str) -> str:
         return f'p.{side}.?plugins.?multiPoint.?{key}.orValue([]).map(e, e.?name.orValue(""))'
 
-    harmless = f"n in {json.dumps(_ONLY_SCORING)}"
+    harmless = f"n in {json.dumps(ONLY_SCORING)}"
     if listed_under == "enabled":
-        harmless += f' || (n in {json.dumps(_WEIGHTED)} && !{names_under("disabled")}.exists(d, d == n || d == "*"))'
+        harmless += f' || (n in {json.dumps(WEIGHTED)} && !{names_under("disabled")}.exists(d, d == n || d == "*"))'
     return f"{names_under(listed_under)}.filter(n, !({harmless}))"
 
 

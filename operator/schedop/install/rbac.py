@@ -41,9 +41,14 @@ def operator_rbac() -> list[Object]:
     cluster = [
         rule(names.GROUP, names.PLURAL, _READ),
         rule(names.GROUP, f"{names.PLURAL}/status", "update"),
-        # To watch the Pods that wait, and to shape probes after those that run.
+        # To watch the Pods that wait, and to copy the Pods that run for a proof.
         rule("", "pods", _READ),
         rule("", "nodes", "list"),
+        # To learn which Pods a route would take.
+        rule("", "namespaces", "list"),
+        rule("resource.k8s.io", "deviceclasses", "list"),
+        # To check the token of a trial.
+        rule("authentication.k8s.io", "tokenreviews", "create"),
         # To learn whether a scheduler name is in use.
         rule("", "replicationcontrollers", "list"),
         rule("apps", "daemonsets deployments replicasets statefulsets", "list"),
@@ -54,7 +59,8 @@ def operator_rbac() -> list[Object]:
         rule("", "configmaps services", _MANAGE),
         rule("", "pods", "list watch create"),
         rule("", "configmaps pods", "deletecollection"),
-        rule("", "serviceaccounts", "get"),
+        # The proxy reads with the rights of the trial's account.
+        rule("", "serviceaccounts", "get impersonate"),
         rule("apps", "controllerrevisions deployments", _MANAGE),
         rule("apps", "replicasets", f"{_READ} delete"),
         rule("policy", "poddisruptionbudgets", _MANAGE),

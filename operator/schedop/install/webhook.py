@@ -27,11 +27,9 @@ def server(image: str) -> list[Object]:
         "args": ["webhook", f"--listen=:{PORT}", f"--listen-tls=:{_TLS_PORT}", "--drain=5", "--log-format=json"],
         "ports": [{"name": "http", "containerPort": PORT}, {"name": "https", "containerPort": _TLS_PORT}],
         "readinessProbe": {"tcpSocket": {"port": "https"}, "periodSeconds": 2},
-        "volumeMounts": [{"name": "key", "mountPath": "/tmp"}],
     }
     https = {"name": "https", "port": 443, "targetPort": "https"}
-    volumes = [{"name": "key", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}]
-    return workload(names.WEBHOOK_NAME, container, [https], volumes=volumes)
+    return workload(names.WEBHOOK_NAME, container, [https])
 
 
 def _hook(name: str, seconds: int, rule: Object, conditions: dict[str, str]) -> Object:

@@ -7,9 +7,10 @@ from schedop.resources.merge import merged
 from schedop.resources.objects import LINUX_NODES, RESTRICTED_CONTAINER, RESTRICTED_POD, one_at_a_time, soft_spread
 
 PORT = 8080
+TRIAL_PROXY_PORT = 8443
 
 
-def workload(name: str, own: Object, ports: list[Object] | None = None, **pod_fields: object) -> list[Object]:
+def workload(name: str, own: Object, ports: list[Object] | None = None) -> list[Object]:
     """Build a Deployment with its Service and PodDisruptionBudget.
 
     `own` has the container's name, image and arguments. `ports` are extra ports of the Service.
@@ -25,6 +26,8 @@ def workload(name: str, own: Object, ports: list[Object] | None = None, **pod_fi
         "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}},
         "securityContext": RESTRICTED_CONTAINER | {"readOnlyRootFilesystem": True},
         "terminationMessagePolicy": "FallbackToLogsOnError",
+        # Python loads a TLS key only from a file.
+        "volumeMounts": [{"name": "key", "mountPath": "/tmp"}],
     }
     pod = {
         "serviceAccountName": name,
@@ -34,7 +37,7 @@ def workload(name: str, own: Object, ports: list[Object] | None = None, **pod_fi
         "nodeSelector": LINUX_NODES,
         "topologySpreadConstraints": soft_spread(labels),
         "containers": [own | {key: value for key, value in usual.items() if key not in own}],
-        **pod_fields,
+        "volumes": [{"name": "key", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}],
     }
     template = {"metadata": {"labels": labels}, "spec": pod}
     spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}

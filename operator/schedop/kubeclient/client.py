@@ -5,7 +5,7 @@ import copy
 import json
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import NamedTuple, Self, TypeVar
@@ -127,6 +127,8 @@ class Client:
             yield page
             if not token:
                 return
+            # The token holds the version of the list, and the server refuses to be given that version twice.
+            query = {key: value for key, value in query.items() if not key.startswith("resourceVersion")}
             query["continue"] = token
 
     async def _bounded_page(self, path: str, query: dict[str, str], outline: type) -> tuple[Object, str]:
@@ -158,8 +160,23 @@ class Client:
             raise _no_answer(failure) from failure
         return content
 
-    async def items(self, kind: Kind) -> AsyncIterator[Object]:
-        async for page in self.pages(kind):
+    @asynccontextmanager
+    async def get_as(
+        self, user: str, path: str, query: Mapping[str, str], accept: str
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Send a GET with another user's rights, and give the unread response, whatever its status."""
+        headers = _UNCOMPRESSED | {"Impersonate-User": user, "Accept": accept}
+        timeout, url = aiohttp.ClientTimeout(sock_connect=5), self.server + path
+        try:
+            async with self.session.get(
+                url, params=query, headers=headers, timeout=timeout, allow_redirects=False
+            ) as response:
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise _no_answer(failure) from failure
+
+    async def items(self, kind: Kind, **query: str) -> AsyncIterator[Object]:
+        async for page in self.pages(kind, **query):
             for item in page["items"]:
                 yield item
 

@@ -1,1 +1,1 @@
-"""The proof of a revision: a trial scheduler runs the revision, and has to place probe Pods."""
+"""The proof of a revision: a trial scheduler runs the revision behind a proxy, and has to place the cluster's Pods."""

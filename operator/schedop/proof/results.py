@@ -1,45 +1,71 @@
 """What a trial is asked, and what its answers amount to.
 
-A probe counts against a revision only if the *baseline*, a revision that is known to work, does better with it. So a
+A Pod counts against a revision only if the *baseline*, a config that is known to work, does better with that Pod. So a
 full cluster, an extender that is down for both, and a tenant's odd Pod fail no edit.
 """
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
-from schedop.proof.probes import Answer, ProbeResult
-from schedop.proof.shapes import ProbeTemplate, Shape
+from schedop.api import names
+from schedop.gojson.values import Object, map_at
+from schedop.problems.problem import FieldPath
+from schedop.proof.answers import Answer, Result
+from schedop.proof.copies import TrialPod
+from schedop.routing.rules import RouteRule
+from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
 from schedop.schedulers.kube_scheduler.messages import unreachable_url
+from schedop.schedulers.kube_scheduler.scoring import without_scoring
 from schedop.schedulers.kube_scheduler.trial import BIND_CHECK_RESOURCE, BIND_CHECK_VERB
 from schedop.state.edits import edits
 from schedop.state.history import RevisionRecord
-from schedop.state.rollout_state import FailedProbe, ProofOutcome
+from schedop.state.rollout_state import FailedPod, ProofOutcome
 
-# Words of the scheduler, and a word in the path of the fields that can cause them.
-_SUSPECTS = {"extender": "extenders", "http": "extenders", "node affinity": "addedAffinity", "spread": "default"}
+# If the scheduler's message has the key, an edited field whose path has the value is the likely cause.
+_LIKELY_FIELDS = {
+    "extender": "extenders",
+    "http": "extenders",
+    "scheduler-enforced node affinity": "addedAffinity",
+    "spread": "defaultConstraints",
+    "Insufficient": "ignoredResource",
+}
 _FIELDS_NAMED = 3
+_DEFAULT_CONFIG = "default"
 
 
 class Purpose(StrEnum):
     # May this revision replace the baseline?
     PROOF = "proof"
-    # Does this revision give errors to our own probes, or to probes that the baseline places?
+    # May a route send this revision more Pods?
+    ROUTE = "route's proof"
+    # Does this revision give errors to made-up Pods, or to stuck Pods that the baseline places?
     DIAGNOSIS = "diagnosis"
     # Does the serving scheduler answer a canary? This needs no trial.
     CANARY = "canary"
 
 
 class TrialKey(NamedTuple):
+    """Identifies a check. A check with a new key starts without the results of earlier checks."""
+
     purpose: Purpose
     revision: str
-    # With these, one revision is asked about anew.
+    # These change when the user applies the revision again, or gives the retry annotation a new value.
     accepted: int
     retry: str
+    route: RouteRule | None = None
 
     @classmethod
     def of(cls, purpose: Purpose, record: RevisionRecord) -> "TrialKey":
         return cls(purpose, record.id, record.accepted, record.state.retry)
+
+
+class RoutedPods(NamedTuple):
+    """The default scheduler's Pods that a route would send to a scheduler name, once they are created again."""
+
+    rule: RouteRule
+    scheduler_name: str
 
 
 class TrialRequest(NamedTuple):
@@ -47,36 +73,48 @@ class TrialRequest(NamedTuple):
     record: RevisionRecord
     # Where no revision is known to work, the record itself.
     baseline: RevisionRecord
-    # The probe that failed an earlier proof. That probe has to pass first.
-    failed_probe: FailedProbe | None = None
+    # The Pod that failed an earlier proof. That Pod has to be placed.
+    failed_pod: FailedPod | None = None
     # The running scheduler has bound Pods lately, or the operator cannot tell yet.
     is_binding_pods: bool = False
     # When the latest Pod became stuck. A check that is older than that is repeated soon.
     suspected_at: float = 0
+    routed: RoutedPods | None = None
+    changes_only_scores: bool = False
 
     @property
     def has_baseline(self) -> bool:
         return self.baseline.id != self.record.id
+
+    @property
+    def baseline_name(self) -> str:
+        return "the default config" if self.baseline.id == _DEFAULT_CONFIG else "the running revision"
 
 
 class TrialResult(NamedTuple):
     outcome: ProofOutcome
     # Why the check failed or was inconclusive, or what the check left out.
     message: str = ""
-    # The check was inconclusive for a reason that may pass.
+    # The check was inconclusive for a reason that can end by itself.
     is_transient: bool = False
-    failed_probe: FailedProbe | None = None
-    # From a diagnosis: the error that one of our own probes got, and whether the baseline does better.
+    failed_pod: FailedPod | None = None
+    # From a diagnosis: the error that a made-up Pod got, and whether the baseline does better.
     own_error: str = ""
     is_regression: bool = False
     # When the check began, by the operator's wall clock.
     started_at: float = 0
 
 
+class TrialProgress(NamedTuple):
+    # The API server's words, while it refuses the trial's Pod.
+    refusal: str = ""
+    # How far the proof has come, for Ready's message.
+    step: str = ""
+
+
 class TrialResults(NamedTuple):
     results: Mapping[TrialKey, TrialResult] = {}
-    # The API server's words, while it refuses a trial's Pod.
-    refusal: str = ""
+    progress: TrialProgress = TrialProgress()
     # Why a check's last run ended without a result.
     interruptions: Mapping[TrialKey, str] = {}
 
@@ -86,73 +124,92 @@ class TrialResults(NamedTuple):
         is_inconclusive = result is not None and result.outcome is ProofOutcome.INCONCLUSIVE
         return self.interruptions.get(key) or (result.message if result and is_inconclusive else "")
 
-
-def plain_templates(record: RevisionRecord) -> list[ProbeTemplate]:
-    """Return a probe for each scheduler name. These probes are pinned to no node, so only they reach the scoring."""
-    return [ProbeTemplate(Shape(name)) for name in record.info.scheduler_names]
+    def failed_pod(self, key: TrialKey) -> FailedPod | None:
+        return self.results[key].failed_pod if key in self.results else None
 
 
-def extender_templates(record: RevisionRecord, resources: set[str]) -> list[ProbeTemplate]:
-    """Return a probe for each extender with managedResources, and a probe that checks the bind extender's address.
+def with_the_default_config(record: RevisionRecord) -> RevisionRecord:
+    """Return a revision that has the same Pod and the same scheduler names, and the default config."""
+    revision, config = record.revision, {"profiles": [{"schedulerName": name} for name in record.info.scheduler_names]}
+    text = json.dumps({"apiVersion": API_VERSION, "kind": KIND, **config})
+    default = revision._replace(
+        id=_DEFAULT_CONFIG,
+        spec=revision.spec | {"config": config},
+        config_map=revision.config_map | {"data": {names.CONFIG_KEY: text}},
+    )
+    return RevisionRecord.of(default, record.replicas, record.choice)
+
+
+def differ_only_in_scores(old: RevisionRecord, new: RevisionRecord) -> bool:
+    """Return whether two revisions are sure to accept the same nodes for every Pod."""
+
+    def filtering(record: RevisionRecord) -> tuple[object, ...]:
+        spec: Object = record.revision.spec
+        program = (
+            record.info.image,
+            spec.get("flags"),
+            spec.get("featureGates"),
+            map_at(spec, "workload", "podTemplate"),
+        )
+        return *program, record.info.scheduler_names, without_scoring(map_at(spec, "config"))
+
+    return filtering(old) == filtering(new)
+
+
+def made_up_pods(record: RevisionRecord, resources: set[str]) -> list[TrialPod]:
+    """Return a plain Pod for each scheduler name, a Pod for each extender, and a Pod that checks the bind extender.
 
     An extender is left out if it manages none of `resources`, since no Pod can reach that extender yet.
     """
-    first, traits = record.info.scheduler_names[0], record.info.traits
-    asked = [next((each for each in ext.resources if each in resources), None) for ext in traits.extenders]
+    served, traits, image = record.info.scheduler_names, record.info.traits, record.info.image
+    asked = [next((name for name in extender.resources if name in resources), "") for extender in traits.extenders]
     if traits.binder and traits.binder.manages(tuple(resources)):
         asked.append(BIND_CHECK_RESOURCE)
-    return [ProbeTemplate(Shape(first, (resource,))) for resource in asked if resource]
+    plain = [TrialPod.made_up(name, image=image) for name in served]
+    return plain + [TrialPod.made_up(served[0], resource, image) for resource in asked if resource]
 
 
 def read_bind_check(answer: Answer) -> Answer:
     """Keep an error only if the bind extender could not be reached. A 404 for our made-up verb is a good sign."""
     is_unreachable = (unreachable_url(answer.words) or "").endswith(f"/{BIND_CHECK_VERB}")
-    return answer if is_unreachable or answer.result <= ProbeResult.NO_ANSWER else Answer(ProbeResult.NO_FIT)
+    return answer if is_unreachable or answer.result is Result.NO_ANSWER else Answer(Result.NO_FIT)
 
 
-def is_enough(template: ProbeTemplate, answer: Answer) -> bool:
-    """Return whether an answer passes.
-
-    An extender may refuse a made-up Pod, so any answer from that extender passes.
-    """
-    is_made_up = not template.pod and bool(template.shape.resources)
-    return answer.result is ProbeResult.PLACED or (is_made_up and answer.result is ProbeResult.NO_FIT)
+def is_enough(pod: TrialPod, answer: Answer) -> bool:
+    """Return whether an answer passes. An extender may refuse a made-up Pod, so such a Pod needs no node."""
+    return answer.result is Result.PLACED or (bool(pod.extender_resource) and answer.result is Result.NO_FIT)
 
 
-def failed(request: TrialRequest, template: ProbeTemplate, answer: Answer) -> TrialResult:
-    """Describe a failed probe, and name the edited fields that are most likely the cause."""
-    record, baseline = request.record, request.baseline
-    fields = [str(each.field) for each in edits(baseline.revision, record.revision)]
-    hints = [hint for words, hint in _SUSPECTS.items() if words in answer.words]
-    suspects = [field for field in fields if any(hint in field for hint in hints)] or fields
-    at = ", ".join(suspects[:_FIELDS_NAMED]) or "spec.version"
+def failed(request: TrialRequest, pod: TrialPod, answer: Answer) -> TrialResult:
+    """Describe a Pod that the revision has failed, and name the edited fields that are most likely the cause."""
+    record = request.record
+    changes = edits(request.baseline.revision, record.revision)
+    changes = [edit for edit in changes if edit.field[-1] != "schedulerName"] or changes
+    hints = [hint for words, hint in _LIKELY_FIELDS.items() if words in answer.words]
+    hinted = (_first_field_named(hints, edit.field, edit.new or edit.old) for edit in changes)
+    likely = [str(field) for field in hinted if field] or [str(edit.field) for edit in changes]
+    at = ", ".join(likely[:_FIELDS_NAMED]) or "spec.version"
     who = f"{at}: on trial, revision {record.id}" if request.has_baseline else "on trial, the profile"
-    text = f"{who} {shortcoming(record, template)}: {answer.words}"
-    return TrialResult(ProofOutcome.FAILED, text, failed_probe=template.stored())
+    text = f"{who} {shortcoming(record, pod)}: {answer.words}"
+    return TrialResult(ProofOutcome.FAILED, text, failed_pod=pod.stored())
 
 
-def shortcoming(record: RevisionRecord, template: ProbeTemplate) -> str:
-    if template.checks_the_binder:
+def _first_field_named(hints: list[str], at: FieldPath, value: object) -> FieldPath | None:
+    """Return the first path at or inside an edited value that holds one of the hints."""
+    if any(hint in str(at) for hint in hints):
+        return at
+    parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    return next(filter(None, (_first_field_named(hints, at / key, part) for key, part in parts)), None)
+
+
+def shortcoming(record: RevisionRecord, pod: TrialPod) -> str:
+    if pod.checks_the_binder:
         return "does not reach its bind extender"
-    whose = f" for the name {template.shape.scheduler_name}" if record.info.scheduler_names[1:] else ""
-    return f"does not place {template}{whose}"
+    whose = f" for the name {pod.scheduler_name}" if record.info.scheduler_names[1:] else ""
+    return f"{'does not place' if pod.is_made_up else 'could not re-create'} {pod}{whose}"
 
 
-def passed(
-    request: TrialRequest, placed: int, unplaced: Sequence[tuple[ProbeTemplate, Answer]], pods_left_out: int
-) -> TrialResult:
-    """Describe a proof in which no probe failed. `unplaced` has the probes that the baseline did not place either."""
-    if unplaced and not placed:
-        text = f"the running revision places no probe either: {unplaced[0][1].words}"
-        return TrialResult(ProofOutcome.INCONCLUSIVE, text)
-    traits, left_out = request.record.info.traits, []
-    if traits.binder:
-        left_out.append("the bind extender")
-    if traits.has_gangs:
-        left_out.append("the wait for a gang")
-    if others := [template for template, _ in unplaced if not template.checks_the_binder]:
-        more = f" and {len(others) - 1} more" if others[1:] else ""
-        left_out.append(f"{others[0]}{more}, which the revision before it did not place on trial either")
-    if pods_left_out:
-        left_out.append(f"the shapes of {pods_left_out} rare or very large Pods")
-    return TrialResult(ProofOutcome.PROVED, "; ".join(left_out))
+def passed(request: TrialRequest, left_out: Iterable[str]) -> TrialResult:
+    traits = request.record.info.traits
+    untested = {"the bind extender": traits.binder, "the wait for a gang": traits.has_gangs}
+    return TrialResult(ProofOutcome.PROVED, "; ".join([*(part for part, has in untested.items() if has), *left_out]))

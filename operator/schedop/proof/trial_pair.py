@@ -1,97 +1,90 @@
 """A revision and its baseline on trial. Each starts when it is first asked, and they take turns if room is short."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+import secrets
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from schedop.gojson.values import Object
-from schedop.kubeclient.client import Client
 from schedop.kubeclient.clock import loop_time
-from schedop.kubeclient.retries import with_retries
 from schedop.proof import results
+from schedop.proof.answers import Answer, Result
+from schedop.proof.copies import TrialPod
 from schedop.proof.pod_requests import InterruptedTrialError, RefusedError
-from schedop.proof.probes import Answer, ProbeResult
-from schedop.proof.results import Purpose, TrialRequest
-from schedop.proof.running_trial import RunningTrial, sweep
-from schedop.proof.shapes import NodeCapacity, ProbeTemplate, nodes_large_enough
-from schedop.proof.trial import TrialOwner
-from schedop.state import kinds
-from schedop.state.timings import Timings
+from schedop.proof.results import Purpose, TrialProgress, TrialRequest
+from schedop.proof.running_trial import Move, NotStartedError, RunningTrial, TrialSetting, sweep
+from schedop.proof.view import ListVersion
 
 _PAUSE_SECONDS = 2
-_NODES_IN_A_PROBE = 100
-
-
-class NotStartedError(Exception):
-    """A trial's Pod did not turn ready."""
+# The pauses before a Pod without room is asked for again: while Pods are being tried, and before a verdict.
+_SHORT_PAUSES, _LONG_PAUSES = (0.01, 0.05), (0.25, 1.0)
+_REPELLED = "existing pods anti-affinity"
 
 
 class TrialPair:
-    def __init__(
-        self,
-        client: Client,
-        owner: TrialOwner,
-        request: TrialRequest,
-        timings: Timings,
-        note_refusal: Callable[[str], None] = lambda refusal: None,
-    ) -> None:
-        """Prepare both trials. The caller removes their objects with `sweep`.
-
-        `note_refusal` gets the API server's message while the revision's Pod is refused, and then an empty text.
-        """
-        self.client, self.request = client, request
-        self._owner, self._timings, self._note_refusal = owner, timings, note_refusal
-        self._revision = RunningTrial(client, owner, request.record.revision)
-        self._baseline = RunningTrial(client, owner, request.baseline.revision)
-        self._nodes: list[NodeCapacity] | None = None
+    def __init__(self, setting: TrialSetting, request: TrialRequest, report: Callable[[TrialProgress], None]) -> None:
+        """Prepare both trials. The caller calls `close`, and removes the trials' objects with `sweep`."""
+        self.client, self.timings, self.request, self.report = setting.client, setting.timings, request, report
+        self.version = ListVersion()
+        self._owner = setting.owner
+        self._revision = RunningTrial(setting, request.record.revision, self.version)
+        self._baseline = RunningTrial(setting, request.baseline.revision, self.version)
+        # Both trials get these moves, so they are always compared on the same cluster.
+        self._moves: list[Move] = []
         self._is_first_start = True
 
-    async def check_probe(self) -> None:
-        """Raise RefusedError if the cluster takes no probe, before any trial is started."""
-        await self._revision.check_probe(results.plain_templates(self.request.record)[0].shape)
+    def close(self) -> None:
+        self._revision.close()
+        self._baseline.close()
 
-    async def create_revision(self) -> None:
-        """Create the revision's Pod early, so that the Pod starts while the caller samples Pods."""
-        await self._create(self._revision)
-
-    async def ask(self, template: ProbeTemplate) -> Answer:
+    async def start(self) -> None:
         await self._start(self._revision, self._baseline)
-        return await self._place(self._revision, template, self._timings.probe_answer)
 
-    async def ask_again(self, template: ProbeTemplate) -> Answer:
+    async def recreate(self, pod: TrialPod) -> Answer:
+        """Ask the revision to place a Pod. A Pod that is placed stays on its new node, as in a rolling restart."""
+        await self.start()
+        needs_room = pod.replaces and not self.request.changes_only_scores
+        return await self._ask(self._revision, pod, _SHORT_PAUSES if needs_room else (), may_move=True)
+
+    async def recreate_again(self, pod: TrialPod) -> Answer:
         """Give the revision another chance, and further chances for as long as its sidecar may be starting."""
-        await self._start(self._revision, self._baseline)
+        await self.start()
         while True:
-            answer = await self._place(self._revision, template, self._timings.repeated_probe_answer)
-            if results.is_enough(template, answer) or not self._wait_for_sidecar(self._revision):
+            answer = await self._ask(self._revision, pod, _LONG_PAUSES if pod.replaces else (), may_move=True)
+            if results.is_enough(pod, answer) or not self._wait_for_sidecar(self._revision):
                 return answer
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def ask_baseline(self, template: ProbeTemplate) -> Answer:
+    async def ask_revision(self, pod: TrialPod) -> Answer:
+        """Return the revision's answer, and move no Pod."""
+        await self.start()
+        return await self._ask(self._revision, pod, _SHORT_PAUSES, may_move=False)
+
+    async def ask_baseline(self, pod: TrialPod) -> Answer:
         """Return the baseline's answer. Without a baseline, return the least answer that passes."""
         if not self.request.has_baseline:
-            return Answer(ProbeResult.PLACED if template.is_plain else ProbeResult.NO_FIT)
+            return Answer(Result.PLACED if pod.is_plain else Result.NO_FIT)
         try:
             await self._start(self._baseline, self._revision)
         except RefusedError as refusal:
-            raise NotStartedError(f"the running revision did not start on trial: {refusal}") from refusal
+            raise NotStartedError(f"{self.request.baseline_name} did not start on trial: {refusal}") from refusal
         await asyncio.sleep(self._wait_for_sidecar(self._baseline))
         served = self.request.baseline.info.scheduler_names
-        name = template.shape.scheduler_name if template.shape.scheduler_name in served else served[0]
-        like = template._replace(shape=template.shape._replace(scheduler_name=name))
-        answer = await self._place(self._baseline, like, self._timings.probe_answer)
-        is_missing = answer.result is ProbeResult.NO_ANSWER and self.request.is_binding_pods
-        if is_missing or answer.result is ProbeResult.REFUSED:
-            raise InterruptedTrialError(f"the running revision could not be compared on trial: {answer.words}")
+        like = pod if pod.scheduler_name in served else pod.changed("spec", schedulerName=served[0])
+        answer = await self._ask(self._baseline, like, _SHORT_PAUSES, may_move=False)
+        if not self._baseline.view.has_answered and self.request.is_binding_pods:
+            raise InterruptedTrialError(f"{self.request.baseline_name} could not be compared on trial: {answer.words}")
         return answer
 
-    async def nodes(self) -> list[NodeCapacity]:
-        if self._nodes is None:
-            self._nodes = await with_retries(self._list_nodes)
-        return self._nodes
-
-    async def _list_nodes(self) -> list[NodeCapacity]:
-        return [NodeCapacity.of(each) async for each in self.client.items(kinds.NODE)]
+    async def _ask(self, trial: RunningTrial, pod: TrialPod, pauses: Sequence[float], *, may_move: bool) -> Answer:
+        answer = await trial.ask(pod, self._moves, pauses, may_move=may_move)
+        if pod.is_made_up and _REPELLED in answer.words:
+            # A tenant's anti-affinity can select our namespace, but not a namespace that does not exist.
+            unknown = pod.changed("metadata", namespace=f"schedop-{secrets.token_hex(4)}", labels={})
+            answer = await trial.ask(unknown, self._moves, pauses, may_move=may_move)
+        if pod.replaces and answer.node not in ("", pod.replaces["spec"]["nodeName"]):
+            self._moves.append(Move.of(pod.replaces, answer.node))
+        return results.read_bind_check(answer) if pod.checks_the_binder else answer
 
     async def _start(self, trial: RunningTrial, other: RunningTrial) -> None:
         """Make sure that a trial runs. If the trial does not start beside the other trial, stop the other trial."""
@@ -99,66 +92,40 @@ class TrialPair:
             return
         if other.ready_since is not None:
             with suppress(RefusedError):
-                if await trial.wait_until_ready(await trial.create(), self._timings.trial_start):
+                if await trial.wait_until_ready(await trial.create(), self.timings.trial_start):
                     return
-            other.ready_since = None
+            self.close()
             await sweep(self.client, self._owner)
-        patience = None if self._waits_for_ever(trial) else self._timings.trial_start
+        patience = None if self._waits_for_ever(trial) else self.timings.trial_start
         if not await trial.wait_until_ready(await self._create(trial), patience):
-            raise NotStartedError(
-                f"the {'revision' if trial is self._revision else 'running revision'} did not start on trial"
-            )
+            name = "the revision" if trial is self._revision else self.request.baseline_name
+            raise NotStartedError(f"{name} did not start on trial")
 
     def _waits_for_ever(self, trial: RunningTrial) -> bool:
-        """Return whether this is the trial of an edit. The profile's status shows why such a trial does not start."""
-        return trial is self._revision and self.request.key.purpose is Purpose.PROOF and self.request.has_baseline
+        """Return whether this is the trial of a proof. The profile's status shows why such a trial does not start."""
+        return trial is self._revision and self.request.key.purpose is not Purpose.DIAGNOSIS
 
     async def _create(self, trial: RunningTrial) -> Object:
         """Create a trial's Pod. Wait for a quota, which also needs a moment to notice that the other trial is gone."""
-        deadline, is_edit = loop_time() + self._timings.trial_start, self._waits_for_ever(trial)
+        deadline, is_proof = loop_time() + self.timings.trial_start, self._waits_for_ever(trial)
         while True:
             try:
                 created = await trial.create()
             except RefusedError as refusal:
-                if not is_edit and not (refusal.is_transient and loop_time() < deadline):
+                if not is_proof and not (refusal.is_transient and loop_time() < deadline):
                     raise
                 if not refusal.is_transient:
                     await self._baseline.check_pod()  # This raises if all trials are refused, and not just the edit.
-                self._note_refusal(str(refusal) if is_edit and self._is_first_start else "")
+                if is_proof and self._is_first_start:
+                    self.report(TrialProgress(refusal=str(refusal)))
                 await asyncio.sleep(_PAUSE_SECONDS)
             else:
-                self._note_refusal("")
+                if self._is_first_start:
+                    self.report(TrialProgress())
                 self._is_first_start = False
                 return created
 
     def _wait_for_sidecar(self, trial: RunningTrial) -> float:
         """Return the seconds for which the trial's sidecar may still be starting."""
-        listens_by = (trial.ready_since or 0) + self._timings.sidecar_start
+        listens_by = (trial.ready_since or 0) + self.timings.sidecar_start
         return max(listens_by - loop_time(), 0) if trial.trial.has_sidecar else 0
-
-    async def _place(self, trial: RunningTrial, template: ProbeTemplate, patience: float) -> Answer:
-        try:
-            answer = await self._try_nodes(trial, template, patience)
-        except RefusedError as refusal:
-            if template.is_plain or refusal.is_transient:
-                raise
-            return Answer(ProbeResult.REFUSED, str(refusal))  # A tenant's odd Pod must not switch the whole proof off.
-        return results.read_bind_check(answer) if template.checks_the_binder else answer
-
-    async def _try_nodes(self, trial: RunningTrial, template: ProbeTemplate, patience: float) -> Answer:
-        """Try a probe on the original Pod's node, and then on every node that is large enough."""
-        if not template.node:
-            return await trial.ask(template.shape, [], patience)
-        nodes, answer = await self.nodes(), Answer(ProbeResult.NO_FIT, "no node is large enough")
-        # A Pod can name any node, and some 1.29 and 1.30 schedulers crash on a node that does not exist.
-        own = [node.name for node in nodes if node.name == template.node]
-        for batch in (*_batches(own), *_batches(nodes_large_enough(template, nodes))):
-            answer = await trial.ask(template.shape, batch, patience)
-            if answer.result is not ProbeResult.NO_FIT:
-                break
-        return answer
-
-
-def _batches(nodes: Sequence[str]) -> Iterator[Sequence[str]]:
-    for start in range(0, len(nodes), _NODES_IN_A_PROBE):
-        yield nodes[start : start + _NODES_IN_A_PROBE]

@@ -116,6 +116,11 @@ class RouteRule(NamedTuple):
     def takes(self, pod: RoutablePod, namespace: Labels) -> bool:
         return pod.bucket < self.percent and self.pods.matches(pod.labels) and self.namespaces.matches(namespace)
 
+    def is_within(self, other: "RouteRule") -> bool:
+        """Return whether the other rule is sure to take every Pod that this rule takes."""
+        is_narrower = self.namespaces.is_within(other.namespaces) and self.pods.is_within(other.pods)
+        return self.percent == 0 or (self.percent <= other.percent and is_narrower)
+
     def overlaps(self, other: "RouteRule") -> bool:
         are_in_use = self.profile != other.profile and self.percent > 0 and other.percent > 0
         return are_in_use and self.namespaces.meets(other.namespaces) and self.pods.meets(other.pods)

@@ -26,6 +26,12 @@ class _Requirement(NamedTuple):
     def holds(self, labels: Labels) -> bool:
         return (self.key in labels and (self.values is None or labels[self.key] in self.values)) != self.is_negated
 
+    def implies(self, other: "_Requirement") -> bool:
+        if (self.key, self.is_negated) != (other.key, other.is_negated):
+            return False
+        fewer, more = (other.values, self.values) if self.is_negated else (self.values, other.values)
+        return more is None or (fewer is not None and fewer <= more)
+
 
 class Selector(NamedTuple):
     requirements: tuple[_Requirement, ...]
@@ -49,6 +55,10 @@ class Selector(NamedTuple):
         """Return labels of which every matching object has at least one. The list is empty if there are none."""
         first = next((each for each in self.requirements if each.values and not each.is_negated), None)
         return [(first.key, value) for value in first.values or ()] if first else []
+
+    def is_within(self, other: "Selector") -> bool:
+        """Return whether the other selector is sure to match all the labels that this selector matches."""
+        return all(any(own.implies(needed) for own in self.requirements) for needed in other.requirements)
 
     def meets(self, other: "Selector") -> bool:
         """Return whether any set of labels would match both selectors."""

@@ -3,12 +3,13 @@
 Earlier releases wrote these keys, so a key is never renamed, and a new fact gets a new key. Unknown keys are ignored.
 """
 
-from typing import Any
+import json
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from schedop.api import names
-from schedop.state.rollout_state import FailedProbe, Phase, ProofOutcome
+from schedop.state.rollout_state import FailedPod, Phase, ProofOutcome, RolloutState
 
 # A revision's data is immutable, so whatever may change without a rollout is in this annotation.
 STATE_ANNOTATION = f"{names.GROUP}/state"
@@ -31,6 +32,32 @@ class StoredPolicy(_Stored):
     history_limit: int = Field(10, alias="historyLimit")
 
 
+class _StoredProbe(_Stored):
+    """A failed Pod as the release 92b9b42 stored it. `pod` is empty for a made-up Pod."""
+
+    scheduler_name: str
+    resources: tuple[str, ...]
+    constraints: str
+    pod: str
+    requests: dict[str, float]
+
+    def as_pod(self) -> FailedPod:
+        namespace, _, name = (self.pod or f"{names.PROBE_NAMESPACE}/").partition("/")
+        constraints = json.loads(self.constraints)
+        sizes = dict.fromkeys(self.resources, "0") | {key: f"{size:.3f}" for key, size in self.requests.items()}
+        spec = {
+            "schedulerName": self.scheduler_name,
+            "nodeSelector": constraints.get("nodeSelector", {}),
+            "tolerations": constraints["tolerations"],
+            "containers": [{"name": "main", "resources": {"requests": sizes, "limits": sizes}}],
+        }
+        if terms := [{"matchExpressions": expressions} for expressions in constraints.get("terms", [])]:
+            required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+            spec["affinity"] = {"nodeAffinity": required}
+        metadata = {"namespace": namespace, "name": name, "labels": {} if name else {names.TEST_POD_LABEL: "true"}}
+        return FailedPod(body={"metadata": metadata, "spec": spec}, replicas=1 if name else 0)
+
+
 class StoredRolloutState(_Stored):
     phase: Phase = Phase.ADMITTED
     accepted_at: int = 0
@@ -44,9 +71,19 @@ class StoredRolloutState(_Stored):
     promoted_at: int = 0
     fallback: str = ""
     faults_count_from: int = Field(0, alias="liable_from")
-    failed_probe: FailedProbe | None = None
+    failed_pod: FailedPod | None = None
+    failed_probe: _StoredProbe | None = Field(None, exclude=True)
     rollbacks: int = 0
     stuck_pods: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _convert_the_failed_probe(self) -> Self:
+        if self.failed_probe:
+            self.failed_pod = self.failed_probe.as_pod()
+        return self
+
+    def read(self) -> RolloutState:
+        return RolloutState(**{field: getattr(self, field) for field in RolloutState._fields})
 
 
 class StoredState(_Stored):

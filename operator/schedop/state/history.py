@@ -100,7 +100,7 @@ class RevisionRecord(NamedTuple):
                 admitted=stored["revision"] if state.admitted is None else state.admitted,
                 is_retired=state.retired,
                 policy=RolloutPolicy(**dict(state.policy_in_either_form())),
-                state=RolloutState(**dict(state.rollout_state)),
+                state=state.rollout_state.read(),
                 route_log=RouteLog.model_validate_json(route_log) if route_log else None,
             )
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as failure:

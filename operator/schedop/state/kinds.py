@@ -23,7 +23,7 @@ UNFINISHED_POD = ANY_POD.where(
 PENDING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.PROBE_NAMESPACE}")
 # The same, for the operator, whose memory must not depend on what tenants create.
 BOUNDED_PENDING_POD = PENDING_POD._replace(outline=PodOutline)
-BOUNDED_PLACED_POD = ANY_POD.where("spec.nodeName!=")._replace(outline=PodOutline)
+BOUNDED_PLACED_POD = UNFINISHED_POD.where("spec.nodeName!=")._replace(outline=PodOutline)
 NOT_OF_THE_DEFAULT_SCHEDULER = ",".join(f"spec.schedulerName!={name}" for name in names.DEFAULT_SCHEDULERS)
 WORKLOADS = (
     Kind("Deployment", "apps", "v1", "deployments"),

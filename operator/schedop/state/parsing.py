@@ -59,6 +59,7 @@ def profile(raw: Object, before: Profile | None = None) -> Profile:
         claims=scheduler_named(spec.get("scheduler")).claims(meta.name, spec),
         manager=_last_editor(raw),
         retry=content_hash(retry) if (retry := dig(raw, "metadata", "annotations", names.RETRY_ANNOTATION)) else "",
+        is_for_adoption_proof=names.ADOPTION_PROOF_ANNOTATION in map_at(raw, "metadata", "annotations"),
     )
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from schedop.gojson.values import Object
+
 # After this many rollbacks of one edit, the old revision stays, whether or not that helps.
 MOST_ROLLBACKS = 3
 
@@ -25,17 +27,14 @@ class ProofOutcome(StrEnum):
     SKIPPED = "Skipped"
 
 
-class FailedProbe(BaseModel):
-    """The probe that a revision did not place. The fields are those of a `ProbeTemplate` and its `Shape`."""
+class FailedPod(BaseModel):
+    """The Pod that a revision did not place on trial, with only the fields that cause the failure."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    scheduler_name: str
-    resources: tuple[str, ...]
-    constraints: str
-    pod: str
-    node: str
-    requests: dict[str, float]
+    body: Object
+    # The number of Pods that its workload had, or 0 for a made-up Pod.
+    replicas: int = 0
 
 
 class RolloutState(NamedTuple):
@@ -57,7 +56,7 @@ class RolloutState(NamedTuple):
     # The id of the revision that a rollback would restore. Only faults that begin at or after the time below count.
     fallback: str = ""
     faults_count_from: int = 0
-    failed_probe: FailedProbe | None = None
+    failed_pod: FailedPod | None = None
     # How often the revision has been rolled back.
     rollbacks: int = 0
     # The UIDs of the Pods that a rollback was meant to help, until it is known whether the rollback did help.

@@ -13,11 +13,15 @@ class Timings(NamedTuple):
     # For this long after its rollout, a revision can be rolled back automatically.
     rollback_window: float = 15 * 60
     # Up to Kubernetes 1.30, a scheduler turns ready before it has read the cluster, so its first answer can be slow.
-    probe_answer: float = 60
-    repeated_probe_answer: float = 15
+    first_trial_answer: float = 60
+    trial_answer: float = 15
     trial_start: float = 120
+    # A trial that has run for this long without calling the proxy is taken to be cut off from the proxy.
+    proxy_contact: float = 20
+    # A proof stops trying further Pods after this long.
+    proof: float = 120
     canary_answer: float = 30
-    # A scheduler that has bound a Pod within this time counts as working, even if it places no probe.
+    # A scheduler that has bound a Pod within this time counts as working, even if it places no Pod on trial.
     bound_lately: float = 300
     # How often the pending Pods are looked through for stuck Pods.
     scan_interval: float = 2

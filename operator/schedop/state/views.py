@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from schedop.api import names
-from schedop.api.status import Status
+from schedop.api.status import OperatorState, Status
 from schedop.gojson.values import Object
 from schedop.kubeclient.meta import Meta
 from schedop.routing.rules import RouteRule
@@ -27,10 +27,17 @@ class Profile:
     # The field manager that last wrote to the spec.
     manager: str = ""
     retry: str = ""
+    # `schedop adopt` has created the profile only to have it proved.
+    is_for_adoption_proof: bool = False
 
     @property
     def group(self) -> str:
         return self.meta.name
+
+    @property
+    def earlier(self) -> OperatorState:
+        """Return what the last reconcile stored for the next reconcile."""
+        return self.status.operator_state
 
     @property
     def rule(self) -> RouteRule | None:

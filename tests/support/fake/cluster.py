@@ -48,6 +48,14 @@ def refusing_probes(code, message):
     return refuse
 
 
+def refusing_trials(code, message):
+    def refuse(request):
+        if (request.method, request.plural, request.namespace) == ("POST", "pods", names.SCHEDULER_NAMESPACE):
+            raise error(code, message)
+
+    return refuse
+
+
 class _Bugs(logging.Handler):
     def __init__(self):
         super().__init__()
@@ -68,6 +76,7 @@ class FakeCluster:
         self.invariants = []
         api.listeners.append(lambda: self._run_controllers_after(_REACTION_SECONDS))
         api.put("serviceaccounts", {"metadata": {"name": "kube-scheduler"}}, names.SCHEDULER_NAMESPACE)
+        api.put("namespaces", {"metadata": {"name": "team", "labels": {"tier": "test"}}})
         for pool in ("a", "b"):
             labels = {"pool": pool, "kubernetes.io/os": "linux"}
             status = {"allocatable": {"cpu": "8", GPU: "1"}}
@@ -93,7 +102,9 @@ class FakeCluster:
             check()
 
     def start_operator(self):
-        controller = Controller(self.api, now, Options(timings=self._timings, watch_timeout=_WATCH_SECONDS))
+        controller = Controller(
+            self.api, self.schedulers, now, Options(timings=self._timings, watch_timeout=_WATCH_SECONDS)
+        )
         profiles = Informer(self.api, controller.cache.profiles, _WATCH_SECONDS, lambda: None)
         informers = [*controller.informers, profiles]
 
@@ -154,7 +165,7 @@ class FakeCluster:
 
     @property
     def leftovers(self):
-        """The names of all trials and probes."""
+        """The names of all trials and canaries."""
         trials = [
             each for plural in ("pods", "configmaps") for each in self.api.all(plural, labelSelector=names.TRIAL_LABEL)
         ]
@@ -193,6 +204,16 @@ class FakeCluster:
         pod["spec"]["containers"][0]["resources"]["requests"] |= {GPU: str(gpus)} if gpus else {}
         name = self.api.put("pods", pod, namespace)["metadata"]["name"]
         return lambda: dig(self.api.get("pods", namespace, name), "spec", "nodeName")
+
+    def create_replicas(self, nodes, cpu="1m", scheduler="p", name="web", **spec):
+        """Create a running Pod of one StatefulSet on each of these nodes, and return the Pods."""
+        owner = {"kind": "StatefulSet", "name": name, "uid": None, "controller": True}
+        pods = []
+        for number, node in enumerate(nodes):
+            pod = harness.pod(scheduler, cpu, nodeName=node, **spec)
+            pod["metadata"] |= {"name": f"{name}-{number}", "ownerReferences": [owner]}
+            pods.append(self.api.put("pods", pod, "team"))
+        return pods
 
     def delete_pods(self, namespace="team"):
         for pod in self.api.all("pods", namespace):

@@ -38,7 +38,7 @@ def run_kubelet(api, crashing):
     """Start every Pod that has an image of a scheduler. Those of the `crashing` revisions exit, but not on trial."""
     for pod in list(api.objects["pods"].values()):
         labels = pod["metadata"].get("labels", {})
-        if (not _owner_of(pod) and names.ADOPTION_LABEL not in labels) or names.PROBE in labels:
+        if not _owner_of(pod) or pod["metadata"]["namespace"] == "team":
             continue
         container = {"name": names.CONTAINER, "ready": True}
         if labels.get(names.REVISION_LABEL) in crashing and names.TRIAL_LABEL not in labels:

@@ -15,7 +15,14 @@ from schedop.gojson.values import dig
 from schedop.resources.revision import claims_in
 from schedop.schedulers.base import served_names
 from tests.support.fake.api import error
-from tests.support.fake.cluster import fake_cluster, one_trial_at_a_time, refusing_probes, with_binder, with_extender
+from tests.support.fake.cluster import (
+    fake_cluster,
+    one_trial_at_a_time,
+    refusing_probes,
+    refusing_trials,
+    with_binder,
+    with_extender,
+)
 from tests.support.fake.time import in_fake_time, now
 from tests.support.harness import AGAINST_PROBES, BAD_AFFINITY, WITH_A_CLAIM, configured, only_on, workload
 
@@ -123,6 +130,7 @@ class Sequence:
             [
                 ("webhook down", api.admission, refusing_probes(500, "failed calling webhook")),
                 ("policy", api.admission, refusing_probes(403, "denied by a policy")),
+                ("webhook down for trials", api.admission, refusing_trials(500, "failed calling webhook")),
                 ("quota", api.admission, one_trial_at_a_time(api)),
                 ("errors", api.admission, sometimes),
                 ("lost answers", api.after_request, sometimes),

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from schedop.controller.decide.decision import Decision
 from schedop.controller.decide.plan import plan_history
-from schedop.controller.decide.progress import advanced, wanted_trials
-from schedop.controller.decide.rollback import Fault
-from schedop.proof.results import Purpose, TrialKey, TrialResult, TrialResults
+from schedop.controller.decide.progress import advanced
+from schedop.controller.decide.rollback import Evidence, Fault
+from schedop.controller.decide.wanted_trials import wanted_trials
+from schedop.proof.results import Purpose, TrialKey, TrialResult, TrialProgress, TrialResults
 from schedop.state.annotation import STATE_ANNOTATION
 from schedop.state.history import History, RevisionRecord
 from schedop.state.rollout_state import Phase, ProofOutcome, RolloutPolicy, RolloutState
@@ -136,7 +138,7 @@ def test_what_was_stored_is_read_whole_and_not_written_again(seen, wanted, _):
 
 def test_a_rollback_writes_its_cause_first_and_leaves_no_way_further_back():
     seen = on_b()
-    history = advanced(seen, B, Fault("it is silent"))
+    history = advanced(seen, B, Fault("NoAnswer", Evidence("it is silent")))
     assert (told(history), history.target.state.cause) == ("b RolledBack Skipped; runs a", "it is silent")
     assert [change.name for change in plan_history(seen, history)] == [f"schedop-p-{B.id}", f"schedop-p-{A.id}"]
 
@@ -157,10 +159,10 @@ def test_a_record_of_the_first_release_may_run():
 def test_a_trial_that_lacks_room_gets_the_edits_scale_down():
     seen = replace(trying(), revisions=[stored("a", 1, replicas=3), stored("b", state=PROVING)])
     assert advanced(seen, B).desired.replicas == 3
-    assert advanced(replace(seen, trials=TrialResults(refusal="exceeded quota")), B).desired.replicas == 1
+    assert advanced(replace(seen, trials=TrialResults(progress=TrialProgress(refusal="exceeded quota"))), B).desired.replicas == 1
 
 
 def test_a_suspended_profile_has_no_trial():
-    [request] = wanted_trials(trying())
+    [request] = wanted_trials(trying(), Decision())
     assert (request.record.id, request.baseline.id) == (B.id, A.id)
-    assert not list(wanted_trials(trying(profile=profile(is_suspended=True))))
+    assert not list(wanted_trials(trying(profile=profile(is_suspended=True)), Decision()))

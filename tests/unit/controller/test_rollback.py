@@ -2,11 +2,9 @@
 
 import pytest
 
-from schedop.api.status import Condition
 from schedop.controller.decide.leases import abandoned_lease
 from schedop.controller.decide.pending import PendingPods
-from schedop.controller.decide.rollback import Effect, diagnoses, effect_of_rollback, fault
-from schedop.gojson.gotypes import timestamp
+from schedop.controller.decide.rollback import RULES, Effect, diagnoses, effect_of_rollback, fault
 from schedop.pods.pending import PendingState
 from schedop.proof.results import Purpose
 from schedop.schedulers.base import NAME_CLAIM, Claim
@@ -23,7 +21,7 @@ from tests.support.observed import (
     deployment,
     failing,
     led_by,
-    own_probe_failed,
+    made_up_pod_failed,
     pending,
     pod,
     profile,
@@ -66,9 +64,7 @@ def customised(*pods):
 
 def down(seconds, **changes):
     before = profile("NoLeader", created=0)
-    before.status.conditions.append(
-        Condition(type="Available", status="False", last_transition_time=timestamp(NOW - seconds))
-    )
+    before.earlier.down_since = int(NOW - seconds)
     return promoted(profile=before, **changes)
 
 
@@ -100,8 +96,11 @@ FAULTS = {
     "that all the Pods wait for": (silent(record=WITH_ANOTHER_NAME, pending=pending(waiting(61), name="new")), None),
     "that one more Pod waits for": (silent(record=WITH_ANOTHER_NAME, pending=ON_BOTH_NAMES), "no answer"),
     "errors alone": (promoted(pending=ERRORS), None),
-    "that the old revision does not have": (own_probe_failed(promoted(pending=ERRORS), is_regression=True), "on trial"),
-    "that the old revision has too": (own_probe_failed(promoted(pending=ERRORS)), None),
+    "that the old revision does not have": (
+        made_up_pod_failed(promoted(pending=ERRORS), is_regression=True),
+        "on trial",
+    ),
+    "that the old revision has too": (made_up_pod_failed(promoted(pending=ERRORS)), None),
     "that could not be tried": (checked(promoted(pending=ERRORS), Purpose.DIAGNOSIS, ProofOutcome.INCONCLUSIVE), None),
     "from the bind call": (binding(failing(61, BIND_ERROR)), "its bind extender"),
     "whatever the edit changed": (binding(failing(61, BIND_ERROR), before=with_config("a", **BINDER)), "bind extender"),
@@ -132,7 +131,11 @@ FAULTS = {
 @pytest.mark.parametrize(("seen", "words"), **table(FAULTS))
 def test_faults(seen, words):
     found = fault(seen)
-    assert words in found.cause if words else found is None
+    assert words in found.evidence.cause if words else found is None
+
+
+def test_the_table_reaches_every_rule():
+    assert {found.rule for seen, _ in FAULTS.values() if (found := fault(seen))} == set(RULES)
 
 
 def test_a_diagnosis_has_a_baseline_only_soon_after_the_rollout():
@@ -143,9 +146,9 @@ def test_a_diagnosis_has_a_baseline_only_soon_after_the_rollout():
 
 def test_only_an_unconfirmed_fault_is_followed_up_and_by_every_namespace():
     crowd = [failing(62 + number / 10, BIND_ERROR, namespace="tenant") for number in range(50)]
-    followed = fault(binding(*crowd, failing(61, BIND_ERROR))).stuck_pods
+    followed = fault(binding(*crowd, failing(61, BIND_ERROR))).evidence.stuck_pods
     assert (len(followed), "team-61" in followed) == (20, True)
-    assert fault(silent()).stuck_pods == ()
+    assert fault(silent()).evidence.stuck_pods == ()
 
 
 def rolled_back(*pods, led_for=60, promoted_at=NOW - 1, **changes):

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from schedop.api.status import Condition
+from schedop.api.status import Finding
 from schedop.controller.decide import stuck_pods
-from schedop.controller.decide.decision import Decision, ProblemList
+from schedop.controller.decide.decision import Decision
 from schedop.controller.decide.pending import PendingPods
 from schedop.controller.decide.readiness import readiness
 from schedop.controller.decide.scheduling import needs_diagnosis, wanted_canary
 from schedop.controller.decide.status import status_for
-from schedop.gojson.gotypes import timestamp
 from schedop.pods.pending import PendingState
 from schedop.proof.results import Purpose
 from schedop.state.rollout_state import ProofOutcome, RolloutState
@@ -24,7 +23,7 @@ from tests.support.observed import (
     checked,
     failing,
     led_by,
-    own_probe_failed,
+    made_up_pod_failed,
     pending,
     profile,
     record_of,
@@ -40,7 +39,7 @@ GPUS_ONLY = {"managedResources": [{"name": "a.b/gpu"}]}
 
 
 def scheduling(seen):
-    return status_for(seen, ProblemList(), readiness(seen, Decision())).condition("Scheduling")
+    return status_for(seen, Decision(), readiness(seen, Decision())).condition("Scheduling")
 
 
 def with_pods(*pods, **fields):
@@ -55,10 +54,7 @@ def binding(found, extender=None, **changes):
 def reported(reason, seen=None):
     """The same moment, after Scheduling has been false for five minutes."""
     before = profile(reason)
-    since = timestamp(NOW - 300)
-    before.status.conditions.append(
-        Condition(type="Scheduling", status="False", reason=reason, message="first", last_transition_time=since)
-    )
+    before.earlier.stall = Finding(reason=reason, message="first", since=int(NOW - 300))
     return replace(seen or scene(), profile=before)
 
 
@@ -89,11 +85,11 @@ CASES = {
     "Pods that fit nowhere": (canary_unanswered(with_pods(waiting(600, PendingState.UNSCHEDULABLE))), "Answering"),
     "Pods that wait for a claim": (canary_unanswered(with_pods(waiting(600, PendingState.HELD))), "Answering"),
     "errors in many namespaces": (with_pods(*(failing(600, namespace=each) for each in "abc")), "Answering"),
-    "errors that our own probe gets too": (own_probe_failed(ERRORS), "SchedulerErrors"),
-    "but from another source": (own_probe_failed(with_pods(failing(60, TYPO_ERROR))), "Answering"),
-    "but Pods are being bound": (own_probe_failed(with_pods(failing(60), bound_at={"": NOW - 59})), "Answering"),
+    "errors that our own test Pod gets too": (made_up_pod_failed(ERRORS), "SchedulerErrors"),
+    "but from another source": (made_up_pod_failed(with_pods(failing(60, TYPO_ERROR))), "Answering"),
+    "but Pods are being bound": (made_up_pod_failed(with_pods(failing(60), bound_at={"": NOW - 59})), "Answering"),
     "but a Pod was bound since the trial": (
-        own_probe_failed(with_pods(failing(60), bound_at={"": NOW - 70}), ago=80),
+        made_up_pod_failed(with_pods(failing(60), bound_at={"": NOW - 70}), ago=80),
         "Answering",
     ),
     "errors that no trial could check": (inconclusive(ERRORS, Purpose.DIAGNOSIS), "NotChecked"),
@@ -132,14 +128,14 @@ CASES = {
     ),
     "a fault outlasts a restart": (reported("NoVerdict", replace(SILENCE, watch_healthy_since=NOW)), "NoVerdict"),
     "and a list": (reported("NoVerdict", scene(pending=PendingPods(is_listed=False))), "NoVerdict"),
-    "and its Pods": (own_probe_failed(reported("SchedulerErrors")), "SchedulerErrors"),
+    "and its Pods": (made_up_pod_failed(reported("SchedulerErrors")), "SchedulerErrors"),
     "until its check passes": (
         checked(reported("SchedulerErrors"), Purpose.DIAGNOSIS, ProofOutcome.PROVED),
         "Answering",
     ),
     "but not the other check": (canary_answered(reported("SchedulerErrors")), "SchedulerErrors"),
     "or a Pod is bound": (
-        own_probe_failed(reported("SchedulerErrors", with_pods(bound_at={"": NOW - 99}))),
+        made_up_pod_failed(reported("SchedulerErrors", with_pods(bound_at={"": NOW - 99}))),
         "Answering",
     ),
     "a check that cannot run now": (

@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import pytest
 
-from schedop.api.status import Reason, Status
+from schedop.api.route import Route
+from schedop.api.status import ProfileState, Reason, Status
 from schedop.controller.decide.decision import Blocker, Decision, ProblemList
 from schedop.controller.decide.events import events_between
-from schedop.controller.decide.readiness import ProfileState, readiness
+from schedop.controller.decide.readiness import readiness
 from schedop.controller.decide.requeue import requeue_after
+from schedop.controller.decide.route_proof import route_proof_key
 from schedop.controller.decide.status import status_for
 from schedop.gojson.decoding import decode
 from schedop.problems.codes import Code
 from schedop.problems.problem import ROOT, SPEC, error, warning
-from schedop.proof.results import TrialResults
-from schedop.state.rollout_state import Phase, RolloutState
+from schedop.proof.results import TrialProgress, TrialResult, TrialResults
+from schedop.state.rollout_state import FailedPod, Phase, ProofOutcome, RolloutState
 from schedop.state.views import Container, Termination
 from tests.support.observed import (
     PROVING,
@@ -48,11 +50,15 @@ ON_B = {"revisions": [stored("b", 2)], "deployment": deployment("b"), "replica_s
 
 
 def status_of(seen, decision=FINE):
-    return status_for(seen, decision.problems, readiness(seen, decision))
+    return status_for(seen, decision, readiness(seen, decision))
 
 
 def starting(reason=None, generation=1, **fields):
     return rolling(profile=profile(reason, "b", generation), pods=[pod("a"), pod("b", False, **fields)])
+
+
+ROUTED = Decision(wanted=RECORDS["a"], route=Route())
+ROUTE_FAILURE = TrialResult(ProofOutcome.FAILED, "no fit", failed_pod=FailedPod(body={}))
 
 
 def on_trial(**fields):
@@ -62,101 +68,107 @@ def on_trial(**fields):
 UNHURRIED = with_config("a", leaderElection={"retryPeriod": "26s"})
 # The state, Ready's reason, and the conditions that are true. test_scheduling.py covers Scheduling.
 STATES = {
-    "at rest": (scene(), FINE, "rolled out, RolledOut: Valid Available Ready"),
-    "an invalid spec": (scene(), INVALID, "invalid, InvalidSpec: Available Stalled"),
-    "suspended": (scene(profile=profile(is_suspended=True)), FINE, "suspended, Suspended: Valid Available Ready"),
-    "created suspended": (new(profile=profile(is_suspended=True)), FINE, "suspended, Suspended: Valid"),
-    "an obstacle": (scene(), CONFLICT, "obstructed, ResourceConflict: Valid Available Stalled"),
+    "at rest": (scene(), FINE, "RolledOut, RolledOut: Valid Available Ready"),
+    "an invalid spec": (scene(), INVALID, "Invalid, InvalidSpec: Available Stalled"),
+    "suspended": (scene(profile=profile(is_suspended=True)), FINE, "Suspended, Suspended: Valid Available Ready"),
+    "created suspended": (new(profile=profile(is_suspended=True)), FINE, "Suspended, Suspended: Valid"),
+    "an obstacle": (scene(), CONFLICT, "Blocked, ResourceConflict: Valid Available Stalled"),
     "an unreadable revision": (
         scene(revisions=[unreadable("a")]),
         CONFLICT,
-        "obstructed, ResourceConflict: Valid Available Stalled",
+        "Blocked, ResourceConflict: Valid Available Stalled",
     ),
     "whose leader has gone": (
         scene(revisions=[unreadable("a")], leases=led_by("a", 16)),
         CONFLICT,
-        "obstructed, ResourceConflict: Valid Stalled",
+        "Blocked, ResourceConflict: Valid Stalled",
     ),
-    "nothing stored": (new(), FINE, "unrecorded, Retrying: Valid Reconciling"),
-    "under way": (rolling(), FINE, "rolling out, RollingOut: Valid Available Reconciling"),
+    "nothing stored": (new(), FINE, "Unrecorded, Retrying: Valid Reconciling"),
+    "under way": (rolling(), FINE, "RollingOut, RollingOut: Valid Available Reconciling"),
     "finished, but an old Pod leads": (
         scene(**ON_B, pods=[pod("a"), pod("b")]),
         FINE,
-        "rolling out, RollingOut: Valid Available Reconciling",
+        "RollingOut, RollingOut: Valid Available Reconciling",
     ),
     "the new one leads": (
         scene(**ON_B, pods=[pod("b")], leases=led_by("b")),
         FINE,
-        "rolled out, RolledOut: Valid Available Ready",
+        "RolledOut, RolledOut: Valid Available Ready",
     ),
     "a standby restarts": (
         scene(profile=profile("RolledOut"), deployment=deployment("a", finished=False)),
         FINE,
-        "rolled out, RolledOut: Valid Available Ready",
+        "RolledOut, RolledOut: Valid Available Ready",
     ),
-    "one failed pull": (starting(containers=PULLED_ONCE), FINE, "rolling out, RollingOut: Valid Available Reconciling"),
-    "two": (starting(containers=UNPULLABLE), FINE, "failed, RolloutFailed: Valid Available Stalled"),
+    "one failed pull": (starting(containers=PULLED_ONCE), FINE, "RollingOut, RollingOut: Valid Available Reconciling"),
+    "two": (starting(containers=UNPULLABLE), FINE, "Failed, RolloutFailed: Valid Available Stalled"),
     "a restarted operator counts anew": (
         starting("RolloutFailed", containers=PULLED_ONCE),
         FINE,
-        "failed, RolloutFailed: Valid Available Stalled",
+        "Failed, RolloutFailed: Valid Available Stalled",
     ),
     "an earlier generation's failure does not count": (
         starting("RolloutFailed", generation=2, containers=PULLED_ONCE),
         FINE,
-        "rolling out, RollingOut: Valid Available Reconciling",
+        "RollingOut, RollingOut: Valid Available Reconciling",
     ),
-    "a new Pod crashes": (starting(containers=CRASHED), FINE, "failed, RolloutFailed: Valid Available Stalled"),
+    "a new Pod crashes": (starting(containers=CRASHED), FINE, "Failed, RolloutFailed: Valid Available Stalled"),
     "an old one crashes once": (
         scene(profile=profile("RolledOut"), pods=[pod("a", False, containers=CRASHED)]),
         FINE,
-        "down, NoReadyReplicas: Valid Reconciling",
+        "Down, NoReadyReplicas: Valid Reconciling",
     ),
     "the progress deadline": (
         rolling(deployment=deployment("b", finished=False, overdue="ProgressDeadlineExceeded")),
         FINE,
-        "failed, RolloutFailed: Valid Available Stalled",
+        "Failed, RolloutFailed: Valid Available Stalled",
     ),
     "that of an earlier template": (
         rolling(deployment=deployment("b", finished=False, overdue="ProgressDeadlineExceeded", is_observed=False)),
         FINE,
-        "rolling out, RollingOut: Valid Available Reconciling",
+        "RollingOut, RollingOut: Valid Available Reconciling",
     ),
-    "a leader that stops renewing": (scene(leases=led_by("a", 16)), FINE, "down, NoLeader: Valid Reconciling"),
+    "a leader that stops renewing": (scene(leases=led_by("a", 16)), FINE, "Down, NoLeader: Valid Reconciling"),
     "a hand-over from one that is gone": (
         scene(profile=profile("RolledOut"), leases=led_by("f", 16)),
         FINE,
-        "rolled out, RolledOut: Valid Available Ready",
+        "RolledOut, RolledOut: Valid Available Ready",
     ),
     "a standby with OpenShift's timings takes its time": (
         scene(revisions=[stored("a", 1, record=UNHURRIED)], leases=led_by("", 50)),
         FINE,
-        "rolling out, RollingOut: Valid Available Reconciling",
+        "RollingOut, RollingOut: Valid Available Reconciling",
     ),
-    "on trial": (on_trial(), FINE, "proving, RollingOut: Valid Available Reconciling"),
-    "whose Pod cannot start": (on_trial(containers=UNPULLABLE), FINE, "failed, RolloutFailed: Valid Available Stalled"),
-    "or never turns ready": (on_trial(age=301), FINE, "failed, RolloutFailed: Valid Available Stalled"),
+    "a new route": (scene(), ROUTED, "ProvingRoute, RollingOut: Valid Available Reconciling"),
+    "that fails its proof": (
+        scene(trials=TrialResults({route_proof_key(scene(), ROUTED): ROUTE_FAILURE})),
+        ROUTED,
+        "RouteRefused, ProofFailed: Valid Available Stalled",
+    ),
+    "on trial": (on_trial(), FINE, "Proving, RollingOut: Valid Available Reconciling"),
+    "whose Pod cannot start": (on_trial(containers=UNPULLABLE), FINE, "Failed, RolloutFailed: Valid Available Stalled"),
+    "or never turns ready": (on_trial(age=301), FINE, "Failed, RolloutFailed: Valid Available Stalled"),
     "or is refused": (
-        replace(on_trial(), trials=TrialResults(refusal="exceeded quota")),
+        replace(on_trial(), trials=TrialResults(progress=TrialProgress(refusal="exceeded quota"))),
         FINE,
-        "failed, RolloutFailed: Valid Available Stalled",
+        "Failed, RolloutFailed: Valid Available Stalled",
     ),
     "a failed proof": (
         scene(revisions=[stored("a", 1), stored("b", state=RolloutState(Phase.PROOF_FAILED))]),
         FINE,
-        "refused, ProofFailed: Valid Available Stalled",
+        "Refused, ProofFailed: Valid Available Stalled",
     ),
     "a rollback": (
         scene(revisions=[stored("a", 1), stored("b", state=RolloutState(Phase.ROLLED_BACK, fallback=RECORDS["a"].id))]),
         FINE,
-        "refused, RolledBack: Valid Available Stalled",
+        "Refused, RolledBack: Valid Available Stalled",
     ),
     "Pods without a verdict": (
         canary_unanswered(scene(pending=pending(waiting(61)))),
         FINE,
-        "stalled, NoVerdict: Valid Available Stalled",
+        "Stalled, NoVerdict: Valid Available Stalled",
     ),
-    "that nobody follows": (scene(leases=led_by("f", 40)), FINE, "down, NoLeader: Valid Reconciling"),
+    "that nobody follows": (scene(leases=led_by("f", 40)), FINE, "Down, NoLeader: Valid Reconciling"),
 }
 
 

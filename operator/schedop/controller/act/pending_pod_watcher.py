@@ -33,10 +33,7 @@ class PendingPodWatcher(Informer):
 
     def _wake_servers_of(self, scheduler_names: set[str]) -> None:
         for profile in self._cache.profiles.all():
-            scheduling = profile.status.condition("Scheduling")
-            if scheduler_names.intersection(profile.status.served_names) or (
-                scheduling and scheduling.status == "False"
-            ):
+            if scheduler_names.intersection(profile.status.served_names) or profile.earlier.stall:
                 self._wake(profile.meta.name)
 
     def _names_with_stuck_pods(self) -> set[str]:

@@ -12,7 +12,7 @@ async def recheck_live(client: Client, cache: Cache, seen: Observed, fault: Faul
     """Refresh the cached Lease, and return whether the fault's example Pod is still pending in the same state."""
     async for lease in client.items(kinds.LEASE.only(seen.lease_name)):
         cache.leases.put(lease)
-    example = fault.example_pod
+    example = fault.evidence.example_pod
     if example is None:
         return True
     only = kinds.BOUNDED_PENDING_POD._replace(namespace=example.namespace).only(example.name)

@@ -7,16 +7,21 @@ from dataclasses import dataclass, field
 from schedop.controller.act.canary_sender import CanarySender
 from schedop.controller.act.check_runs import record_run
 from schedop.controller.decide.observed import Observed
-from schedop.controller.decide.progress import wanted_trials
 from schedop.controller.decide.trial_schedule import Running, TrialRecord, next_trial
 from schedop.kubeclient.client import Client
 from schedop.kubeclient.clock import loop_time
-from schedop.proof.results import Purpose, TrialKey, TrialRequest, TrialResult, TrialResults
+from schedop.proof.proxy import Proxy
+from schedop.proof.results import Purpose, TrialKey, TrialProgress, TrialRequest, TrialResults
 from schedop.proof.runner import run_trial
-from schedop.proof.running_trial import sweep
+from schedop.proof.running_trial import TrialSetting, sweep
 from schedop.proof.trial import TrialOwner
 from schedop.proof.trial_pair import TrialPair
 from schedop.state.rollout_state import ProofOutcome
+
+# Each proof runs up to two schedulers, which both read every Pod of the cluster.
+MOST_PROOFS_AT_ONCE = 4
+# A step that is over sooner needs no word in the status.
+_REPORT_DELAY_SECONDS = 0.5
 
 
 @dataclass
@@ -29,14 +34,15 @@ class _TrialState:
     task: asyncio.Task[None] | None = None
     # A trial has created objects, which the cache may not show yet.
     needs_sweep: bool = False
-    refusal: str = ""
+    progress: TrialProgress = field(default_factory=TrialProgress)
 
 
 class TrialManager:
     def __init__(
-        self, client: Client, wake: Callable[[str, float], None], count: Callable[[ProofOutcome], None]
+        self, client: Client, proxy: Proxy, wake: Callable[[str, float], None], count: Callable[[ProofOutcome], None]
     ) -> None:
-        self._client, self._wake, self._count = client, wake, count
+        self._client, self._proxy, self._wake, self._count = client, proxy, wake, count
+        self._turn = asyncio.Semaphore(MOST_PROOFS_AT_ONCE)
         self._states: dict[str, _TrialState] = {}
         self.canaries = CanarySender(client, wake)
 
@@ -47,12 +53,11 @@ class TrialManager:
         records = state.records | self.canaries.records(name)
         results = {key: record.result for key, record in records.items() if record.result}
         interruptions = {key: record.interruption for key, record in records.items() if record.interruption}
-        return TrialResults(results, state.refusal, interruptions)
+        return TrialResults(results, state.progress, interruptions)
 
-    async def follow(self, seen: Observed) -> None:
+    async def follow(self, seen: Observed, wanted: list[TrialRequest]) -> None:
         """Start the canary and the trial that are due, and remove every other trial of the profile."""
         self.canaries.follow(seen)
-        wanted = list(wanted_trials(seen))
         has_leftovers = bool(seen.trial_pods or seen.trial_config_maps)
         if not wanted:
             await self.close(seen.name, has_leftovers=has_leftovers)
@@ -80,41 +85,33 @@ class TrialManager:
         return self._states.setdefault(owner.name, _TrialState(owner))
 
     async def _start(self, state: _TrialState, request: TrialRequest, seen: Observed, *, has_leftovers: bool) -> None:
-        # The first trial after a restart reuses the Pod that the previous operator left for the same revision.
-        reused = request.record.id if state.task is None else None
         if state.running and (preempted := state.records.get(state.running.key)):
             state.records[state.running.key] = preempted._replace(preemptions=preempted.preemptions + 1)
-        await self._stop(state, has_leftovers=has_leftovers, but=reused)
+        await self._stop(state, has_leftovers=has_leftovers)
         state.running = Running(request.key, loop_time())
         state.task = asyncio.create_task(self._run(state, request, seen))
 
-    async def _stop(self, state: _TrialState, *, has_leftovers: bool, but: str | None = None) -> None:
+    async def _stop(self, state: _TrialState, *, has_leftovers: bool) -> None:
         if state.task:
             state.task.cancel()
             await asyncio.wait([state.task])
-        state.running, state.refusal = None, ""
+        state.running, state.progress = None, TrialProgress()
         if has_leftovers or state.needs_sweep:
-            await sweep(self._client, state.owner, but=but)
+            await sweep(self._client, state.owner)
             state.needs_sweep = False
 
     async def _run(self, state: _TrialState, request: TrialRequest, seen: Observed) -> None:
         name, key = seen.name, request.key
 
-        def note_refusal(refusal: str) -> None:
-            if refusal != state.refusal:
-                state.refusal = refusal
-                self._wake(name, 0)
+        def report(progress: TrialProgress) -> None:
+            if progress != state.progress:
+                state.progress = progress
+                self._wake(name, _REPORT_DELAY_SECONDS)
 
-        def note_write() -> None:
-            state.needs_sweep = True
-
-        async def run() -> TrialResult:
-            return await run_trial(
-                TrialPair(self._client, state.owner, request, seen.timings, note_refusal), note_write
-            )
-
-        record = state.records[key] = await record_run(run(), key, state.records[key], seen)
-        if key.purpose is Purpose.PROOF and record.result and not record.interruption:
+        state.needs_sweep = True
+        pair = TrialPair(TrialSetting(self._client, self._proxy, state.owner, seen.timings), request, report)
+        record = state.records[key] = await record_run(run_trial(pair, self._turn), key, state.records[key], seen)
+        if key.purpose is not Purpose.DIAGNOSIS and record.result and not record.interruption:
             self._count(record.result.outcome)
-        state.running = None
+        state.running, state.progress = None, TrialProgress()
         self._wake(name, 0)

@@ -121,8 +121,7 @@ class Writer:
 
     async def recheck_conflict(self, profile: Profile, kind: Kind, name: str) -> None:
         """Check a known conflict by reading the object, so that a lasting conflict causes no failing writes."""
-        stalled = profile.status.condition("Stalled")
-        if stalled and stalled.reason == Reason.RESOURCE_CONFLICT:
+        if profile.earlier.blocker == Reason.RESOURCE_CONFLICT:
             await self.check_owner(profile, kind, name)
 
     async def check_owner(self, profile: Profile, kind: Kind, name: str) -> None:

@@ -157,8 +157,7 @@ def _place(profile: Profile) -> tuple[float, str]:
 def _waiting_claimant(profile: Profile) -> _Claimant | None:
     if profile.meta.is_deleting or profile.is_suspended:
         return None
-    ready = profile.status.condition("Ready")
-    is_held_up = ready is not None and ready.reason in (Reason.SCHEDULER_NAME_CONFLICT, Reason.RETRYING)
+    is_held_up = profile.earlier.blocker in (Reason.SCHEDULER_NAME_CONFLICT, Reason.RETRYING)
     is_waiting, is_successor = is_held_up or not profile.is_observed, is_held_up and profile.is_observed
     return _Claimant(profile.meta.name, profile.claims, _place(profile), is_waiting, is_successor)
 

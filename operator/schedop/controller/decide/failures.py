@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from schedop.api import names
 from schedop.controller.decide.observed import Observed
-from schedop.proof.results import Purpose, TrialKey
+from schedop.proof.results import TrialKey
 from schedop.resources.objects import PROGRESS_DEADLINE_SECONDS
 from schedop.schedulers.crash_logs import last_error
-from schedop.state.history import RevisionRecord
 from schedop.state.views import Container, Pod
 
 # An autoscaler needs about this long to notice a Pod without a node.
@@ -31,7 +30,7 @@ class Failure(NamedTuple):
     message: str
     # Fewer replicas could be the cure.
     lacks_room: bool = False
-    # A node may yet come, or the next pull succeed.
+    # The failure can end by itself, as when a node comes or the next pull succeeds.
     is_transient: bool = False
 
 
@@ -56,13 +55,23 @@ def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> 
     return min(found, key=lambda failure: failure.is_transient, default=None)
 
 
-def trial_failure(seen: Observed, revision: str) -> Failure | None:
+def trial_failure(seen: Observed, key: TrialKey, waiting_since: float) -> Failure | None:
+    """Return why a proof has come to no outcome: its trial does not start, or its last run was inconclusive."""
+    if seen.trials.progress.refusal:
+        return Failure(seen.trials.progress.refusal, lacks_room=True)
+    unready = (pod for pod in seen.trial_pods if pod.revision == key.revision and not pod.is_ready)
+    failure = next((_trial_pod_failure(seen, pod) for pod in unready), None)
+    cause = seen.trials.why_inconclusive(key)
+    if not cause:
+        return failure
+    text = f"the proof was inconclusive and will be repeated, unless you set spec.rollout.proof to false: {cause}"
+    return (
+        failure._replace(message=f"{text}; {failure.message}") if failure else waiting_edit(seen, waiting_since, text)
+    )
+
+
+def _trial_pod_failure(seen: Observed, pod: Pod) -> Failure | None:
     """Return why a trial's Pod does not start. A trial has no Deployment, so the deadline is applied here."""
-    if seen.trials.refusal:
-        return Failure(seen.trials.refusal, lacks_room=True)
-    pod = next((each for each in seen.trial_pods if each.revision == revision and not each.is_ready), None)
-    if pod is None:
-        return _inconclusive_proof(seen)
     age = seen.now - pod.meta.created
     found = min(_pod_failures(pod, age, is_patient=False), key=lambda failure: failure.is_transient, default=None)
     if age <= PROGRESS_DEADLINE_SECONDS:
@@ -71,16 +80,9 @@ def trial_failure(seen: Observed, revision: str) -> Failure | None:
     return (found or never_ready)._replace(is_transient=False)
 
 
-def _inconclusive_proof(seen: Observed) -> Failure | None:
-    target = seen.history.target
-    cause = seen.trials.why_inconclusive(TrialKey.of(Purpose.PROOF, target)) if target else ""
-    text = "the proof was inconclusive and will be repeated, unless you set spec.rollout.proof to false"
-    return waiting_edit(seen, target, f"{text}: {cause}") if target and cause else None
-
-
-def waiting_edit(seen: Observed, target: RevisionRecord, message: str) -> Failure:
+def waiting_edit(seen: Observed, waiting_since: float, message: str) -> Failure:
     """Describe why an edit waits. After five minutes, the wait most likely needs a person."""
-    return Failure(message, is_transient=seen.now - target.state.accepted_at < PROGRESS_DEADLINE_SECONDS)
+    return Failure(message, is_transient=seen.now - waiting_since < PROGRESS_DEADLINE_SECONDS)
 
 
 def _pod_failures(pod: Pod, age: float, is_patient: bool) -> Iterator[Failure]:

@@ -1,7 +1,5 @@
 """How a profile's history moves on: a revision is accepted, proved, admitted, promoted, or rolled back."""
 
-from collections.abc import Iterator
-
 from schedop.api.profile import KAI
 from schedop.api.status import MAX_MESSAGE, Reason
 from schedop.controller.decide.dropped_names import NameUsers, why_it_waits
@@ -11,14 +9,13 @@ from schedop.controller.decide.readiness import availability
 from schedop.controller.decide.rollback import (
     Effect,
     Fault,
-    diagnoses,
     effect_of_rollback,
     is_in_doubt,
     is_in_rollback_window,
 )
 from schedop.controller.decide.rollout import good_revision
 from schedop.problems.text import clipped, safe, secrets_in
-from schedop.proof.results import Purpose, TrialKey, TrialRequest, TrialResult
+from schedop.proof.results import Purpose, TrialKey, TrialResult
 from schedop.state.edits import summary
 from schedop.state.history import History, RevisionRecord
 from schedop.state.rollout_state import MOST_ROLLBACKS, Phase, ProofOutcome, RolloutState
@@ -38,25 +35,6 @@ def advanced(
     proved, target = _proved(seen, history), history.target
     is_newly_admitted = target and target.state.awaits_proof and proved.desired is proved.target
     return history if target and is_newly_admitted and why_it_waits(seen, target, users) else proved
-
-
-def wanted_trials(seen: Observed) -> Iterator[TrialRequest]:
-    """Yield the trials that the profile needs, the most urgent first."""
-    if seen.profile.is_suspended:
-        return
-    yield from diagnoses(seen)
-    target, baseline = seen.history.target, good_revision(seen) or seen.history.desired
-    if target and baseline and target.state.awaits_proof:
-        key = TrialKey.of(Purpose.PROOF, target)
-        latest = seen.trials.results.get(key)  # Its failure may not be stored yet.
-        failed_probe = (latest.failed_probe if latest else None) or target.state.failed_probe
-        yield TrialRequest(key, target, baseline, failed_probe, _is_binding_pods(seen))
-
-
-def _is_binding_pods(seen: Observed) -> bool:
-    """Return whether the scheduler has bound a Pod lately. A watch that has only just begun cannot rule that out."""
-    has_bound = seen.now - seen.pending.last_bound(seen.served_names) < seen.timings.bound_lately
-    return has_bound or seen.now - seen.watch_healthy_since < seen.timings.stuck_after
 
 
 def _promoted(seen: Observed, history: History) -> History:
@@ -90,16 +68,16 @@ def _gone_back(seen: Observed, history: History, fault: Fault | None) -> History
         rollbacks = history.desired.state.rollbacks + 1
         state = history.desired.state._replace(
             phase=Phase.ROLLED_BACK,
-            cause=_quoted(seen, fault.cause),
+            cause=_quoted(seen, fault.evidence.cause),
             retry=seen.profile.retry,
             rollbacks=rollbacks,
-            stuck_pods=fault.stuck_pods if rollbacks < MOST_ROLLBACKS else (),
+            stuck_pods=fault.evidence.stuck_pods if rollbacks < MOST_ROLLBACKS else (),
         )
         history = history.having(history.desired._replace(state=state))
     desired = history.desired
     if desired is None or desired.admitted == max(each.admitted for each in history.records.values()):
         return history
-    # Without a fallback of its own, it is never rolled back in its turn.
+    # The restored revision gets no fallback, so a rollback is never followed by another rollback.
     state = desired.state._replace(fallback="", started_at=int(seen.now), promoted_at=0)
     return history.admitting(desired._replace(state=state))
 
@@ -149,7 +127,7 @@ def _retried(seen: Observed, target: RevisionRecord) -> RolloutState:
     is_asked = retry not in ("", state.retry) and state.phase is not Phase.ADMITTED
     is_overruled = state.phase is Phase.ROLLED_BACK and not target.policy.auto_rollback
     if is_asked or is_overruled:
-        return state._replace(phase=Phase.PROVING, cause="", retry=retry, failed_probe=None, rollbacks=0, stuck_pods=())
+        return state._replace(phase=Phase.PROVING, cause="", retry=retry, failed_pod=None, rollbacks=0, stuck_pods=())
     return state
 
 
@@ -161,9 +139,10 @@ def _proved(seen: Observed, history: History) -> History:
         return _admitted(seen, history, target, ProofOutcome.SKIPPED)
     if target.info.scheduler == KAI:
         return _admitted(seen, history, target, ProofOutcome.INCONCLUSIVE, _KAI_HAS_NO_TRIAL)
-    result = seen.trials.results.get(TrialKey.of(Purpose.PROOF, target))
+    key = TrialKey.of(Purpose.PROOF, target)
+    result = seen.trials.results.get(key)
     if result is None:
-        failure = trial_failure(seen, target.id)
+        failure = trial_failure(seen, key, target.state.accepted_at)
         if failure and failure.lacks_room and target.replicas < desired.replicas:
             return history.having(desired._replace(replicas=target.replicas))  # The edit makes its own room.
         return history
@@ -176,7 +155,7 @@ def _after_proof(seen: Observed, history: History, target: RevisionRecord, resul
             phase=Phase.PROOF_FAILED,
             proof=ProofOutcome.FAILED,
             cause=_quoted(seen, result.message),
-            failed_probe=result.failed_probe,
+            failed_pod=result.failed_pod,
         )
         return history.having(target._replace(state=state))
     if result.outcome is ProofOutcome.INCONCLUSIVE:
@@ -202,7 +181,7 @@ def _admitted(
         promoted_at=0,
         fallback="" if fallback == record.id else fallback,
         faults_count_from=faults_count_from,
-        failed_probe=None,
+        failed_pod=None,
     )
     return history.admitting(record._replace(state=state))
 

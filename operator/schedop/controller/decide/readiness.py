@@ -1,44 +1,35 @@
 """How far a profile is, and whether its scheduler serves."""
 
-from enum import StrEnum
 from typing import NamedTuple
 
 from schedop.api import names
-from schedop.api.status import MAX_MESSAGE, Reason
+from schedop.api.status import MAX_MESSAGE, ProfileState, Reason
 from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.dropped_names import NameUsers, why_it_waits
 from schedop.controller.decide.failures import Failure, find_failure, trial_failure, waiting_edit
 from schedop.controller.decide.observed import Observed
+from schedop.controller.decide.route_proof import is_route_unproved, route_proof_key
 from schedop.controller.decide.scheduling import stall
 from schedop.problems.text import clipped
+from schedop.proof.results import Purpose, TrialKey
 from schedop.state.history import RevisionRecord
 from schedop.state.rollout_state import MOST_ROLLBACKS, Phase, ProofOutcome
 
 _WAYS_OUT = (
-    f"The edit stays out until this probe passes, until you give the annotation {names.RETRY_ANNOTATION} a new value, "
+    f"until that Pod is placed on trial, until you give the annotation {names.RETRY_ANNOTATION} a new value, "
     "or until you set spec.rollout.proof to false"
+)
+_AFTER_THE_TAKE_OVER = (
+    ProfileState.ROLLED_OUT,
+    ProfileState.STALLED,
+    ProfileState.PROVING_ROUTE,
+    ProfileState.ROUTE_REFUSED,
 )
 
 
 class ConditionReason(NamedTuple):
     reason: Reason
     message: str
-
-
-class ProfileState(StrEnum):
-    """The states of a profile. A profile is in the first state that applies."""
-
-    INVALID = "invalid"
-    SUSPENDED = "suspended"
-    BLOCKED = "obstructed"
-    UNRECORDED = "unrecorded"
-    REFUSED = "refused"
-    PROVING = "proving"
-    STALLED = "stalled"
-    ROLLED_OUT = "rolled out"
-    FAILED = "failed"
-    DOWN = "down"
-    ROLLING_OUT = "rolling out"
 
 
 class Readiness(NamedTuple):
@@ -84,7 +75,10 @@ def readiness(seen: Observed, decision: Decision) -> Readiness:
         return Readiness(ProfileState.UNRECORDED, ConditionReason(Reason.RETRYING, "the spec is not recorded yet"))
     if seen.history.target.state.phase is not Phase.ADMITTED:
         return _held_back(seen, seen.history.target, decision.name_users)
-    return _progress(seen, seen.history.target)
+    progress = _progress(seen, seen.history.target)
+    is_route_next = progress.state is ProfileState.ROLLED_OUT and is_route_unproved(seen, decision)
+    key = route_proof_key(seen, decision) if is_route_next else None
+    return _waiting_route(seen, key) if key else progress
 
 
 def not_scheduling(seen: Observed) -> ConditionReason | None:
@@ -98,14 +92,37 @@ def _held_back(seen: Observed, target: RevisionRecord, users: NameUsers) -> Read
     if state.phase is Phase.ROLLED_BACK:
         return Readiness(ProfileState.REFUSED, ConditionReason(Reason.ROLLED_BACK, _rollback_message(seen, target)))
     if state.phase is Phase.PROOF_FAILED:
-        text = f"{clipped(state.cause, MAX_MESSAGE - len(_WAYS_OUT) - 2).rstrip('.')}. {_WAYS_OUT}"
-        return Readiness(ProfileState.REFUSED, ConditionReason(Reason.PROOF_FAILED, text))
-    name_in_use = why_it_waits(seen, target, users)
-    failure = waiting_edit(seen, target, name_in_use) if name_in_use else trial_failure(seen, target.id)
-    if failure and (_earlier_reason(seen, target) == Reason.ROLLOUT_FAILED or not failure.is_transient):
+        return Readiness(ProfileState.REFUSED, _failed_proof(state.cause, "The edit stays out"))
+    name_in_use, since = why_it_waits(seen, target, users), state.accepted_at
+    key = TrialKey.of(Purpose.PROOF, target)
+    failure = waiting_edit(seen, since, name_in_use) if name_in_use else trial_failure(seen, key, since)
+    if failure and (_earlier_state(seen, target) == ProfileState.FAILED or not failure.is_transient):
         return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
-    text = name_in_use or f"proving revision {target.id}{_aside(failure)}"
+    text = name_in_use or f"proving revision {target.id}{_proof_aside(seen, failure)}"
     return Readiness(ProfileState.PROVING, ConditionReason(Reason.ROLLING_OUT, text))
+
+
+def _waiting_route(seen: Observed, key: TrialKey) -> Readiness:
+    result, log = seen.trials.results.get(key), seen.history.route_log
+    if result and result.failed_pod:
+        cause = result.message if result.outcome is ProofOutcome.FAILED else "an earlier proof of this route has failed"
+        return Readiness(ProfileState.ROUTE_REFUSED, _failed_proof(f"spec.route: {cause}", "The route stays as it was"))
+    failure = trial_failure(seen, key, log.changes[-1].at if log else seen.profile.meta.created)
+    if failure and not failure.is_transient:
+        why = ConditionReason(Reason.ROLLOUT_FAILED, f"spec.route: {failure.message}")
+        return Readiness(ProfileState.ROUTE_REFUSED, why)
+    why = ConditionReason(Reason.ROLLING_OUT, f"proving the route{_proof_aside(seen, failure)}")
+    return Readiness(ProfileState.PROVING_ROUTE, why)
+
+
+def _failed_proof(cause: str, consequence: str) -> ConditionReason:
+    ending = f". {consequence} {_WAYS_OUT}"
+    return ConditionReason(Reason.PROOF_FAILED, clipped(cause, MAX_MESSAGE - len(ending)).rstrip(".") + ending)
+
+
+def _proof_aside(seen: Observed, failure: Failure | None) -> str:
+    step = seen.trials.progress.step
+    return _aside(failure) or (f"; {step}" if step else "")
 
 
 def _rollback_message(seen: Observed, target: RevisionRecord) -> str:
@@ -125,14 +142,14 @@ def _aside(failure: Failure | None) -> str:
 
 def _progress(seen: Observed, target: RevisionRecord) -> Readiness:
     """Describe how far the rollout of an admitted target has come."""
-    earlier, available = _earlier_reason(seen, target), availability(seen)
+    earlier, available = _earlier_state(seen, target), availability(seen)
     is_in_place, is_serving = _is_in_place(seen, target), available.reason is Reason.SERVING
     if is_in_place and is_serving and _has_taken_over(seen, target, earlier):
         return _rolled_out(seen, target)
     failure = _rollout_failure(seen, target, earlier)
     if failure and not failure.is_transient:
         return Readiness(ProfileState.FAILED, ConditionReason(Reason.ROLLOUT_FAILED, failure.message))
-    had_finished = seen.is_finished or earlier not in (None, Reason.ROLLING_OUT)
+    had_finished = seen.is_finished or earlier not in ("", ProfileState.PROVING, ProfileState.ROLLING_OUT)
     if is_in_place and had_finished and not is_serving:
         return Readiness(ProfileState.DOWN, ConditionReason(available.reason, available.message + _aside(failure)))
     text = f"rolling out revision {target.id}{_aside(failure)}"
@@ -146,10 +163,9 @@ def _is_in_place(seen: Observed, target: RevisionRecord) -> bool:
     return (deployment.revision, deployment.replicas) == (target.id, target.replicas)
 
 
-def _has_taken_over(seen: Observed, target: RevisionRecord, earlier: str | None) -> bool:
+def _has_taken_over(seen: Observed, target: RevisionRecord, earlier: str) -> bool:
     """Return whether the target has led. A standby that restarts or is evicted later does not undo that."""
-    had_taken_over = earlier in (Reason.ROLLED_OUT, Reason.NO_VERDICT, Reason.SCHEDULER_ERRORS)
-    return had_taken_over or (seen.is_finished and seen.is_led_by(target.id))
+    return earlier in _AFTER_THE_TAKE_OVER or (seen.is_finished and seen.is_led_by(target.id))
 
 
 def _rolled_out(seen: Observed, target: RevisionRecord) -> Readiness:
@@ -163,23 +179,19 @@ def _rolled_out(seen: Observed, target: RevisionRecord) -> Readiness:
     return Readiness(ProfileState.ROLLED_OUT, ConditionReason(Reason.ROLLED_OUT, text))
 
 
-def _rollout_failure(seen: Observed, target: RevisionRecord, earlier: str | None) -> Failure | None:
+def _rollout_failure(seen: Observed, target: RevisionRecord, earlier: str) -> Failure | None:
     """Find why the target's Pods do not start.
 
     A failure that was reported stays final while it lasts, since a restarted operator has not counted earlier pulls.
     """
-    if earlier == Reason.ROLLOUT_FAILED:
+    if earlier == ProfileState.FAILED:
         failure = find_failure(seen, target.id)
         return failure._replace(is_transient=False) if failure else None
     return find_failure(seen, target.id, is_patient=target is seen.history.current)
 
 
-def _earlier_reason(seen: Observed, target: RevisionRecord) -> str | None:
-    """Return Ready's previous reason, if that was about the same spec and target.
-
-    This keeps the state from flapping.
-    """
-    status = seen.profile.status
-    ready = status.condition("Ready")
-    is_same_target = status.target is not None and status.target.revision == target.id
-    return ready.reason if ready and is_same_target and seen.profile.is_observed else None
+def _earlier_state(seen: Observed, target: RevisionRecord) -> str:
+    """Return the state that the last reconcile found for the same spec and target. It keeps Ready from flapping."""
+    stored = seen.profile.status.target
+    is_same_target = stored is not None and stored.revision == target.id
+    return seen.profile.earlier.progress if is_same_target and seen.profile.is_observed else ""

@@ -1,6 +1,6 @@
 """Whether a new revision must be rolled back, and whether a rollback has helped."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from schedop.controller.decide.failures import find_failure
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.pending import PendingPod
 from schedop.controller.decide.readiness import availability
-from schedop.gojson.gotypes import moment
 from schedop.pods.pending import PendingState
 from schedop.proof.results import Purpose, TrialKey, TrialRequest
 from schedop.schedulers.kube_scheduler.messages import failing_plugin
@@ -22,12 +21,18 @@ _NODE_FAULTS = ("Unknown", "ContainerStatusUnknown")
 _MOST_PODS_FOLLOWED = 20
 
 
-class Fault(NamedTuple):
+class Evidence(NamedTuple):
     cause: str
     # A pending Pod that shows the fault.
     example_pod: PendingPod | None = None
     # If no check of ours has confirmed the fault: the UIDs of the Pods that will show whether the rollback helps.
     stuck_pods: tuple[str, ...] = ()
+
+
+class Fault(NamedTuple):
+    # A key of RULES.
+    rule: str
+    evidence: Evidence
 
 
 class Effect(Enum):
@@ -61,13 +66,7 @@ def fault(seen: Observed) -> Fault | None:
     pair = rollback_pair(seen)
     if pair is None:
         return None
-    desired, fallback = pair
-    if availability(seen).reason is not Reason.SERVING:
-        return _outage(seen, desired)
-    pods = _overdue_since_rollout(seen, desired, fallback)
-    if not pods or seen.now < scheduling.settled_at(seen):
-        return None
-    return _silence(seen, desired, pods) or _regression(seen, pods) or _unconfirmed_fault(seen, desired, pods)
+    return next((Fault(name, evidence) for name, rule in RULES.items() if (evidence := rule(seen, *pair))), None)
 
 
 def diagnoses(seen: Observed) -> Iterator[TrialRequest]:
@@ -120,26 +119,61 @@ def _overdue_since_rollout(seen: Observed, desired: RevisionRecord, fallback: Re
     ]
 
 
-def _silence(seen: Observed, desired: RevisionRecord, pods: list[PendingPod]) -> Fault | None:
-    stall, stalled_since = scheduling.confirmed_silence(seen), scheduling.stalled_since(seen)
-    example = next((pod for pod in pods if pod.state is PendingState.UNANSWERED), None)
-    is_older = stalled_since is not None and stalled_since < desired.state.faults_count_from
-    return Fault(stall.message, example) if stall and example and not is_older else None
+def _suspicious_pods(seen: Observed, desired: RevisionRecord, fallback: RevisionRecord) -> list[PendingPod]:
+    """Return the overdue Pods that count against a scheduler which serves and has had time to catch up."""
+    if availability(seen).reason is not Reason.SERVING or seen.now < scheduling.settled_at(seen):
+        return []
+    return _overdue_since_rollout(seen, desired, fallback)
 
 
-def _regression(seen: Observed, pods: list[PendingPod]) -> Fault | None:
+def _seconds_down(seen: Observed, desired: RevisionRecord) -> float:
+    """Return for how long no scheduler has served. An outage that began before the rollout does not count."""
+    began = seen.profile.earlier.down_since or seen.now
+    return 0 if began < desired.state.faults_count_from else seen.now - max(began, desired.state.promoted_at)
+
+
+def _crashing(seen: Observed, desired: RevisionRecord, _: RevisionRecord) -> Evidence | None:
+    """Find a revision that has no ready Pod, and whose containers exit."""
+    why = availability(seen)
+    if why.reason is not Reason.NO_READY_REPLICAS or _seconds_down(seen, desired) < seen.timings.crashing_for:
+        return None
+    failure = find_failure(seen, desired.id)
+    return Evidence(failure.message if failure else why.message) if _has_crashed(seen, desired) else None
+
+
+def _no_leader(seen: Observed, desired: RevisionRecord, _: RevisionRecord) -> Evidence | None:
+    """Find a revision whose Pods are ready and do not lead."""
+    why = availability(seen)
+    # A lost node's Pods stay Ready for most of a minute, and a leader needs time after an API server's outage too.
+    lasted = min(_seconds_down(seen, desired), seen.now - seen.watch_healthy_since)
+    return Evidence(why.message) if why.reason is Reason.NO_LEADER and lasted >= seen.timings.stuck_after else None
+
+
+def _no_answer(seen: Observed, desired: RevisionRecord, fallback: RevisionRecord) -> Evidence | None:
+    """Find a revision that answers neither new Pods nor a canary."""
+    unanswered = [pod for pod in _suspicious_pods(seen, desired, fallback) if pod.state is PendingState.UNANSWERED]
+    stall, known = scheduling.confirmed_silence(seen), seen.profile.earlier.stall
+    began_before_the_rollout = known is not None and known.since < desired.state.faults_count_from
+    return Evidence(stall.message, unanswered[0]) if stall and unanswered and not began_before_the_rollout else None
+
+
+def _errors(seen: Observed, desired: RevisionRecord, fallback: RevisionRecord) -> Evidence | None:
+    """Find a revision that gives Pods errors, and on trial fails a Pod that the fallback places."""
+    failing = [pod for pod in _suspicious_pods(seen, desired, fallback) if pod.state is PendingState.ERROR]
     diagnosis = stuck_pods.check_result(seen, Purpose.DIAGNOSIS)
-    example = next((pod for pod in pods if pod.state is PendingState.ERROR), None)
-    return Fault(diagnosis.message, example) if diagnosis and diagnosis.is_regression and example else None
+    return Evidence(diagnosis.message, failing[0]) if diagnosis and diagnosis.is_regression and failing else None
 
 
-def _unconfirmed_fault(seen: Observed, desired: RevisionRecord, new_pods: list[PendingPod]) -> Fault | None:
-    """Return a fault if Pods are stuck in a part of the revision that no probe can exercise."""
-    traits, new = desired.info.traits, {pod.uid for pod in new_pods if pod.since >= desired.state.faults_count_from}
+def _stuck_in_untested_part(seen: Observed, desired: RevisionRecord, fallback: RevisionRecord) -> Evidence | None:
+    """Find Pods that are stuck in a bind extender or a custom plugin, which no trial can test in full."""
+    traits, began = desired.info.traits, desired.state.faults_count_from
+    new = {pod.uid for pod in _suspicious_pods(seen, desired, fallback) if pod.since >= began}
     pods = [
         pod
         for pod in stuck_pods.stuck(seen)
-        if pod.uid in new and _escapes_probes(traits, pod) and not stuck_pods.has_similar_pod_been_bound(seen, pod)
+        if pod.uid in new
+        and _may_be_in_untested_part(traits, pod)
+        and not stuck_pods.has_similar_pod_been_bound(seen, pod)
     ]
     if not pods:
         return None
@@ -150,34 +184,27 @@ def _unconfirmed_fault(seen: Observed, desired: RevisionRecord, new_pods: list[P
     )
     # One Pod of each namespace comes first, so that one tenant's Pods cannot stand for all.
     followed = dict.fromkeys(pod.uid for pod in (*{pod.namespace: pod for pod in pods}.values(), *pods))
-    cause = f"no probe can test its {part}, and {stuck_pods.describe(pods[0])}"
-    return Fault(cause, pods[0], tuple(followed)[:_MOST_PODS_FOLLOWED])
+    cause = f"no trial can test its {part}, and {stuck_pods.describe(pods[0])}"
+    return Evidence(cause, pods[0], tuple(followed)[:_MOST_PODS_FOLLOWED])
 
 
-def _escapes_probes(traits: ConfigTraits, pod: PendingPod) -> bool:
+# The first rule that finds evidence causes the rollback. Its name labels the metric schedop_rollbacks_total.
+RULES: dict[str, Callable[[Observed, RevisionRecord, RevisionRecord], Evidence | None]] = {
+    "Crashing": _crashing,
+    "NoLeader": _no_leader,
+    "NoAnswer": _no_answer,
+    "Errors": _errors,
+    "StuckInUntestedPart": _stuck_in_untested_part,
+}
+
+
+def _may_be_in_untested_part(traits: ConfigTraits, pod: PendingPod) -> bool:
     """Return whether a bind extender or a custom plugin could be what keeps a Pod stuck."""
     if traits.binder and stuck_pods.may_be_binders_fault(traits.binder, pod):
         return True
     if pod.state is PendingState.ERROR:
         return failing_plugin(pod.error) in traits.custom_plugins
     return bool(traits.custom_plugins) and not pod.is_oversized
-
-
-def _outage(seen: Observed, desired: RevisionRecord) -> Fault | None:
-    stated = seen.profile.status.condition("Available")
-    began = moment(stated.last_transition_time) if stated and stated.status == "False" else seen.now
-    if began < desired.state.faults_count_from:
-        return None
-    why, lasted = availability(seen), seen.now - max(began, desired.state.promoted_at)
-    if why.reason is Reason.NO_LEADER:
-        # A lost node's Pods stay Ready for most of a minute, and a leader that the API server failed needs time too.
-        return (
-            Fault(why.message) if min(lasted, seen.now - seen.watch_healthy_since) >= seen.timings.stuck_after else None
-        )
-    if lasted < seen.timings.crashing_for or not _has_crashed(seen, desired):
-        return None
-    failure = find_failure(seen, desired.id)
-    return Fault(failure.message if failure else why.message)
 
 
 def _has_crashed(seen: Observed, desired: RevisionRecord) -> bool:

@@ -2,11 +2,14 @@
 
 from typing import NamedTuple
 
-from schedop.api.status import Reason, RouteInForce
+from schedop.api.status import Finding, Reason, RouteInForce
 from schedop.controller.decide.decision import Decision
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.readiness import ConditionReason, not_scheduling
+from schedop.controller.decide.route_proof import is_route_unproved
 from schedop.state.rollout_state import Phase
+
+_NOT_TRIED = ConditionReason(Reason.NOT_CHECKED, "the webhook has not been tried yet")
 
 
 class RouteStatus(NamedTuple):
@@ -14,33 +17,42 @@ class RouteStatus(NamedTuple):
     # None if that is unknown.
     works: bool | None
     why: ConditionReason
+    # The result of the webhook's last check, which may be from before the operator's start.
+    webhook: Finding | None
 
 
 def routing(seen: Observed, decision: Decision, webhook: ConditionReason | None) -> RouteStatus | None:
     """Return the route in force and whether it works. `webhook` is the result of the webhook's last check."""
-    route = seen.profile.status.route if decision.problems.errors or seen.unreadable else decision.route
+    in_force = _route_in_force(seen, decision)
+    if in_force is None:
+        return None
+    checked = Finding(reason=str(webhook.reason), message=webhook.message) if webhook else seen.profile.earlier.webhook
+    why = _pause(seen, in_force) or (
+        ConditionReason(Reason(checked.reason), checked.message) if checked else _NOT_TRIED
+    )
+    if why.reason is not Reason.ROUTED:
+        return RouteStatus(in_force, None if why.reason is Reason.NOT_CHECKED else False, why, checked)
+    share = "" if in_force.percent == 100 else f", for {in_force.percent}% of the workloads"
+    routed = ConditionReason(Reason.ROUTED, f"the selected new Pods go to {in_force.to}{share}")
+    return RouteStatus(in_force, True, routed, checked)
+
+
+def _route_in_force(seen: Observed, decision: Decision) -> RouteInForce | None:
+    """Return the spec's route, or the previous route while the spec is invalid or its route is not proved."""
+    before, is_unproved = seen.profile.status.route, is_route_unproved(seen, decision)
+    is_started = before is not None and bool(before.to)
+    keeps_the_previous_route = decision.problems.errors or seen.unreadable or (is_unproved and is_started)
+    route = before if keeps_the_previous_route else decision.route
     if route is None:
         return None
-    in_force = RouteInForce.model_validate(
-        route.render() | {"to": _destination(seen, route.scheduler_name) if _may_route(seen, decision) else ""}
-    )
-    why = _pause(seen, in_force) or webhook or _last_known(seen)
-    if why.reason is Reason.ROUTED:
-        share = "" if route.percent == 100 else f", for {route.percent}% of the workloads"
-        return RouteStatus(
-            in_force, True, ConditionReason(Reason.ROUTED, f"the selected new Pods go to {in_force.to}{share}")
-        )
-    return RouteStatus(in_force, None if why.reason is Reason.NOT_CHECKED else False, why)
+    may_route = is_started or (_runs_the_spec(seen, decision) and not is_unproved)
+    to = _destination(seen, route.scheduler_name) if may_route else ""
+    return RouteInForce.model_validate(route.render() | {"to": to})
 
 
-def _may_route(seen: Observed, decision: Decision) -> bool:
-    """Return whether the route leads somewhere already, or the revision that was validated with the route runs.
-
-    An older revision may have filters that no route may lead to.
-    """
-    before, current = seen.profile.status.route, seen.history.current
-    if before and before.to:
-        return True
+def _runs_the_spec(seen: Observed, decision: Decision) -> bool:
+    """Return whether the revision that was validated with the route runs. An older revision may have other filters."""
+    current = seen.history.current
     return current is not None and decision.wanted is not None and decision.wanted.id == current.id
 
 
@@ -63,7 +75,9 @@ def _destination(seen: Observed, named: str) -> str:
 def _pause(seen: Observed, route: RouteInForce) -> ConditionReason | None:
     keeping = "Pods keep the default scheduler"
     if not route.to:
-        return ConditionReason(Reason.NOT_SERVED, f"{keeping} until the latest spec is rolled out")
+        return ConditionReason(
+            Reason.NOT_SERVED, f"{keeping} until the latest spec is rolled out and its route is proved"
+        )
     if not seen.has_ready_pod:
         return ConditionReason(Reason.SCHEDULER_DOWN, f"{keeping} while this profile's scheduler has no ready Pod")
     if seen.lease_expires <= seen.now:
@@ -73,11 +87,3 @@ def _pause(seen: Observed, route: RouteInForce) -> ConditionReason | None:
             Reason.SCHEDULER_DOWN, f"{keeping} while this profile's scheduler does not place its Pods"
         )
     return None
-
-
-def _last_known(seen: Observed) -> ConditionReason:
-    """Return the webhook's state from the status, so that a restart of the operator changes no status."""
-    before = seen.profile.status.condition("Routing")
-    if before and before.reason in (Reason.ROUTED, Reason.NO_WEBHOOK, Reason.NOT_CHECKED):
-        return ConditionReason(Reason(before.reason), before.message)
-    return ConditionReason(Reason.NOT_CHECKED, "the webhook has not been tried yet")

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from schedop.api.status import Reason
+from schedop.api.status import Finding, Reason
 from schedop.controller.decide import stuck_pods
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.pending import PendingPod
 from schedop.controller.decide.stuck_pods import check_result, overdue, since_last_binding
-from schedop.gojson.gotypes import moment
 from schedop.pods.pending import PendingState
 from schedop.proof.results import Purpose, TrialKey, TrialRequest
 from schedop.schedulers.kube_scheduler.messages import failing_plugin, is_extenders_reply
@@ -22,24 +21,20 @@ class Stall(NamedTuple):
 
 
 def stall(seen: Observed) -> Stall | None:
-    """Return the scheduler's confirmed fault. A reported fault keeps its message, so that the status stays stable."""
+    """Return the scheduler's confirmed fault. A known fault keeps its message, so that the status stays stable."""
     if seen.serving is None or stuck_pods.why_unwatched(seen):
         return None
-    reported = _reported_stall(seen)
     if seen.now - seen.pending.last_bound(seen.served_names) < seen.timings.stuck_after:
         return None
-    found = confirmed_silence(seen) or _confirmed_errors(seen) or _binders_fault(seen)
-    if reported is None:
+    found, known = (
+        confirmed_silence(seen) or _confirmed_errors(seen) or _binders_fault(seen),
+        seen.profile.earlier.stall,
+    )
+    if known is None:
         return found if seen.now >= settled_at(seen) else None
-    if found is None:
-        return None if _has_recovered(seen, reported) else reported
-    return reported if found.reason is reported.reason else found
-
-
-def stalled_since(seen: Observed) -> float | None:
-    """Return since when the condition Scheduling has been false, if it is."""
-    stated = seen.profile.status.condition("Scheduling")
-    return moment(stated.last_transition_time) if stated and stated.status == "False" else None
+    if found and found.reason != known.reason:
+        return found
+    return None if not found and _has_recovered(seen, known) else Stall(Reason(known.reason), known.message)
 
 
 def settled_at(seen: Observed) -> float:
@@ -54,7 +49,7 @@ def settled_at(seen: Observed) -> float:
 def wanted_canary(seen: Observed) -> TrialRequest | None:
     """Ask for a canary if Pods get no answers, and for as long as that fault is reported."""
     pods = stuck_pods.in_silence(seen)
-    if seen.serving is None or seen.profile.is_suspended or not (pods or _is_reported(seen, Reason.NO_VERDICT)):
+    if seen.serving is None or seen.profile.is_suspended or not (pods or _is_known(seen, Reason.NO_VERDICT)):
         return None
     key = TrialKey.of(Purpose.CANARY, seen.serving)
     return TrialRequest(key, seen.serving, seen.serving, suspected_at=latest_overdue_at(seen, pods))
@@ -66,7 +61,7 @@ def suspicious_errors(seen: Observed) -> list[PendingPod]:
 
 
 def needs_diagnosis(seen: Observed) -> bool:
-    return bool(suspicious_errors(seen)) or _is_reported(seen, Reason.SCHEDULER_ERRORS)
+    return bool(suspicious_errors(seen)) or _is_known(seen, Reason.SCHEDULER_ERRORS)
 
 
 def latest_overdue_at(seen: Observed, pods: list[PendingPod]) -> float:
@@ -95,7 +90,7 @@ def confirmed_silence(seen: Observed) -> Stall | None:
 
 
 def _confirmed_errors(seen: Observed) -> Stall | None:
-    """Return a fault if our own probe gets an error from the same plugin, or from an extender, as a stuck Pod does."""
+    """Return a fault if a made-up Pod gets an error on trial from the same plugin or extender as a stuck Pod."""
     diagnosis = check_result(seen, Purpose.DIAGNOSIS)
     if not (diagnosis and diagnosis.own_error) or diagnosis.started_at < seen.pending.last_bound(seen.served_names):
         return None
@@ -110,7 +105,7 @@ def _binders_fault(seen: Observed) -> Stall | None:
     if traits is None or traits.binder is None:
         return None
     # We cannot know what was bound before the watch began.
-    known_from = 0 if stalled_since(seen) else seen.watch_healthy_since
+    known_from = 0 if seen.profile.earlier.stall else seen.watch_healthy_since
     pods = [
         pod
         for pod in since_last_binding(seen, stuck_pods.stuck(seen))
@@ -131,24 +126,17 @@ def _without_one_tenants_replies(pods: list[PendingPod]) -> list[PendingPod]:
     return [pod for pod in pods if not (pod.error and is_extenders_reply(pod.error))]
 
 
-def _reported_stall(seen: Observed) -> Stall | None:
-    stated = seen.profile.status.condition("Scheduling")
-    if stated is None or stated.status != "False":
-        return None
-    return Stall(Reason.NO_VERDICT if stated.reason == Reason.NO_VERDICT else Reason.SCHEDULER_ERRORS, stated.message)
+def _is_known(seen: Observed, reason: Reason) -> bool:
+    known = seen.profile.earlier.stall
+    return known is not None and known.reason == reason and not stuck_pods.why_unwatched(seen)
 
 
-def _is_reported(seen: Observed, reason: Reason) -> bool:
-    reported = _reported_stall(seen)
-    return reported is not None and reported.reason is reason and not stuck_pods.why_unwatched(seen)
-
-
-def _has_recovered(seen: Observed, reported: Stall) -> bool:
-    """Return whether a Pod was bound since the fault was reported, or whether the check for that fault passes."""
-    began, is_silence = stalled_since(seen) or 0, reported.reason is Reason.NO_VERDICT
+def _has_recovered(seen: Observed, known: Finding) -> bool:
+    """Return whether a Pod was bound since the fault was confirmed, or whether the check for that fault passes."""
+    is_silence = known.reason == Reason.NO_VERDICT
     moved = seen.pending.last_answer if is_silence else seen.pending.last_bound
     result = check_result(seen, Purpose.CANARY if is_silence else Purpose.DIAGNOSIS)
-    if moved(seen.served_names) > began:
+    if moved(seen.served_names) > known.since:
         return True
     if result is None or result.outcome is ProofOutcome.FAILED:
         return False

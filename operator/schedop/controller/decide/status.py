@@ -1,14 +1,13 @@
 """A profile's status, derived in one place from what was seen and decided."""
 
 from collections.abc import Iterator
-from functools import partial
 
-from schedop.api.status import MAX_MESSAGE, Condition, Reason, Status
-from schedop.controller.decide.decision import ProblemList
+from schedop.api.status import MAX_MESSAGE, Condition, Finding, OperatorState, ProfileState, Reason, Status
+from schedop.controller.decide.adoption_proof import adoption_outcome
+from schedop.controller.decide.decision import Decision, ProblemList
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.readiness import (
     ConditionReason,
-    ProfileState,
     Readiness,
     availability,
     not_scheduling,
@@ -35,14 +34,21 @@ _NEEDS_A_PERSON = (
 )
 
 
-def status_for(seen: Observed, problems: ProblemList, ready: Readiness, routing: RouteStatus | None = None) -> Status:
+def status_for(seen: Observed, decision: Decision, ready: Readiness, routing: RouteStatus | None = None) -> Status:
+    problems, stall = decision.problems, _stall(seen)
     current, target, deployment = seen.history.current, seen.history.target, seen.deployment
     pods = deployment.pods if deployment else PodCounts()
     is_on_target = target and deployment and deployment.revision == target.id and deployment.is_observed
-    routed = [_condition(seen, "Routing", routing.works, routing.why)] if routing else []
+    conditions = list(_conditions(seen, problems, ready, stall))
+    if routing:
+        conditions.append(_condition(seen, "Routing", routing.works, routing.why))
+    if seen.profile.is_for_adoption_proof and seen.profile.is_suspended:
+        has_passed, why = adoption_outcome(seen, decision)
+        why = why._replace(message=safe(why.message, secrets_in(seen.profile.spec)))
+        conditions.append(_condition(seen, "Proved", has_passed, why))
     return Status(
         observed_generation=seen.profile.meta.generation,
-        conditions=[*_conditions(seen, problems, ready), *routed],
+        conditions=conditions,
         problems=list(problems.first),
         error_count=problems.errors,
         warning_count=problems.warnings,
@@ -52,10 +58,34 @@ def status_for(seen: Observed, problems: ProblemList, ready: Readiness, routing:
         current=current.summary() if current else None,
         target=target.summary() if target else None,
         route=routing.route if routing else None,
+        operator_state=OperatorState(
+            progress=str(ready.state),
+            blocker=str(ready.why.reason) if ready.state in (ProfileState.BLOCKED, ProfileState.UNRECORDED) else "",
+            down_since=_down_since(seen),
+            stall=stall,
+            webhook=routing.webhook if routing else None,
+        ),
     )
 
 
-def _conditions(seen: Observed, problems: ProblemList, ready: Readiness) -> Iterator[Condition]:
+def _down_since(seen: Observed) -> int:
+    if availability(seen).reason is Reason.SERVING:
+        return 0
+    return seen.profile.earlier.down_since or int(seen.now)
+
+
+def _stall(seen: Observed) -> Finding | None:
+    known = seen.profile.earlier.stall
+    if not seen.pending.is_listed and not why_unwatched(seen):
+        return known
+    why = not_scheduling(seen)
+    if why is None:
+        return None
+    message = clipped(safe(why.message, secrets_in(seen.profile.spec)), MAX_MESSAGE)
+    return Finding(reason=str(why.reason), message=message, since=known.since if known else int(seen.now))
+
+
+def _conditions(seen: Observed, problems: ProblemList, ready: Readiness, stall: Finding | None) -> Iterator[Condition]:
     available, why = availability(seen), ready.why
     is_serving = available.reason is Reason.SERVING
     # Flux and Helm wait for ever on a Ready that is false, and a suspension is no fault.
@@ -64,26 +94,27 @@ def _conditions(seen: Observed, problems: ProblemList, ready: Readiness) -> Iter
         why = ConditionReason(why.reason, safe(why.message, secrets_in(seen.profile.spec)))
     yield _condition(seen, "Valid", not problems.errors, validity(problems))
     yield _condition(seen, "Available", is_serving, available)
-    yield _scheduling(seen)
+    yield _scheduling(seen, stall)
     yield _condition(seen, "Ready", is_ready, why)
     if why.reason in _NEEDS_A_PERSON:
         yield _condition(seen, "Stalled", True, why)
-    elif ready.state in (ProfileState.PROVING, ProfileState.ROLLING_OUT):
+    elif ready.state in (ProfileState.PROVING, ProfileState.PROVING_ROUTE, ProfileState.ROLLING_OUT):
         yield _condition(seen, "Reconciling", True, why)
     elif ready.state not in (ProfileState.ROLLED_OUT, ProfileState.SUSPENDED):
         yield _condition(seen, "Reconciling", True, ConditionReason(Reason.RETRYING, why.message))
 
 
-def _scheduling(seen: Observed) -> Condition:
-    before, secrets = seen.profile.status.condition("Scheduling"), partial(secrets_in, seen.profile.spec)
+def _scheduling(seen: Observed, stall: Finding | None) -> Condition:
+    before = seen.profile.status.condition("Scheduling")
     if cause := why_unwatched(seen):
         return _condition(seen, "Scheduling", None, ConditionReason(Reason.NOT_WATCHED, cause))
-    if before and not seen.pending.is_listed:
+    if before and not seen.pending.is_listed:  # The operator has just started, and has nothing new to say yet.
         return before.model_copy(update={"observed_generation": seen.profile.meta.generation})
-    if why := not_scheduling(seen):
-        return _condition(seen, "Scheduling", False, why._replace(message=safe(why.message, secrets())))
+    if stall:
+        return _condition(seen, "Scheduling", False, ConditionReason(Reason(stall.reason), stall.message))
     if cause := why_unchecked(seen):
-        return _condition(seen, "Scheduling", None, ConditionReason(Reason.NOT_CHECKED, safe(cause, secrets())))
+        why = ConditionReason(Reason.NOT_CHECKED, safe(cause, secrets_in(seen.profile.spec)))
+        return _condition(seen, "Scheduling", None, why)
     text = "no Pod has waited too long for an answer"
     if overdue(seen):
         text = "some Pods have waited long, but no check has found a fault in the scheduler"

@@ -15,11 +15,11 @@ import aiohttp
 from schedop.api import names
 from schedop.controlplane import binaries, credentials, processes
 from schedop.gojson.gotypes import timestamp
-from schedop.gojson.values import Object, dig, map_at
+from schedop.gojson.values import Object, map_at
 from schedop.gojson.yaml_reader import read_documents
 from schedop.kubeclient.client import ApiError, Client
 from schedop.problems.errors import ControlPlaneError, InputError
-from schedop.sandbox.kubelet.volumes import MissingVolumeError, volume_sources, write_volume
+from schedop.sandbox.kubelet.volumes import MissingVolumeError, account_sources, volume_sources, write_volume
 
 _OFFICIAL = re.compile(r"registry\.k8s\.io/kube-scheduler:v1\.([0-9]+)\.[0-9]+")
 _FIRST_BACK_OFF, _LAST_BACK_OFF = 10, 300
@@ -163,16 +163,7 @@ class PodRunner:
     async def _prepare(self) -> list[str]:
         """Write the Pod's token, and return its arguments with the paths changed to where its volumes are."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        account = f"{self._namespace}/serviceaccounts/{self._pod['spec']['serviceAccountName']}/token"
-        token = dig(
-            await self._request_with_retries("POST", account, {"spec": {"expirationSeconds": 2**25}}, until_found=True),
-            "status",
-            "token",
-        )
-        kubeconfig = credentials.write_kubeconfig(
-            self._folder / "kubeconfig", self._client.server, Path.cwd() / "server.crt", token
-        )
-        mounts = self._mounts()
+        kubeconfig, mounts = await self._write_kubeconfig(), self._mounts()
 
         def moved(text: str) -> str:
             for mount, folder in mounts.items():
@@ -189,6 +180,21 @@ class PodRunner:
                     config["clientConnection"] = map_at(config, "clientConnection") | {"kubeconfig": str(kubeconfig)}
                     file.write_text(json.dumps(config))
         return [*arguments, *(f"--{use}kubeconfig={kubeconfig}" for use in ("", "authentication-", "authorization-"))]
+
+    async def _write_kubeconfig(self) -> Path:
+        """Write what a client in the container would find at the usual path and in the usual variables."""
+        projected = account_sources(self._pod, self._container)
+        wanted = {"expirationSeconds": 2**25, "boundObjectRef": {"kind": "Pod", "name": self._pod["metadata"]["name"]}}
+        wanted |= {"audiences": [projected.audience]} if projected.audience else {}
+        account = f"{self._namespace}/serviceaccounts/{self._pod['spec']['serviceAccountName']}/token"
+        issued = await self._request_with_retries("POST", account, {"spec": wanted}, until_found=True)
+        server, certificate = self._client.server, Path.cwd() / "server.crt"
+        variables = {variable["name"]: variable.get("value") for variable in self._container.get("env", [])}
+        if host := variables.get("KUBERNETES_SERVICE_HOST"):
+            server, certificate = f"https://{host}:{variables['KUBERNETES_SERVICE_PORT']}", self._folder / "ca.crt"
+            path = f"{self._namespace}/configmaps/{projected.authority}"
+            certificate.write_text((await self._request_with_retries("GET", path, until_found=True))["data"]["ca.crt"])
+        return credentials.write_kubeconfig(self._folder / "kubeconfig", server, certificate, issued["status"]["token"])
 
     def _mounts(self) -> dict[str, Path]:
         folders = {source.volume: self._folder / "volumes" / source.volume for source in volume_sources(self._pod)}

@@ -4,7 +4,8 @@ import base64
 from pathlib import Path
 from typing import NamedTuple
 
-from schedop.gojson.values import Object, list_at, map_at
+from schedop.api import names
+from schedop.gojson.values import Object, dig, list_at, map_at
 
 
 class MissingVolumeError(Exception):
@@ -33,6 +34,28 @@ def volume_sources(pod: Object) -> list[VolumeSource]:
                 is_optional = given.get("optional", False)
                 sources.append(VolumeSource(volume["name"], field.lower(), given[name_field], is_optional, paths))
     return sources
+
+
+class AccountSources(NamedTuple):
+    """Where a container's token and the server's certificate come from."""
+
+    # Empty for the API server itself.
+    audience: str
+    # The ConfigMap with the key ca.crt.
+    authority: str
+
+
+def account_sources(pod: Object, container: Object) -> AccountSources:
+    mounted = [
+        mount["name"] for mount in list_at(container, "volumeMounts") if mount["mountPath"] == names.ACCOUNT_FOLDER
+    ]
+    volumes = [volume for volume in list_at(pod, "spec", "volumes") if volume["name"] in mounted]
+    by_kind = {
+        kind: fields for source in list_at(volumes, 0, "projected", "sources") for kind, fields in source.items()
+    }
+    return AccountSources(
+        dig(by_kind, "serviceAccountToken", "audience") or "", dig(by_kind, "configMap", "name") or ""
+    )
 
 
 def write_volume(source: VolumeSource, found: Object, folder: Path) -> None:

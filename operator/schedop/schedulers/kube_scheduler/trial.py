@@ -6,10 +6,10 @@ from schedop.gojson.gotypes import SECOND, nanoseconds
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.schedulers.kube_scheduler.registry import in_tree_names
 
-_GATES = "SchedulingGates"
-# For a probe, these check only what other Pods decide: their anti-affinity, and the number of Pods on a node.
-_FILTERS_ON_OTHER_PODS = ("InterPodAffinity", "NodeResourcesFit")
-# A trial calls a bind extender with this made-up verb, for the one probe that asks for this made-up resource.
+_JSON, _PROTOBUF = "application/json", "application/vnd.kubernetes.protobuf"
+# The proxy reads the trial's writes, so they are JSON. Without the rate limit, a proof is not held to 50 Pods a second.
+_TRIAL_CONNECTION = {"contentType": _JSON, "acceptContentTypes": f"{_PROTOBUF},{_JSON}", "qps": -1}
+# A trial calls a bind extender with this made-up verb, for the one test Pod that asks for this made-up resource.
 BIND_CHECK_VERB, BIND_CHECK_RESOURCE = "schedop-check", "schedop.io/bind-check"
 _CONNECTION_FIELDS = ("urlPrefix", "enableHTTPS", "tlsConfig", "httpTimeout")
 # A standby asks for the Lease once in every retry period, plus a jitter of up to 1.2 times that.
@@ -63,17 +63,15 @@ class ConfigTraits(NamedTuple):
         return next((each for each in self.extenders if each.bind_verb), None)
 
 
-def trial_config(config: Object, aliases: dict[str, str]) -> Object:
-    """Return the config for a trial.
-
-    The trial serves only the `aliases` of its names, takes gated Pods, evicts nothing, and asks no extender to bind.
-    """
+def trial_config(config: Object) -> Object:
+    """Return the config for a trial, which takes part in no election, preempts no Pod and asks no extender to bind."""
     extenders = [_without(each, "bindVerb") for each in list_at(config, "extenders")]
     checks = [_bind_check(each) for each in list_at(config, "extenders") if dig(each, "bindVerb")]
     return config | {
         "leaderElection": map_at(config, "leaderElection") | {"leaderElect": False},
         "extenders": [*checks, *extenders],
-        "profiles": [_trial_profile(each, aliases[each["schedulerName"]]) for each in config["profiles"]],
+        "clientConnection": map_at(config, "clientConnection") | _TRIAL_CONNECTION,
+        "profiles": [_without_preemption(profile) for profile in config["profiles"]],
     }
 
 
@@ -86,29 +84,9 @@ def _bind_check(binder: Object) -> Object:
     }
 
 
-def _trial_profile(profile: Object, alias: str) -> Object:
-    plugins = map_at(profile, "plugins")
-    # A filter that has lost its preFilter fails every Pod, and the trial must show that.
-    lost = _names(plugins, "preFilter", "disabled") - _names(plugins, "preFilter", "enabled")
-    unneeded = [name for name in _FILTERS_ON_OTHER_PODS if lost.isdisjoint((name, "*"))]
-    changed = {
-        "preEnqueue": _disabling(map_at(plugins, "preEnqueue"), [_GATES]),
-        "filter": _disabling(map_at(plugins, "filter"), unneeded),
-        "postFilter": {"disabled": [{"name": "*"}]},
-    }
-    return profile | {"schedulerName": alias, "plugins": plugins | changed}
-
-
-def _names(plugins: Object, point: str, listed_under: str) -> set[str]:
-    return {dig(each, "name") for each in list_at(plugins, point, listed_under)}
-
-
-def _disabling(point: Object, names: list[str]) -> Object:
-    """Disable plugins at one extension point. The point's `disabled` beats multiPoint, but not its own `enabled`."""
-    enabled, disabled = (
-        [each for each in list_at(point, key) if dig(each, "name") not in names] for key in ("enabled", "disabled")
-    )
-    return {"enabled": enabled, "disabled": [*disabled, *({"name": name} for name in names)]}
+def _without_preemption(profile: Object) -> Object:
+    """Switch preemption off, because an extender would be told of real Pods as the victims."""
+    return profile | {"plugins": map_at(profile, "plugins") | {"postFilter": {"disabled": [{"name": "*"}]}}}
 
 
 def _without(fields: Object, key: str) -> Object:
