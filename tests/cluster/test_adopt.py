@@ -145,7 +145,7 @@ def test_a_failed_trial_leaves_the_old_one_untouched(cluster, extender):
 def test_a_profile_that_stalls_is_removed_and_the_old_one_comes_back(cluster, request):
     quota = "quota", "none", "-n", names.SCHEDULER_NAMESPACE
     request.addfinalizer(lambda: cluster.kubectl("delete", *quota))
-    cluster.kubectl("create", *quota, "--hard=count/deployments.apps=0")
+    cluster.kubectl("create", *quota, "--hard=count/controllerrevisions.apps=0")
     eventually(lambda: cluster.get(*quota)["status"])
     with handing_over(cluster):
         done = cluster.schedop(*ADOPT, "--yes")

@@ -12,13 +12,13 @@ from schedop.gojson.values import Object
 from schedop.kubeclient.oversized import OVERSIZED
 from schedop.proof.copies import TrialPod, scheduling_fields, why_it_cannot_be_tried
 
-# That holds about 14,000 usual Pods, which is more than a proof has time for.
+# That holds about 11,000 usual Pods.
 MOST_BYTES = 8 * 2**20
 _BYTES_BESIDE_THE_BODY = 200
 # A failed Pod is stored in an annotation, and an object's annotations may have 256 KiB in all.
 _LARGEST_POD = 32 * 2**10
 _MOST_WORKLOADS = 20_000
-TOO_LARGE, NO_TIME = "that are too large", "for lack of time"
+TOO_LARGE, TOO_MANY, NO_TIME = "that are too large", "beyond the number that a proof takes", "for lack of time"
 
 
 class _Entry(NamedTuple):
@@ -76,7 +76,7 @@ class Sample:
         if len(text) > _LARGEST_POD:
             self.left_out.add(TOO_LARGE, name)
         elif hash(tried.workload) not in self._turns and len(self._turns) >= _MOST_WORKLOADS:
-            self.left_out.add(NO_TIME)
+            self.left_out.add(TOO_MANY)
         else:
             self._keep(tried, text)
 
@@ -94,7 +94,7 @@ class Sample:
         self._bytes += len(entry.compressed) + _BYTES_BESIDE_THE_BODY
         while self._bytes > MOST_BYTES:
             self._bytes -= len(heapq.heappop(self._entries).compressed) + _BYTES_BESIDE_THE_BODY
-            self.left_out.add(NO_TIME)
+            self.left_out.add(TOO_MANY)
 
     def in_order(self) -> Iterator[TrialPod]:
         return map(self._pod, sorted(self._entries, reverse=True))

@@ -97,7 +97,7 @@ def test_a_tenants_large_pods_crowd_out_no_other_namespace(monkeypatch):
     flood = [real_pod(f"a{number}-0", "tenant", nodeSelector={"a": secrets.token_hex(9000)}) for number in range(100)]
     sample = sample_of(*flood, *(real_pod(f"web{number}-0") for number in range(5)))
     assert sum(pod.namespace == "team" for pod in sample.in_order()) == 5
-    assert list(sample.left_out.phrases()) == [f"{105 - len(sample)} Pods for lack of time"]
+    assert list(sample.left_out.phrases()) == [f"{105 - len(sample)} Pods beyond the number that a proof takes"]
 
 
 LEFT_OUT = {
