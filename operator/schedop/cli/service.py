@@ -1,4 +1,4 @@
-"""What `run` and `webhook` share."""
+"""What `run`, `webhook` and `guard` share."""
 
 import argparse
 import logging
