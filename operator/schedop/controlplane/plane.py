@@ -72,7 +72,8 @@ class ControlPlane:
             "service-account-issuer": "https://kubernetes.default.svc",
             "service-account-key-file": "accounts.key",
             "service-account-signing-key-file": "accounts.key",
-            "service-cluster-ip-range": "10.96.0.0/16",
+            # The API server calls a webhook at its Service's address, and that call must not leave this machine.
+            "service-cluster-ip-range": "127.96.0.0/16",
             "enable-admission-plugins": "OwnerReferencesPermissionEnforcement",
             # Only the node lifecycle controller would remove its not-ready taint.
             "disable-admission-plugins": "TaintNodesByCondition",

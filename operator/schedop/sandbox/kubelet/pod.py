@@ -15,10 +15,11 @@ import aiohttp
 from schedop.api import names
 from schedop.controlplane import binaries, credentials, processes
 from schedop.gojson.gotypes import timestamp
-from schedop.gojson.values import Object, map_at
+from schedop.gojson.values import Object, dig, map_at
 from schedop.gojson.yaml_reader import read_documents
 from schedop.kubeclient.client import ApiError, Client
 from schedop.problems.errors import ControlPlaneError, InputError
+from schedop.sandbox.kubelet.admission import Rejection
 from schedop.sandbox.kubelet.volumes import MissingVolumeError, account_sources, volume_sources, write_volume
 
 _OFFICIAL = re.compile(r"registry\.k8s\.io/kube-scheduler:v1\.([0-9]+)\.[0-9]+")
@@ -28,7 +29,10 @@ _FIRST_PULL_BACK_OFF = 1
 
 
 class PodRunner:
-    def __init__(self, client: Client, pod: Object, custom_binaries: dict[str, Path]) -> None:
+    def __init__(
+        self, client: Client, requests: asyncio.Semaphore, pod: Object, custom_binaries: dict[str, Path]
+    ) -> None:
+        self._requests, self.node = requests, pod["spec"]["nodeName"]
         self._client, self._pod, self._custom_binaries = client, pod, custom_binaries
         metadata = pod["metadata"]
         self._namespace = f"/api/v1/namespaces/{metadata['namespace']}"
@@ -48,10 +52,12 @@ class PodRunner:
     def delete(self) -> None:
         self._deleted.set()
 
-    async def run(self) -> None:
-        life = asyncio.create_task(self._live())
+    async def run(self, rejection: Rejection | None) -> None:
+        failed = {"phase": "Failed", **rejection._asdict()} if rejection else None
+        life = asyncio.create_task(self._write_status(failed) if failed else self._live())
         try:
             await self._deleted.wait()
+            await asyncio.sleep(self._seconds_before_the_stop())
             life.cancel()
             if self._process:
                 self._process.terminate()
@@ -67,6 +73,11 @@ class PodRunner:
         await self._report({"terminated": ended}, "Failed" if ended["exitCode"] else "Succeeded")
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._pod["metadata"]["uid"]}}
         await self._request_with_retries("DELETE", self._path, options)
+
+    def _seconds_before_the_stop(self) -> float:
+        spec = self._pod["spec"]
+        sleeps = [dig(container, "lifecycle", "preStop", "sleep", "seconds") or 0 for container in spec["containers"]]
+        return float(min(max(sleeps), spec["terminationGracePeriodSeconds"]))
 
     async def _live(self) -> None:
         if not self._container:
@@ -240,6 +251,9 @@ class PodRunner:
             "conditions": [{"type": kind, "status": str(on), "lastTransitionTime": now} for kind, on in holds.items()],
             "containerStatuses": [status_of(container) for container in self._pod["spec"]["containers"]],
         }
+        await self._write_status(status)
+
+    async def _write_status(self, status: Object) -> None:
         uid_matches = {"op": "test", "path": "/metadata/uid", "value": self._pod["metadata"]["uid"]}
         await self._request_with_retries(
             "PATCH", f"{self._path}/status", [uid_matches, {"op": "add", "path": "/status", "value": status}]
@@ -250,7 +264,8 @@ class PodRunner:
     ) -> Object:
         while True:
             try:
-                return (await self._client.request(method, path, body)).body
+                async with self._requests:
+                    return (await self._client.request(method, path, body)).body
             except ApiError as failure:
                 if failure.code in (404, 409, 422) and not until_found:
                     return {}
