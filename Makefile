@@ -53,6 +53,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.safety
 	$(BIN)/python -m benchmarks.proof
+	$(BIN)/python -m benchmarks.guard
 	$(BIN)/python -m benchmarks.webhook
 	$(BIN)/python -m benchmarks.why
 	$(BIN)/python -m benchmarks.what_if

@@ -52,7 +52,7 @@ def rollback():
 async def add_pods(cluster):
     async with connected(cluster.kubeconfig) as client:
         await create_all(client, PODS.path(), [pod("loaded", cpu="99") for _ in range(5000)])
-        await create_all(client, PODS.path(), [pod("loaded", nodeName="worker-1", cpu="0") for _ in range(20_000)])
+        await create_all(client, PODS.path(), [pod("loaded", nodeName="no-such-node", cpu="0") for _ in range(20_000)])
 
 
 def waiting():

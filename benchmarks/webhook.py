@@ -39,7 +39,12 @@ def serve_a_constant(port, key_file):
 
 
 def install_the_constant(cluster):
-    pair, port, key_file = KeyPair.issue(time.time(), 86_400), free_port(), cluster.sandbox.folder / "constant.pem"
+    host = f"{names.WEBHOOK_NAME}.{names.OPERATOR_NAMESPACE}.svc"
+    pair, port, key_file = (
+        KeyPair.issue(host, time.time(), 86_400),
+        free_port(),
+        cluster.sandbox.folder / "constant.pem",
+    )
     key_file.write_bytes(pair.pem)
     command = [sys.executable, "-m", "benchmarks.webhook", "constant", str(port), key_file]
     cluster.sandbox.start("constant", command, {"PYTHONPATH": str(ROOT)})

@@ -9,3 +9,7 @@ resources:
 - scheduler-rbac.yaml
 - operator-rbac.yaml
 - operator.yaml
+- guard-policy.yaml
+- guard-rbac.yaml
+- guard.yaml
+- guard-configuration.yaml

@@ -88,6 +88,14 @@ rules:
   - subjectaccessreviews
   verbs:
   - create
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  resourceNames:
+  - schedop-guard
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -261,6 +269,14 @@ rules:
   - create
   - delete
   - deletecollection
+- apiGroups:
+  - ""
+  resources:
+  - pods/binding
+  verbs:
+  - create
+  resourceNames:
+  - schedop-guard-check
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -8,7 +8,7 @@ from schedop.api import defaults
 from schedop.api.names import OPERATOR_NAMESPACE
 from schedop.gojson.values import Object
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
-from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, webhook_topics
+from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, guard_topics, webhook_topics
 from schedop.install.monitoring import RUNBOOK, TOKEN_FILE
 
 BY_HAND = [
@@ -16,6 +16,7 @@ BY_HAND = [
     "templates/_helpers.tpl",
     "templates/_workload.tpl",
     "templates/NOTES.txt",
+    "templates/guard.yaml",
     "templates/network-policy.yaml",
     "templates/operator.yaml",
     "templates/webhook.yaml",
@@ -96,13 +97,15 @@ def values_schema() -> Object:
         pullPolicy={"enum": ["", "Always", "IfNotPresent", "Never"]},
     )
     amounts = {"type": "object", "additionalProperties": {"type": ["string", "number"]}}
+    resources = _closed(requests=amounts, limits=amounts, claims=_list(anything))
     port = {"type": "integer", "minimum": 1024, "maximum": 65535}  # The image's user may not open a lower port.
     values = {
         "global": anything,
         "image": image | {"required": ["repository"]},
         "imagePullSecrets": secrets,
         "replicaCount": {"type": "integer", "minimum": 0},
-        "resources": _closed(requests=amounts, limits=amounts, claims=_list(anything)),
+        "resources": resources,
+        "guard": _closed(enabled=switch, resources=resources),
         **placement,
         "affinity": _closed(nodeAffinity=anything, podAffinity=anything, podAntiAffinity=anything),
         "podLabels": texts,
@@ -134,9 +137,11 @@ def chart_files(notice: str) -> dict[str, str]:
         guard = _TOO_OLD_FOR_DELEGATION if name == "delegation" else ""
         files[f"templates/{name}.yaml"] = _only_if(f'index .Values.with "{name}"', guard + _template(make()))
     needs_webhook = "or " + " ".join(f".Values.with.{name}" for name in NEEDING_THE_WEBHOOK)
-    files["templates/webhook-rbac.yaml"] = _only_if(needs_webhook, _template(webhook_topics()["webhook-rbac"]))
-    has_policies = f'and ({needs_webhook}) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version)'
-    files["templates/webhook-policy.yaml"] = _only_if(has_policies, _template(webhook_topics()["webhook-policy"]))
+    for is_wanted, optional in ((needs_webhook, webhook_topics()), ('include "schedop.hasGuard" .', guard_topics())):
+        has_policies = f'and ({is_wanted}) (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version)'
+        for topic, objects in optional.items():
+            test = has_policies if topic.endswith("-policy") else is_wanted
+            files[f"templates/{topic}.yaml"] = _only_if(test, _template(objects))
     monitoring = replace(files["templates/monitoring.yaml"], re.escape(_OUR_LABEL), _MONITORING_LABELS)
     monitoring = replace(monitoring, rf"runbook_url: {re.escape(RUNBOOK)}(#\w+)", _RUNBOOK_CHOICE)
     files["templates/monitoring.yaml"] = replace(monitoring, re.escape(_TOKEN_FILE_LINE), _TOKEN_CHOICE)

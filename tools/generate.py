@@ -4,7 +4,7 @@ from pathlib import Path
 
 from schedop.api import names
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
-from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, webhook_topics
+from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, guard_topics, webhook_topics
 from tools.chart import chart_files
 from tools.doc_tables import with_tables
 
@@ -14,7 +14,7 @@ _KUSTOMIZE = "kustomize.config.k8s.io"
 
 
 def kustomize_files() -> dict[str, str]:
-    topics = base()
+    topics = base() | guard_topics()
     files = {f"manifests/{topic}.yaml": to_yaml_stream(objects) for topic, objects in topics.items()}
     # kustomize reads no file outside its folder, so the CRD stands twice.
     files["crds/schedulerprofiles.schedop.io.yaml"] = files["manifests/crd.yaml"]
@@ -39,8 +39,11 @@ def _webhook_files() -> dict[str, str]:
     removal = to_yaml({"$patch": "delete", "apiVersion": "v1", "kind": "Any", "metadata": {"name": "any"}})
     patches = [{"target": {"name": names.WEBHOOK_NAME}, "patch": removal}]
     objects = [each for topic in webhook_topics().values() for each in topic]
-    policies = [{"target": {"kind": "ValidatingAdmissionPolicy.*", "name": names.WEBHOOK_NAME}, "patch": removal}]
+    both = f"{names.WEBHOOK_NAME}|{names.GUARD_NAME}"
+    policies = [{"target": {"kind": "ValidatingAdmissionPolicy.*", "name": both}, "patch": removal}]
+    guard = [{"target": {"name": names.GUARD_NAME}, "patch": removal}]
     return {
+        "manifests/components/no-guard/kustomization.yaml": to_yaml(component | {"patches": guard}),
         "manifests/components/kubernetes-1.29/kustomization.yaml": to_yaml(component | {"patches": policies}),
         "manifests/webhook/remove/kustomization.yaml": to_yaml(component | {"patches": patches}),
         "manifests/webhook/add/kustomization.yaml": to_yaml(component | {"resources": ["resources.yaml"]}),

@@ -8,7 +8,7 @@ image:
   digest: ""
   pullPolicy: ""
 
-# These apply to the operator's Pods, and all but replicaCount to the webhook's. One replica leads.
+# These apply to the operator's Pods, and all but replicaCount to the webhook's. The guard has its own resources.
 imagePullSecrets: []
 replicaCount: 2
 resources:
@@ -26,7 +26,17 @@ priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 
-# For with.routing and with.admission.
+# Keeps two schedulers from taking the same room. It sees every binding in the cluster.
+guard:
+  enabled: true
+  resources:
+    requests:
+      cpu: 200m
+      memory: 128Mi
+    limits:
+      memory: 512Mi
+
+# For with.routing, with.admission and the guard. With hostNetwork, the guard takes each port plus one.
 webhook:
   # Where the API server calls the webhook's Pods. On EKS Fargate, the kubelet has 10250, so use another port.
   port: 10250

@@ -41,6 +41,7 @@ def test_the_alerts_fire_when_they_should(tmp_path):
         'schedop_profile_dormant{profile="down"}': "0+0x30",
         'schedop_stuck_pods{profile="shared"}': "2+0x30",
         'schedop_stuck_pods{profile="fine"}': "0+0x30",
+        'schedop_profile_condition{profile="fine",type="Guarded",status="False",reason="GuardUnreachable"}': "1+0x30",
         "schedop_unserved_pods": "3+0x30",
         "schedop_reconcile_errors_total": "0+1x30",
         "schedop_leader": "1+0x10 0+0x20",
@@ -60,6 +61,7 @@ def test_the_alerts_fire_when_they_should(tmp_path):
         fires("SchedulerRouteFallback", "3m", profile="down", reason="LeaseOverdue"),
         {"alertname": "SchedulerRouteFallback", "eval_time": "15m", "exp_alerts": []},
         fires("SchedulerRoutingDown", "6m", profile="lost", reason="NoWebhook"),
+        fires("SchedopGuardUnreachable", "6m"),
         fires("SchedopReconcileErrors", "20m"),
         fires("SchedopNoLeader", "20m"),
         {"alertname": "SchedopNoLeader", "eval_time": "9m", "exp_alerts": []},
@@ -71,7 +73,7 @@ def test_the_alerts_fire_when_they_should(tmp_path):
     }
     (tmp_path / "rules.yaml").write_text(json.dumps(alert_rules()))
     (tmp_path / "test.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": [case]}))
-    assert "14 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
+    assert "15 rules found" in run("promtool", "check", "rules", "rules.yaml", cwd=tmp_path)
     run("promtool", "test", "rules", "test.yaml", cwd=tmp_path)
 
 

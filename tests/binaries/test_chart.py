@@ -19,8 +19,8 @@ def helm_template(values):
     return subprocess.run(command, input=values, cwd=ROOT, capture_output=True, text=True)
 
 
-def templated(values, kind):
-    done = helm_template(values)
+def templated(values, kind, with_guard=False):
+    done = helm_template(json.dumps({"guard": {"enabled": with_guard}} | load(values)))
     assert done.returncode == 0, done.stderr
     return [each for each in objects(done.stdout) if each["kind"] == kind]
 
@@ -86,7 +86,11 @@ def test_the_budget_and_the_network_policy_have_switches():
 
 def test_the_webhook_takes_a_port_and_the_hosts_network():
     values = "{with: {routing: true}, webhook: {port: 9443, metricsPort: 9090, hostNetwork: true}}"
-    specs = {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in templated(values, "Deployment")}
+    specs = {
+        each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in templated(values, "Deployment", True)
+    }
+    assert [port["containerPort"] for port in specs["schedop-guard"]["containers"][0]["ports"]] == [9091, 9444]
+    assert specs["schedop-guard"]["hostNetwork"]
     [container] = specs["schedop-webhook"]["containers"]
     assert [each["containerPort"] for each in container["ports"]] == [9090, 9443]
     assert all(any(f":{port}" in each for each in container["args"]) for port in (9090, 9443))

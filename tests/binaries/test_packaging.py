@@ -116,3 +116,16 @@ def test_the_pre_commit_hook_runs():
         schedop(*hook["entry"].split()[1:], ROOT / "examples/bin-packing.yaml", ROOT / "manifests/operator.yaml").code
         == 0
     )
+
+
+def test_all_three_tools_can_leave_out_the_guard(tmp_path):
+    printed = objects(schedop("manifests", "--no-guard").out)
+    assert "schedop-guard" not in [found["metadata"]["name"] for found in printed]
+
+    (tmp_path / "manifests").symlink_to(ROOT / "manifests")
+    overlay = {"resources": ["manifests"], "components": ["manifests/components/no-guard"]}
+    (tmp_path / "kustomization.yaml").write_text(json.dumps(overlay))
+    assert objects(run(binaries.kubectl(), "kustomize", tmp_path)) == printed
+
+    helm = binaries.program("kubernetes-helm", "3.19.0", "helm")
+    assert objects(run(helm, "template", "charts/schedop", "--set=guard.enabled=false")) == printed

@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-import shlex
 import socket
 import stat
 import sys
@@ -157,18 +156,22 @@ def routes_through_a_shipped_webhook(cluster, built):
 
 def test_a_trial_finds_the_proxy_by_its_in_cluster_config(built, tmp_path):
     """The sandbox itself gives each scheduler a kubeconfig, which a real Pod does not have."""
-    starter = tmp_path / "kube-scheduler"
-    command = [
-        sys.executable,
-        Path(__file__).with_name("in_cluster.py"),
-        image.bubblewrap(),
-        server("kube-scheduler", 34),
-    ]
-    starter.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    binary, starter = server("kube-scheduler", 34), tmp_path / "kube-scheduler"
+    # The sandbox's own user namespace allows no further namespace, so a trial only leaves its arguments for the test.
+    leave_arguments = f'echo "$@" > {tmp_path}/$$ && mv {tmp_path}/$$ {tmp_path}/$$.arguments && exec /bin/sleep 600'
+    starter.write_text(f'#!/bin/sh\ncase "$*" in *-trial-*) {leave_arguments};; *) exec {binary} "$@";; esac\n')
     starter.chmod(0o755)
+
+    def start_trials():
+        for file in tmp_path.glob("*.arguments"):
+            command = [sys.executable, Path(__file__).with_name("in_cluster.py"), image.bubblewrap(), binary]
+            cluster.sandbox.start(f"trial-{file.stem}", [*command, *file.read_text().split()])
+            file.unlink()
+
     with sandbox_cluster({"registry.k8s.io/kube-scheduler": starter}) as cluster:
         cluster.start_operator()
         cluster.settle("inside", weighted(2))
         cluster.place("inside", nodeSelector={"kubernetes.io/hostname": "worker-1"})
-        failed = cluster.settle("inside", only_on("kubernetes.io/hostname", "worker-2"), "ProofFailed")
+        with cluster.repeating(start_trials, 0.1):
+            failed = cluster.settle("inside", only_on("kubernetes.io/hostname", "worker-2"), "ProofFailed")
         assert "could not re-create the Pod default/" in condition(failed, "Ready")["message"]

@@ -28,3 +28,26 @@ make, and never lets go of its own. `helm template` sees no cluster and always i
 yes
 {{- end -}}
 {{- end -}}
+
+{{/* Not empty unless the guard is switched off. After `helm upgrade --reuse-values`, the value may be missing. */}}
+{{- define "schedop.hasGuard" -}}
+{{- if dig "guard" "enabled" true .Values.AsMap }}yes{{ end -}}
+{{- end -}}
+
+{{/* The arguments, ports and readiness probe of the webhook or the guard. */}}
+{{- define "schedop.reviewServer" -}}
+{{- if and .root.Values.webhook.hostNetwork (eq (int .root.Values.webhook.port) 10250) }}
+{{- fail "with webhook.hostNetwork, set webhook.port too: the kubelet has the port 10250 on every node" }}
+{{- end }}
+{{- $port := add .root.Values.webhook.port .portOffset }}
+{{- $metricsPort := add .root.Values.webhook.metricsPort .portOffset -}}
+args: [{{ .command }}, "--listen=:{{ $metricsPort }}", "--listen-tls=:{{ $port }}", "--drain=5", "--log-format=json"]
+ports:
+  - name: http
+    containerPort: {{ $metricsPort }}
+  - name: https
+    containerPort: {{ $port }}
+readinessProbe:
+  tcpSocket: {port: https}
+  periodSeconds: 2
+{{- end -}}

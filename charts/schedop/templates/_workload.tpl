@@ -1,7 +1,8 @@
-{{/* The Deployment, Service and budget of the operator or the webhook. */}}
+{{/* The Deployment, Service and budget of the operator, the webhook or the guard. */}}
 {{- define "schedop.workload" -}}
 {{- $name := .name }}{{ $container := .container }}{{ $replicas := .replicas }}{{ $values := .root.Values.AsMap -}}
-{{- $onHost := and (eq $container "webhook") $values.webhook.hostNetwork -}}
+{{- $resources := .resources | default $values.resources -}}
+{{- $onHost := and (ne $container "operator") $values.webhook.hostNetwork -}}
 {{- with .root -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -74,7 +75,7 @@ spec:
             periodSeconds: 2
             failureThreshold: 300
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- toYaml $resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:
@@ -97,7 +98,7 @@ spec:
     - name: http
       port: 8080
       targetPort: http
-    {{- if eq $container "webhook" }}
+    {{- if ne $container "operator" }}
     - name: https
       port: 443
       targetPort: https

@@ -242,10 +242,11 @@ spec:
                   type: object
                   properties:
                     type:
-                      description: Valid, Available, Scheduling, Routing, Ready, Reconciling or Stalled.
+                      description: Valid, Available, Scheduling, Routing, Guarded, Proved, Ready, Reconciling
+                        or Stalled.
                       type: string
                     status:
-                      description: True or False. Scheduling and Routing can also be Unknown.
+                      description: True or False. Scheduling, Routing and Proved can also be Unknown.
                       type: string
                     reason:
                       description: Why, as one CamelCase word.

@@ -15,6 +15,7 @@ spec:
       values:
       - schedop
       - schedop-webhook
+      - schedop-guard
   endpoints:
   - port: http
 ---
@@ -162,6 +163,14 @@ spec:
       annotations:
         summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} needs a person: {{ "{{" }} $labels.reason }}.'
         runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerprofilestalled" | quote }}
+    - alert: SchedopGuardUnreachable
+      expr: max(schedop_profile_condition{type="Guarded",status="False"})
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: The API server does not reach schedop's guard, so two schedulers can take the same room.
+        runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedopguardunreachable" | quote }}
     - alert: SchedopReconcileErrors
       expr: sum(rate(schedop_reconcile_errors_total[5m])) > 0
       for: 15m
@@ -593,7 +602,7 @@ data:
       {
        "id": 10,
        "type": "timeseries",
-       "title": "Rollbacks in the last hour",
+       "title": "The guard's bindings",
        "datasource": {
         "type": "prometheus",
         "uid": "${datasource}"
@@ -626,13 +635,54 @@ data:
        "targets": [
         {
          "refId": "A",
+         "expr": "sum by (outcome) (rate(schedop_guard_bindings_total[5m]))",
+         "legendFormat": "{{ "{{" }}outcome}}"
+        }
+       ]
+      },
+      {
+       "id": 11,
+       "type": "timeseries",
+       "title": "Rollbacks in the last hour",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 0,
+        "y": 28,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
          "expr": "sum by (rule) (increase(schedop_rollbacks_total[1h]))",
          "legendFormat": "{{ "{{" }}rule}}"
         }
        ]
       },
       {
-       "id": 11,
+       "id": 12,
        "type": "timeseries",
        "title": "Failed reconciles",
        "datasource": {
@@ -640,7 +690,7 @@ data:
         "uid": "${datasource}"
        },
        "gridPos": {
-        "x": 0,
+        "x": 12,
         "y": 28,
         "w": 12,
         "h": 8
@@ -673,7 +723,7 @@ data:
        ]
       },
       {
-       "id": 12,
+       "id": 13,
        "type": "timeseries",
        "title": "Profiles waiting for a reconcile",
        "datasource": {
@@ -681,8 +731,8 @@ data:
         "uid": "${datasource}"
        },
        "gridPos": {
-        "x": 12,
-        "y": 28,
+        "x": 0,
+        "y": 36,
         "w": 12,
         "h": 8
        },

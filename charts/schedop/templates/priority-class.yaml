@@ -12,4 +12,4 @@ metadata:
     helm.sh/resource-policy: keep
 value: 1000000000
 preemptionPolicy: Never
-description: Keeps schedop's operator, webhook and schedulers from being preempted.
+description: Keeps schedop's operator, webhook, guard and schedulers from being preempted.

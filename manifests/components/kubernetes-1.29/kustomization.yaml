@@ -4,7 +4,7 @@ kind: Component
 patches:
 - target:
     kind: ValidatingAdmissionPolicy.*
-    name: schedop-webhook
+    name: schedop-webhook|schedop-guard
   patch: |
     $patch: delete
     apiVersion: v1

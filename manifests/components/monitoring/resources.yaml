@@ -14,6 +14,7 @@ spec:
       values:
       - schedop
       - schedop-webhook
+      - schedop-guard
   endpoints:
   - port: http
 ---
@@ -156,6 +157,14 @@ spec:
       annotations:
         summary: 'SchedulerProfile {{ $labels.profile }} needs a person: {{ $labels.reason }}.'
         runbook_url: docs/guides/runbook.md#schedulerprofilestalled
+    - alert: SchedopGuardUnreachable
+      expr: max(schedop_profile_condition{type="Guarded",status="False"})
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: The API server does not reach schedop's guard, so two schedulers can take the same room.
+        runbook_url: docs/guides/runbook.md#schedopguardunreachable
     - alert: SchedopReconcileErrors
       expr: sum(rate(schedop_reconcile_errors_total[5m])) > 0
       for: 15m
@@ -587,7 +596,7 @@ data:
       {
        "id": 10,
        "type": "timeseries",
-       "title": "Rollbacks in the last hour",
+       "title": "The guard's bindings",
        "datasource": {
         "type": "prometheus",
         "uid": "${datasource}"
@@ -620,13 +629,54 @@ data:
        "targets": [
         {
          "refId": "A",
+         "expr": "sum by (outcome) (rate(schedop_guard_bindings_total[5m]))",
+         "legendFormat": "{{outcome}}"
+        }
+       ]
+      },
+      {
+       "id": 11,
+       "type": "timeseries",
+       "title": "Rollbacks in the last hour",
+       "datasource": {
+        "type": "prometheus",
+        "uid": "${datasource}"
+       },
+       "gridPos": {
+        "x": 0,
+        "y": 28,
+        "w": 12,
+        "h": 8
+       },
+       "fieldConfig": {
+        "defaults": {
+         "unit": "none",
+         "min": 0,
+         "thresholds": {
+          "mode": "absolute",
+          "steps": [
+           {
+            "color": "green",
+            "value": null
+           },
+           {
+            "color": "red",
+            "value": 1
+           }
+          ]
+         }
+        }
+       },
+       "targets": [
+        {
+         "refId": "A",
          "expr": "sum by (rule) (increase(schedop_rollbacks_total[1h]))",
          "legendFormat": "{{rule}}"
         }
        ]
       },
       {
-       "id": 11,
+       "id": 12,
        "type": "timeseries",
        "title": "Failed reconciles",
        "datasource": {
@@ -634,7 +684,7 @@ data:
         "uid": "${datasource}"
        },
        "gridPos": {
-        "x": 0,
+        "x": 12,
         "y": 28,
         "w": 12,
         "h": 8
@@ -667,7 +717,7 @@ data:
        ]
       },
       {
-       "id": 12,
+       "id": 13,
        "type": "timeseries",
        "title": "Profiles waiting for a reconcile",
        "datasource": {
@@ -675,8 +725,8 @@ data:
         "uid": "${datasource}"
        },
        "gridPos": {
-        "x": 12,
-        "y": 28,
+        "x": 0,
+        "y": 36,
         "w": 12,
         "h": 8
        },

@@ -141,6 +141,42 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: schedop-webhook
+  namespace: schedop-system
+  labels:
+    app.kubernetes.io/part-of: schedop
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - update
+  resourceNames:
+  - schedop-webhook
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: schedop-webhook
+  namespace: schedop-system
+  labels:
+    app.kubernetes.io/part-of: schedop
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: schedop-webhook
+subjects:
+- kind: ServiceAccount
+  name: schedop-webhook
+  namespace: schedop-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: schedop-webhook
   namespace: schedop-schedulers
   labels:
     app.kubernetes.io/part-of: schedop
@@ -164,42 +200,6 @@ kind: RoleBinding
 metadata:
   name: schedop-webhook
   namespace: schedop-schedulers
-  labels:
-    app.kubernetes.io/part-of: schedop
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: schedop-webhook
-subjects:
-- kind: ServiceAccount
-  name: schedop-webhook
-  namespace: schedop-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: schedop-webhook
-  namespace: schedop-system
-  labels:
-    app.kubernetes.io/part-of: schedop
-rules:
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
-  - update
-  resourceNames:
-  - schedop-webhook
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: schedop-webhook
-  namespace: schedop-system
   labels:
     app.kubernetes.io/part-of: schedop
 roleRef:

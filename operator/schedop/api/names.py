@@ -17,6 +17,10 @@ WEBHOOK_NAME = "schedop-webhook"
 # The API server calls mutating webhooks in the order of these names, and a route must see what the others decided.
 ROUTING_CONFIGURATION = "zzz-schedop-routing"
 ADMISSION_CONFIGURATION = "schedop-admission"
+# Of the guard's Deployment, Service, account, Secret and webhook configuration.
+GUARD_NAME = "schedop-guard"
+# The name of a Pod that does not exist. The operator binds it in a dry run, to check that the guard is called.
+GUARD_CHECK = "schedop-guard-check"
 PRIORITY_CLASS = "schedop"
 
 PROFILE_LABEL = f"{GROUP}/profile"
@@ -65,6 +69,7 @@ DEFAULT_SCHEDULER = "default-scheduler"
 # With the autoscaling profile optimize-utilization, GKE gives this name to the Pods that name no scheduler.
 GKE_SCHEDULER = "gke.io/optimize-utilization-scheduler"
 DEFAULT_SCHEDULERS = (DEFAULT_SCHEDULER, GKE_SCHEDULER)
+HOST_LABEL = "kubernetes.io/hostname"
 OS_LABEL = "kubernetes.io/os"
 
 CONTAINER = "scheduler"

@@ -39,6 +39,9 @@ class Reason(StrEnum):
     SCHEDULER_DOWN = "SchedulerDown"
     NO_WEBHOOK = "NoWebhook"
     NOT_CHECKED = "NotChecked"
+    GUARDED = "Guarded"
+    GUARD_UNREACHABLE = "GuardUnreachable"
+    NOT_INSTALLED = "NotInstalled"
 
 
 class ProfileState(StrEnum):
@@ -66,8 +69,8 @@ class _StatusModel(Model):
 
 
 class Condition(_StatusModel):
-    type: str = described("", "Valid, Available, Scheduling, Routing, Ready, Reconciling or Stalled.")
-    status: str = described("", "True or False. Scheduling and Routing can also be Unknown.")
+    type: str = described("", "Valid, Available, Scheduling, Routing, Guarded, Proved, Ready, Reconciling or Stalled.")
+    status: str = described("", "True or False. Scheduling, Routing and Proved can also be Unknown.")
     reason: str = described("", "Why, as one CamelCase word.")
     message: str = described("", "Why, for a person.")
     observed_generation: Int64 = described(0, "The generation of the spec that this condition describes.")

@@ -53,6 +53,7 @@ GROUPS = {
         "sandbox": Command("run a real local control plane with the operator in it", "--once"),
         "run": Command("run the operator", "--listen :8080"),
         "webhook": Command("run the webhook that routes Pods and refuses invalid profiles", "--listen-tls :9443"),
+        "guard": Command("run the webhook that keeps two schedulers from taking the same room", "--listen-tls :9443"),
     },
     "Other": {
         "completion": Command("print a completion script for bash, zsh or fish", "bash"),

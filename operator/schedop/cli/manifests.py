@@ -22,10 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COMPONENTS",
         help=f"add any of these, separated by commas: {', '.join(COMPONENTS)}",
     )
+    parser.add_argument(
+        "--no-guard",
+        action="store_true",
+        help="leave out the guard that keeps two schedulers from taking the same room",
+    )
     add_output(parser, "yaml", "json")
 
 
 def run(options: argparse.Namespace) -> int:
     minor = options.kubernetes_version.minor if options.kubernetes_version else NEWEST
-    emit_objects(options.output, bundle(options.image, tuple(options.components), options.defaults, minor))
+    objects = bundle(options.image, tuple(options.components), options.defaults, minor, with_guard=not options.no_guard)
+    emit_objects(options.output, objects)
     return 0

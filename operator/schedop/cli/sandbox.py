@@ -40,8 +40,10 @@ def run(options: argparse.Namespace) -> int:
         signal.signal(number, signal.default_int_handler)
     try:
         sandbox = Sandbox(dict(options.binary))
-        say("Starting etcd, the API server, the controllers, three nodes, the operator and the webhook")
+        say("Starting etcd, the API server, the controllers, three nodes, the operator, the webhook and the guard")
         with sandbox:
+            sandbox.install_guard()
+            sandbox.start_guard()
             sandbox.start_operator()
             sandbox.install_webhook("routing")
             sandbox.start_webhook()

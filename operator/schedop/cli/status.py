@@ -132,6 +132,8 @@ def _condition_lines(status: Status) -> Iterator[str]:
         yield from _rows("Note", note)
     if scheduling and scheduling.status != "True" and not (ready and ready.reason == scheduling.reason):
         yield from _rows("Scheduling", f"{scheduling.status}: {scheduling.message}")
+    if (guarded := status.condition("Guarded")) and guarded.status == "False":
+        yield from _rows("Guard", guarded.message)
 
 
 def _runs(status: Status, running: Running | Unknown) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.controller import metrics
 from schedop.controller.act.cluster_info import ClusterInfo
+from schedop.controller.act.guard_monitor import GuardMonitor
 from schedop.controller.act.name_usage import NameUsage
 from schedop.controller.act.pending_pod_watcher import PendingPodWatcher
 from schedop.controller.act.route_monitor import RouteMonitor
@@ -50,6 +51,7 @@ class Controller:
         writer = Writer(client, cache)
         self._routes = RouteMonitor(client, cache.profiles, self._wake_soon)
         self._trials = TrialManager(client, proxy, queue.add, metrics.count_proof)
+        self._guard = GuardMonitor(client, self._wake_all)
         usage = NameUsage(client, queue.add)
         actors = Actors(
             checker=SpecChecker(client, writer, self._cluster, options.defaults),
@@ -57,6 +59,7 @@ class Controller:
             writer=writer,
             status_writer=StatusWriter(client, cache, writer),
             routes=self._routes,
+            guard=self._guard,
             usage=usage,
             remover=SchedulerRemover(client, cache, claims, usage, queue.add),
         )
@@ -69,6 +72,7 @@ class Controller:
             "the scan of pending Pods": self.pending_watcher.scan,
             "the removal of old canaries": self._trials.canaries.delete_leftovers,
             "the check of the webhook": self._routes.keep_checking,
+            "the check of the guard": self._guard.keep_checking,
         }
 
     async def reconcile_for_ever(self) -> None:
@@ -77,6 +81,10 @@ class Controller:
     def _note_outage(self) -> None:
         self._cluster.poll_soon()
         self.cache.note_outage()
+
+    def _wake_all(self) -> None:
+        for profile in self.cache.profiles.all():
+            self._wake_soon(profile.meta.name)
 
     def _wake_soon(self, name: str) -> None:
         self.queue.add(name, BURST_SECONDS)

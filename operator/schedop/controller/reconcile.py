@@ -6,6 +6,7 @@ from typing import NamedTuple
 from schedop.api.status import Reason
 from schedop.controller import metrics
 from schedop.controller.act.errors import BlockedError, StaleError
+from schedop.controller.act.guard_monitor import GuardMonitor
 from schedop.controller.act.name_usage import NameUsage
 from schedop.controller.act.recheck import recheck_live
 from schedop.controller.act.route_monitor import RouteMonitor
@@ -61,14 +62,15 @@ class Actors(NamedTuple):
     routes: RouteMonitor
     usage: NameUsage
     remover: SchedulerRemover
+    guard: GuardMonitor
 
 
 class Reconciler:
     def __init__(self, client: Client, cache: Cache, queue: Queue, claims: Claims, actors: Actors) -> None:
         self._client, self._cache, self._queue, self._claims = client, cache, queue, claims
-        self._checker, self._trials, self._writer, self._status_writer, self._routes, self._usage, self._remover = (
-            actors
-        )
+        self._checker, self._trials, self._writer = actors.checker, actors.trials, actors.writer
+        self._status_writer, self._routes, self._guard = actors.status_writer, actors.routes, actors.guard
+        self._usage, self._remover = actors.usage, actors.remover
         self._last_edits: dict[str, _Edit] = {}
 
     async def work_on(self, name: str) -> None:
@@ -99,7 +101,7 @@ class Reconciler:
 
         ready, routed = readiness(seen, decision), routing(seen, decision, self._routes.webhook)
         log.debug("state: %s", ready.state, extra={"profile": name})
-        await self._status_writer.report(profile, status_for(seen, decision, ready, routed))
+        await self._status_writer.report(profile, status_for(seen, decision, ready, routed, self._guard.result))
         if wait := requeue_after(seen, decision):
             self._queue.add(name, wait)
         if decision.blocker and decision.blocker.is_worth_a_retry:

@@ -44,7 +44,7 @@ def _namespace(name: str) -> Object:
 
 def _priority_class() -> Object:
     """Build the class of schedop's own Pods. It has the highest value that is allowed, and its Pods evict nobody."""
-    text = "Keeps schedop's operator, webhook and schedulers from being preempted."
+    text = "Keeps schedop's operator, webhook, guard and schedulers from being preempted."
     fields = {"value": 1_000_000_000, "preemptionPolicy": "Never", "description": text}
     return manifest("scheduling.k8s.io/v1", "PriorityClass", names.PRIORITY_CLASS, None, **fields)
 
@@ -97,7 +97,17 @@ NEEDING_THE_WEBHOOK = ("routing", "admission")
 
 
 def webhook_topics(image: str = DEFAULT_IMAGE) -> dict[str, list[Object]]:
-    return {"webhook-policy": webhook_policy(), "webhook-rbac": rbac.webhook_rbac(), "webhook": webhook.server(image)}
+    policy = webhook_policy(names.WEBHOOK_NAME)
+    return {"webhook-policy": policy, "webhook-rbac": rbac.webhook_rbac(), "webhook": webhook.server(image)}
+
+
+def guard_topics(image: str = DEFAULT_IMAGE) -> dict[str, list[Object]]:
+    return {
+        "guard-policy": webhook_policy(names.GUARD_NAME),
+        "guard-rbac": rbac.guard_rbac(),
+        "guard": webhook.guard_server(image),
+        "guard-configuration": webhook.guard_configuration(),
+    }
 
 
 def bundle(
@@ -105,13 +115,16 @@ def bundle(
     components: tuple[str, ...] = (),
     defaults: SchedulerDefaults = NO_DEFAULTS,
     minor: int = NEWEST,
+    *,
+    with_guard: bool = True,
 ) -> list[Object]:
     if "delegation" in components and minor < POLICIES_SINCE:
         raise InputError(
             "delegation needs Kubernetes 1.30 or later: without its policy, the role schedop-edit is not safe"
         )
-    topics = base(image, defaults) | (webhook_topics(image) if set(components) & set(NEEDING_THE_WEBHOOK) else {})
+    topics = base(image, defaults) | (guard_topics(image) if with_guard else {})
+    topics |= webhook_topics(image) if set(components) & set(NEEDING_THE_WEBHOOK) else {}
     if minor < POLICIES_SINCE:
-        topics.pop("webhook-policy", None)
+        topics = {topic: objects for topic, objects in topics.items() if not topic.endswith("-policy")}
     groups = [*topics.values(), *(make() for name, make in COMPONENTS.items() if name in components)]
     return [each for group in groups for each in group]

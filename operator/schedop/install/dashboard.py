@@ -42,6 +42,7 @@ _GRAPHS = [
     ),
     _Panel("Warnings", f"max by (profile, code) (schedop_profile_warnings{{{_CHOSEN}}})", "{{profile}} {{code}}"),
     _Panel("Proofs in the last hour", "sum by (outcome) (increase(schedop_proofs_total[1h]))", "{{outcome}}"),
+    _Panel("The guard's bindings", "sum by (outcome) (rate(schedop_guard_bindings_total[5m]))", "{{outcome}}"),
     _Panel("Rollbacks in the last hour", "sum by (rule) (increase(schedop_rollbacks_total[1h]))", "{{rule}}"),
     _Panel("Failed reconciles", "sum(rate(schedop_reconcile_errors_total[5m]))", "failed", "ops"),
     _Panel("Profiles waiting for a reconcile", "max(schedop_queue_depth)", "waiting"),

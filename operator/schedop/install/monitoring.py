@@ -120,6 +120,13 @@ def alert_rules() -> Object:
             "SchedulerProfile {{ $labels.profile }} needs a person: {{ $labels.reason }}.",
         ),
         _alert(
+            "SchedopGuardUnreachable",
+            f"max({_condition('Guarded', 'False')})",
+            "5m",
+            "warning",
+            "The API server does not reach schedop's guard, so two schedulers can take the same room.",
+        ),
+        _alert(
             "SchedopReconcileErrors",
             "sum(rate(schedop_reconcile_errors_total[5m])) > 0",
             "15m",
@@ -138,7 +145,8 @@ def alert_rules() -> Object:
 
 
 def monitoring() -> list[Object]:
-    own = {"key": "app.kubernetes.io/name", "operator": "In", "values": [names.OPERATOR_NAME, names.WEBHOOK_NAME]}
+    programs = [names.OPERATOR_NAME, names.WEBHOOK_NAME, names.GUARD_NAME]
+    own = {"key": "app.kubernetes.io/name", "operator": "In", "values": programs}
     operator = {"selector": {"matchExpressions": [own]}, "endpoints": [{"port": "http"}]}
     secure = {
         "port": "https-metrics",

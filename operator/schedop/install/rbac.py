@@ -5,6 +5,7 @@ from schedop.api.profile import KAI, KUBE_SCHEDULER, SCHEDULER_PLUGINS
 from schedop.gojson.values import Object
 
 _RBAC = "rbac.authorization.k8s.io"
+_ADMISSION = "admissionregistration.k8s.io"
 _READ = "get list watch"
 _MANAGE = f"{_READ} create update delete"
 _Account = tuple[str, str]
@@ -54,6 +55,8 @@ def operator_rbac() -> list[Object]:
         rule("apps", "daemonsets deployments replicasets statefulsets", "list"),
         rule("batch", "cronjobs jobs", "list"),
         rule("authorization.k8s.io", "subjectaccessreviews", "create"),
+        # To learn whether the guard is installed.
+        rule(_ADMISSION, "validatingwebhookconfigurations", "get") | {"resourceNames": [names.GUARD_NAME]},
     ]
     children = [
         rule("", "configmaps services", _MANAGE),
@@ -70,39 +73,56 @@ def operator_rbac() -> list[Object]:
         rule("coordination.k8s.io", "leases", "create"),
         rule("coordination.k8s.io", "leases", "get watch update") | {"resourceNames": [names.OPERATOR_NAME]},
     ]
+    checks = [
+        rule("", "pods", "create delete deletecollection"),
+        rule("", "pods/binding", "create") | {"resourceNames": [names.GUARD_CHECK]},
+    ]
     return [
         manifest("v1", "ServiceAccount", account[1], account[0]),
         *_grant("schedop", account, cluster),
         *_grant("schedop", account, children, names.SCHEDULER_NAMESPACE),
         *_grant("schedop", account, own_lease, names.OPERATOR_NAMESPACE),
-        *_grant("schedop", account, [rule("", "pods", "create delete deletecollection")], names.PROBE_NAMESPACE),
+        *_grant("schedop", account, checks, names.PROBE_NAMESPACE),
         # Events about a cluster-scoped object go to `default`.
         *_grant("schedop-events", account, [rule("", "events", "create")], "default"),
     ]
 
 
-def webhook_rbac() -> list[Object]:
-    """Build the webhook's RBAC.
+def _review_server(name: str, cluster_rules: list[Object]) -> list[Object]:
+    """Build an account that keeps its certificates in a Secret.
 
     The Secret is shipped empty, because a right to create cannot be limited to one name.
     """
-    name, keep = names.WEBHOOK_NAME, f"{_READ} update"
-    account, group = (names.OPERATOR_NAMESPACE, name), "admissionregistration.k8s.io"
+    account = names.OPERATOR_NAMESPACE, name
+    return [
+        manifest("v1", "ServiceAccount", name, account[0]),
+        manifest("v1", "Secret", name, account[0]),
+        *_grant(name, account, cluster_rules),
+        *_grant(name, account, [_updating("", "secrets", name)], account[0]),
+    ]
+
+
+def _updating(group: str, resource: str, name: str) -> Object:
+    return rule(group, resource, f"{_READ} update") | {"resourceNames": [name]}
+
+
+def webhook_rbac() -> list[Object]:
+    name = names.WEBHOOK_NAME
     cluster = [
         rule(names.GROUP, names.PLURAL, "list watch"),
         rule("", "namespaces", "list watch"),
         rule("resource.k8s.io", "deviceclasses", "list watch"),
-        rule(group, "mutatingwebhookconfigurations", keep) | {"resourceNames": [names.ROUTING_CONFIGURATION]},
-        rule(group, "validatingwebhookconfigurations", keep) | {"resourceNames": [names.ADMISSION_CONFIGURATION]},
+        _updating(_ADMISSION, "mutatingwebhookconfigurations", names.ROUTING_CONFIGURATION),
+        _updating(_ADMISSION, "validatingwebhookconfigurations", names.ADMISSION_CONFIGURATION),
     ]
     schedulers = [rule("coordination.k8s.io", "leases", "list watch"), rule("apps", "controllerrevisions", "list")]
-    return [
-        manifest("v1", "ServiceAccount", name, account[0]),
-        manifest("v1", "Secret", name, account[0]),
-        *_grant(name, account, cluster),
-        *_grant(name, account, schedulers, names.SCHEDULER_NAMESPACE),
-        *_grant(name, account, [rule("", "secrets", keep) | {"resourceNames": [name]}], account[0]),
-    ]
+    account = names.OPERATOR_NAMESPACE, name
+    return [*_review_server(name, cluster), *_grant(name, account, schedulers, names.SCHEDULER_NAMESPACE)]
+
+
+def guard_rbac() -> list[Object]:
+    own_configuration = _updating(_ADMISSION, "validatingwebhookconfigurations", names.GUARD_NAME)
+    return _review_server(names.GUARD_NAME, [rule("", "pods", _READ), rule("", "nodes", "get"), own_configuration])
 
 
 def profile_roles() -> list[Object]:

@@ -1,4 +1,4 @@
-"""The webhook's Deployment, and the two configurations that call it. It fills in their caBundle itself."""
+"""The Deployments of the webhook and the guard, and the configurations that call them. Each fills in its caBundle."""
 
 import json
 
@@ -20,20 +20,43 @@ API = "admissionregistration.k8s.io/v1"
 _TLS_PORT = 10250
 
 
-def server(image: str) -> list[Object]:
-    container = {
-        "name": "webhook",
+_HTTPS = {"name": "https", "port": 443, "targetPort": "https"}
+
+
+def _container(command: str, image: str) -> Object:
+    return {
+        "name": command,
         "image": image,
-        "args": ["webhook", f"--listen=:{PORT}", f"--listen-tls=:{_TLS_PORT}", "--drain=5", "--log-format=json"],
+        "args": [command, f"--listen=:{PORT}", f"--listen-tls=:{_TLS_PORT}", "--drain=5", "--log-format=json"],
         "ports": [{"name": "http", "containerPort": PORT}, {"name": "https", "containerPort": _TLS_PORT}],
         "readinessProbe": {"tcpSocket": {"port": "https"}, "periodSeconds": 2},
     }
-    https = {"name": "https", "port": 443, "targetPort": "https"}
-    return workload(names.WEBHOOK_NAME, container, [https])
 
 
-def _hook(name: str, seconds: int, rule: Object, conditions: dict[str, str]) -> Object:
-    service = {"name": names.WEBHOOK_NAME, "namespace": names.OPERATOR_NAMESPACE, "path": f"/{name}", "port": 443}
+def server(image: str) -> list[Object]:
+    return workload(names.WEBHOOK_NAME, _container("webhook", image), [_HTTPS])
+
+
+def guard_server(image: str) -> list[Object]:
+    """Build the guard's Deployment. It has one replica, because two replicas would each miss the other's bindings."""
+    # On a busy node, a check must still get enough CPU to end within a second.
+    resources = {"requests": {"cpu": "200m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}}
+    return workload(names.GUARD_NAME, _container("guard", image) | {"resources": resources}, [_HTTPS], replicas=1)
+
+
+def guard_configuration() -> list[Object]:
+    bindings = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/binding", "bindings"]}
+    hook = _hook("guard", 1, bindings | {"operations": ["CREATE"], "scope": "Namespaced"}, {}, names.GUARD_NAME)
+    del hook["matchConditions"]
+    # The guard remembers each real binding.
+    hook["sideEffects"] = "NoneOnDryRun"
+    return [_configuration("ValidatingWebhookConfiguration", names.GUARD_NAME, hook)]
+
+
+def _hook(
+    name: str, seconds: int, rule: Object, conditions: dict[str, str], server: str = names.WEBHOOK_NAME
+) -> Object:
+    service = {"name": server, "namespace": names.OPERATOR_NAMESPACE, "path": f"/{name}", "port": 443}
     return {
         "name": f"{name}.{names.GROUP}",
         "admissionReviewVersions": ["v1"],

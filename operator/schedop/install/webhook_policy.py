@@ -1,4 +1,4 @@
-"""The policy that lets the webhook's account change only the caBundle of its configurations. RBAC cannot say that."""
+"""The policy that lets a webhook's account change only the caBundle of its configurations. RBAC cannot say that."""
 
 from schedop.api import names
 from schedop.gojson.values import Object
@@ -6,7 +6,6 @@ from schedop.install.policies import changed_keys, policy_with_binding
 
 # The first minor of Kubernetes with ValidatingAdmissionPolicies.
 POLICIES_SINCE = 30
-_ACCOUNT = f"system:serviceaccount:{names.OPERATOR_NAMESPACE}:{names.WEBHOOK_NAME}"
 # The API server sets these on every update.
 _SET_BY_THE_SERVER = ["generation", "managedFields", "resourceVersion"]
 
@@ -15,7 +14,8 @@ def _is_unchanged(new: str, old: str, allowed: list[str]) -> str:
     return f"size({changed_keys(f'dyn({new})', f'dyn({old})', allowed)}) == 0"
 
 
-def webhook_policy() -> list[Object]:
+def webhook_policy(name: str) -> list[Object]:
+    account = f"system:serviceaccount:{names.OPERATOR_NAMESPACE}:{name}"
     has_same_hooks = "variables.new.map(h, h.name) == variables.old.map(h, h.name)"
     hook = _is_unchanged("n", "o", ["clientConfig"])
     client = _is_unchanged("n.clientConfig", "o.clientConfig", ["caBundle"])
@@ -23,7 +23,7 @@ def webhook_policy() -> list[Object]:
         _is_unchanged("object.metadata", "oldObject.metadata", _SET_BY_THE_SERVER),
         f"{has_same_hooks} && variables.new.all(n, variables.old.all(o, n.name != o.name || ({hook} && {client})))",
     ]
-    message = f"{names.WEBHOOK_NAME} may change only the caBundle of its webhook configurations"
+    message = f"{name} may change only the caBundle of its webhook configurations"
     updates = {
         "apiGroups": ["admissionregistration.k8s.io"],
         "apiVersions": ["*"],
@@ -32,9 +32,9 @@ def webhook_policy() -> list[Object]:
         "operations": ["UPDATE"],
     }
     return policy_with_binding(
-        names.WEBHOOK_NAME,
+        name,
         updates,
-        matchConditions=[{"name": "by-the-webhook", "expression": f'request.userInfo.username == "{_ACCOUNT}"'}],
+        matchConditions=[{"name": "by-the-webhook", "expression": f'request.userInfo.username == "{account}"'}],
         variables=[
             {"name": "new", "expression": "dyn(object).?webhooks.orValue([])"},
             {"name": "old", "expression": "dyn(oldObject).?webhooks.orValue([])"},

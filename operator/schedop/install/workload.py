@@ -10,7 +10,7 @@ PORT = 8080
 TRIAL_PROXY_PORT = 8443
 
 
-def workload(name: str, own: Object, ports: list[Object] | None = None) -> list[Object]:
+def workload(name: str, own: Object, ports: list[Object] | None = None, replicas: int = 2) -> list[Object]:
     """Build a Deployment with its Service and PodDisruptionBudget.
 
     `own` has the container's name, image and arguments. `ports` are extra ports of the Service.
@@ -40,7 +40,7 @@ def workload(name: str, own: Object, ports: list[Object] | None = None) -> list[
         "volumes": [{"name": "key", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}],
     }
     template = {"metadata": {"labels": labels}, "spec": pod}
-    spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
     service = {"selector": labels, "ports": [{"name": "http", "port": PORT, "targetPort": "http"}, *(ports or ())]}
     where = name, names.OPERATOR_NAMESPACE
     return [

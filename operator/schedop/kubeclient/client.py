@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import json
+import math
 import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -146,15 +147,18 @@ class Client:
 
     async def _read_page(self, path: str, query: dict[str, str], limit: int) -> bytearray | None:
         """Return the JSON of one page, or None if the page has several items and is too large."""
-        content, timeout = bytearray(), aiohttp.ClientTimeout(_LIST_TIMEOUT)
-        url, params = self.server + path, query | {"limit": str(limit)}
+        return await self.read_at_most(_LARGEST_PAGE if limit > 1 else math.inf, path, **query | {"limit": str(limit)})
+
+    async def read_at_most(self, most_bytes: float, path: str, **query: str) -> bytearray | None:
+        """Send a GET once, and return the answer's JSON, or None if the answer is larger than that."""
+        content, timeout, url = bytearray(), aiohttp.ClientTimeout(_LIST_TIMEOUT), self.server + path
         try:
-            async with self.session.get(url, params=params, timeout=timeout, headers=_UNCOMPRESSED) as response:
+            async with self.session.get(url, params=query, timeout=timeout, headers=_UNCOMPRESSED) as response:
                 if not response.ok:
                     raise _refusal(response, await response.read())
                 async for chunk in response.content.iter_any():
                     content += chunk
-                    if limit > 1 and len(content) > _LARGEST_PAGE:
+                    if len(content) > most_bytes:
                         return None
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise _no_answer(failure) from failure

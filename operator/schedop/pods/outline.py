@@ -46,6 +46,7 @@ class _Condition(TypedDict, total=False):
 
 
 class _Status(TypedDict, total=False):
+    nominatedNodeName: str
     conditions: list[_Condition]
 
 

@@ -3,11 +3,15 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from schedop.api import names
 from schedop.gojson.values import Object, list_at, map_at
 from schedop.kubeclient.meta import condition
 from schedop.pods.outline import GANG_LABELS
 
 NO_VERDICT = "NoVerdict"
+# Our reason for a Pod whose binding the guard has refused. Its scheduler reports that as an error.
+ROOM_TAKEN = "RoomTaken"
+_REFUSED_BY_THE_GUARD = f'admission webhook "guard.{names.GROUP}" denied the request: '
 _GATED = "SchedulingGated"
 _HOLDING_FIELDS = ("resourceClaims", "workloadRef", "schedulingGroup")
 
@@ -46,7 +50,14 @@ def _schedulers_answer(pod: Object) -> WhyPending | None:
     reason, message = stated.get("reason"), stated.get("message", "")
     if reason in (None, _GATED):  # SchedulingGated stays in the condition after the gate has been removed.
         return None
+    if refusal := guards_refusal(message):
+        return WhyPending(PendingState.UNSCHEDULABLE, ROOM_TAKEN, refusal)
     return WhyPending(PendingState.ERROR if reason == "SchedulerError" else PendingState.UNSCHEDULABLE, reason, message)
+
+
+def guards_refusal(message: str) -> str:
+    """Return the guard's words in a scheduler's message, or an empty text."""
+    return message.partition(_REFUSED_BY_THE_GUARD)[2]
 
 
 def _without_an_answer(pod: Object) -> WhyPending:

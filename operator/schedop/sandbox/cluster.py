@@ -20,6 +20,18 @@ _CONTROLLERS = (
 _POD_KINDS = ("Deployment", "PodDisruptionBudget")
 
 
+def _on_loopback(objects: list[Object], port: int) -> list[Object]:
+    """Return the objects beyond the operator's own, without Pods. Each Service leads to a port on loopback."""
+    usual = bundle(with_guard=False)
+    added = [found for found in objects if found not in usual and found["kind"] not in _POD_KINDS]
+    for found in added:
+        if found["kind"] == "Service":
+            found["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
+        for hook in found.get("webhooks", ()):
+            hook["clientConfig"]["service"]["port"] = port
+    return added
+
+
 class Sandbox(ControlPlane):
     def __init__(
         self,
@@ -31,7 +43,7 @@ class Sandbox(ControlPlane):
     ) -> None:
         super().__init__(minor)
         self._custom_binaries, self._with_nodes, self._installed = custom_binaries or {}, with_nodes, installed
-        self.webhook_port = processes.free_port()
+        self.webhook_port, self.guard_port = processes.free_port(), processes.free_port()
 
     def __exit__(self, *_: object) -> None:
         if "nodes" in self.processes:
@@ -42,7 +54,7 @@ class Sandbox(ControlPlane):
         super()._start()
         if self._installed:
             # Before the controller manager starts, whose garbage collector finds a new CRD only every 30 seconds.
-            self.kubectl("apply", "-f", "-", stdin=to_yaml_stream(bundle()))
+            self.kubectl("apply", "-f", "-", stdin=to_yaml_stream(bundle(with_guard=False)))
             self.kubectl("wait", "--for=condition=Established", f"crd/{names.PLURAL}.{names.GROUP}")
         self.start_component("kube-controller-manager", f"--controllers={_CONTROLLERS}")
         if self._with_nodes:
@@ -60,22 +72,17 @@ class Sandbox(ControlPlane):
         self._start_as(names.OPERATOR_NAME, "operator", ["run", "--identity=sandbox", *flags], server)
 
     def webhook_objects(self, *components: str) -> list[Object]:
-        """Return the objects that these components add.
+        """Return the objects that these components add."""
+        return _on_loopback(bundle(components=components, minor=self.minor, with_guard=False), self.webhook_port)
 
-        Without a Pod network, the Service leads to a port on loopback.
-        """
-        usual = bundle()
-        objects = [
-            each
-            for each in bundle(components=components, minor=self.minor)
-            if each not in usual and each["kind"] not in _POD_KINDS
-        ]
-        for each in objects:
-            if each["kind"] == "Service":
-                each["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
-            for hook in each.get("webhooks", ()):
-                hook["clientConfig"]["service"]["port"] = self.webhook_port
-        return objects
+    def guard_objects(self) -> list[Object]:
+        return _on_loopback(bundle(minor=self.minor), self.guard_port)
+
+    def install_guard(self) -> None:
+        self.kubectl("apply", "-f", "-", stdin=to_yaml_stream(self.guard_objects()))
+
+    def start_guard(self, *flags: str) -> None:
+        self._start_as(names.GUARD_NAME, "guard", ["guard", f"--listen-tls=127.0.0.1:{self.guard_port}", *flags])
 
     def install_webhook(self, *components: str) -> None:
         self.kubectl("apply", "-f", "-", stdin=to_yaml_stream(self.webhook_objects(*components)))

@@ -14,7 +14,7 @@ from schedop.snapshot.objects import Pod
 from schedop.why.doubts import doubts_about, skipped_pods
 from schedop.why.evidence import evidence_for
 from schedop.why.explanation import Explanation
-from schedop.why.faults import lack_of_machines, stuck_claims
+from schedop.why.faults import lack_of_machines, refusal_by_the_guard, stuck_claims
 from schedop.why.obstacles.untried import dead_scheduler, gate_of, is_unanswered, meant_scheduler
 from schedop.why.ordering import with_fixes
 from schedop.why.preemption import preemption_for
@@ -116,6 +116,9 @@ async def _with_what_to_do(
     simulated: SimulatedCluster, found: Explanation, verdict: Verdict, *, fits: bool
 ) -> Explanation:
     subject = found.subject
+    lost_race = refusal_by_the_guard(subject)
+    if lost_race and (fits or not subject.is_served):
+        return _caused_by(found, lost_race)
     if not subject.is_served and subject.pod.recorded_message:
         return found
     if fits and subject.is_served:
@@ -144,4 +147,5 @@ def _doubts(subject: Subject, verdict: Verdict, fits: bool) -> list[str]:
     if not fits:
         return [str(each) for each in subject.cluster.snapshot.skipped if each.kind == "Node"][:3]
     doubts = [*doubts_about(subject), *skipped_pods(subject, verdict.fitting)]
-    return [*doubts, _DOES_NOT_FIT] if subject.pod.recorded_message and not subject.is_hypothetical else doubts
+    was_unschedulable = subject.pod.recorded_message and not (subject.is_hypothetical or refusal_by_the_guard(subject))
+    return [*doubts, _DOES_NOT_FIT] if was_unschedulable else doubts

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from schedop.pods.pending import guards_refusal
 from schedop.snapshot import kinds
 from schedop.snapshot.events import NO_SCALE_UP, SCALE_UPS
 from schedop.snapshot.fields.storage import PROVISIONER, SELECTED_NODE, ClaimObject
@@ -58,6 +59,16 @@ def autoscalers_answer(subject: Subject) -> Cause | None:
             text = "Raise the limit that the autoscaler names, or give the autoscaler a pool whose nodes suit the Pod."
             return Cause(f"The autoscaler adds no node. {report.quoted}", Advice(text, step=Step.ROOM))
     return None
+
+
+def refusal_by_the_guard(subject: Subject) -> Cause | None:
+    """Return that cause if the Pod's scheduler had found a node, and schedop's guard refused the binding."""
+    words = guards_refusal(subject.pod.recorded_message or "")
+    if not words:
+        return None
+    wait = "Wait until the preempted Pods have ended" if "preempted" in words else "Wait a few seconds"
+    advice = Advice(f"{wait}. The scheduler tries the Pod again by itself.")
+    return Cause(f"Its scheduler found a node, but {words}.", advice)
 
 
 def lack_of_machines(subject: Subject) -> Cause | None:

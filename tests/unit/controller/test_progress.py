@@ -10,7 +10,7 @@ from schedop.controller.decide.plan import plan_history
 from schedop.controller.decide.progress import advanced
 from schedop.controller.decide.rollback import Evidence, Fault
 from schedop.controller.decide.wanted_trials import wanted_trials
-from schedop.proof.results import Purpose, TrialKey, TrialResult, TrialProgress, TrialResults
+from schedop.proof.results import Purpose, TrialKey, TrialProgress, TrialResult, TrialResults
 from schedop.state.annotation import STATE_ANNOTATION
 from schedop.state.history import History, RevisionRecord
 from schedop.state.rollout_state import Phase, ProofOutcome, RolloutPolicy, RolloutState
@@ -159,7 +159,12 @@ def test_a_record_of_the_first_release_may_run():
 def test_a_trial_that_lacks_room_gets_the_edits_scale_down():
     seen = replace(trying(), revisions=[stored("a", 1, replicas=3), stored("b", state=PROVING)])
     assert advanced(seen, B).desired.replicas == 3
-    assert advanced(replace(seen, trials=TrialResults(progress=TrialProgress(refusal="exceeded quota"))), B).desired.replicas == 1
+    assert (
+        advanced(
+            replace(seen, trials=TrialResults(progress=TrialProgress(refusal="exceeded quota"))), B
+        ).desired.replicas
+        == 1
+    )
 
 
 def test_a_suspended_profile_has_no_trial():

@@ -34,18 +34,19 @@ _NEEDS_A_PERSON = (
 )
 
 
-def status_for(seen: Observed, decision: Decision, ready: Readiness, routing: RouteStatus | None = None) -> Status:
+def status_for(
+    seen: Observed,
+    decision: Decision,
+    ready: Readiness,
+    routing: RouteStatus | None = None,
+    guard: ConditionReason | None = None,
+) -> Status:
+    """Derive the status. `guard` is the result of the guard's last check, or None before the first check."""
     problems, stall = decision.problems, _stall(seen)
     current, target, deployment = seen.history.current, seen.history.target, seen.deployment
     pods = deployment.pods if deployment else PodCounts()
     is_on_target = target and deployment and deployment.revision == target.id and deployment.is_observed
-    conditions = list(_conditions(seen, problems, ready, stall))
-    if routing:
-        conditions.append(_condition(seen, "Routing", routing.works, routing.why))
-    if seen.profile.is_for_adoption_proof and seen.profile.is_suspended:
-        has_passed, why = adoption_outcome(seen, decision)
-        why = why._replace(message=safe(why.message, secrets_in(seen.profile.spec)))
-        conditions.append(_condition(seen, "Proved", has_passed, why))
+    conditions = [*_conditions(seen, problems, ready, stall), *_optional_conditions(seen, decision, routing, guard)]
     return Status(
         observed_generation=seen.profile.meta.generation,
         conditions=conditions,
@@ -104,12 +105,32 @@ def _conditions(seen: Observed, problems: ProblemList, ready: Readiness, stall: 
         yield _condition(seen, "Reconciling", True, ConditionReason(Reason.RETRYING, why.message))
 
 
+def _optional_conditions(
+    seen: Observed, decision: Decision, routing: RouteStatus | None, guard: ConditionReason | None
+) -> Iterator[Condition]:
+    if routing:
+        yield _condition(seen, "Routing", routing.works, routing.why)
+    if guard is None:
+        yield from filter(None, [_unchanged(seen, "Guarded")])
+    elif guard.reason is not Reason.NOT_INSTALLED:
+        yield _condition(seen, "Guarded", guard.reason is Reason.GUARDED, guard)
+    if seen.profile.is_for_adoption_proof and seen.profile.is_suspended:
+        has_passed, why = adoption_outcome(seen, decision)
+        why = why._replace(message=safe(why.message, secrets_in(seen.profile.spec)))
+        yield _condition(seen, "Proved", has_passed, why)
+
+
+def _unchanged(seen: Observed, kind: str) -> Condition | None:
+    """Return a condition as it stands, for an operator that has just started and has nothing new to say yet."""
+    before = seen.profile.status.condition(kind)
+    return before and before.model_copy(update={"observed_generation": seen.profile.meta.generation})
+
+
 def _scheduling(seen: Observed, stall: Finding | None) -> Condition:
-    before = seen.profile.status.condition("Scheduling")
     if cause := why_unwatched(seen):
         return _condition(seen, "Scheduling", None, ConditionReason(Reason.NOT_WATCHED, cause))
-    if before and not seen.pending.is_listed:  # The operator has just started, and has nothing new to say yet.
-        return before.model_copy(update={"observed_generation": seen.profile.meta.generation})
+    if not seen.pending.is_listed and (before := _unchanged(seen, "Scheduling")):
+        return before
     if stall:
         return _condition(seen, "Scheduling", False, ConditionReason(Reason(stall.reason), stall.message))
     if cause := why_unchecked(seen):
