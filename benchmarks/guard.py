@@ -68,11 +68,15 @@ async def waits_of(cluster, pods, pause=0):
     created, bound = {}, {}
     async with connected(cluster.kubeconfig) as client:
 
-        async def note_bindings(events):
-            async for _, found in events:
-                bound.setdefault(found["metadata"]["name"], time.perf_counter())
-                if len(bound) == len(pods):
-                    return
+        async def note_bindings():
+            label = f"pool={pods[0]['metadata']['labels']['pool']}"
+            placed = kinds.ANY_POD.where("spec.nodeName!=")._replace(selector=label)
+            while True:  # The API server ends a watch that falls behind.
+                async with client.watch(placed, 600, resourceVersion="0") as events:
+                    async for _, found in events:
+                        bound.setdefault(found["metadata"]["name"], time.perf_counter())
+                        if len(bound) == len(pods):
+                            return
 
         async def create():
             for start in range(0, len(pods), batch := 1 if pause else 20):
@@ -80,11 +84,7 @@ async def waits_of(cluster, pods, pause=0):
                 await create_all(client, PODS, pods[start : start + batch])
                 await asyncio.sleep(pause)
 
-        placed = kinds.ANY_POD.where("spec.nodeName!=")._replace(
-            selector=f"pool={pods[0]['metadata']['labels']['pool']}"
-        )
-        async with client.watch(placed, 600) as events:
-            await asyncio.gather(create(), note_bindings(events))
+        await asyncio.gather(note_bindings(), create())
     return max(bound.values()) - min(created.values()), max(bound[name] - created[name] for name in created)
 
 
