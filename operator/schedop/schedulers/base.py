@@ -187,6 +187,8 @@ class Scheduler(Protocol):
     repository: str
     # Where only some patches have an image: those.
     published: Sequence[Release]
+    # The minors that are known only from a pre-release. They are checked as leniently as unknown minors.
+    previews: frozenset[int]
     default_requests: Mapping[str, str]
     # Whether a release's minor is a Kubernetes minor, so that skew and upgrades matter.
     tracks_kubernetes: bool

@@ -7,7 +7,11 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 from schedop.schedulers.release import Release
 
-OLDEST, NEWEST = 29, 37
+_FOLDER = Path(__file__).parent / "tables"
+_FILES = {int(file.stem.removeprefix("1.").removesuffix("-preview")): file for file in _FOLDER.glob("1.*.json")}
+# A preview's table is from a pre-release. What it removes is certain, but the final release may add anything.
+PREVIEWS = frozenset(minor for minor, file in _FILES.items() if file.stem.endswith("-preview"))
+OLDEST, NEWEST = min(_FILES), max(_FILES.keys() - PREVIEWS)
 
 
 class Gate(TypedDict):
@@ -39,7 +43,15 @@ class Table(NamedTuple):
 
 @cache
 def table(minor: int) -> Table:
-    return Table(**json.loads((Path(__file__).parent / "tables" / f"1.{min(minor, NEWEST)}.json").read_bytes()))
+    """Return a minor's table. A minor that is newer than every table gets the last table."""
+    return Table(**json.loads(_FILES[min(minor, max(_FILES))].read_bytes()))
+
+
+@cache
+def removed_gates(minor: int) -> dict[str, Gate]:
+    """Return the gates that an earlier minor had and this minor lacks, each in its last state."""
+    earlier = {name: gate for before in sorted(_FILES) if before < minor for name, gate in table(before).gates.items()}
+    return {name: gate for name, gate in earlier.items() if name not in table(minor).gates}
 
 
 def kubernetes_releases() -> dict[int, Release]:

@@ -34,8 +34,6 @@ _CODES_FROM_TABLES = {
     Code.UNKNOWN_PLUGIN,
     Code.UNKNOWN_ACTION,
     Code.UNKNOWN_FLAG,
-    Code.UNKNOWN_FEATURE_GATE,
-    Code.LOCKED_FEATURE_GATE,
     Code.WRONG_EXTENSION_POINT,
     Code.MISSING_STEP,
     Code.NO_BINDER,
@@ -173,18 +171,28 @@ def validate_defaults(like: ValidatedSpec, *, bare: bool) -> ValidatedSpec:
 def _evaluate(scheduler: Scheduler, request: ValidationRequest) -> tuple[Runtime, list[Problem]]:
     runtime, problems = scheduler.evaluate(request)
     if request.lenient:
-        text = f"{scheduler.name} {request.release} is newer than any known; no defaults are added"
-        notice = warning(Code.UNKNOWN_VERSION, ROOT if request.bare else VERSION, text)
-        return _of_unknown_release(runtime), [*map(_softened, problems), notice]
-    following = scheduler.releases.get(request.release.minor + 1)
-    if scheduler.tracks_kubernetes and following and not has_errors(problems):
-        _, later = scheduler.evaluate(replace(request, release=following))
-        problems += [
-            warning(Code.NEXT_VERSION_REFUSES, problem.field, f"{following.series} will refuse this: {problem.text}")
-            for problem in later
-            if problem.is_error
-        ]
+        problems = [_softened(problem) for problem in problems]
+        if request.release.minor not in scheduler.previews:
+            text = f"{scheduler.name} {request.release} is newer than any known; no defaults are added"
+            problems.append(warning(Code.UNKNOWN_VERSION, ROOT if request.bare else VERSION, text))
+        return _of_unknown_release(runtime), problems
+    if scheduler.tracks_kubernetes and not has_errors(problems):
+        problems += _refused_by_the_next_minor(scheduler, request)
     return runtime, problems
+
+
+def _refused_by_the_next_minor(scheduler: Scheduler, request: ValidationRequest) -> Iterator[Problem]:
+    minor = request.release.minor + 1
+    is_preview = minor in scheduler.previews
+    if minor not in scheduler.releases and not is_preview:
+        return
+    following = scheduler.releases.get(minor, request.release._replace(minor=minor, patch=0))
+    _, problems = scheduler.evaluate(replace(request, release=following, lenient=is_preview))
+    for problem in map(_softened, problems) if is_preview else problems:
+        if problem.is_error:
+            yield warning(
+                Code.NEXT_VERSION_REFUSES, problem.field, f"{following.series} will refuse this: {problem.text}"
+            )
 
 
 def _softened(problem: Problem) -> Problem:

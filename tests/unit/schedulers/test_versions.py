@@ -3,7 +3,10 @@
 import pytest
 
 from schedop.schedulers.base import Installation
+from schedop.schedulers.kube_scheduler.watched_resources import watched_resources
 from schedop.schedulers.release import Release, served_release
+from schedop.schedulers.table import NEWEST, PREVIEWS
+from schedop.schedulers.table import table as minor_table
 from schedop.schedulers.validation import validate_spec
 from schedop.schedulers.version_choice import ReleaseChoice
 from tests.support.offline import findings, load, table, validate_saved
@@ -186,8 +189,10 @@ def test_the_pipeline_of_137():
     assert stage("featureGates: {GenericWorkload: true}", "permit") == ["GangScheduling"]
 
 
+LAST_TABLE = max(NEWEST, *PREVIEWS)
+UNKNOWN = f"v1.{LAST_TABLE + 1}.0"
 FROM_TABLES = {
-    "a lock": "featureGates: {DynamicResourceAllocation: false}",
+    "a gate": "featureGates: {NewInThatRelease: true}",
     "a gate's needs": "featureGates: {TopologyAwareWorkloadScheduling: true}",
     "an argument's gate": f"{SHAPE}, featureGates: {{StorageCapacityScoring: false}}",
     "a timeout's gate": in_profile("pluginConfig: [{name: DynamicResources, args: {filterTimeout: 1s}}]")
@@ -203,8 +208,9 @@ FROM_TABLES = {
 
 @pytest.mark.parametrize("fields", **table(FROM_TABLES))
 def test_no_error_of_an_unknown_release_rests_on_a_table(fields):
-    known, unknown = (validate_saved(f"{{{fields}}}", version) for version in ("1.37", "v1.38.0"))
-    assert (known.valid, unknown.valid) == (False, True)
+    known, unknown = validate_saved(f"{{{fields}}}", "1.37"), validate_saved(f"{{{fields}}}", UNKNOWN)
+    assert not known.valid
+    assert unknown.valid
     assert findings(unknown) > {each.replace("Error", "Warning") for each in findings(known)}
     assert all(any(arg.startswith(f"--{flag}=") for arg in unknown.runtime.args) for flag in unknown.spec.flags)
 
@@ -229,12 +235,53 @@ def test_an_unknown_release_gets_every_gate_that_is_written():
             "1.36",
             ["resource.k8s.io/v1/resourceclaims", "scheduling.k8s.io/v1alpha2/podgroups"],
         ),
-        ("{GenericWorkload: true}", "v1.38.0", []),
+        ("{}", "v1.38.0", ["resource.k8s.io//resourceclaims", "resource.k8s.io//devicetaintrules"]),
     ],
 )
 def test_a_gate_depends_on_the_api_that_it_lists(gates, cluster, apis):
     needs = validate_saved(f"featureGates: {gates}", cluster).runtime.dependencies
     assert ["/".join(need.resource) for need in needs] == apis
+
+
+@pytest.mark.parametrize("minor", range(NEWEST + 1, LAST_TABLE + 3))
+@pytest.mark.parametrize("gates", ["{}", "{AllAlpha: true, AllBeta: true}"])
+def test_no_rule_ends_at_the_newest_minor(gates, minor):
+    """If upstream really drops one of these, write that into the rule and into this test."""
+
+    def rules(minor):
+        validated = validate_saved(f"featureGates: {gates}", f"v1.{minor}.0")
+        plugins = validated.scheduler.registry(minor)
+        return {
+            "watched": set(watched_resources(validated.runtime, minor)),
+            "args": {name: plugin.args for name, plugin in plugins.items()},
+            "steps": {name: plugin.needs for name, plugin in plugins.items()},
+            "probes": [validated.runtime.readiness_path, validated.runtime.liveness_path],
+        }
+
+    assert rules(minor) == rules(NEWEST)
+
+
+def test_a_preview_gets_no_warning_and_no_defaults():
+    validated = validate_saved("{}", "1.38")
+    assert findings(validated) == set()
+    assert validated.image == f"{KUBE}:v1.38.0"
+    assert "parallelism" not in validated.runtime.config
+
+
+@pytest.mark.parametrize("gate", ["DynamicResourceAllocation", "PodSchedulingReadiness", "MatchLabelKeysInPodAffinity"])
+def test_a_gate_that_138_removes_is_announced_and_then_refused(gate):
+    spec = f"featureGates: {{{gate}: true}}"
+    assert findings(validate_saved(spec, "1.37")) == {f"Warning NextVersionRefuses featureGates.{gate}"}
+    for version in ("1.38", UNKNOWN):
+        assert f"Error UnknownFeatureGate featureGates.{gate}" in findings(validate_saved(spec, version))
+
+
+def test_no_gate_that_may_be_gone_reaches_an_unknown_release():
+    for name, gate in minor_table(LAST_TABLE).gates.items():
+        if gate.get("locked"):
+            written, opposite = ({"featureGates": {name: on}} for on in (gate["default"], not gate["default"]))
+            assert name not in str(validate_saved(written, UNKNOWN).runtime.args)
+            assert not validate_saved(opposite, UNKNOWN).valid, name
 
 
 def test_a_cluster_with_dra_is_warned_of_a_scheduler_without():

@@ -69,6 +69,7 @@ class Kai:
     repository = "ghcr.io/kai-scheduler/kai-scheduler/scheduler"
     releases: Mapping[int, Release] = {15: Release(0, 15, 3), 16: Release(0, 16, 8), 17: Release(0, 17, 0)}
     published: Sequence[Release] = ()
+    previews = frozenset[int]()
     default_requests: Mapping[str, str] = {"cpu": "250m", "memory": "512Mi"}
     tracks_kubernetes = False
     pipeline_keys: tuple[str, ...] = ("actions", "tiers")

@@ -1,7 +1,6 @@
 """The APIs that a feature gate makes the scheduler list. Without them its caches never fill."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from schedop.problems.codes import Code
 from schedop.problems.problem import Problem, warning
@@ -13,35 +12,38 @@ from schedop.schedulers.table import table
 DRA = "DynamicResourceAllocation"
 
 
-class _Need(NamedTuple):
-    gate: str
-    first_minor: int
-    last_minor: int
-    api: str
-
-
-_NEEDS = [
-    _Need(DRA, 29, 30, "resource.k8s.io/v1alpha2/resourceclaims"),
-    _Need(DRA, 31, 31, "resource.k8s.io/v1alpha3/resourceclaims"),
-    _Need(DRA, 32, 33, "resource.k8s.io/v1beta1/resourceclaims"),
-    _Need(DRA, 34, 37, "resource.k8s.io/v1/resourceclaims"),
-    _Need("DRADeviceTaints", 33, 34, "resource.k8s.io/v1alpha3/devicetaintrules"),
-    _Need("DRADeviceTaintRules", 35, 35, "resource.k8s.io/v1alpha3/devicetaintrules"),
-    _Need("DRADeviceTaintRules", 36, 36, "resource.k8s.io/v1beta2/devicetaintrules"),
-    _Need("DRADeviceTaintRules", 37, 37, "resource.k8s.io/v1/devicetaintrules"),
-    _Need("GenericWorkload", 35, 35, "scheduling.k8s.io/v1alpha1/workloads"),
-    _Need("GenericWorkload", 36, 36, "scheduling.k8s.io/v1alpha2/podgroups"),
-    _Need("GenericWorkload", 37, 37, "scheduling.k8s.io/v1beta1/podgroups"),
-    _Need("CompositePodGroup", 37, 37, "scheduling.k8s.io/v1alpha3/compositepodgroups"),
-]
+# The API of each gate, by the first minor that lists it. An API holds until the next entry, and None ends the need.
+_APIS: dict[str, dict[int, str | None]] = {
+    DRA: {
+        29: "resource.k8s.io/v1alpha2/resourceclaims",
+        31: "resource.k8s.io/v1alpha3/resourceclaims",
+        32: "resource.k8s.io/v1beta1/resourceclaims",
+        34: "resource.k8s.io/v1/resourceclaims",
+    },
+    "DRADeviceTaints": {33: "resource.k8s.io/v1alpha3/devicetaintrules", 35: None},
+    "DRADeviceTaintRules": {
+        35: "resource.k8s.io/v1alpha3/devicetaintrules",
+        36: "resource.k8s.io/v1beta2/devicetaintrules",
+        37: "resource.k8s.io/v1/devicetaintrules",
+    },
+    "GenericWorkload": {
+        35: "scheduling.k8s.io/v1alpha1/workloads",
+        36: "scheduling.k8s.io/v1alpha2/podgroups",
+        37: "scheduling.k8s.io/v1beta1/podgroups",
+    },
+    "CompositePodGroup": {37: "scheduling.k8s.io/v1alpha3/compositepodgroups"},
+}
 
 
 def gated_apis(build: Build) -> Iterator[Dependency]:
-    for gate, first_minor, last_minor, api in _NEEDS:
+    known = table(build.minor).gates
+    for gate, by_minor in _APIS.items():
+        api = by_minor.get(max((minor for minor in by_minor if minor <= build.minor), default=0))
+        if api is None or gate not in build.gates:
+            continue
         resource = ApiResource(*api.split("/"))
-        is_on = gate in build.gates and (resource.group != DRA_GROUP or DRA in build.gates)
-        if is_on and first_minor <= build.minor <= last_minor:
-            way_out = "change spec.version" if table(build.minor).gates[gate].get("locked") else "turn the gate off"
+        if resource.group != DRA_GROUP or DRA in build.gates:
+            way_out = "turn the gate off" if gate in known and not known[gate].get("locked") else "change spec.version"
             yield Dependency(resource, f"the feature gate {gate} needs it; enable it in the API server, or {way_out}")
 
 

@@ -20,11 +20,15 @@ from schedop.schedulers.table import NEWEST, OLDEST, table
 # From 1.31, naming one of these at an extension point or in pluginConfig is refused.
 CLOUD_VOLUME_LIMITS = ("AzureDiskLimits", "CinderLimits", "EBSLimits", "GCEPDLimits")
 
-# A plugin's later steps read what its earlier ones left. test_missing_steps.py proves each on the real binary.
+# A plugin fails at a later extension point without the state from these earlier points.
+# test_missing_steps.py proves each on the real binary.
 _FILTER = {"filter": ["preFilter"]}
 _SCORE = {"score": ["preScore"]}
 _VOLUMES = {"filter": ["preFilter"], "reserve": ["preFilter"], "preBind": ["preFilter", "reserve"]}
 _DEVICES = _VOLUMES | {"reserve": ["preFilter", "filter"], "score": ["preFilter"]}
+
+# By the first minor that has them.
+_DEVICE_ARGS = {34: DynamicResourcesArgs, 35: DynamicResourcesArgs135}
 
 _KNOWN = {
     "DefaultPreemption": Plugin((), DefaultPreemptionArgs),
@@ -46,7 +50,7 @@ def in_tree(minor: int) -> Registry:
     points = table(minor).plugins
     if minor == 31:  # Still registered, and so still accepted under multiPoint.
         points = points | {name: table(30).plugins[name] for name in CLOUD_VOLUME_LIMITS}
-    dra_args = DynamicResourcesArgs135 if minor >= 35 else DynamicResourcesArgs if minor == 34 else None
+    dra_args = _DEVICE_ARGS.get(min(minor, max(_DEVICE_ARGS)))
     known = _KNOWN | {"DynamicResources": Plugin((), dra_args, _DEVICES, gate="DynamicResourceAllocation")}
     return {name: known.get(name, Plugin(()))._replace(points=implemented) for name, implemented in points.items()}
 

@@ -28,7 +28,7 @@ from schedop.schedulers.kube_scheduler.rights import REMEDY, rights_for
 from schedop.schedulers.kube_scheduler.schema import config_schema
 from schedop.schedulers.kube_scheduler.stalls import stall_problems
 from schedop.schedulers.release import Release
-from schedop.schedulers.table import kubernetes_releases
+from schedop.schedulers.table import PREVIEWS, kubernetes_releases
 
 PORT = 10259
 _MOST_IGNORED = 100
@@ -41,6 +41,7 @@ class KubeScheduler:
     name = KUBE_SCHEDULER
     repository = "registry.k8s.io/kube-scheduler"
     published: Sequence[Release] = ()
+    previews = PREVIEWS
     default_requests: Mapping[str, str] = {"cpu": "100m", "memory": "128Mi"}
     tracks_kubernetes = True
     pipeline_keys: tuple[str, ...] = ("plugins", "pluginConfig")

@@ -73,6 +73,7 @@ def added_plugins(minor: int) -> Registry:
 class SchedulerPlugins(KubeScheduler):
     name = SCHEDULER_PLUGINS
     repository = "registry.k8s.io/scheduler-plugins/kube-scheduler"
+    previews = frozenset[int]()
 
     def __init__(self) -> None:
         self.published = [Release(0, minor, patch) for minor, patch in _PUBLISHED]
