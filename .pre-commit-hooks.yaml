@@ -3,4 +3,4 @@
   description: Checks SchedulerProfiles and scheduler configs.
   entry: schedop validate --allow-empty
   language: python
-  files: '(?i)sched.*\.(ya?ml|json)$'
+  files: '(?i)(sched|profile).*\.(ya?ml|json)$'

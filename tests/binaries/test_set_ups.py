@@ -10,11 +10,11 @@ import pytest
 from schedop.controlplane import binaries, processes
 from schedop.controlplane.plane import ControlPlane
 from schedop.files.setup.formats import KUBEADM_KUBECONFIG
-from schedop.files.setup.roles import BUILT_IN, allows
+from schedop.files.setup.roles import BUILT_IN, FOR_PEOPLE, allows
 from schedop.gojson.yaml_reader import read_documents
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
 from schedop.schedulers.base import Permission
-from schedop.schedulers.kube_scheduler.watched_resources import watched_resources
+from schedop.schedulers.kube_scheduler.watched_resources import needed_rights, watched_resources
 from tests.support.generated import node
 from tests.support.harness import LEAN_GO, ROOT, Cluster, eventually, stand_in_crd
 from tests.support.offline import first_is_quick, load, schedop, validate_saved
@@ -153,6 +153,20 @@ def test_the_built_in_roles_allow_what_we_take_them_to(plane, role):
     ]
     # The gate that needs leasecandidates is refused.
     assert [each for each in rights if not allows(BUILT_IN[role], each) and each.resource != "leasecandidates"] == []
+
+
+@pytest.mark.parametrize(
+    ("role", "parts"), [("view", ["view"]), ("edit", ["view", "edit"]), ("admin", ["view", "edit", "admin"])]
+)
+def test_the_roles_for_people_give_a_scheduler_what_we_take_them_to(plane, role, parts):
+    roles = [
+        json.loads(plane.kubectl("get", "clusterrole", f"system:aggregate-to-{part}", "-o", "json")) for part in parts
+    ]
+    rules = [rule for found in roles for rule in found["rules"]]
+    needed = list(needed_rights(validate_saved({}, "1.34").runtime, 34, ("sched", "own")))
+    assert {right for right in needed if allows(FOR_PEOPLE[role], right)} == {
+        right for right in needed if allows(rules, right)
+    }
 
 
 @pytest.mark.full

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from schedop.cli import inputs
 from schedop.cli.output_formats import DATA_FORMATS, add_output, annotate, emit_data
-from schedop.files.check import NOTHING_TO_CHECK, CheckedConfig, InputCheck, with_name_conflicts
+from schedop.files.check import NOTHING_TO_CHECK, CheckedConfig, InputCheck, with_name_conflicts, with_route_overlaps
 from schedop.files.setup.skipped import kustomization_notes, skipped_files, skipped_in
 from schedop.files.sources import Unreadable, read_each
 from schedop.gojson.output import JsonOutput
@@ -14,6 +14,7 @@ from schedop.problems.codes import Code
 from schedop.problems.markdown import code_span
 from schedop.problems.output import say, warn
 from schedop.problems.problem import ROOT, Problem, error
+from schedop.schedulers.table import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +41,7 @@ class _ResultOutput(JsonOutput):
     release: str = ""
     valid: bool
     problems: list[_ProblemOutput]
+    unchecked: list[str] = []
 
 
 class _Output(JsonOutput):
@@ -52,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
     found = []
     for version in dict.fromkeys(options.kubernetes_version or [None]):
         check = InputCheck(sources, options.scheduler, version, options.defaults)
-        found += [*with_name_conflicts(check.checked), *check.without_config]
+        found += [*with_route_overlaps(with_name_conflicts(check.checked)), *check.without_config]
     unreadable += check.unreadable
     broken = {each.file for each in unreadable}
     readable = [each for each in sources if each.file not in broken]
@@ -61,10 +63,7 @@ def run(options: argparse.Namespace) -> int:
 
     warn(*(f"schedop: {each}" for each in unreadable))
     _show(options.output, found, unreadable, skipped)
-    warn(
-        *dict.fromkeys(note for each in found for note in _left_to_the_cluster(each)),
-        *(f"note: {each}" for each in skipped),
-    )
+    warn(*(f"note: {note}" for note in skipped))
     return 2 if unreadable else _exit_code(found, options)
 
 
@@ -123,6 +122,7 @@ def _result(checked: CheckedConfig) -> _ResultOutput:
         release=str(checked.validated.release),
         valid=checked.is_valid_in_context,
         problems=problems,
+        unchecked=list(_unchecked(checked)),
     )
 
 
@@ -146,12 +146,16 @@ def _outcome(checked: CheckedConfig) -> str:
     source, validated = checked.source, checked.validated
     subject = json.dumps(source.name)[1:-1] or "the config"
     outcome = "valid" if checked.is_valid_in_context else "invalid"
-    return f"{source.file}: {subject} is {outcome} for {validated.scheduler.name} {validated.release}"
+    unchecked = "".join(f"; not checked: {part}" for part in _unchecked(checked))
+    return f"{source.file}: {subject} is {outcome} for {validated.scheduler.name} {validated.release}{unchecked}"
 
 
-def _left_to_the_cluster(checked: CheckedConfig) -> Iterator[str]:
-    workload = checked.validated.spec.workload
+def _unchecked(checked: CheckedConfig) -> Iterator[str]:
+    yield from checked.unchecked
+    validated, minor = checked.validated, checked.validated.release.minor
+    if minor in validated.scheduler.previews:
+        yield f"what has changed since {table(minor).release}"
+    workload = validated.spec.workload
     for field, value in (("podTemplate", workload.pod_template), ("resources", workload.resources)):
         if value:
-            text = f"spec.workload.{field} is left partly unchecked: only a cluster can check it, and the operator will"
-            yield f"{checked.source.file}: note: {text}"
+            yield f"the parts of spec.workload.{field} that only a cluster can check, which the operator will do"

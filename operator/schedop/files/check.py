@@ -20,6 +20,7 @@ from schedop.problems.problem import ROOT, FieldPath, Problem, error, has_errors
 from schedop.problems.text import show
 from schedop.resources.limits import size_problems
 from schedop.resources.revision import Revision
+from schedop.routing.rules import RouteRule, overlap_warnings
 from schedop.schedulers.base import Installation, Scheduler
 from schedop.schedulers.release import Release
 from schedop.schedulers.validation import SERVED_NAMES, ValidatedSpec, scheduler_named, validate_config, validate_spec
@@ -34,6 +35,8 @@ class CheckedConfig(NamedTuple):
     is_profile: bool
     # What is wrong in the objects around it.
     around: Sequence[LocatedProblem] = ()
+    # Each check of those objects that could not be made, with the reason.
+    unchecked: Sequence[str] = ()
 
     @property
     def located_problems(self) -> list[LocatedProblem]:
@@ -82,11 +85,13 @@ class InputCheck:
 
     def _judge_running(self, running: SchedulerContainer) -> None:
         config = self._config_of(running)
-        validated, around = validate_container(self._set_up, running, config, self._asked, self._cluster)
+        validated, around, unchecked = validate_container(self._set_up, running, config, self._asked, self._cluster)
         if config:
-            self._by_config[id(config)].append(_config(config, validated)._replace(around=around))
+            self._by_config[id(config)].append(_config(config, validated)._replace(around=around, unchecked=unchecked))
         elif around:
-            self.without_config.append(CheckedConfig(running.source, replace(validated, problems=[]), False, around))
+            self.without_config.append(
+                CheckedConfig(running.source, replace(validated, problems=[]), False, around, unchecked)
+            )
 
     def _config_of(self, running: SchedulerContainer) -> Source | None:
         is_config = scheduler_named(KAI).is_config if is_kai(running) else is_kube_config
@@ -167,6 +172,22 @@ def with_name_conflicts(found: list[CheckedConfig]) -> list[CheckedConfig]:
                 )
         kept = [] if Code.NAME_CONFLICT in each.validated.spec.ignore_warnings else problems[:1]
         marked.append(each._replace(around=[*each.around, *(LocatedProblem(each.source, problem) for problem in kept)]))
+    return marked
+
+
+def with_route_overlaps(found: list[CheckedConfig]) -> list[CheckedConfig]:
+    """Add a warning to each profile whose route can select the same Pods as another profile's route."""
+    routes = {
+        position: RouteRule.of(checked.source.name, checked.validated.spec.route)
+        for position, checked in enumerate(found)
+        if checked.is_profile and checked.validated.valid and checked.validated.spec.route
+    }
+    marked = list(found)
+    for position, route in routes.items():
+        checked = found[position]
+        warnings = overlap_warnings(route, routes.values(), checked.validated.spec.ignore_warnings)
+        located = [LocatedProblem(checked.source, problem) for problem in warnings]
+        marked[position] = checked._replace(around=[*checked.around, *located])
     return marked
 
 

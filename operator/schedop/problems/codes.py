@@ -196,7 +196,8 @@ class Code(StrEnum):
     NAME_CONFLICT = (
         "SchedulerNameConflict",
         "From `schedop validate`: two profiles in its input claim one scheduler name or Lease, and in one cluster the "
-        "later would stall. Rename one, or check each cluster's files on their own.",
+        "later would stall. Rename one, or check each cluster's files on their own. For a hand-written scheduler, set "
+        "`leaderElection.resourceName`.",
     )
     MISSING_RIGHT = (
         "MissingRight",

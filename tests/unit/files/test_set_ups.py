@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from schedop.files.setup.formats import FORMATS
+from schedop.files.setup.formats import FORMATS, K3S_KUBECONFIG, KUBEADM_KUBECONFIG, RKE2_KUBECONFIG
 from schedop.gojson.yaml_writer import to_yaml, to_yaml_stream
 from tests.support.handwritten import HEADER, HandWritten, enabling, packing
 from tests.support.harness import profile
@@ -113,6 +113,19 @@ CONTAINERS = {
     "a plain one on the new": (probing(scheme="HTTP"), ["Error WrongProbe"]),
     "readiness does not stop it": (probing("readinessProbe", port=10251), ["Warning WrongProbe"]),
     "a port that was moved": (probing(port=10251) | {"args": ["--secure-port=10251"]}, []),
+    "no user beside runAsNonRoot": ({"securityContext": {"runAsNonRoot": True}}, ["Warning Required"]),
+    "a user beside it": ({"securityContext": {"runAsNonRoot": True, "runAsUser": 65532}}, []),
+    "an image with a user of its own": (
+        {
+            "securityContext": {"runAsNonRoot": True},
+            "image": "registry.k8s.io/scheduler-plugins/kube-scheduler:v0.34.7",
+        },
+        [],
+    ),
+    "the cluster's own Lease": (
+        {"args": ["--leader-elect-resource-name=kube-scheduler", "--leader-elect-resource-namespace=kube-system"]},
+        ["Warning SchedulerNameConflict"],
+    ),
     "an old image": ({"image": "registry.k8s.io/kube-scheduler:v1.30.2"}, ["Warning VersionSkew"]),
 }
 
@@ -143,6 +156,58 @@ def test_a_missing_right_is_named_only_where_all_roles_are_known(run):
     assert "may get leases" in run(leaseless.objects()).out
     assert "storageclasses" in run(HandWritten().grant("system:kube-scheduler").objects()).out
     assert codes(run, leaseless.grant("kept-elsewhere").objects()) == set()
+
+
+def test_a_role_for_people_does_not_switch_the_check_of_rights_off(run):
+    assert "csinodes" in run(HandWritten().grant("view").objects()).out
+    assert codes(run, HandWritten().grant("cluster-admin").objects()) == set()
+
+
+UNCHECKED = {
+    "nothing": (HandWritten().with_usual_rights(), ""),
+    "no roles": (HandWritten(), "its rights, because the input has no ClusterRoleBinding for its ServiceAccount"),
+    "a role elsewhere": (
+        HandWritten().with_usual_rights().grant("other"),
+        'its rights, because the input lacks the rules of the role "other"',
+    ),
+    "a variable": (HandWritten(args=["--v=$(LEVEL)"]).with_usual_rights(), "--v, whose value has a variable"),
+}
+
+
+@pytest.mark.parametrize(("written", "unchecked"), **table(UNCHECKED))
+def test_the_verdict_names_each_check_that_was_not_made(run, written, unchecked):
+    verdict, _, rest = run(written.objects(), "--strict").out.strip().partition("; not checked: ")
+    assert verdict == "in.yaml: old is valid for kube-scheduler v1.34.3"
+    assert rest == unchecked
+    assert json.loads(run(written.objects(), "-o=json").out)["results"][0]["unchecked"] == (
+        [unchecked] if unchecked else []
+    )
+
+
+@pytest.mark.parametrize(
+    ("folder", "kubeconfig", "expected"),
+    [
+        ("/etc/rancher/k3s", K3S_KUBECONFIG, set()),
+        ("/etc/rancher/k3s", KUBEADM_KUBECONFIG, {"Error FileNotMounted"}),
+        ("/etc/rancher/k3s", RKE2_KUBECONFIG, {"Error FileNotMounted"}),
+        ("/etc/rancher/rke2", K3S_KUBECONFIG, {"Error FileNotMounted"}),
+        ("/etc/rancher/rke2", RKE2_KUBECONFIG, set()),
+        ("/etc/either", RKE2_KUBECONFIG, set()),
+        ("/etc/either", "/data/server/cred/scheduler.kubeconfig", set()),
+    ],
+)
+def test_a_kubeconfig_must_be_that_of_the_distribution(run, folder, kubeconfig, expected):
+    settings = {"kube-scheduler-arg": [f"config={folder}/scheduler.yaml"]}
+    assert codes(run, [settings, HEADER | {"clientConnection": {"kubeconfig": kubeconfig}}]) == expected
+
+
+def test_routes_that_overlap_fail_a_strict_check(run):
+    def routed(name, app):
+        return profile(name, {"route": {"podSelector": {"matchLabels": {"app": app}}}})
+
+    assert run([routed("a", "web"), routed("b", "db")], "--strict").code == 0
+    assert run([routed("a", "web"), routed("b", "web")], "--strict").code == 1
+    assert codes(run, [routed("a", "web"), routed("b", "web")]) == {"Warning RouteOverlap"}
 
 
 def test_kubeadm_needs_a_mount_and_the_kubeconfig(run):

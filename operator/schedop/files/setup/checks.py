@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+from schedop.api import names
+from schedop.api.profile import KUBE_SCHEDULER
 from schedop.files.setup.command_line import FlagValue, gates_in
 from schedop.files.setup.container import SchedulerContainer
+from schedop.files.setup.formats import K3S_KUBECONFIG, KUBECONFIG_OWNERS, RKE2_KUBECONFIG
 from schedop.files.setup.reader import SetUp
 from schedop.files.setup.roles import Grant, grants
 from schedop.files.sources import LocatedProblem, Source
@@ -18,6 +21,7 @@ from schedop.schedulers.kube_scheduler.watched_resources import needed_rights
 from schedop.schedulers.table import Flag, table
 from schedop.schedulers.validation import ValidatedSpec
 
+_CLUSTERS_LEASE = "kube-system", "kube-scheduler"
 _OLD_PORT = 10251
 _READYZ_SINCE = 31
 _RIGHTS_NAMED = 8
@@ -52,6 +56,37 @@ def kubeconfig_problems(
             yield LocatedProblem(
                 config, warning(Code.IGNORED_FLAG, at, f"{text}, so the ServiceAccount is used; {advice}")
             )
+
+
+def foreign_kubeconfig_problems(
+    running: SchedulerContainer, flags: dict[str, FlagValue], config: Source
+) -> Iterator[LocatedProblem]:
+    """Report a config that names the kubeconfig of another distribution than the one that runs it."""
+    installer, written = running.installer, str(dig(config.value, "clientConnection", "kubeconfig"))
+    if installer is None or not installer.kubeconfig or "config" not in flags:
+        return
+    if written == installer.kubeconfig or running.mounted(written):
+        return
+    # Settings with no sign of either distribution are taken for k3s's, but RKE2 reads the same keys.
+    could_be_rke2 = installer.kubeconfig == K3S_KUBECONFIG and "k3s" not in flags["config"].value
+    if written in KUBECONFIG_OWNERS and not (could_be_rke2 and written == RKE2_KUBECONFIG):
+        text = (
+            f"is {KUBECONFIG_OWNERS[written]}'s path, but {installer.title} runs this config, so the scheduler exits; "
+            f"set it to {show(installer.kubeconfig)}"
+        )
+        yield LocatedProblem(config, error(Code.FILE_NOT_MOUNTED, ROOT / "clientConnection" / "kubeconfig", text))
+
+
+def root_user_problems(running: SchedulerContainer) -> Iterator[Problem]:
+    """Warn of `runAsNonRoot` without a user, on upstream's kube-scheduler image, whose own user is root."""
+    context = map_at(running.pod, "spec", "securityContext") | map_at(running.container, "securityContext")
+    is_upstreams = running.image.scheduler == KUBE_SCHEDULER
+    if is_upstreams and running.is_whole and context.get("runAsNonRoot") is True and not context.get("runAsUser"):
+        text = (
+            "must be a user other than root, such as 65532: with runAsNonRoot, the kubelet refuses this image, which "
+            "runs as root, unless the cluster assigns a user as OpenShift does"
+        )
+        yield warning(Code.REQUIRED, running.origin.path / "securityContext" / "runAsUser", text)
 
 
 def path_problems(set_up: SetUp, running: SchedulerContainer, flag: FlagValue) -> Iterator[Problem]:
@@ -113,16 +148,40 @@ def lease_of(config: Object, flags: dict[str, FlagValue]) -> tuple[str, str] | N
     return namespace, setting("leader-elect-resource-name", "resourceName", "kube-scheduler")
 
 
+def lease_problems(
+    running: SchedulerContainer, flags: dict[str, FlagValue], config: Source, validated: ValidatedSpec
+) -> Iterator[LocatedProblem]:
+    """Warn of a second scheduler that competes for the Lease of the cluster's own scheduler."""
+    served = {dig(profile, "schedulerName") for profile in list_at(config.value, "profiles")} - {None}
+    is_second = bool(served) and names.DEFAULT_SCHEDULER not in served and not (running.installer or running.is_static)
+    if is_second and lease_of(validated.spec.config, flags) == _CLUSTERS_LEASE:
+        text = (
+            f"the Lease is {'/'.join(_CLUSTERS_LEASE)}, which the cluster's own scheduler holds, so only one of the "
+            "two schedulers would place Pods; give this scheduler a Lease of its own"
+        )
+        yield LocatedProblem(config, warning(Code.NAME_CONFLICT, ROOT / "leaderElection" / "resourceName", text))
+
+
+def why_rights_are_unchecked(
+    set_up: SetUp, running: SchedulerContainer, flags: dict[str, FlagValue], validated: ValidatedSpec
+) -> str:
+    """Return what the input lacks for a check of the scheduler's rights, or an empty text."""
+    if not _uses_service_account(validated, flags):
+        return "it uses a kubeconfig"
+    granted = list(grants(set_up, running))
+    if unknown := [grant.role for grant in granted if grant.rules is None]:
+        return f"the input lacks the rules of the role {show(unknown[0])}"
+    if all(grant.binding.kind == "RoleBinding" for grant in granted):
+        return "the input has no ClusterRoleBinding for its ServiceAccount"
+    return ""
+
+
 def permission_problems(
     set_up: SetUp, running: SchedulerContainer, flags: dict[str, FlagValue], validated: ValidatedSpec
 ) -> Iterator[LocatedProblem]:
-    """Warn of missing RBAC permissions, if the input includes all of the ServiceAccount's roles."""
-    if running.installer or running.is_static or not _uses_service_account(validated, flags):
-        return
+    """Warn of missing RBAC permissions. The input must include all of the ServiceAccount's roles."""
     granted = list(grants(set_up, running))
-    cluster_wide = [each for each in granted if each.binding.kind != "RoleBinding"]
-    if not cluster_wide or any(each.rules is None for each in granted):
-        return
+    cluster_wide = [grant for grant in granted if grant.binding.kind != "RoleBinding"]
     if missing := _missing_permissions(granted, flags, validated):
         more = f" and {len(missing) - _RIGHTS_NAMED} more" if missing[_RIGHTS_NAMED:] else ""
         listed = ", ".join(missing[:_RIGHTS_NAMED]) + more

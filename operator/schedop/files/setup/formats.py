@@ -14,6 +14,8 @@ HEADER = {"apiVersion": API_VERSION, "kind": KIND}
 WHOLE = "."
 KUBEADM_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
 K3S_KUBECONFIG = "/var/lib/rancher/k3s/server/cred/scheduler.kubeconfig"
+RKE2_KUBECONFIG = "/var/lib/rancher/rke2/server/cred/scheduler.kubeconfig"
+KUBECONFIG_OWNERS = {KUBEADM_KUBECONFIG: "kubeadm", K3S_KUBECONFIG: "k3s", RKE2_KUBECONFIG: "RKE2"}
 _RANCHER_FLAGS = {"kube-scheduler-arg": "flags", "kube-scheduler-arg+": "flags"}
 _ONLY_IN_RKE2 = ("cni", "kube-scheduler-extra-mount", "kube-scheduler-image", "profile")
 
@@ -156,7 +158,7 @@ FORMATS = (
         title="RKE2",
         recognises=_is_rke2,
         pod_fields=_RANCHER_FLAGS | {"kube-scheduler-image": "image"},
-        kubeconfig=K3S_KUBECONFIG.replace("k3s", "rke2"),
+        kubeconfig=RKE2_KUBECONFIG,
     ),
     _K3S,
     InstallerFormat(

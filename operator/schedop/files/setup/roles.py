@@ -48,6 +48,15 @@ BUILT_IN = {
         rule("authentication.k8s.io authorization.k8s.io", "tokenreviews subjectaccessreviews", "create")
     ],
 }
+_VIEW = [
+    rule("", "pods namespaces services replicationcontrollers persistentvolumeclaims", _READ),
+    rule("apps", "replicasets statefulsets", _READ),
+    rule("policy", "poddisruptionbudgets", _READ),
+    rule("resource.k8s.io", "resourceclaims", _READ),
+]
+_EDIT = [*_VIEW, rule("coordination.k8s.io", "leases", "*")]
+# Of the roles for people, only the rights that a scheduler needs. A cluster's add-ons extend them for their own kinds.
+FOR_PEOPLE = {"view": _VIEW, "edit": _EDIT, "admin": _EDIT, "cluster-admin": [rule("*", "*", "*")]}
 
 
 class Grant(NamedTuple):
@@ -71,7 +80,7 @@ def grants(set_up: SetUp, running: SchedulerContainer) -> Iterator[Grant]:
         if roles and "aggregationRule" not in roles[0].value:
             yield Grant(binding, name, list_at(roles[0].value, "rules"), roles[0])
         else:
-            yield Grant(binding, name, BUILT_IN.get(name))
+            yield Grant(binding, name, (BUILT_IN | (FOR_PEOPLE if kind == "ClusterRole" else {})).get(name))
 
 
 def allows(rules: list[Any], right: Permission) -> bool:

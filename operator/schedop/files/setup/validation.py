@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from schedop.api.profile import KAI, CustomPlugin, Spec
 from schedop.files.setup import checks
 from schedop.files.setup.command_line import FlagValue, flags_in, gates_in
 from schedop.files.setup.container import SchedulerContainer
-from schedop.files.setup.formats import HEADER
+from schedop.files.setup.formats import HEADER, KUBECONFIG_OWNERS
 from schedop.files.setup.reader import SetUp, is_kai
 from schedop.files.sources import LocatedProblem, RefusalError, Source
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
 from schedop.problems.problem import Problem, error, warning
+from schedop.problems.text import show
 from schedop.schedulers.base import Scheduler
 from schedop.schedulers.gates import GATES
 from schedop.schedulers.kube_scheduler.legacy import RETIRED_PLUGINS
@@ -21,6 +23,14 @@ from schedop.schedulers.release import Release
 from schedop.schedulers.table import table
 from schedop.schedulers.validation import ValidatedSpec, scheduler_named, validate_as_run
 from schedop.schedulers.version_choice import default_release, skew
+
+
+class ContainerCheck(NamedTuple):
+    validated: ValidatedSpec
+    # The problems outside the config.
+    around: list[LocatedProblem]
+    # Each check that could not be made, with the reason.
+    unchecked: list[str]
 
 
 def scheduler_of(running: SchedulerContainer, asked: str) -> Scheduler:
@@ -32,27 +42,31 @@ def scheduler_of(running: SchedulerContainer, asked: str) -> Scheduler:
 
 def validate_container(
     set_up: SetUp, running: SchedulerContainer, config: Source | None, asked: str, cluster: Release | None
-) -> tuple[ValidatedSpec, list[LocatedProblem]]:
-    """Validate the config of a scheduler's container. Also return the problems outside the config."""
+) -> ContainerCheck:
+    """Validate the config of a scheduler's container, and the container itself."""
     scheduler = scheduler_of(running, asked)
-    release, outside = _release_of(running, scheduler, cluster)
+    release, version_problems = _release_of(running, scheduler, cluster)
     if isinstance(scheduler, KubeScheduler):
-        validated, more, elsewhere = _validate_kube_scheduler(set_up, running, config, scheduler, release)
+        validated, problems, elsewhere, unchecked = _validate_kube_scheduler(
+            set_up, running, config, scheduler, release
+        )
     else:
         validated, _ = _validate(running, config.value if config else {}, {}, scheduler, release)
         path, elsewhere = set_up.config_flag(running), []
-        more = list(checks.path_problems(set_up, running, path)) if path else []
-    outside += more
+        problems = list(checks.path_problems(set_up, running, path)) if path else []
+        unchecked = ["its flags and rights, which schedop checks for KAI only in a profile"]
+    problems = [*version_problems, *problems]
     # A user's own build may add flags and hold files, and so may a release that we do not know.
     if running.image.is_own_build or not validated.is_known:
-        outside = [each._replace(severity="Warning") for each in outside]
-    return validated, [*(LocatedProblem(running.source, each) for each in outside), *elsewhere]
+        problems = [problem._replace(severity="Warning") for problem in problems]
+    around = [*(LocatedProblem(running.source, problem) for problem in problems), *elsewhere]
+    return ContainerCheck(validated, around, [*unchecked, *_unchecked_parts(running, validated)])
 
 
 def _validate_kube_scheduler(
     set_up: SetUp, running: SchedulerContainer, config: Source | None, scheduler: Scheduler, release: Release
-) -> tuple[ValidatedSpec, list[Problem], list[LocatedProblem]]:
-    """Return the validated config, the container's problems, and the problems in other objects."""
+) -> tuple[ValidatedSpec, list[Problem], list[LocatedProblem], list[str]]:
+    """Return the validated config, the container's problems, the problems in other objects, and what is unchecked."""
     problems: list[Problem] = []
     try:
         flags, _ = flags_in(running.words(), table(release.minor).flags)
@@ -66,10 +80,30 @@ def _validate_kube_scheduler(
         problems += checks.path_problems(set_up, running, path)
     problems += checks.flag_problems(flags, release.minor)
     problems += checks.probe_problems(running, flags, release.minor)
-    elsewhere = list(checks.kubeconfig_problems(running, flags, config)) if config else []
-    if config or not path:  # The permissions that are needed depend on the config.
-        elsewhere += checks.permission_problems(set_up, running, flags, validated)
-    return validated, problems, elsewhere
+    problems += checks.root_user_problems(running)
+    elsewhere: list[LocatedProblem] = []
+    if config:
+        elsewhere += checks.kubeconfig_problems(running, flags, config)
+        elsewhere += checks.foreign_kubeconfig_problems(running, flags, config)
+        elsewhere += checks.lease_problems(running, flags, config, validated)
+    unchecked = [f"--{name}, whose value has a variable" for name, flag in flags.items() if "$" in flag.value]
+    # An installer gives the scheduler its rights. Which rights are needed depends on the config.
+    if (config or not path) and not (running.installer or running.is_static):
+        if reason := checks.why_rights_are_unchecked(set_up, running, flags, validated):
+            unchecked.append(f"its rights, because {reason}")
+        else:
+            elsewhere += checks.permission_problems(set_up, running, flags, validated)
+    return validated, problems, elsewhere, unchecked
+
+
+def _unchecked_parts(running: SchedulerContainer, validated: ValidatedSpec) -> Iterator[str]:
+    if not running.is_whole:
+        yield "its mounts, because the workload is only a patch"
+    if custom := [plugin.name for plugin in validated.spec.custom_plugins]:
+        yield f"the plugins of your own build: {', '.join(map(show, custom))}"
+    kubeconfig = str(dig(validated.spec.config, "clientConnection", "kubeconfig") or "")
+    if kubeconfig and kubeconfig not in KUBECONFIG_OWNERS:
+        yield f"whether a file is at {show(kubeconfig)}"
 
 
 def _release_of(

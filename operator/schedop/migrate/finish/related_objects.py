@@ -102,7 +102,7 @@ def _rights(
 def _beyond_the_shipped(grant: Grant, validated: ValidatedSpec) -> str | None:
     if grant.role in (*BUILT_IN, "kai-scheduler"):
         return None
-    if grant.rules is None:
+    if grant.source is None:
         return "is not in the input, and may allow more than the shipped one"
     read = [
         rule(each.resource.group, each.resource.plural, "get list watch") for each in validated.runtime.dependencies
