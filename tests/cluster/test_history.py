@@ -32,6 +32,9 @@ def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
     same, other = diff(weighted(3)), diff(weighted(2))
     assert (same.returncode, other.returncode, "compared with revision 2, which runs" in same.stderr) == (0, 1, True)
     assert "  ~ undo plugin ImageLocality weight: 3 -> 2\n" in other.stdout
+    assert (
+        "would not roll the scheduler, because this config has failed its proof" in diff(only_on("pool", "typo")).stdout
+    )
 
     assert yaml.safe_load(cluster.schedop("rollback", "undo", "--print").stdout) == profile("undo", weighted(3))
     assert cluster.schedop("rollback", "undo", "--to", 9).stderr.endswith("the stored revisions are 1, 2, 3\n")

@@ -1,7 +1,7 @@
 """`schedop diff`"""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from schedop.cli.arguments import add_files_argument
 from schedop.cli.cluster_options import add_cluster_options, with_cluster
 from schedop.cli.output_formats import DATA_FORMATS, add_output, annotate, emit_data
 from schedop.files.check import NOTHING_TO_CHECK, CheckedConfig, InputCheck
-from schedop.files.compare import Comparison, DiffOutcome, compare
+from schedop.files.compare import Comparison, DiffOutcome, FailedSpec, compare, with_known_failures
 from schedop.files.defaults import defaults_in_file
 from schedop.files.sources import Source, Unreadable, read_each
 from schedop.gojson.output import JsonOutput
@@ -72,6 +72,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 class _Side(NamedTuple):
     checked: list[CheckedConfig]
     unreadable: list[Unreadable]
+    # Only the cluster's side has these.
+    failed: Mapping[str, FailedSpec] = {}
 
 
 def run(options: argparse.Namespace) -> int:
@@ -88,6 +90,7 @@ def run(options: argparse.Namespace) -> int:
         raise InputError(NOTHING_TO_CHECK)
 
     comparisons = compare(old.checked, new.checked, is_whole=not unreadable)
+    comparisons = list(with_known_failures(comparisons, new.checked, old.failed))
     _show(options.output, comparisons, unreadable)
     outcomes = {each.outcome for each in comparisons}
     if unreadable or DiffOutcome.INVALID in outcomes:
@@ -210,7 +213,7 @@ def _with_the_cluster(options: argparse.Namespace) -> tuple[_Side, _Side]:
     warn(*(f"note: {note}" for note in live.notes))
     release = options.kubernetes_version or live.release
     defaults = live.defaults if options.defaults == NO_DEFAULTS else options.defaults
-    old = _side((live.sources, []), options, release, defaults)
+    old = _side((live.sources, []), options, release, defaults)._replace(failed=live.failed)
     return old, _side(
         (sources, unreadable), options, options.to_kubernetes_version or release, options.to_defaults or defaults
     )

@@ -1,7 +1,7 @@
 """Pairs the profiles or configs of two inputs, and says what would become of each."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -40,6 +40,14 @@ class Comparison(NamedTuple):
             yield f"{': '.join(filter(None, (each.severity.lower(), str(each.field), each.message)))} [{each.code}]"
 
 
+class FailedSpec(NamedTuple):
+    """A spec that the cluster has kept out."""
+
+    spec: Object
+    # Such as "has failed its proof".
+    failure: str
+
+
 class _Pair(NamedTuple):
     """One profile or config on both sides. A side is None where the profile is missing."""
 
@@ -57,6 +65,24 @@ def compare(old: list[CheckedConfig], new: list[CheckedConfig], *, is_whole: boo
     served = {name for each in new for name in each.validated.scheduler_names}
     comparisons = [_classify(pair, served, is_whole=is_whole) for pair in _pairs(old, new)]
     return sorted(comparisons, key=_importance)
+
+
+def with_known_failures(
+    comparisons: list[Comparison], new: list[CheckedConfig], failed: Mapping[str, FailedSpec]
+) -> Iterator[Comparison]:
+    """Correct each comparison whose new spec means the same as a spec that the cluster has kept out."""
+    by_name = _by_name(new)
+    for comparison in comparisons:
+        name = comparison.name
+        if comparison.outcome is DiffOutcome.CHANGED and name in failed:
+            validated = by_name[name].validated
+            kept_out = validate_spec(name, failed[name].spec, validated.cluster, installation=validated.installation)
+            if fingerprint(kept_out) == fingerprint(validated):
+                summary = f"would not roll the scheduler, because this config {failed[name].failure} in the cluster"
+                comparison = comparison._replace(
+                    summary=summary, rolls=False, notes=[*comparison.notes, f"`schedop status {name}` has the cause"]
+                )
+        yield comparison
 
 
 def _importance(comparison: Comparison) -> tuple[bool, bool, bool]:

@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
+from schedop.files.compare import FailedSpec
 from schedop.files.sources import Source, source_of
 from schedop.kubeclient.client import ApiError, Client
 from schedop.live import timeline
 from schedop.live.reading import LiveProfile, read_profile
 from schedop.schedulers.release import Release, served_release
 from schedop.state.rollout_state import Phase
+
+_FAILURES = {Phase.PROOF_FAILED: "has failed its proof", Phase.ROLLED_BACK: "was rolled back"}
 
 
 class LiveSide(NamedTuple):
@@ -17,6 +20,8 @@ class LiveSide(NamedTuple):
     # As the latest revision stored them.
     defaults: SchedulerDefaults
     notes: list[str]
+    # By the profile's name.
+    failed: dict[str, FailedSpec]
 
 
 async def live_side(client: Client, names: list[str]) -> LiveSide:
@@ -34,7 +39,15 @@ async def live_side(client: Client, names: list[str]) -> LiveSide:
         source, note = _what_runs(live)
         sources += [source] if source else []
         notes += [f"{live.view.meta.name}: {note}"] if note else []
-    return LiveSide(sources, release, latest.revision.defaults if latest else NO_DEFAULTS, notes)
+    failed = {live.view.meta.name: spec for live in profiles if (spec := _failed_spec(live))}
+    return LiveSide(sources, release, latest.revision.defaults if latest else NO_DEFAULTS, notes, failed)
+
+
+def _failed_spec(live: LiveProfile) -> FailedSpec | None:
+    target = live.history.target
+    if target is None or target.state.phase not in _FAILURES:
+        return None
+    return FailedSpec(timeline.spec_of(target, live.history, live.view.spec), _FAILURES[target.state.phase])
 
 
 def _what_runs(live: LiveProfile) -> tuple[Source | None, str]:
