@@ -2,8 +2,9 @@ FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir 'uv>=0.13,<0.14'
 WORKDIR /src
 COPY . .
-RUN UV_PROJECT_ENVIRONMENT=/opt/schedop uv sync --locked --no-dev --no-editable --compile-bytecode \
-    --no-install-package py-rattler
+RUN UV_PROJECT_ENVIRONMENT=/opt/schedop uv sync --locked --no-dev --no-editable --no-install-package py-rattler
+# uv's own compilation can hang under QEMU, which builds the image for arm64.
+RUN python -m compileall -q /opt/schedop/lib
 
 FROM python:3.11-slim
 COPY --from=build /opt/schedop /opt/schedop

@@ -33,7 +33,7 @@ spec:
             app.kubernetes.io/name: schedop-guard
       containers:
       - name: guard
-        image: registry.invalid/schedop:0.2.0
+        image: registry.invalid/schedop:0.3.0
         args:
         - guard
         - --listen=:8080

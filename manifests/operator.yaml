@@ -33,7 +33,7 @@ spec:
             app.kubernetes.io/name: schedop
       containers:
       - name: operator
-        image: registry.invalid/schedop:0.2.0
+        image: registry.invalid/schedop:0.3.0
         args:
         - run
         - --listen=:8080

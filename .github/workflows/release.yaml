@@ -16,22 +16,24 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     permissions:
-      contents: read
+      contents: write
       packages: write
     steps:
       - uses: actions/checkout@v7
-      - name: Check the tag, and name the image
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Name the image
         id: release
         run: |
-          version="$(yq .version charts/schedop/Chart.yaml)"
-          if [ "v$version" != "$GITHUB_REF_NAME" ]; then
-            echo "::error::The tag is $GITHUB_REF_NAME, but the project's version is $version."
-            exit 1
-          fi
           {
-            echo "version=$version"
+            echo "version=${GITHUB_REF_NAME#v}"
             echo "image=ghcr.io/${GITHUB_REPOSITORY,,}"
           } >> "$GITHUB_OUTPUT"
+      - name: Check the tag, and write the wheel, the manifest, the chart and the notes
+        env:
+          IMAGE: ${{ steps.release.outputs.image }}
+        run: make release TAG="$GITHUB_REF_NAME"
       - uses: docker/setup-qemu-action@v4
       - uses: docker/setup-buildx-action@v4
       - uses: docker/login-action@v4
@@ -44,18 +46,22 @@ jobs:
           context: .
           platforms: linux/amd64,linux/arm64
           push: true
+          provenance: mode=max
+          sbom: true
           tags: ${{ steps.release.outputs.image }}:${{ steps.release.outputs.version }}
           labels: org.opencontainers.image.source=${{ github.server_url }}/${{ github.repository }}
       - uses: azure/setup-helm@v5
         with:
           version: v3.19.0
-      - name: Publish the chart, with that image as its default
+      - name: Publish the chart
         env:
           IMAGE: ${{ steps.release.outputs.image }}
           VERSION: ${{ steps.release.outputs.version }}
           TOKEN: ${{ github.token }}
         run: |
-          yq --inplace '.image.repository = strenv(IMAGE)' charts/schedop/values.yaml
-          helm package charts/schedop
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
-          helm push "schedop-$VERSION.tgz" "oci://$IMAGE/charts"
+          helm push "dist/schedop-$VERSION.tgz" "oci://$IMAGE/charts"
+      - name: Publish the release
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file dist/notes.md dist/*.whl dist/install.yaml

@@ -12,7 +12,7 @@ permissions:
 jobs:
   sandbox:
     runs-on: ubuntu-24.04
-    timeout-minutes: 75
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v7
         with:
@@ -39,6 +39,14 @@ jobs:
       - run: make test-unit
       - name: Download the programs, place Pods in the sandbox, and simulate
         run: .venv/bin/schedop sandbox --once
+      - name: Show which processor the downloaded scheduler is for
+        if: runner.os == 'macOS'
+        run: |
+          kind="$(file --brief ~/Library/Caches/schedop/kubernetes-server-*/bin/kube-scheduler)"
+          echo "$kind"
+          if [[ "$kind" != *x86_64* ]]; then
+            echo "::notice::The scheduler is no Intel program, so the manual need not ask for Rosetta."
+          fi
 
   kind:
     runs-on: ubuntu-24.04

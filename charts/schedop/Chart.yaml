@@ -2,6 +2,6 @@
 apiVersion: v2
 name: schedop
 description: A scheduler's configuration as a custom resource
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: '>=1.29.0-0'

@@ -1,8 +1,12 @@
 """What is shipped: generated files, the kustomize base, the chart, the alert rules and the workflow."""
 
 import json
+import os
+import re
 import subprocess
+import sys
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +14,7 @@ from schedop.controlplane import binaries
 from schedop.gojson.yaml_reader import read_documents
 from schedop.install.bundle import COMPONENTS
 from tests.support.offline import ROOT, load, schedop
+from tools import release
 from tools.chart import BY_HAND
 from tools.generate import generated_files
 
@@ -105,6 +110,43 @@ def test_the_version_is_the_same_everywhere():
     assert chart["version"] == chart["appVersion"] == metadata.version("schedop")
 
 
+def test_the_changelog_has_this_version_and_the_manual_names_no_other():
+    version = metadata.version("schedop")
+    assert "### To upgrade" in release.notes(version)
+    manual = "".join(page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")))
+    assert set(re.findall(r"schedop:(\d[\d.]*)", manual)) == {version}
+
+
+@pytest.mark.full
+def test_a_release_has_a_wheel_a_manifest_and_a_chart_that_name_its_image(tmp_path):
+    version, command = metadata.version("schedop"), [sys.executable, "-m", "tools.release"]
+    refused = subprocess.run([*command, "v0.0.1", "ghcr.io/o/r", tmp_path], cwd=ROOT, capture_output=True, text=True)
+    assert refused.stderr == f"The tag is v0.0.1, but the project's version is {version}.\n"
+
+    run(*command, f"v{version}", "ghcr.io/o/r", tmp_path)
+    assert (tmp_path / f"schedop-{version}-py3-none-any.whl").exists()
+    assert (tmp_path / "notes.md").read_text().startswith("### Changed")
+    manifest = (tmp_path / "install.yaml").read_text()
+    assert set(re.findall(r"image: (\S+:\S+)", manifest)) == {f"ghcr.io/o/r:{version}"}
+    helm = binaries.program("kubernetes-helm", "3.19.0", "helm")
+    assert objects(run(helm, "template", tmp_path / f"schedop-{version}.tgz")) == objects(manifest)
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        (["wh"], ["why", "what-if", ":4"]),
+        (["validate", "--str"], ["--strict", ":4"]),
+        (["validate", "-o", "j"], ["json", ":4"]),
+        (["validate", ""], [":0"]),
+    ],
+)
+def test_kubectl_completes_the_plugins_arguments(monkeypatch, words, offered):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    monkeypatch.setenv("KUBECONFIG", os.devnull)
+    assert run(binaries.kubectl(), "__complete", "schedop", *words).split() == offered
+
+
 @pytest.mark.parametrize("workflow", ["test", "release"])
 def test_the_workflows_pass_actionlint(workflow):
     assert run(binaries.program("actionlint", "1.7.12", "actionlint"), f".github/workflows/{workflow}.yaml") == ""
@@ -112,6 +154,7 @@ def test_the_workflows_pass_actionlint(workflow):
 
 def test_the_pre_commit_hook_runs():
     [hook] = load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert re.search(hook["files"], "profiles/binpack.yaml")
     assert (
         schedop(*hook["entry"].split()[1:], ROOT / "examples/bin-packing.yaml", ROOT / "manifests/operator.yaml").code
         == 0

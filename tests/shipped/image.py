@@ -52,6 +52,9 @@ class Stage:
     entrypoint: list[str] = field(default_factory=list)
 
     def mounts(self, option):
+        for path in _SYSTEM:  # On GitHub's runners, Python lies inside /opt, which the stage mounts read-only.
+            if (self.root / Path(path).parts[1]).exists():
+                self.path(path).mkdir(parents=True, exist_ok=True)
         own = [(option, path, f"/{path.relative_to(self.root)}") for path in self.root.iterdir()]
         system = [("--ro-bind-try", path, path) for path in _SYSTEM]
         return [str(word) for mount in (*own, *system) for word in mount] + ["--dev", "/dev"]
@@ -98,7 +101,7 @@ def _follow(line, stage, stages, context):
         if not stage.path(f"{_BASE}/bin").exists():
             stage.run(f"{os.path.realpath(sys.executable)} -m venv {_BASE}")
         # The local standard library stands in for the base image's, and is read-only here.
-        stage.run(f"export PYTHONPYCACHEPREFIX=/tmp; {rest}" if "compileall" in words else rest)
+        stage.run(f"export PYTHONPYCACHEPREFIX=/tmp; {rest}" if "sysconfig" in rest else rest)
     elif verb == "WORKDIR":
         stage.folder = rest
         stage.path(".").mkdir(parents=True, exist_ok=True)

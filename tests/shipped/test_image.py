@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import stat
+import subprocess
 import sys
 from pathlib import Path
 
@@ -99,6 +100,25 @@ class Replica:
 
     def log(self):
         return [json.loads(line) for line in self.cluster.sandbox.log(self.name).read_text().splitlines()]
+
+
+def test_the_image_starts_where_python_lies_under_opt(built, monkeypatch, tmp_path):
+    """GitHub's runners keep Python in /opt/hostedtoolcache."""
+    python = "/opt/hostedtoolcache/python"
+    monkeypatch.setattr(image, "_SYSTEM", [*image._SYSTEM, python])
+    (tmp_path / "opt").mkdir()
+    runner = [image.bubblewrap(), "--unshare-user", "--dev-bind", "/", "/", "--tmpfs", "/opt"]
+    runner += ["--ro-bind", sys.base_prefix, python, "--ro-bind-try", sys.base_prefix, sys.base_prefix]
+    container = [image.bubblewrap(), "--unshare-user", *image.Stage(tmp_path).mounts("--ro-bind"), "/bin/true"]
+    done = subprocess.run([*runner, *container], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_image_holds_its_bytecode_and_no_rattler(built):
+    packages = next(built.path("/opt/schedop").glob("lib/*/site-packages"))
+    assert list(packages.glob("schedop/cli/__pycache__/main.*.pyc"))
+    assert list(packages.glob("kopf/__pycache__/__init__.*.pyc"))
+    assert not (packages / "rattler").exists()
 
 
 def test_any_user_can_read_the_image(built):

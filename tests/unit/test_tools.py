@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from schedop.controlplane import processes
 from tools import chart
 from tools.complexity import too_complex
 from tools.doc_tables import TABLES, with_tables
@@ -31,3 +32,11 @@ def test_the_complexity_check_counts_boolean_operators(tmp_path):
         f"def fits(a):\n  return {' or '.join('a' * 14)}\ndef long(a):\n  return {' or '.join('a' * 15)}"
     )
     assert [line.split()[1] for line in too_complex(tmp_path)] == ["long"]
+
+
+def test_an_intel_program_on_a_mac_names_rosetta(monkeypatch):
+    failure = OSError(86, "Bad CPU type in executable")
+    monkeypatch.setattr(processes, "IS_LINUX", True)
+    assert processes.why_it_cannot_start(failure) == "Bad CPU type in executable"
+    monkeypatch.setattr(processes, "IS_LINUX", False)
+    assert "softwareupdate --install-rosetta" in processes.why_it_cannot_start(failure)

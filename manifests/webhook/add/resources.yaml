@@ -245,7 +245,7 @@ spec:
             app.kubernetes.io/name: schedop-webhook
       containers:
       - name: webhook
-        image: registry.invalid/schedop:0.2.0
+        image: registry.invalid/schedop:0.3.0
         args:
         - webhook
         - --listen=:8080

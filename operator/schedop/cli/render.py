@@ -41,8 +41,9 @@ def run(options: argparse.Namespace) -> int:
     if not all(each.validated.valid for each in found):
         return 1
     documents: list[Object] = []
-    for _, validated, is_profile, _ in found:
-        if is_profile and not options.only:
+    for checked in found:
+        validated = checked.validated
+        if checked.is_profile and not options.only:
             documents += Revision.render(validated).children(validated.name, validated.spec.workload.replicas)
         else:
             documents.append(validated.runtime.config)

@@ -95,7 +95,7 @@ class ControlPlane:
         try:
             self.processes[name] = processes.spawn(command, self.log(name), {**self.environment, **(env or {})})
         except OSError as failure:
-            raise ControlPlaneError(f"cannot start {name}: {failure}") from failure
+            raise ControlPlaneError(f"cannot start {name}: {processes.why_it_cannot_start(failure)}") from failure
 
     def stop(self, name: str, grace: float = 0) -> None:
         processes.stop(self.processes.pop(name), grace)

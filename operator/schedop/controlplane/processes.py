@@ -11,8 +11,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 IS_LINUX = sys.platform == "linux"
+# macOS's EBADARCH.
+_BAD_CPU_TYPE = 86
 _PR_SET_PDEATHSIG = 1
 _CLONE_NEWUSER, _CLONE_NEWUTS = 0x10000000, 0x04000000
+
+
+def why_it_cannot_start(failure: Exception) -> str:
+    """Return the cause of a failure to start a program, with the cure where that is known."""
+    if getattr(failure, "errno", None) == _BAD_CPU_TYPE and not IS_LINUX:
+        return "it is an Intel program, which needs Rosetta; run `softwareupdate --install-rosetta`"
+    return str(getattr(failure, "strerror", None) or failure)
 
 
 def own_loopback_address() -> str:

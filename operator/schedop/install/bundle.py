@@ -20,7 +20,8 @@ from schedop.resources.merge import merged
 from schedop.schedulers.table import NEWEST
 
 # The reserved domain makes sure that nobody else's image can be pulled by mistake.
-DEFAULT_IMAGE = f"registry.invalid/schedop:{__version__}"
+PLACEHOLDER_REPOSITORY = "registry.invalid/schedop"
+DEFAULT_IMAGE = f"{PLACEHOLDER_REPOSITORY}:{__version__}"
 _KEEP = {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
     # Without this, an Argo CD application that drops a component would stay OutOfSync.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from schedop.controlplane import binaries
 from schedop.controlplane.downloads import UnreachableError
+from schedop.controlplane.processes import why_it_cannot_start
 from schedop.problems.errors import ControlPlaneError
 from schedop.schedulers.release import Release
 from schedop.schedulers.table import OLDEST, kubernetes_releases
@@ -97,7 +98,7 @@ def _reported_release(path: Path) -> Release | None:
             [path, "--version"], capture_output=True, text=True, errors="replace", timeout=60, check=False
         )
     except (OSError, subprocess.SubprocessError) as failure:
-        raise ControlPlaneError(f"cannot run {path}: {getattr(failure, 'strerror', None) or failure}") from failure
+        raise ControlPlaneError(f"cannot run {path}: {why_it_cannot_start(failure)}") from failure
     return Release.parse(done.stdout.strip().removeprefix("Kubernetes "))
 
 

@@ -131,6 +131,7 @@ def test_json_output_points_into_a_config_map(write):
         "release": "v1.37.3",
         "valid": False,
         "problems": [problem | {"file": "in.yaml", "line": 8, "column": 7}],
+        "unchecked": [],
     }
     assert (result.code, second["valid"], second["problems"][0]["code"]) == (2, False, "Unreadable")
 
@@ -138,7 +139,7 @@ def test_json_output_points_into_a_config_map(write):
 def test_exit_codes_folders_and_standard_input(write, tmp_path):
     write(f"{HEAD}spec: {{flags: {{profiling: false}}, workload: {{resources: {{limits: {{cpu: 1}}}}}}}}")
     assert [schedop("validate", tmp_path, *flags).code for flags in ([], ["--strict"])] == [0, 1]
-    assert "spec.workload.resources is left partly unchecked" in schedop("validate", tmp_path).err
+    assert "not checked: the parts of spec.workload.resources that only" in schedop("validate", tmp_path).out
     assert schedop("validate", "--allow-empty", write("a: 1")).code == 0
     assert schedop("validate", write(HEAD.replace("test", "a.b"))).code == 1
     piped = subprocess.run(

@@ -11,8 +11,9 @@ import pytest
 from schedop.api import names
 from schedop.gojson.gotypes import timestamp
 from schedop.problems.errors import InputError
+from schedop.serving.review_server import ServerOptions
 from schedop.webhook.admission import Admission
-from schedop.webhook.main import Webhook
+from schedop.webhook.main import run_webhook
 from schedop.webhook.reviews import Reviews
 from schedop.webhook.router import Router
 from tests.support.fake.api import FakeApi
@@ -104,9 +105,8 @@ def test_a_certificate_that_cannot_be_loaded_ends_the_webhook_with_the_cause(mon
     async def run():
         api = FakeApi()
         api.put("secrets", {"metadata": {"name": names.WEBHOOK_NAME}}, names.OPERATOR_NAMESPACE)
-        monkeypatch.setattr("schedop.webhook.main.Client", lambda connection: api)
         async with asyncio.timeout(20):
-            await Webhook(None, 86400).run(("127.0.0.1", 0), None, 0)
+            await run_webhook(api, ServerOptions(("127.0.0.1", 0), None, drain_seconds=0, certificate_lifetime=86400))
 
     monkeypatch.setattr("schedop.webhook.main.REGISTRY.register", lambda collector: None)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
