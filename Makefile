@@ -5,7 +5,7 @@ READY := .venv/.installed
 # The tests mostly wait for real control planes, so more workers than cores pay off.
 PYTEST := $(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential why-differential what-if-differential shrink-differential model fuzz lock
+.PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential why-differential what-if-differential shrink-differential model fuzz lock release site
 
 run: $(READY)
 	$(BIN)/schedop sandbox
@@ -43,6 +43,14 @@ page: $(READY)
 
 generate: $(READY)
 	$(BIN)/python -m tools.generate
+
+# Writes a release's files into dist/. Needs TAG and IMAGE, which is the image's repository.
+release: $(READY)
+	$(BIN)/python -m tools.release $(TAG) $(IMAGE) dist
+
+# Builds the manual into site/, and fails on a broken link.
+site: $(READY)
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 tables: $(READY)
 	$(BIN)/python -m tools.tables_from_binaries

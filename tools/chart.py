@@ -12,6 +12,7 @@ from schedop.install.bundle import COMPONENTS, NEEDING_THE_WEBHOOK, base, guard_
 from schedop.install.monitoring import RUNBOOK, TOKEN_FILE
 
 BY_HAND = [
+    "README.md",
     "values.yaml",
     "templates/_helpers.tpl",
     "templates/_workload.tpl",

@@ -1,8 +1,11 @@
 """The tables in docs/ that come from the code. A page marks each with <!-- table: NAME --> and <!-- end -->."""
 
+import argparse
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
+from schedop.cli.commands import COMMANDS, module_of
 from schedop.gojson.decoding import Model
 from schedop.gojson.json_schema import editor_schema
 from schedop.gojson.values import Object
@@ -118,7 +121,28 @@ def flag_rows() -> Iterator[Row]:
     yield from grouped({f"--{name}": gone for name, gone in old.GONE_FLAGS.items()})
 
 
+def command_rows() -> Iterator[Row]:
+    yield "Command", "Use it to"
+    for name, command in COMMANDS.items():
+        yield f"[{code(name)}]({name}.md)", command.summary
+
+
+def option_rows(command: str) -> Iterator[Row]:
+    parser = argparse.ArgumentParser(add_help=False)
+    module_of(command).add_arguments(parser)
+    yield "Option", "Meaning"
+    for action in parser._actions:
+        if action.help == argparse.SUPPRESS:
+            continue
+        value = "" if action.nargs == 0 or action.choices else action.metavar or action.dest.upper()
+        choices = f"one of {', '.join(map(code, action.choices))}" if action.choices else ""
+        meaning = (action.help or "") % vars(action)
+        yield code(f"{', '.join(action.option_strings)} {value}".strip()), "; ".join(filter(None, (meaning, choices)))
+
+
 TABLES = {
+    "commands": command_rows,
+    **{f"options-{name}": partial(option_rows, name) for name in COMMANDS},
     "codes": lambda: [("Code", "What to do"), *((code(each), each.advice) for each in sorted(Code))],
     "plugins": plugins,
     "plugin-args": plugin_args,

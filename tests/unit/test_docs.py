@@ -1,13 +1,13 @@
-"""The YAML in the manual is valid, and its links lead somewhere."""
+"""The YAML in the manual is valid, and no page is missing. `make site` checks the links."""
 
 import re
 import shutil
 
 import pytest
 
+from schedop.cli.commands import COMMANDS
 from tests.support.offline import ROOT, schedop
 
-PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 RECIPES = re.findall(r"(?s)## (.*?)\n(.*?)(?=\n## |$)", (ROOT / "docs/guides/recipes.md").read_text())
 
 
@@ -29,20 +29,16 @@ def test_a_recipe_is_valid_without_a_warning(tmp_path, monkeypatch, title, text)
     assert result.code == 0, result
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_each_link_has_its_target(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
-
-
 def test_the_readmes_profile_is_valid_without_a_warning(tmp_path):
-    (tmp_path / "readme.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", PAGES[0].read_text())[1])
+    (tmp_path / "readme.yaml").write_text(re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "README.md").read_text())[1])
     assert schedop("validate", "--strict", tmp_path / "readme.yaml").code == 0
 
 
-def test_the_readme_links_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
+def test_the_readme_links_to_every_guide_and_reference():
+    pages = [page.relative_to(ROOT) for folder in ("guides", "reference") for page in ROOT.glob(f"docs/{folder}/*.md")]
+    assert [page for page in pages if f"({page})" not in (ROOT / "README.md").read_text()] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_a_page(command):
+    assert (ROOT / f"docs/commands/{command}.md").read_text().startswith(f"# schedop {command}\n")
