@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from schedop.api.names import OPERATOR_NAMESPACE, PROBE_NAMESPACE
+from schedop.api.names import OPERATOR_NAMESPACE, TEST_POD_NAMESPACE
 from schedop.controlplane import binaries
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import NAMESPACE, ROOT, condition, is_ready, profile, weighted
@@ -14,7 +14,7 @@ from tests.support.offline import first_is_quick, schedop
 
 CHART = ROOT / "charts/schedop"
 OWN_NAMESPACE = ["-n", OPERATOR_NAMESPACE]
-ALL_NAMESPACES = OPERATOR_NAMESPACE, NAMESPACE, PROBE_NAMESPACE
+ALL_NAMESPACES = OPERATOR_NAMESPACE, NAMESPACE, TEST_POD_NAMESPACE
 HELM_3, HELM_4 = "3.19.0", "4.2.0"
 
 

@@ -10,7 +10,7 @@ from schedop.api.names import TRIAL_LABEL
 from schedop.controlplane.processes import free_port
 from schedop.gojson.values import dig
 from tests.support.harness import (
-    AGAINST_PROBES,
+    AGAINST_TEST_PODS,
     NAMESPACE,
     ROOT,
     condition,
@@ -219,7 +219,7 @@ def test_a_failed_edit_stays_out_when_its_sampled_pod_is_deleted(cluster):
 
 def test_an_anti_affinity_to_the_probes_has_no_effect(cluster):
     cluster.settle("repelled", weighted(2))
-    with cluster.flowing("repelled"), cluster.existing(pod("repelled", nodeName="worker-1", **AGAINST_PROBES)):
+    with cluster.flowing("repelled"), cluster.existing(pod("repelled", nodeName="worker-1", **AGAINST_TEST_PODS)):
         assert is_proved(cluster, "repelled", weighted(3))
         cluster.settle("repelled", only_on("pool", "typo"), "ProofFailed")
 

@@ -149,7 +149,7 @@ def test_a_scheduler_that_is_really_broken_loses_its_route_until_its_check_passe
     steadily(lambda: routing(cluster, "broken") == "SchedulerDown", 5)
     extender.fails["later"] = lambda found: False
     eventually(lambda: is_healthy(cluster, "broken") and is_routed(cluster, "broken"))
-    eventually(lambda: not cluster.items("pods", "-n", names.PROBE_NAMESPACE))
+    eventually(lambda: not cluster.items("pods", "-n", names.TEST_POD_NAMESPACE))
 
 
 def large_pods(scheduler, **spec):

@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from schedop.api.names import API_VERSION, KIND, PROBE_NAMESPACE, PROFILE_LABEL, REVISION_LABEL, TRIAL_LABEL
+from schedop.api.names import API_VERSION, KIND, PROFILE_LABEL, REVISION_LABEL, TEST_POD_NAMESPACE, TRIAL_LABEL
 from schedop.api.names import SCHEDULER_NAMESPACE as NAMESPACE
 from schedop.gojson.values import dig
 from schedop.state.history import RevisionRecord
@@ -136,10 +136,10 @@ BAD_AFFINITY = {
 }
 _PROBES = {
     "labelSelector": {"matchLabels": {"schedop.io/probe": "true"}},
-    "namespaces": [PROBE_NAMESPACE],
+    "namespaces": [TEST_POD_NAMESPACE],
     "topologyKey": "kubernetes.io/os",
 }
-AGAINST_PROBES = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_PROBES]}}}
+AGAINST_TEST_PODS = {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_PROBES]}}}
 WITH_A_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
 
 

@@ -86,7 +86,7 @@ def child(name, owner=None, created=NOW - 1, is_deleting=False):
 
 def running(letter):
     info = RECORDS[letter].info
-    return {"revision": info.id, "config_map": info.config_map, "claims": info.claims}
+    return {"revision": info.id, "config_map": info.config_map, "unique_names": info.unique_names}
 
 
 _STATES = {
@@ -120,7 +120,7 @@ def stored(letter, rolled_out=0, replicas=1, record=None, state=None, **meta):
     record = record._replace(state=state or record.state)
     record = record._replace(admitted=0 if record.state.awaits_proof else accepted)
     fields = child(f"schedop-p-{record.id}", **meta)
-    return views.ControllerRevision(**fields, accepted=accepted, record=record, claims=record.info.claims)
+    return views.ControllerRevision(**fields, accepted=accepted, record=record, unique_names=record.info.unique_names)
 
 
 def unreadable(letter):

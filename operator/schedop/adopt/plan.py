@@ -83,6 +83,6 @@ def _refuse_conflicts(profiles: list[Object], validated: ValidatedSpec) -> None:
         name, spec = profile["metadata"]["name"], map_at(profile, "spec")
         if name == validated.name:
             raise InputError(f"the {names.KIND} {name} exists; delete it, or choose another name with --name")
-        for theirs in scheduler_named(spec.get("scheduler")).claims(name, spec):
-            if any(theirs.clashes_with(ours) for ours in validated.runtime.claims):
+        for theirs in scheduler_named(spec.get("scheduler")).unique_names(name, spec):
+            if any(theirs.clashes_with(ours) for ours in validated.runtime.unique_names):
                 raise InputError(f"the {names.KIND} {name} has the {theirs.kind} {theirs.name} already")

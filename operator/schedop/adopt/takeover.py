@@ -12,7 +12,7 @@ from schedop.kubeclient.clock import loop_time
 from schedop.kubeclient.meta import condition
 from schedop.kubeclient.retries import with_retries
 from schedop.pods.pending import why_pending
-from schedop.resources.revision import claims_in, lease_of
+from schedop.resources.revision import lease_of, unique_names_in
 from schedop.schedulers.base import served_names
 from schedop.state import kinds, parsing
 
@@ -180,14 +180,14 @@ class Takeover:
             raise TakeoverError(f"the profile is stalled, with {stalled['reason']}: {stalled['message']}")
         if condition(profile, "Available").get("status") != "True":
             return False
-        name = lease_of(claims_in(dig(await self._deployment(), "spec", "template")))
+        name = lease_of(unique_names_in(dig(await self._deployment(), "spec", "template")))
         lease = await self._client.find(kinds.LEASE.path(name)) if name else None
         host = parsing.lease(lease).host if lease else ""
         # An earlier attempt's Lease may still name a Pod that is gone.
         return bool(host and await self._client.find(kinds.POD.path(host)))
 
     async def _unanswered(self) -> set[str]:
-        served = served_names(claims_in(dig(await self._deployment(), "spec", "template")))
+        served = served_names(unique_names_in(dig(await self._deployment(), "spec", "template")))
         return await self._waiting_for(served) - self._stuck_before
 
     async def _waiting_for(self, scheduler_names: list[str]) -> set[str]:

@@ -10,7 +10,7 @@ PLURAL = "schedulerprofiles"
 
 OPERATOR_NAMESPACE = "schedop-system"
 SCHEDULER_NAMESPACE = "schedop-schedulers"
-PROBE_NAMESPACE = "schedop-probes"
+TEST_POD_NAMESPACE = "schedop-probes"
 OPERATOR_NAME = "schedop"
 # Of its Deployment, Service, account and Secret.
 WEBHOOK_NAME = "schedop-webhook"
@@ -56,7 +56,7 @@ ADOPTED_FROM_ANNOTATION = f"{GROUP}/adopted-from"
 ROUTED_ANNOTATION = f"{GROUP}/routed"
 # On each child, in place of an owner reference: the name of its profile. So the scheduler can outlast the profile.
 CHILD_OF_ANNOTATION = f"{GROUP}/child-of"
-CLAIMS_ANNOTATION = f"{GROUP}/claims"
+UNIQUE_NAMES_ANNOTATION = f"{GROUP}/claims"
 # On the Deployment: the generation that our last write gave it. Any other generation is drift.
 GENERATION_ANNOTATION = f"{GROUP}/generation"
 # On the Deployment, which hands it down to the ReplicaSet: a spare copy of the revision's spec.

@@ -168,7 +168,7 @@ async def _take_over(
     _on_a_signal(takeover.interrupt)
     try:
         if plan:
-            await takeover.begin(plan.profile, served_names(plan.validated.runtime.claims))
+            await takeover.begin(plan.profile, served_names(plan.validated.runtime.unique_names))
         elif await takeover.profile() is None:
             raise TakeoverError("the profile was not created")
         await takeover.finish()

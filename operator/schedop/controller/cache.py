@@ -67,7 +67,7 @@ class Cache:
         """Return the scheduler names of a profile's Deployment and its Pods. Without a Deployment, there are none."""
         deployments = [each for each in self.deployments.of(name) if not each.meta.is_deleting]
         pods = self.pods.of(name) if deployments else []
-        return {served for holder in (*deployments, *pods) for served in served_names(holder.claims)}
+        return {served for holder in (*deployments, *pods) for served in served_names(holder.unique_names)}
 
     def observe(self, profile: Profile, trials: TrialResults) -> Observed:
         """Collect everything that the cache knows about one profile."""
@@ -88,7 +88,7 @@ class Cache:
             budgets=_children(self.budgets, profile),
             replica_sets=[each for each in self.replica_sets.of(name) if not each.meta.is_deleting],
             pods=[each for each in pods if not each.is_trial],
-            leases=self._claimed_leases(revisions, deployments),
+            leases=self._leases_of(revisions, deployments),
             departed=self._departed.get(name),
             remembered=remembered if uid == profile.meta.uid else (),
             trial_pods=[each for each in pods if each.is_trial],
@@ -101,17 +101,17 @@ class Cache:
             self.remember(profile, seen.history.essential)
         return seen
 
-    def _claimed_leases(self, revisions: list[ControllerRevision], deployments: list[Deployment]) -> dict[str, Lease]:
-        claimed = {each.record.info.lease for each in revisions if each.record}
-        claimed |= {lease_of(each.claims) for each in deployments}
-        return {lease.meta.name: lease for name in claimed for lease in self.leases.of(name)}
+    def _leases_of(self, revisions: list[ControllerRevision], deployments: list[Deployment]) -> dict[str, Lease]:
+        lease_names = {each.record.info.lease for each in revisions if each.record}
+        lease_names |= {lease_of(each.unique_names) for each in deployments}
+        return {lease.meta.name: lease for name in lease_names for lease in self.leases.of(name)}
 
     def remember(self, profile: Profile, records: list[RevisionRecord]) -> None:
         self._remembered[profile.meta.name] = profile.meta.uid, records
 
     def _note_departure(self, old: Pod | None, new: Pod | None) -> None:
         """Remember a deleted Pod that held the Lease, because a kubelet reports a Pod's end and deletes it at once."""
-        lease = self.leases.named(lease_of(old.claims)) if old and not new else None
+        lease = self.leases.named(lease_of(old.unique_names)) if old and not new else None
         if old and lease and lease.host == old.meta.name:
             self._departed[old.group] = old
 

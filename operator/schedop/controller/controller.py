@@ -16,7 +16,7 @@ from schedop.controller.act.status_writer import StatusWriter
 from schedop.controller.act.trial_manager import TrialManager
 from schedop.controller.act.writer import Writer
 from schedop.controller.cache import Cache
-from schedop.controller.decide.claims import Claims
+from schedop.controller.decide.name_owners import NameOwners
 from schedop.controller.reconcile import WORKERS, Actors, Reconciler
 from schedop.controller.triggers import BURST_SECONDS, Triggers
 from schedop.kubeclient.client import Client
@@ -41,8 +41,8 @@ class Controller:
     def __init__(self, client: Client, proxy: Proxy, clock: WallClock, options: Options) -> None:
         self.queue, self.cache = Queue(), Cache(clock, options.timings)
         queue, cache = self.queue, self.cache
-        self._cluster, claims = ClusterInfo(client, queue.add), Claims(queue.add)
-        Triggers(queue, claims, clock).listen_to(cache)
+        self._cluster, owners = ClusterInfo(client, queue.add), NameOwners(queue.add)
+        Triggers(queue, owners, clock).listen_to(cache)
 
         children = [store for store in cache.stores.values() if store is not cache.profiles]
         self.informers = [Informer(client, store, options.watch_timeout, self._note_outage) for store in children]
@@ -61,9 +61,9 @@ class Controller:
             routes=self._routes,
             guard=self._guard,
             usage=usage,
-            remover=SchedulerRemover(client, cache, claims, usage, queue.add),
+            remover=SchedulerRemover(client, cache, owners, usage, queue.add),
         )
-        self._reconciler = Reconciler(client, cache, queue, claims, actors)
+        self._reconciler = Reconciler(client, cache, queue, owners, actors)
 
     def background_jobs(self) -> dict[str, Job]:
         """Return the jobs to start once the informers have synced, by their names for the log."""

@@ -18,10 +18,10 @@ from schedop.controller.act.writer import Writer
 from schedop.controller.cache import Cache
 from schedop.controller.decide import stuck_pods
 from schedop.controller.decide.acceptance import not_proved_warnings
-from schedop.controller.decide.claims import Claims, Resolution, resolve_claims
 from schedop.controller.decide.decision import Blocker, Decision
 from schedop.controller.decide.dropped_names import NameUsers, dropped_names
 from schedop.controller.decide.leases import abandoned_lease
+from schedop.controller.decide.name_owners import NameOwners, Resolution, resolve_names
 from schedop.controller.decide.observed import Observed
 from schedop.controller.decide.plan import Change, plan_children, plan_history
 from schedop.controller.decide.progress import advanced
@@ -66,8 +66,8 @@ class Actors(NamedTuple):
 
 
 class Reconciler:
-    def __init__(self, client: Client, cache: Cache, queue: Queue, claims: Claims, actors: Actors) -> None:
-        self._client, self._cache, self._queue, self._claims = client, cache, queue, claims
+    def __init__(self, client: Client, cache: Cache, queue: Queue, owners: NameOwners, actors: Actors) -> None:
+        self._client, self._cache, self._queue, self._owners = client, cache, queue, owners
         self._checker, self._trials, self._writer = actors.checker, actors.trials, actors.writer
         self._status_writer, self._routes, self._guard = actors.status_writer, actors.routes, actors.guard
         self._usage, self._remover = actors.usage, actors.remover
@@ -112,7 +112,7 @@ class Reconciler:
         records = [record for record in (decision.wanted, seen.history.target) if record]
         dropped = {name for record in records for name in dropped_names(seen, record)}
         is_accepted = Code.DROPS_SCHEDULER_NAME in decision.ignored_warnings
-        needed = set() if is_accepted else self._claims.without_successor(seen.name, dropped)
+        needed = set() if is_accepted else self._owners.without_successor(seen.name, dropped)
         return dict.fromkeys(dropped) | await self._usage.users(seen.name, needed)
 
     def _with_warnings(self, seen: Observed, decision: Decision) -> Decision:
@@ -134,8 +134,8 @@ class Reconciler:
         """
         found_fault = None if profile.is_suspended else await self._confirmed_fault(profile)
         seen = self._observe(profile)
-        # Nothing may be awaited between this check of the claims and their reservation in `_write_history`.
-        resolution = resolve_claims(self._claims, seen, decision, found_fault)
+        # Nothing may be awaited between this check of the names and their reservation in `_write_history`.
+        resolution = resolve_names(self._owners, seen, decision, found_fault)
         decision = decision._replace(wanted=resolution.wanted)
         if profile.is_suspended:
             blocked = await self._follow_trials(seen, decision)
@@ -156,7 +156,7 @@ class Reconciler:
         return children_blocker or trial_blocker or history_blocker
 
     async def _write_history(self, seen: Observed, resolution: Resolution, changes: list[Change]) -> Blocker | None:
-        with self._claims.reserved(seen.name, resolution.claims):
+        with self._owners.reserved(seen.name, resolution.unique_names):
             blocker = await self._writer.apply(seen.profile, changes)
         if resolution.fault and not blocker:
             metrics.ROLLBACKS.labels(resolution.fault.rule).inc()

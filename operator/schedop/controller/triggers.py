@@ -1,7 +1,7 @@
 """What wakes a profile. Nothing here acts: it puts the profile's name in the queue, and `reconcile` does the rest.
 
 - At once: the profile is created, edited or deleted; its Deployment is deleted; its scheduler's Lease changes hands or
-  revives; a scheduler name that it waits for changes hands (`decide.claims`).
+  revives; a scheduler name that it waits for changes hands (`decide.name_owners`).
 - After a moment: its status, any other child, a ReplicaSet or a Pod changes.
 - At the next poll: the cluster's version, APIs, accounts or rights change (`act.cluster_info`).
 - When a trial ends (`act.trial_manager`).
@@ -16,7 +16,7 @@ import kopf
 
 from schedop.api import names
 from schedop.controller.cache import Cache
-from schedop.controller.decide.claims import Claims
+from schedop.controller.decide.name_owners import NameOwners
 from schedop.kubeclient.clock import WallClock
 from schedop.kubeclient.queue import Queue
 from schedop.state.views import Child, Deployment, Lease, Profile
@@ -35,14 +35,14 @@ async def on_scheduler_profile(event: kopf.RawEvent, memo: kopf.Memo, **_: Any) 
 
 
 class Triggers:
-    def __init__(self, queue: Queue, claims: Claims, clock: WallClock) -> None:
-        self._queue, self._claims, self._clock = queue, claims, clock
+    def __init__(self, queue: Queue, owners: NameOwners, clock: WallClock) -> None:
+        self._queue, self._owners, self._clock = queue, owners, clock
 
     def listen_to(self, cache: Cache) -> None:
-        cache.profiles.listeners += [self._claims.note_profile, self.on_profile]
-        cache.revisions.listeners += [self._claims.note_holder, self.on_child]
-        cache.deployments.listeners += [self._claims.note_holder, self.on_deployment]
-        cache.pods.listeners += [self._claims.note_holder, self.on_child]
+        cache.profiles.listeners += [self._owners.note_profile, self.on_profile]
+        cache.revisions.listeners += [self._owners.note_holder, self.on_child]
+        cache.deployments.listeners += [self._owners.note_holder, self.on_deployment]
+        cache.pods.listeners += [self._owners.note_holder, self.on_child]
         cache.leases.listeners += [self.on_lease]
         for store in (cache.config_maps, cache.services, cache.budgets, cache.replica_sets):
             store.listeners.append(self.on_child)
@@ -68,5 +68,5 @@ class Triggers:
         if old and new and old.holder == new.holder and self._clock() < old.expires <= new.expires:
             return
         if lease := new or old:
-            for name in self._claims.holders_of_lease(lease.meta.name):
+            for name in self._owners.holders_of_lease(lease.meta.name):
                 self._queue.add(name)

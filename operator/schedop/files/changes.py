@@ -111,7 +111,7 @@ def _rows(validated: ValidatedSpec, with_workload: bool) -> dict[str, Leaf]:
     if not with_workload:
         return settings_of(validated)
     spec, template = validated.spec, pod_template(validated, "")
-    del template["spec"]["containers"][0]["args"], template["metadata"]["annotations"][names.CLAIMS_ANNOTATION]
+    del template["spec"]["containers"][0]["args"], template["metadata"]["annotations"][names.UNIQUE_NAMES_ANNOTATION]
     if not template["metadata"]["annotations"]:
         del template["metadata"]["annotations"]
     own = {"rollout": spec.rollout.render(), "replicas": spec.workload.replicas, "suspend": spec.suspend}

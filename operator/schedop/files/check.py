@@ -152,7 +152,7 @@ def _header_problems(source: Source) -> Iterator[Problem]:
 
 
 def with_name_conflicts(found: list[CheckedConfig]) -> list[CheckedConfig]:
-    """Add a problem to each profile that claims another profile's scheduler name or Lease.
+    """Add a problem to each profile that uses another profile's scheduler name or Lease.
 
     Two profiles of the same name in two files are taken to be for two clusters.
     """
@@ -160,15 +160,15 @@ def with_name_conflicts(found: list[CheckedConfig]) -> list[CheckedConfig]:
     marked = []
     for each in found:
         problems = []
-        for claim in each.validated.runtime.claims if each.is_profile else ():
-            holders = first[claim.subject]
-            rival = holders.get(claim.partition) or holders.get(None)
-            rival = rival or (next(iter(holders.values()), None) if claim.partition is None else None)
-            holders.setdefault(claim.partition, each)
+        for unique in each.validated.runtime.unique_names if each.is_profile else ():
+            holders = first[unique.subject]
+            rival = holders.get(unique.partition) or holders.get(None)
+            rival = rival or (next(iter(holders.values()), None) if unique.partition is None else None)
+            holders.setdefault(unique.partition, each)
             if rival and rival is not each and _are_for_one_cluster(each, rival):
-                text = f"{Origin(rival.source)}: {rival.source.name} has the {claim.kind} {show(claim.name)} too"
+                text = f"{Origin(rival.source)}: {rival.source.name} has the {unique.kind} {show(unique.name)} too"
                 problems.append(
-                    warning(Code.NAME_CONFLICT, _where_claimed(each, claim.name), f"{text}; only one can run")
+                    warning(Code.NAME_CONFLICT, _where_named(each, unique.name), f"{text}; only one can run")
                 )
         kept = [] if Code.NAME_CONFLICT in each.validated.spec.ignore_warnings else problems[:1]
         marked.append(each._replace(around=[*each.around, *(LocatedProblem(each.source, problem) for problem in kept)]))
@@ -195,7 +195,7 @@ def _are_for_one_cluster(one: CheckedConfig, other: CheckedConfig) -> bool:
     return one.source.name != other.source.name or one.source.file == other.source.file
 
 
-def _where_claimed(checked: CheckedConfig, name: str) -> FieldPath:
+def _where_named(checked: CheckedConfig, name: str) -> FieldPath:
     for index, profile in enumerate(list_at(checked.source.value, *SERVED_NAMES)):
         if dig(profile, "schedulerName") == name:
             return SERVED_NAMES / index / "schedulerName"

@@ -38,7 +38,7 @@ async def run_guard(client: Client, options: ServerOptions) -> ExitCode:
 async def _review(guard: Guard, asked: Object) -> Object:
     binding = _binding_in(asked)
     if asked.get("dryRun"):
-        is_the_check = (binding.namespace, binding.name) == (names.PROBE_NAMESPACE, names.GUARD_CHECK)
+        is_the_check = (binding.namespace, binding.name) == (names.TEST_POD_NAMESPACE, names.GUARD_CHECK)
         return denial(_CONFLICT, "the guard is called") if is_the_check else {}
     outcome = Outcome.UNCHECKED
     try:

@@ -28,7 +28,9 @@ class SchedulerPods(Store[Pod]):
     def schedulers(self) -> Schedulers:
         if self._schedulers is None:
             running = (pod for pod in self.all() if not pod.has_ended)
-            self._schedulers = Schedulers({name: pod.group for pod in running for name in served_names(pod.claims)})
+            self._schedulers = Schedulers(
+                {name: pod.group for pod in running for name in served_names(pod.unique_names)}
+            )
         return self._schedulers
 
     def _forget_the_names(self, old: Pod | None, new: Pod | None) -> None:

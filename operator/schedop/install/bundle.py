@@ -50,10 +50,10 @@ def _priority_class() -> Object:
     return manifest("scheduling.k8s.io/v1", "PriorityClass", names.PRIORITY_CLASS, None, **fields)
 
 
-def _probe_service() -> Object:
+def _test_pod_service() -> Object:
     """Build a Service that selects a trial's made-up Pods. Default spreading applies only to Pods that are selected."""
     spec = {"clusterIP": "None", "selector": {names.TEST_POD_LABEL: "true"}}
-    return manifest("v1", "Service", "probes", names.PROBE_NAMESPACE, spec=spec)
+    return manifest("v1", "Service", "probes", names.TEST_POD_NAMESPACE, spec=spec)
 
 
 def _operator(image: str, defaults: SchedulerDefaults) -> list[Object]:
@@ -76,10 +76,10 @@ def base(image: str = DEFAULT_IMAGE, defaults: SchedulerDefaults = NO_DEFAULTS) 
         "crd": _kept([custom_resource_definition()]),
         "namespaces": [
             *_kept([_namespace(names.OPERATOR_NAMESPACE), _namespace(names.SCHEDULER_NAMESPACE)]),
-            _namespace(names.PROBE_NAMESPACE),
+            _namespace(names.TEST_POD_NAMESPACE),
         ],
         "priority-class": _kept([_priority_class()]),
-        "probes": [_probe_service()],
+        "probes": [_test_pod_service()],
         "scheduler-rbac": _kept(rbac.kube_scheduler_rbac()),
         "operator-rbac": rbac.operator_rbac(),
         "operator": _operator(image, defaults),

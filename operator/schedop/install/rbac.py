@@ -82,7 +82,7 @@ def operator_rbac() -> list[Object]:
         *_grant("schedop", account, cluster),
         *_grant("schedop", account, children, names.SCHEDULER_NAMESPACE),
         *_grant("schedop", account, own_lease, names.OPERATOR_NAMESPACE),
-        *_grant("schedop", account, checks, names.PROBE_NAMESPACE),
+        *_grant("schedop", account, checks, names.TEST_POD_NAMESPACE),
         # Events about a cluster-scoped object go to `default`.
         *_grant("schedop-events", account, [rule("", "events", "create")], "default"),
     ]

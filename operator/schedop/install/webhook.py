@@ -73,7 +73,7 @@ def routing() -> list[Object]:
     """Build the routing webhook's configuration. Exempt Pods never reach the webhook, so it cannot delay them."""
     system = [f'request.namespace.startsWith("{prefix}")' for prefix in SYSTEM_PREFIXES]
     system.append(f"request.namespace in {json.dumps(OWN_NAMESPACES)}")
-    is_check = f'request.namespace == "{names.PROBE_NAMESPACE}" && request.name == "{names.ROUTE_CHECK}"'
+    is_check = f'request.namespace == "{names.TEST_POD_NAMESPACE}" && request.name == "{names.ROUTE_CHECK}"'
     conditions = {
         "names-no-scheduler": f"object.spec.schedulerName in {json.dumps(names.DEFAULT_SCHEDULERS)}",
         "names-no-node": "!has(object.spec.nodeName)",

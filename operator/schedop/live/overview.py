@@ -102,7 +102,9 @@ async def _read_outlasting(client: Client, profiles: list[Profile]) -> dict[str,
         if failure.code != 403:  # The profiles' own rows report that the user may not read that namespace.
             raise
         return {}
-    return {each.group: served_names(each.claims) for each in deployments if each.is_marked and each.group not in live}
+    return {
+        each.group: served_names(each.unique_names) for each in deployments if each.is_marked and each.group not in live
+    }
 
 
 async def _describe_deleted(client: Client, profile: str, served: list[str]) -> DeletedProfileOutput:
@@ -130,7 +132,7 @@ def _select(profiles: list[Profile], name: str | None) -> list[Profile]:
 
 
 def _scheduler_names(profile: Profile) -> list[str]:
-    return profile.status.served_names or served_names(profile.claims)
+    return profile.status.served_names or served_names(profile.unique_names)
 
 
 async def _read_pending(client: Client) -> PendingGroups | Unknown:
@@ -217,10 +219,10 @@ async def _read_running(client: Client, profile: Profile) -> Running:
     """Read what runs from the Pods themselves, since a suspended profile's Deployment may be edited by hand."""
     own_pods = kinds.POD._replace(selector=f"{names.PROFILE_LABEL}={profile.meta.name}")
     pods = [parsing.pod(each) async for each in client.items(own_pods)]
-    revisions = {pod.revision: served_names(pod.claims) for pod in pods if pod.is_ready}
+    revisions = {pod.revision: served_names(pod.unique_names) for pod in pods if pod.is_ready}
     return Running(
         revisions=[RunningRevision(revision=key, scheduler_names=served) for key, served in revisions.items()],
-        leader=await _read_leader(client, {name for pod in pods if (name := lease_of(pod.claims))}),
+        leader=await _read_leader(client, {name for pod in pods if (name := lease_of(pod.unique_names))}),
     )
 
 

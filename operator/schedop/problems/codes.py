@@ -195,7 +195,7 @@ class Code(StrEnum):
     )
     NAME_CONFLICT = (
         "SchedulerNameConflict",
-        "From `schedop validate`: two profiles in its input claim one scheduler name or Lease, and in one cluster the "
+        "From `schedop validate`: two profiles in its input use one scheduler name or Lease, and in one cluster the "
         "later would stall. Rename one, or check each cluster's files on their own. For a hand-written scheduler, set "
         "`leaderElection.resourceName`.",
     )

@@ -66,14 +66,14 @@ async def send_canary(client: Client, owner: TrialOwner, serving: RevisionRecord
         created = await _create_unchanged(client, body)
     except RefusedError as refusal:
         return TrialResult(ProofOutcome.INCONCLUSIVE, str(refusal), is_transient=refusal.is_transient)
-    found = await wait_until(client, kinds.PROBE, created, lambda pod: answer_in(pod) is not None, patience)
+    found = await wait_until(client, kinds.TEST_POD, created, lambda pod: answer_in(pod) is not None, patience)
     # Our watch may have hung, so a missing answer is read again.
-    answer = answer_in(found) or answer_in(await read_pod(client, kinds.PROBE.path(created["metadata"]["name"])))
+    answer = answer_in(found) or answer_in(await read_pod(client, kinds.TEST_POD.path(created["metadata"]["name"])))
     return TrialResult(ProofOutcome.PROVED if answer else ProofOutcome.FAILED)
 
 
 async def _create_unchanged(client: Client, body: Object, **query: str) -> Object:
-    admitted = await with_retries(partial(create, client, kinds.PROBE, body, **query))
+    admitted = await with_retries(partial(create, client, kinds.TEST_POD, body, **query))
     if harm := harmful_rewrite(body, admitted):
         raise RefusedError(f"an admission policy rewrote the canary: it {harm}")
     return admitted
@@ -84,8 +84,8 @@ async def delete_canaries(client: Client, profile: str | None = None) -> None:
     selector = f"{names.CANARY_LABEL}={profile}" if profile else names.CANARY_LABEL
 
     async def delete() -> None:
-        if [each async for each in client.items(kinds.PROBE._replace(selector=selector))]:
-            await client.request("DELETE", kinds.PROBE.path(), None, REQUEST_TIMEOUT, labelSelector=selector)
+        if [each async for each in client.items(kinds.TEST_POD._replace(selector=selector))]:
+            await client.request("DELETE", kinds.TEST_POD.path(), None, REQUEST_TIMEOUT, labelSelector=selector)
 
     try:
         await with_retries(delete)

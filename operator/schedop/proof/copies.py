@@ -38,7 +38,7 @@ class TrialPod(NamedTuple):
         zero = {resource: "0"} if resource else {}
         container = {"name": "never-runs", "image": image, "resources": {"requests": zero, "limits": zero}}
         spec = {"schedulerName": scheduler_name, "tolerations": [{"operator": "Exists"}], "containers": [container]}
-        metadata = {"namespace": names.PROBE_NAMESPACE, "labels": {names.TEST_POD_LABEL: "true"}}
+        metadata = {"namespace": names.TEST_POD_NAMESPACE, "labels": {names.TEST_POD_LABEL: "true"}}
         return cls({"metadata": metadata, "spec": spec})
 
     @classmethod

@@ -73,7 +73,7 @@ class TrialProxy:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        pod_uid = _claimed_pod_uid(token)
+        pod_uid = _pod_uid_in(token)
         session = self._sessions.get(pod_uid)
         if session is None:
             return _status(401, "this proxy answers only the trials that the operator has started")
@@ -126,7 +126,7 @@ class TrialProxy:
 
     async def _list_version(self, view: PodView) -> str:
         if not view.version.value:
-            almost_empty = await self._client.request("GET", kinds.PROBE.path(), None, limit="1")
+            almost_empty = await self._client.request("GET", kinds.TEST_POD.path(), None, limit="1")
             view.version.value = str(version_of(almost_empty.body))
         return view.version.value
 
@@ -148,11 +148,11 @@ class TrialProxy:
             return response
 
 
-def _claimed_pod_uid(token: str) -> str:
+def _pod_uid_in(token: str) -> str:
     """Return the Pod that a token names, unchecked. So a stranger's request costs the API server nothing."""
     with suppress(IndexError, RecursionError, ValueError):
-        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
-        return str(dig(claims, "kubernetes.io", "pod", "uid"))
+        payload = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        return str(dig(payload, "kubernetes.io", "pod", "uid"))
     return ""
 
 

@@ -65,7 +65,7 @@ class Trial(NamedTuple):
         own_labels, annotations = (
             dict(map_at(revision.template, "metadata", kind)) for kind in ("labels", "annotations")
         )
-        del own_labels[names.PROFILE_LABEL], annotations[names.CLAIMS_ANNOTATION]
+        del own_labels[names.PROFILE_LABEL], annotations[names.UNIQUE_NAMES_ANNOTATION]
         # The Cluster Autoscaler would otherwise keep the node of a Pod that no ReplicaSet owns.
         annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "true"
         metadata = owner.metadata(own_labels | labels) | {"name": name, "annotations": annotations}

@@ -9,7 +9,7 @@ from schedop.gojson.values import Object
 from schedop.replay import bodies
 from schedop.replay.fake_api_server import Attempt, FakeApiServer
 from schedop.replay.markers import Markers
-from schedop.replay.profiles import FOR_NOMINATED_PODS, FOR_PROBES
+from schedop.replay.profiles import FOR_CHECKING_PODS, FOR_NOMINATED_PODS
 from schedop.replay.session import SILENT_SECONDS, Session
 from schedop.replay.state import ClusterState
 from schedop.snapshot import kinds
@@ -80,13 +80,15 @@ class Feed:
         if not events:
             return
         if self._has_deleted_waiting_pods:  # They must have left the queue before a change can wake them.
-            await self._attempts([Markers(self._turn, ()).probe(self.new_name(), FOR_PROBES)])
+            await self._attempts([Markers(self._turn, ()).checking_pod(self.new_name(), FOR_CHECKING_PODS)])
         self._turn += 1
         markers = Markers(self._turn, {kind for kind, _, _ in events})
         for event in (*events, *markers.events()):
             self._server.announce(*event)
         deadline = asyncio.get_running_loop().time() + SILENT_SECONDS
-        while not markers.have_arrived((await self._attempts([markers.probe(self.new_name(), FOR_PROBES)]))[0].message):
+        while not markers.have_arrived(
+            (await self._attempts([markers.checking_pod(self.new_name(), FOR_CHECKING_PODS)]))[0].message
+        ):
             if asyncio.get_running_loop().time() > deadline:
                 raise self._session.failure(f"did not see a change for {SILENT_SECONDS} seconds")
         self._has_deleted_waiting_pods = False

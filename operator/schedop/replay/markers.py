@@ -1,7 +1,7 @@
 """Finds out when the scheduler has seen every change, since each kind reaches the scheduler on a watch of its own.
 
-A marker object follows the changes of its kind. A probe is a Pod that needs all new markers, and never gets a node.
-The reason for which the scheduler refuses the probe shows whether the markers have arrived.
+A marker object follows the changes of its kind. A checking Pod needs all new markers, and never gets a node.
+The reason for which the scheduler refuses the checking Pod shows whether the markers have arrived.
 """
 
 from collections.abc import Collection, Iterator
@@ -19,7 +19,7 @@ _FILTERS = list(
     map(PluginStep, ("NodeAffinity", "NodePorts", "VolumeBinding", "PodTopologySpread", "NodeResourcesFit"))
 )
 _UNMET_CONSTRAINT = {"topologyKey": f"{MARKER}-absent", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
-PROBING = SimulatedProfile(
+CHECKING_MARKERS = SimulatedProfile(
     {"preFilter": _FILTERS, "filter": _FILTERS},
     {"PodTopologySpread": {"defaultingType": "List", "defaultConstraints": [_UNMET_CONSTRAINT]}},
     ALL_NODES,
@@ -59,7 +59,7 @@ class Markers:
                 {"metadata": named, "spec": {"selector": {"matchLabels": {MARKER: "yes"}}}},
             )
 
-    def probe(self, name: str, scheduler_name: str) -> Object:
+    def checking_pod(self, name: str, scheduler_name: str) -> Object:
         metadata: Object = {"name": name, "uid": name, "namespace": MARKER}
         spec: Object = {"schedulerName": scheduler_name, "nodeSelector": {MARKER: str(self._turn)}}
         spec["containers"] = _using_port(self._turn + 1)
@@ -72,7 +72,7 @@ class Markers:
         return {"metadata": metadata, "spec": spec}
 
     def have_arrived(self, message: str) -> bool:
-        """Return whether the probe got past every filter that needs a marker."""
+        """Return whether the checking Pod got past every filter that needs a marker."""
         return ("topology spread" if self._has_owner else "Too many pods") in message
 
 

@@ -2,12 +2,12 @@
 
 from schedop.gojson.values import Object
 from schedop.replay.config import ALL_NODES, PREEMPTION, SimulatedConfig, SimulatedProfile
-from schedop.replay.markers import PROBING
+from schedop.replay.markers import CHECKING_MARKERS
 from schedop.schedulers.base import PluginStep
 
 # What a question runs, apart from a single plugin: the whole profile, or the whole profile with preemption.
 WHOLE, PREEMPTING = "whole", "preempting"
-FOR_PROBES, FOR_NOMINATED_PODS = "probing", "nominated"
+FOR_CHECKING_PODS, FOR_NOMINATED_PODS = "checking", "nominated"
 _PREEMPTING_STAGES = {"postFilter": [PluginStep(PREEMPTION)]}
 # With fewer candidates, the scheduler would start at a random node.
 _ALL_CANDIDATES = {PREEMPTION: {"minCandidateNodesPercentage": ALL_NODES}}
@@ -26,9 +26,13 @@ class Profiles:
         """Return the profiles for the scheduler's config file. Each profile makes the scheduler's start slower."""
         if only_places:
             return [each.as_profile(self.name_of(each), factor) for each in self._profiles]
-        by_name = {FOR_PROBES: PROBING, FOR_NOMINATED_PODS: SimulatedProfile(_PREEMPTING_STAGES, {}, ALL_NODES)}
+        by_name = {
+            FOR_CHECKING_PODS: CHECKING_MARKERS,
+            FOR_NOMINATED_PODS: SimulatedProfile(_PREEMPTING_STAGES, {}, ALL_NODES),
+        }
         for given in self._profiles:
-            # A sample of the nodes would start where the last Pod's sample ended, and the number of probes varies.
+            # A sample of the nodes would start where the last Pod's sample ended,
+            # and the number of checking Pods varies.
             profile = given._replace(percentage_of_nodes=ALL_NODES)
             by_name[self.name_of(given)] = profile
             filters = {point: steps for point, steps in profile.stages.items() if point in ("preFilter", "filter")}

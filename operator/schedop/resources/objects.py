@@ -80,7 +80,7 @@ def pod_template(validated: ValidatedSpec, config_map_name: str) -> Object:
     ours = {
         "metadata": {
             "labels": SCHEDULER_LABELS | selector(validated.name),
-            "annotations": {names.CLAIMS_ANNOTATION: json.dumps(runtime.claims)},
+            "annotations": {names.UNIQUE_NAMES_ANNOTATION: json.dumps(runtime.unique_names)},
         },
         "spec": {
             "serviceAccountName": validated.scheduler.name,

@@ -11,7 +11,7 @@ from schedop.api.defaults import NO_DEFAULTS, SchedulerDefaults
 from schedop.gojson.values import Object, dig
 from schedop.resources import objects
 from schedop.resources.merge import merged
-from schedop.schedulers.base import LEASE_CLAIM, Claim
+from schedop.schedulers.base import LEASE_NAME, UniqueName
 from schedop.schedulers.validation import ValidatedSpec
 
 # The format of a ControllerRevision's `data`. A change needs a migration in `Revision.load`.
@@ -69,8 +69,8 @@ class Revision(NamedTuple):
         return str(self.config_map["data"][names.CONFIG_KEY])
 
     @property
-    def claims(self) -> tuple[Claim, ...]:
-        return claims_in(self.template)
+    def unique_names(self) -> tuple[UniqueName, ...]:
+        return unique_names_in(self.template)
 
     @property
     def account(self) -> str:
@@ -135,16 +135,16 @@ def _as_one_string(value: Object) -> str:
     return text
 
 
-def claims_in(annotated: Object) -> tuple[Claim, ...]:
+def unique_names_in(annotated: Object) -> tuple[UniqueName, ...]:
     try:
-        listed = json.loads(dig(annotated, "metadata", "annotations", names.CLAIMS_ANNOTATION))
+        listed = json.loads(dig(annotated, "metadata", "annotations", names.UNIQUE_NAMES_ANNOTATION))
         return tuple(
-            Claim(str(kind), str(name), None if partition is None else str(partition))
+            UniqueName(str(kind), str(name), None if partition is None else str(partition))
             for kind, name, partition in listed
         )
     except (TypeError, ValueError):
         return ()  # Not written by us.
 
 
-def lease_of(claims: tuple[Claim, ...]) -> str:
-    return next((claim.name for claim in claims if claim.kind == LEASE_CLAIM), "")
+def lease_of(unique_names: tuple[UniqueName, ...]) -> str:
+    return next((unique.name for unique in unique_names if unique.kind == LEASE_NAME), "")

@@ -17,7 +17,7 @@ from schedop.routing.selectors import Labels, Selector
 
 ROUTE = SPEC / "route"
 SYSTEM_PREFIXES = ("kube-", "openshift", "gke-")
-OWN_NAMESPACES = (names.OPERATOR_NAMESPACE, names.SCHEDULER_NAMESPACE, names.PROBE_NAMESPACE)
+OWN_NAMESPACES = (names.OPERATOR_NAMESPACE, names.SCHEDULER_NAMESPACE, names.TEST_POD_NAMESPACE)
 # The API server reserves it for its own priority classes.
 SYSTEM_CLASS_PREFIX = "system-"
 # AKS puts this label on its own namespaces.

@@ -70,8 +70,8 @@ class ValidationRequest:
         return next(ours, (POD_TEMPLATE, {}))
 
 
-class Claim(NamedTuple):
-    """A scheduler name or a Lease. Two claims to one of them clash unless their partitions differ."""
+class UniqueName(NamedTuple):
+    """A scheduler name or a Lease. Only one profile may use it, unless their partitions differ."""
 
     kind: str
     name: str
@@ -81,16 +81,16 @@ class Claim(NamedTuple):
     def subject(self) -> tuple[str, str]:
         return self.kind, self.name
 
-    def clashes_with(self, other: "Claim") -> bool:
+    def clashes_with(self, other: "UniqueName") -> bool:
         whole = None in (self.partition, other.partition)
         return self.subject == other.subject and (whole or self.partition == other.partition)
 
 
-NAME_CLAIM, LEASE_CLAIM = "scheduler name", "Lease"
+SCHEDULER_NAME, LEASE_NAME = "scheduler name", "Lease"
 
 
-def served_names(claims: Sequence[Claim]) -> list[str]:
-    return [claim.name for claim in claims if claim.kind == NAME_CLAIM]
+def served_names(unique_names: Sequence[UniqueName]) -> list[str]:
+    return [unique.name for unique in unique_names if unique.kind == SCHEDULER_NAME]
 
 
 class ApiResource(NamedTuple):
@@ -170,7 +170,7 @@ class Runtime:
     scheme: str
     readiness_path: str
     liveness_path: str
-    claims: tuple[Claim, ...]
+    unique_names: tuple[UniqueName, ...]
     dependencies: tuple[Dependency, ...] = ()
     other_operator: OtherOperator | None = None
     # It can turn ready without these.
@@ -207,7 +207,7 @@ class Scheduler(Protocol):
     def release_for(self, cluster: Release) -> Release | None:
         """Return the release to run when the user names none."""
 
-    def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
+    def unique_names(self, name: str, spec: Object) -> tuple[UniqueName, ...]:
         """Return the scheduler names and the Lease that an unchecked spec asks for.
 
         This must be cheap and never raise.

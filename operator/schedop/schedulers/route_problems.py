@@ -15,7 +15,7 @@ _LARGEST = 20_000
 
 
 def route_problems(request: ValidationRequest, runtime: Runtime) -> Iterator[Problem]:
-    route, served = request.spec.route, served_names(runtime.claims)
+    route, served = request.spec.route, served_names(runtime.unique_names)
     if route is None:
         return
     if request.spec.scheduler == KAI:

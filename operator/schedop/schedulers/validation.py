@@ -85,7 +85,7 @@ class ValidatedSpec:
 
     @property
     def scheduler_names(self) -> list[str]:
-        return served_names(self.runtime.claims)
+        return served_names(self.runtime.unique_names)
 
 
 def validate_spec(
@@ -117,7 +117,7 @@ def validate_spec(
         *workload_problems(request),
         *_stock_image(request, scheduler),
     ]
-    problems += [*self_scheduling(request, served_names(runtime.claims)), *route_problems(request, runtime)]
+    problems += [*self_scheduling(request, served_names(runtime.unique_names)), *route_problems(request, runtime)]
     # Validating a config by the wrong scheduler's rules would bury the one real mistake.
     problems += found if spec.scheduler in SCHEDULERS else []
     problems += _unreported_credentials(request, problems)

@@ -42,7 +42,7 @@ class _StoredProbe(_Stored):
     requests: dict[str, float]
 
     def as_pod(self) -> FailedPod:
-        namespace, _, name = (self.pod or f"{names.PROBE_NAMESPACE}/").partition("/")
+        namespace, _, name = (self.pod or f"{names.TEST_POD_NAMESPACE}/").partition("/")
         constraints = json.loads(self.constraints)
         sizes = dict.fromkeys(self.resources, "0") | {key: f"{size:.3f}" for key, size in self.requests.items()}
         spec = {

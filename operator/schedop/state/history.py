@@ -13,7 +13,7 @@ from schedop.gojson.values import Object, map_at
 from schedop.resources.contents import config_map_contents, service_contents
 from schedop.resources.objects import child
 from schedop.resources.revision import Revision, lease_of
-from schedop.schedulers.base import Claim, served_names
+from schedop.schedulers.base import UniqueName, served_names
 from schedop.schedulers.kube_scheduler.trial import ConfigTraits
 from schedop.schedulers.version_choice import ReleaseChoice
 from schedop.state.annotation import STATE_ANNOTATION, StoredState
@@ -31,7 +31,7 @@ class RevisionInfo(NamedTuple):
     id: str
     scheduler: str
     image: str
-    claims: tuple[Claim, ...]
+    unique_names: tuple[UniqueName, ...]
     config_map: str
     config_map_contents: str
     service_contents: str
@@ -43,7 +43,7 @@ class RevisionInfo(NamedTuple):
             id=revision.id,
             scheduler=revision.scheduler,
             image=revision.image,
-            claims=revision.claims,
+            unique_names=revision.unique_names,
             config_map=revision.config_map_name,
             config_map_contents=config_map_contents(revision.config_map),
             service_contents=service_contents(revision.service),
@@ -52,11 +52,11 @@ class RevisionInfo(NamedTuple):
 
     @property
     def scheduler_names(self) -> list[str]:
-        return served_names(self.claims)
+        return served_names(self.unique_names)
 
     @property
     def lease(self) -> str:
-        return lease_of(self.claims)
+        return lease_of(self.unique_names)
 
 
 class RevisionRecord(NamedTuple):
@@ -72,7 +72,7 @@ class RevisionRecord(NamedTuple):
     rolled_out: int = 0
     # Counts permissions to run: the highest is the desired revision, and 0 was never allowed to run.
     admitted: int = 0
-    # It is kept only as history, and holds no claim.
+    # It is kept only as history, and holds no name.
     is_retired: bool = False
     policy: RolloutPolicy = RolloutPolicy()
     state: RolloutState = RolloutState()
@@ -131,7 +131,7 @@ class RevisionRecord(NamedTuple):
         stored = child("apps/v1", "ControllerRevision", profile, self.id)
         stored["metadata"]["annotations"] = {
             STATE_ANNOTATION: state.model_dump_json(exclude_none=True),
-            names.CLAIMS_ANNOTATION: json.dumps(() if self.is_retired else self.info.claims),
+            names.UNIQUE_NAMES_ANNOTATION: json.dumps(() if self.is_retired else self.info.unique_names),
         }
         if self.route_log:
             stored["metadata"]["annotations"][ROUTE_LOG_ANNOTATION] = self.route_log.model_dump_json()

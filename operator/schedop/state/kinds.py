@@ -15,12 +15,12 @@ BUDGET = Kind("PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets", _NA
 REPLICA_SET = Kind("ReplicaSet", "apps", "v1", "replicasets", _NAMESPACE, _LABEL)
 # A trial's Pod lacks the profile label.
 POD = Kind("Pod", "", "v1", "pods", _NAMESPACE, names.REVISION_LABEL)
-PROBE = Kind("Pod", "", "v1", "pods", names.PROBE_NAMESPACE)
+TEST_POD = Kind("Pod", "", "v1", "pods", names.TEST_POD_NAMESPACE)
 ANY_POD = Kind("Pod", "", "v1", "pods")
 UNFINISHED_POD = ANY_POD.where(
-    f"status.phase!=Succeeded,status.phase!=Failed,metadata.namespace!={names.PROBE_NAMESPACE}"
+    f"status.phase!=Succeeded,status.phase!=Failed,metadata.namespace!={names.TEST_POD_NAMESPACE}"
 )
-PENDING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.PROBE_NAMESPACE}")
+PENDING_POD = ANY_POD.where(f"spec.nodeName=,status.phase=Pending,metadata.namespace!={names.TEST_POD_NAMESPACE}")
 # The same, for the operator, whose memory must not depend on what tenants create.
 BOUNDED_PENDING_POD = PENDING_POD._replace(outline=PodOutline)
 BOUNDED_PLACED_POD = UNFINISHED_POD.where("spec.nodeName!=")._replace(outline=PodOutline)

@@ -12,8 +12,8 @@ from schedop.kubeclient.meta import Meta, condition
 from schedop.problems.problem import ROOT
 from schedop.resources.contents import budget_contents, config_map_contents, service_contents
 from schedop.resources.objects import content_hash
-from schedop.resources.revision import claims_in
-from schedop.schedulers.base import Claim
+from schedop.resources.revision import unique_names_in
+from schedop.schedulers.base import UniqueName
 from schedop.schedulers.validation import scheduler_named
 from schedop.state.history import RevisionRecord, UnreadableRevisionError
 from schedop.state.views import (
@@ -46,7 +46,7 @@ class _ChildFields(TypedDict):
 class _TemplateFields(TypedDict):
     revision: str | None
     config_map: str | None
-    claims: tuple[Claim, ...]
+    unique_names: tuple[UniqueName, ...]
 
 
 def profile(raw: Object, before: Profile | None = None) -> Profile:
@@ -56,7 +56,7 @@ def profile(raw: Object, before: Profile | None = None) -> Profile:
         spec=spec,
         status=decode(Status, raw.get("status"), ROOT)[0],
         is_suspended=bool(spec.get("suspend")),
-        claims=scheduler_named(spec.get("scheduler")).claims(meta.name, spec),
+        unique_names=scheduler_named(spec.get("scheduler")).unique_names(meta.name, spec),
         manager=_last_editor(raw),
         retry=content_hash(retry) if (retry := dig(raw, "metadata", "annotations", names.RETRY_ANNOTATION)) else "",
         is_for_adoption_proof=names.ADOPTION_PROOF_ANNOTATION in map_at(raw, "metadata", "annotations"),
@@ -79,7 +79,7 @@ def revision(raw: Object, before: ControllerRevision | None = None) -> Controlle
     except UnreadableRevisionError as failure:
         record, fault = None, str(failure)
     return ControllerRevision(
-        **_child(raw), accepted=raw.get("revision", 0), claims=claims_in(raw), record=record, fault=fault
+        **_child(raw), accepted=raw.get("revision", 0), unique_names=unique_names_in(raw), record=record, fault=fault
     )
 
 
@@ -128,7 +128,7 @@ def pod(raw: Object, before: Pod | None = None) -> Pod:
     pulls = {container.name: container.failed_pulls for container in before.containers} if before else {}
     fields, template = _child(raw, for_updates=False), _template(raw)
     if not fields["group"]:  # Someone has taken it out of its profile.
-        template["claims"] = ()
+        template["unique_names"] = ()
     return Pod(
         **fields,
         **template,
@@ -179,7 +179,7 @@ def _template(template: Object) -> _TemplateFields:
     return {
         "revision": dig(template, "metadata", "labels", names.REVISION_LABEL),
         "config_map": dig(next(volumes, None), "configMap", "name"),
-        "claims": claims_in(template),
+        "unique_names": unique_names_in(template),
     }
 
 

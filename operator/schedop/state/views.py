@@ -8,7 +8,7 @@ from schedop.api.status import OperatorState, Status
 from schedop.gojson.values import Object
 from schedop.kubeclient.meta import Meta
 from schedop.routing.rules import RouteRule
-from schedop.schedulers.base import Claim
+from schedop.schedulers.base import UniqueName
 from schedop.state.history import RevisionRecord
 
 # A leader that steps down frees the Lease, and the next takes it within a few seconds. That is no outage.
@@ -23,7 +23,7 @@ class Profile:
     status: Status
     is_suspended: bool = False
     # What the spec asks for, valid or not.
-    claims: tuple[Claim, ...] = ()
+    unique_names: tuple[UniqueName, ...] = ()
     # The field manager that last wrote to the spec.
     manager: str = ""
     retry: str = ""
@@ -84,7 +84,7 @@ class SimpleChild(Child):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ControllerRevision(Child):
     accepted: int
-    claims: tuple[Claim, ...] = ()
+    unique_names: tuple[UniqueName, ...] = ()
     record: RevisionRecord | None = None
     # Why there is no record.
     fault: str = ""
@@ -100,7 +100,7 @@ class WithPodTemplate(Child):
 
     revision: str | None
     config_map: str | None = None
-    claims: tuple[Claim, ...] = ()
+    unique_names: tuple[UniqueName, ...] = ()
 
 
 class PodCounts(NamedTuple):

@@ -97,7 +97,11 @@ class Router(Collector):
     def scheduler_for(self, request: Object) -> str | None:
         """Return the scheduler name for the Pod in an AdmissionReview's request, or None to leave the Pod unchanged."""
         pod, namespace = request["object"], request["namespace"]
-        if (namespace, request.get("name"), request.get("dryRun")) == (names.PROBE_NAMESPACE, names.ROUTE_CHECK, True):
+        if (namespace, request.get("name"), request.get("dryRun")) == (
+            names.TEST_POD_NAMESPACE,
+            names.ROUTE_CHECK,
+            True,
+        ):
             return names.ROUTE_CHECK
         device_resources = {device_class.group for device_class in self.device_classes.all()}
         rule = self._match(RoutablePod.of(pod["metadata"] | {"namespace": namespace}, pod["spec"], device_resources))

@@ -42,7 +42,7 @@ def one_trial_at_a_time(api):
 
 def refusing_probes(code, message):
     def refuse(request):
-        if request.method == "POST" and request.namespace == names.PROBE_NAMESPACE:
+        if request.method == "POST" and request.namespace == names.TEST_POD_NAMESPACE:
             raise error(code, message)
 
     return refuse
@@ -169,7 +169,7 @@ class FakeCluster:
         trials = [
             each for plural in ("pods", "configmaps") for each in self.api.all(plural, labelSelector=names.TRIAL_LABEL)
         ]
-        return [each["metadata"]["name"] for each in (*trials, *self.api.all("pods", names.PROBE_NAMESPACE))]
+        return [each["metadata"]["name"] for each in (*trials, *self.api.all("pods", names.TEST_POD_NAMESPACE))]
 
     def apply(self, spec):
         self.api.put(names.PLURAL, (self.profile or harness.profile("p", {})) | {"spec": spec})

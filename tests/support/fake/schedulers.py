@@ -12,7 +12,7 @@ from schedop.kubeclient.oversized import OVERSIZED
 from schedop.pods.pending import has_volume_claim
 from schedop.pods.requests import requests_of
 from schedop.proof.trial import ProxyAddress
-from schedop.resources.revision import claims_in, lease_of
+from schedop.resources.revision import lease_of, unique_names_in
 from tests.support.fake.time import now
 from tests.support.fake.workloads import is_ready
 from tests.support.offline import load
@@ -63,7 +63,10 @@ class Schedulers:
     def run(self):
         pods = self._api.all("pods", names.SCHEDULER_NAMESPACE)
         for scheduler in filter(is_ready, pods):
-            revision, lease = scheduler["metadata"]["labels"].get(names.REVISION_LABEL), lease_of(claims_in(scheduler))
+            revision, lease = (
+                scheduler["metadata"]["labels"].get(names.REVISION_LABEL),
+                lease_of(unique_names_in(scheduler)),
+            )
             if lease and self._leads(scheduler, lease) and revision not in self.silent:
                 self._schedule(scheduler)
 
@@ -160,7 +163,7 @@ class Schedulers:
     def _why_no_node(self, pod, profile, bound):
         """Here an anti-affinity selects every Pod in the namespace of the probes, on every node."""
         has_anti_affinity = any(dig(other, "spec", "affinity", "podAntiAffinity") for other in bound)
-        if has_anti_affinity and pod["metadata"]["namespace"] == names.PROBE_NAMESPACE:
+        if has_anti_affinity and pod["metadata"]["namespace"] == names.TEST_POD_NAMESPACE:
             return "2 node(s) didn't satisfy existing pods anti-affinity rules"
         if not self._fitting(pod["spec"], profile):
             return "2 node(s) didn't match scheduler-enforced node affinity"

@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from schedop.api import names
 from schedop.gojson.values import dig
-from schedop.resources.revision import claims_in
+from schedop.resources.revision import unique_names_in
 from schedop.schedulers.base import served_names
 from tests.support.fake.api import error
 from tests.support.fake.cluster import (
@@ -24,7 +24,7 @@ from tests.support.fake.cluster import (
     with_extender,
 )
 from tests.support.fake.time import in_fake_time, now
-from tests.support.harness import AGAINST_PROBES, BAD_AFFINITY, WITH_A_CLAIM, configured, only_on, workload
+from tests.support.harness import AGAINST_TEST_PODS, BAD_AFFINITY, WITH_A_CLAIM, configured, only_on, workload
 
 STEPS = 8
 # Shorter than the operator's own, since the cost of a sequence grows with its simulated time.
@@ -53,7 +53,7 @@ TENANT_PODS = [
     {"is_oversized": True},
     {"schedulingGates": [{"name": "a"}]},
     {"nodeSelector": {"no": "node"}},
-    {"nodeName": "node-a", **AGAINST_PROBES},
+    {"nodeName": "node-a", **AGAINST_TEST_PODS},
     {"nodeName": "no-such-node", "nodeSelector": {"no": "node"}},
     {"nodeSelector": {"pool": "b"}},
     {},
@@ -178,7 +178,7 @@ class Sequence:
     def _check_the_name(self):
         deployment = self.cluster.api.get("deployments", names.SCHEDULER_NAMESPACE, "schedop-p")
         assert deployment, "the scheduler was removed while its name is in use"
-        assert served_names(claims_in(deployment["spec"]["template"])) == ["p"], "a name in use was dropped"
+        assert served_names(unique_names_in(deployment["spec"]["template"])) == ["p"], "a name in use was dropped"
 
     def _check_the_profile(self):
         if self.cluster.profile and self.cluster.condition("Ready"):

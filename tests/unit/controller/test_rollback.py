@@ -7,7 +7,7 @@ from schedop.controller.decide.pending import PendingPods
 from schedop.controller.decide.rollback import RULES, Effect, diagnoses, effect_of_rollback, fault
 from schedop.pods.pending import PendingState
 from schedop.proof.results import Purpose
-from schedop.schedulers.base import NAME_CLAIM, Claim
+from schedop.schedulers.base import SCHEDULER_NAME, UniqueName
 from schedop.state.rollout_state import Phase, ProofOutcome, RolloutPolicy, RolloutState
 from schedop.state.views import Container, Termination
 from tests.support.observed import (
@@ -37,7 +37,9 @@ ERRORS = pending(failing(61))
 ON_BOTH_NAMES = PendingPods(SILENCE.queues | pending(waiting(5), name="new").queues)
 BINDER = {"extenders": [{"urlPrefix": "http://a", "bindVerb": "bind"}]}
 B = RECORDS["b"]
-WITH_ANOTHER_NAME = B._replace(info=B.info._replace(claims=(*B.info.claims, Claim(NAME_CLAIM, "new"))))
+WITH_ANOTHER_NAME = B._replace(
+    info=B.info._replace(unique_names=(*B.info.unique_names, UniqueName(SCHEDULER_NAME, "new")))
+)
 
 
 def promoted(ago=100, record=None, before=None, state=None, **changes):

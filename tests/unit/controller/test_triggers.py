@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from schedop.controller.decide.claims import Claims
+from schedop.controller.decide.name_owners import NameOwners
 from schedop.controller.triggers import BURST_SECONDS, Triggers
 from tests.support.observed import deployment, led_by, pod, profile
 from tests.support.offline import table
@@ -32,8 +32,8 @@ CASES = {
 @pytest.mark.parametrize("case", **table(CASES))
 def test_wakes(case):
     handler, old, new, expected = case()
-    added, claims = set(), Claims(wake=lambda name: None)
-    claims.note_holder(None, pod("a"))
-    triggers = Triggers(SimpleNamespace(add=lambda name, after=0: added.add((name, after))), claims, time.time)
+    added, owners = set(), NameOwners(wake=lambda name: None)
+    owners.note_holder(None, pod("a"))
+    triggers = Triggers(SimpleNamespace(add=lambda name, after=0: added.add((name, after))), owners, time.time)
     getattr(triggers, handler)(old, new)
     assert added == expected

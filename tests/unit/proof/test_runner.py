@@ -24,7 +24,7 @@ from tests.support.fake.cluster import (
 )
 from tests.support.fake.schedulers import Schedulers
 from tests.support.fake.time import in_fake_time, now
-from tests.support.harness import AGAINST_PROBES, condition, only_on, profile, unproved, weighted
+from tests.support.harness import AGAINST_TEST_PODS, condition, only_on, profile, unproved, weighted
 from tests.support.observed import RECORDS
 from tests.support.offline import table
 
@@ -44,7 +44,7 @@ FAILURES = {
 async def test_an_edit_that_does_worse_than_the_running_revision_fails(spec, words, has_room_for_two):
     async with fake_cluster() as cluster:
         good = await cluster.settle(weighted(2))
-        cluster.create_pod(nodeName="node-a", **AGAINST_PROBES)
+        cluster.create_pod(nodeName="node-a", **AGAINST_TEST_PODS)
         cluster.api.admission += [] if has_room_for_two else [one_trial_at_a_time(cluster.api)]
         await cluster.place(nodeSelector={"pool": "b"})
         assert await cluster.settle(spec, "ProofFailed") == good

@@ -133,8 +133,8 @@ def test_numbers_become_text_and_the_probe_follows_the_port():
         ("scheduler-name: a, partition-label-value: b", "scheduler-name: a-b", True),
     ],
 )
-def test_claims(first, second, clash):
-    ours, theirs = (kai(f"flags: {{{flags}}}").runtime.claims for flags in (first, second))
+def test_unique_names(first, second, clash):
+    ours, theirs = (kai(f"flags: {{{flags}}}").runtime.unique_names for flags in (first, second))
     assert any(one.clashes_with(other) for one in ours for other in theirs) == clash
 
 

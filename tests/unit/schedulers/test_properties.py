@@ -41,7 +41,7 @@ RICH_SPECS = [load(file.read_text())["spec"] for file in EXAMPLES] + [
 def survives(spec):
     verdict = validate_spec("test", spec)
     assert all(problem.as_json()["message"] for problem in verdict.problems)
-    assert not isinstance(spec, dict) or verdict.scheduler.claims("test", spec)
+    assert not isinstance(spec, dict) or verdict.scheduler.unique_names("test", spec)
     if verdict.valid:
         revision = Revision.render(verdict)
         assert Revision.load(revision.dump()).id == revision.id

@@ -51,7 +51,7 @@ class GuardMonitor:
 
     async def _is_called(self) -> bool:
         binding = {"metadata": {"name": names.GUARD_CHECK}, "target": {"name": names.GUARD_CHECK}}
-        path = kinds.PROBE.path(f"{names.GUARD_CHECK}/binding")
+        path = kinds.TEST_POD.path(f"{names.GUARD_CHECK}/binding")
         try:
             await self._client.request("POST", path, binding, REQUEST_TIMEOUT, dryRun="All")
         except ApiError as failure:

@@ -81,7 +81,7 @@ class RouteMonitor:
         """
         for _ in range(2):
             try:
-                pod, path = route_check(self._image), kinds.PROBE.path()
+                pod, path = route_check(self._image), kinds.TEST_POD.path()
                 reply = await self._client.request("POST", path, pod, REQUEST_TIMEOUT, dryRun="All")
             except ApiError as failure:
                 if failure.is_refusal:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from schedop.controller.act.name_usage import NameUsage
 from schedop.controller.cache import Cache
-from schedop.controller.decide.claims import Claims
+from schedop.controller.decide.name_owners import NameOwners
 from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.clock import loop_time
 from schedop.kubeclient.kind import Kind
@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 
 class SchedulerRemover:
     def __init__(
-        self, client: Client, cache: Cache, claims: Claims, usage: NameUsage, wake: Callable[[str, float], None]
+        self, client: Client, cache: Cache, owners: NameOwners, usage: NameUsage, wake: Callable[[str, float], None]
     ) -> None:
-        self._client, self._cache, self._claims, self._usage, self._wake = client, cache, claims, usage, wake
+        self._client, self._cache, self._owners, self._usage, self._wake = client, cache, owners, usage, wake
         self._noticed_at: dict[str, float] = {}
 
     async def remove_if_unused(self, profile: str) -> None:
@@ -40,15 +40,15 @@ class SchedulerRemover:
 
     def forget(self, profile: str) -> None:
         self._noticed_at.pop(profile, None)
-        self._claims.outlasting.discard(profile)
+        self._owners.outlasting.discard(profile)
 
     async def _is_in_use(self, profile: str) -> bool:
-        needed = self._claims.without_successor(profile, self._cache.running_names(profile))
+        needed = self._owners.without_successor(profile, self._cache.running_names(profile))
         is_in_use = any((await self._usage.users(profile, needed)).values())
         if is_in_use:
-            self._claims.outlasting.add(profile)
+            self._owners.outlasting.add(profile)
         else:
-            self._claims.outlasting.discard(profile)
+            self._owners.outlasting.discard(profile)
         return is_in_use
 
     async def _is_deleted(self, profile: str) -> bool:

@@ -128,7 +128,7 @@ class Observed:
         """Return the name of the scheduler's Lease. If no revision can be read, take the name from the Deployment."""
         if self.history.desired:
             return self.history.desired.info.lease
-        return lease_of(self.deployment.claims) if self.deployment else ""
+        return lease_of(self.deployment.unique_names) if self.deployment else ""
 
     @property
     def lease(self) -> Lease | None:

@@ -160,7 +160,7 @@ def _deleted_if(was_there: object) -> str | None:
 
 
 def _retiring(seen: Observed, needed: list[RevisionRecord]) -> Iterator[Change]:
-    """Retire the revisions that are not needed, so that they hold no claim, and delete those beyond the limit."""
+    """Retire the revisions that are not needed, so that they hold no name, and delete those beyond the limit."""
     history = seen.history
     active = {record.id for record in (*needed, history.target) if record}
     kept = active | {record.id for record in history.essential}

@@ -75,7 +75,7 @@ def _sidecars_lease(running: SchedulerContainer, old: str, validated: ValidatedS
             texts.append((f"{dig(each, 'name')}", str(dig(each, "value")), helper.origin / "env" / index))
         for context, text, origin in texts:
             if named.search(text) and (is_telling or _ABOUT_A_LEASE.search(context)):
-                new = f"{lease_of(validated.runtime.claims)} in {names.SCHEDULER_NAMESPACE}"
+                new = f"{lease_of(validated.runtime.unique_names)} in {names.SCHEDULER_NAMESPACE}"
                 report.lost(origin, f"follows the Lease {old}, which nobody will hold; the profile's is {new}")
 
 

@@ -11,16 +11,16 @@ from schedop.gojson.values import Object, map_at
 from schedop.problems.codes import Code
 from schedop.problems.problem import Problem
 from schedop.schedulers.base import (
-    LEASE_CLAIM,
-    NAME_CLAIM,
+    LEASE_NAME,
+    SCHEDULER_NAME,
     ApiResource,
-    Claim,
     Dependency,
     OtherOperator,
     Permission,
     Pipeline,
     PluginStep,
     Runtime,
+    UniqueName,
     ValidationRequest,
 )
 from schedop.schedulers.flags import as_args, unverified_flags
@@ -90,7 +90,7 @@ class Kai:
     def config_schema(self, release: Release) -> Object:
         return editor_schema(_model(release))
 
-    def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
+    def unique_names(self, name: str, spec: Object) -> tuple[UniqueName, ...]:
         written = {
             key: value
             for key, value in map_at(spec, "flags").items()
@@ -101,7 +101,7 @@ class Kai:
         }
         # Without a label key, the scheduler takes every node and Pod.
         partition = flags["partition-label-value"] if flags["nodepool-label-key"] else None
-        return Claim(NAME_CLAIM, flags["scheduler-name"], partition), Claim(LEASE_CLAIM, lease_name(flags))
+        return UniqueName(SCHEDULER_NAME, flags["scheduler-name"], partition), UniqueName(LEASE_NAME, lease_name(flags))
 
     def evaluate(self, request: ValidationRequest) -> tuple[Runtime, list[Problem]]:
         written, problems = read_flags(request)
@@ -131,7 +131,7 @@ class Kai:
             # KAI has no health endpoint. This one answers on a standby too.
             readiness_path="/metrics",
             liveness_path="/metrics",
-            claims=self.claims(request.name, {"flags": written}),
+            unique_names=self.unique_names(request.name, {"flags": written}),
             dependencies=_DEPENDENCIES,
             other_operator=OtherOperator(_SHARDS, *partition, _SHARD_RUNS_IT, _KAI_CONFIG, _SCHEDULER_SWITCH),
             rights=_RIGHTS,

@@ -11,7 +11,7 @@ from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
 from schedop.problems.problem import Problem, error, has_errors, warning
 from schedop.problems.text import show
-from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim, PlacementChange, Runtime, ValidationRequest
+from schedop.schedulers.base import LEASE_NAME, SCHEDULER_NAME, PlacementChange, Runtime, UniqueName, ValidationRequest
 from schedop.schedulers.gates import GATES, resolve_gates
 from schedop.schedulers.kube_scheduler.advice import advice
 from schedop.schedulers.kube_scheduler.autoscalers import hidden_filters
@@ -73,11 +73,11 @@ class KubeScheduler:
     def config_schema(self, release: Release) -> Object:
         return config_schema(release.minor, self.registry(release.minor))
 
-    def claims(self, name: str, spec: Object) -> tuple[Claim, ...]:
+    def unique_names(self, name: str, spec: Object) -> tuple[UniqueName, ...]:
         served = [dig(profile, "schedulerName") for profile in list_at(spec, "config", "profiles")]
         served = [name] if served in ([], [None]) else served
-        claims = [Claim(NAME_CLAIM, each) for each in served if isinstance(each, str)]
-        return *claims, Claim(LEASE_CLAIM, names.child_name(name))
+        unique_names = [UniqueName(SCHEDULER_NAME, each) for each in served if isinstance(each, str)]
+        return *unique_names, UniqueName(LEASE_NAME, names.child_name(name))
 
     def evaluate(self, request: ValidationRequest) -> tuple[Runtime, list[Problem]]:
         """Decode the config, check it, and work out how to run it."""
@@ -129,7 +129,7 @@ class KubeScheduler:
             scheme="HTTPS",
             readiness_path="/readyz" if has_readyz else "/healthz",
             liveness_path="/livez" if build.minor >= 31 else "/healthz",
-            claims=self.claims(request.name, {"config": request.spec.config}),
+            unique_names=self.unique_names(request.name, {"config": request.spec.config}),
             dependencies=tuple(dict.fromkeys([*needs, *gated_apis(build)])),
             rights=rights_for(request.name, profiles),
             rights_remedy=REMEDY.format(name=self.name),

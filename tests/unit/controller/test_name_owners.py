@@ -5,25 +5,25 @@ from dataclasses import replace
 
 import pytest
 
-from schedop.controller.decide.claims import Claims
+from schedop.controller.decide.name_owners import NameOwners
 from schedop.kubeclient.meta import Meta, Owner
-from schedop.schedulers.base import LEASE_CLAIM, NAME_CLAIM, Claim
+from schedop.schedulers.base import LEASE_NAME, SCHEDULER_NAME, UniqueName
 from schedop.state.views import Pod
 from tests.support.observed import NOW, profile
 from tests.support.offline import table
 
 
 def wants(name, served="shared", partition=None):
-    return Claim(NAME_CLAIM, served, partition), Claim(LEASE_CLAIM, f"schedop-{name}")
+    return UniqueName(SCHEDULER_NAME, served, partition), UniqueName(LEASE_NAME, f"schedop-{name}")
 
 
-def applicant(name, age=100, reason=None, claims=None, **fields):
-    return profile(reason, name=name, created=NOW - age, claims=claims or wants(name), **fields)
+def applicant(name, age=100, reason=None, unique_names=None, **fields):
+    return profile(reason, name=name, created=NOW - age, unique_names=unique_names or wants(name), **fields)
 
 
-def holder(name, claims=None, is_orphan=False, **fields):
+def holder(name, unique_names=None, is_orphan=False, **fields):
     meta = Meta(f"{name}-pod", f"{name}-pod-uid", owner=None if is_orphan else Owner("ReplicaSet", name, "x"))
-    return Pod(meta=meta, group=name, revision="r", claims=claims or wants(name), is_marked=False, **fields)
+    return Pod(meta=meta, group=name, revision="r", unique_names=unique_names or wants(name), is_marked=False, **fields)
 
 
 ME, THEM = applicant("me"), applicant("them", reason="RolledOut")
@@ -44,57 +44,57 @@ CASES = {
     "or suspended": (ME, [applicant("them", age=200, is_suspended=True)], [], None),
     "who serves keeps it": (ME, [applicant("them", age=200)], [holder("me")], None),
     "another partition": (
-        applicant("me", claims=wants("me", partition="x")),
+        applicant("me", unique_names=wants("me", partition="x")),
         [THEM],
         [holder("them", wants("them", partition="y"))],
         None,
     ),
-    "the whole cluster": (applicant("me", claims=wants("me", partition="x")), [THEM], [holder("them")], CONFLICT),
+    "the whole cluster": (applicant("me", unique_names=wants("me", partition="x")), [THEM], [holder("them")], CONFLICT),
 }
 
 
 @pytest.mark.parametrize(("me", "others", "holders", "reason"), **table(CASES))
 def test_conflicts(me, others, holders, reason):
-    claims = Claims(wake=lambda name: None)
+    owners = NameOwners(wake=lambda name: None)
     for each in (me, *others):
-        claims.note_profile(None, each)
+        owners.note_profile(None, each)
     for each in holders:
-        claims.note_holder(None, each)
-    conflict = claims.conflict(me, me.claims, NOW)
+        owners.note_holder(None, each)
+    conflict = owners.conflict(me, me.unique_names, NOW)
     assert (conflict and conflict.reason) == reason
 
 
 def test_a_reservation_holds_until_it_ends():
-    claims = Claims(wake=lambda name: None)
-    with claims.reserved("them", wants("them")):
-        assert claims.conflict(ME, ME.claims, NOW)
-    assert not claims.conflict(ME, ME.claims, NOW)
+    owners = NameOwners(wake=lambda name: None)
+    with owners.reserved("them", wants("them")):
+        assert owners.conflict(ME, ME.unique_names, NOW)
+    assert not owners.conflict(ME, ME.unique_names, NOW)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_name_never_has_two_holders_and_whoever_can_have_it_is_woken(seed):
     dice, woken, profiles, pods = random.Random(seed), set(), {}, {}
-    claims = Claims(woken.add)
+    owners = NameOwners(woken.add)
     for step in range(200):
         name = dice.choice("abcde")
         if name in profiles:
-            claims.note_profile(profiles.pop(name), None)
+            owners.note_profile(profiles.pop(name), None)
         elif name in pods:
-            claims.note_holder(pods.pop(name), None)
+            owners.note_holder(pods.pop(name), None)
         else:
-            profiles[name] = applicant(name, age=1000 - step, claims=wants(name, dice.choice("xy")))
-            claims.note_profile(None, profiles[name])
+            profiles[name] = applicant(name, age=1000 - step, unique_names=wants(name, dice.choice("xy")))
+            owners.note_profile(None, profiles[name])
             woken.add(name)
         while woken:
             woken.remove(name := dice.choice(sorted(woken)))
             if (
                 name in profiles
                 and name not in pods
-                and not claims.conflict(profiles[name], profiles[name].claims, NOW)
+                and not owners.conflict(profiles[name], profiles[name].unique_names, NOW)
             ):
-                pods[name] = holder(name, profiles[name].claims)
-                claims.note_holder(None, pods[name])
-                claims.note_profile(profiles[name], replace(profiles[name], status=THEM.status))
-        served = [each.claims[0].name for each in pods.values()]
+                pods[name] = holder(name, profiles[name].unique_names)
+                owners.note_holder(None, pods[name])
+                owners.note_profile(profiles[name], replace(profiles[name], status=THEM.status))
+        served = [each.unique_names[0].name for each in pods.values()]
         assert len(served) == len(set(served))
-        assert {each.claims[0].name for each in profiles.values()} <= set(served)
+        assert {each.unique_names[0].name for each in profiles.values()} <= set(served)
