@@ -111,7 +111,7 @@ def measure(batches, background=contextlib.nullcontext, **options):
             times = uvloop.run(timed_batches(cluster, [["warm-up"], *batches], **options))[1:]
         if len(batches[0]) < 1000:
             return times, None
-        eventually(lambda: all(dig(each, "status", "replicas") == 2 for each in cluster.items("schedprof")), 600)
+        eventually(lambda: all(dig(found, "status", "replicas") == 2 for found in cluster.items("schedprof")), 600)
         return times, cluster.peak_memory()
 
 
@@ -156,7 +156,7 @@ def neighbour():
 
 
 def burst():
-    runs = [[measure([named(100)], is_floor=each)[0][0] for each in (False, True)] for _ in range(9)]
+    runs = [[measure([named(100)], is_floor=is_floor)[0][0] for is_floor in (False, True)] for _ in range(9)]
     ours, floor = (statistics.median(times) for times in zip(*runs, strict=True))
     print(f"100 at once: {ours:.1f} s; floor {floor:.1f} s; {ours / floor:.2f} x (target: 1.3)")
     ratios = sorted(mine / bare for mine, bare in runs)

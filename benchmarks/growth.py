@@ -15,7 +15,7 @@ ROUNDS = 5
 
 
 def set_ups(count):
-    return [each for n in range(count) for each in HandWritten(f"s{n}").with_usual_rights().objects()]
+    return [item for n in range(count) for item in HandWritten(f"s{n}").with_usual_rights().objects()]
 
 
 def hosts(count):

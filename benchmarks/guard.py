@@ -163,12 +163,12 @@ def memory():
     with guarded_cluster(is_lean=False) as cluster:
         cluster.settle(OURS, UNLIMITED)
         uvloop.run(populate(cluster, 1000, 13_000))
-        pods = [pod((OURS, DEFAULT)[number % 2], "500m", {"pool": "all"}) for number in range(2000)]
-        uvloop.run(waits_of(cluster, pods))
-        counts = ", ".join(f"{bindings(cluster, outcome):.0f} {outcome}" for outcome in guard_bindings.Outcome)
-        print(
-            f"peak memory on 1,000 nodes and 15,000 Pods: {cluster.peak_memory('guard'):.0f} MiB (target: 128); {counts}"
-        )
+        for load, pause in (("one after another", 0.015), ("all at once", 0)):
+            pods = [pod((OURS, DEFAULT)[number % 2], "500m", {"pool": str(pause)}) for number in range(1000)]
+            seconds, _ = uvloop.run(waits_of(cluster, pods, pause))
+            counts = ", ".join(f"{bindings(cluster, outcome):.0f} {outcome}" for outcome in guard_bindings.Outcome)
+            print(f"1,000 Pods, {load}, in {seconds:.0f} s; in all so far: {counts}")
+        print(f"peak memory on 1,000 nodes and 15,000 Pods: {cluster.peak_memory('guard'):.0f} MiB (target: 128)")
 
 
 if __name__ == "__main__":

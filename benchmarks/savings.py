@@ -27,7 +27,7 @@ RECORDED = {"bin-packing": "bin-packing-across-zones"}
 
 def real_runs(folder, experiment):
     for name, dump in json.loads((folder / "results.json").read_text())["dumps"].items():
-        if runs := [each for each in dump["real"] if each["experiment"] == experiment]:
+        if runs := [run for run in dump["real"] if run["experiment"] == experiment]:
             yield name, runs
 
 
@@ -37,11 +37,11 @@ def recorded_load(file, may_evict_jobs):
 
     hours = [
         Hour(
-            {workload(name): count for name, count in each["replicas"].items()},
-            each["jobs"],
-            [*map(workload, each["rollouts"])],
+            {workload(name): count for name, count in run["replicas"].items()},
+            run["jobs"],
+            [*map(workload, run["rollouts"])],
         )
-        for each in json.loads(gzip.decompress(file.read_bytes()))
+        for run in json.loads(gzip.decompress(file.read_bytes()))
     ]
     return Load(hours, may_evict_jobs)
 
@@ -54,7 +54,7 @@ def config_named(name):
 
 async def mean_of_seeds(replay, config, events):
     runs = await asyncio.gather(*(run_days(replay, config, events, seed, None, lambda _: None) for seed in SEEDS))
-    return {name: statistics.mean(each.figures[name] for each in runs) for name in runs[0].figures}
+    return {name: statistics.mean(run.figures[name] for run in runs) for name in runs[0].figures}
 
 
 def model(_, corpus):
@@ -89,7 +89,7 @@ def examples(_, corpus):
 
 def rest(folder, corpus):
     for name, runs in real_runs(corpus, "rest"):
-        best = min(runs, key=lambda each: (each["after"]["cores"], each["evictions"]))
+        best = min(runs, key=lambda run: (run["after"]["cores"], run["evictions"]))
         objects = json.loads(gzip.decompress((corpus / name).read_bytes()))["items"]
         plan = json.loads(measured(folder, objects, *SHRINK, "--zone-allowance=10")[0])
         print(
@@ -102,7 +102,7 @@ def days(folder, _):
     objects = mixed_cluster(scale=2, deployments=33)
     _, _, ours, _, schedulers, _ = measured(folder, objects, "simulate", "--autoscaler", "--runs=1")
     _, _, single, _, its_scheduler, _ = measured(folder, objects, "simulate", "--runs=1")
-    seconds, pods = (ours + schedulers - single - its_scheduler) / 2, sum(each["kind"] == "Pod" for each in objects)
+    seconds, pods = (ours + schedulers - single - its_scheduler) / 2, sum(item["kind"] == "Pod" for item in objects)
     print(
         f"two days of {pods} Pods: {seconds:.1f} s of CPU a run (target: 12), {seconds / (single + its_scheduler):.1f} x one replay"
     )
@@ -115,23 +115,25 @@ def tune(folder, _):
 def untidy(folder, corpus):
     objects = json.loads(gzip.decompress((corpus / "cluster.json.gz").read_bytes()))["items"]
     prices = f"--prices={corpus / 'prices.yaml'}"
-    one_run, shrinking = (measured(folder, objects, *each, prices)[1] for each in (("simulate", "--runs=1"), SHRINK))
+    one_run, shrinking = (
+        measured(folder, objects, *command, prices)[1] for command in (("simulate", "--runs=1"), SHRINK)
+    )
     print(f"shrink, untidy: {shrinking:.1f} s; simulate {one_run:.1f} s; {shrinking / one_run:.1f} x (target: 10)")
     tuned, seconds, *_ = measured(folder, objects, "tune", prices)
     print(f"tune, untidy: {seconds:.0f} s (target: 60)")
     (folder / "tuned.yaml").write_text(tuned)
     rivals = [ROOT / f"examples/{name}.yaml" for name in ("bin-packing", "bin-packing-across-zones", "gpu-bin-packing")]
     report = json.loads(measured(folder, objects, "simulate", folder / "tuned.yaml", *rivals, prices, "-o", "json")[0])
-    for each in (report["baselines"]["default"], *report["results"]):
-        worst = {name: each["figures"][name]["max"] for name in ("cost", "unplaced", "onOneNode", "loseZone")}
-        print(f"  {each['name']}: {worst}")
+    for result in (report["baselines"]["default"], *report["results"]):
+        worst = {name: result["figures"][name]["max"] for name in ("cost", "unplaced", "onOneNode", "loseZone")}
+        print(f"  {result['name']}: {worst}")
 
 
 def large(folder, _):
     objects = mixed_cluster(scale=56, deployments=36)
     _, baseline, *_ = measured(folder, objects, "simulate", "--runs=1")
     out, seconds, _, ours, _, scheduler = measured(folder, objects, *SHRINK, "--runs=1")
-    plan, pods = json.loads(out), sum(each["kind"] == "Pod" for each in objects)
+    plan, pods = json.loads(out), sum(item["kind"] == "Pod" for item in objects)
     print(f"shrink, {pods} Pods: {plan['figures']}, in {seconds:.0f} s; simulate {baseline:.0f} s")
     print(f"  {seconds / baseline:.1f} x (target: 5), {ours + scheduler:.0f} MiB (target: 1,536)")
 

@@ -40,12 +40,12 @@ def measured(folder, objects, *arguments, codes=(0,)):
 def sized(nodes, pods):
     """Generated clusters, cut to size, without DaemonSets."""
     objects = mixed_cluster(scale=nodes // 18 + 1, deployments=pods * 18 // nodes // 7)
-    replayed = [each for each in objects if each["kind"] == "Pod" and each["metadata"]["namespace"] != "kube-system"]
-    for each in replayed:
-        each["spec"].pop("nodeName")
-    others = [each for each in objects if each["kind"] == "ReplicaSet"]
+    replayed = [item for item in objects if item["kind"] == "Pod" and item["metadata"]["namespace"] != "kube-system"]
+    for replayed_pod in replayed:
+        replayed_pod["spec"].pop("nodeName")
+    others = [item for item in objects if item["kind"] == "ReplicaSet"]
     assert len(replayed) >= pods
-    return [each for each in objects if each["kind"] == "Node"][:nodes], others, replayed[:pods]
+    return [item for item in objects if item["kind"] == "Node"][:nodes], others, replayed[:pods]
 
 
 def cpu(folder, _):
@@ -58,8 +58,8 @@ def cpu(folder, _):
     )
     with ControlPlane() as plane:
         asyncio.run(load(plane, [*nodes, *others]))
-        asyncio.run(replay_for_real(plane, {}, [each["metadata"]["name"] for each in nodes], in_order, 1, placed))
-        real = {name: sum(psutil.Process(each.pid).cpu_times()[:2]) for name, each in plane.processes.items()}
+        asyncio.run(replay_for_real(plane, {}, [node["metadata"]["name"] for node in nodes], in_order, 1, placed))
+        real = {name: sum(psutil.Process(process.pid).cpu_times()[:2]) for name, process in plane.processes.items()}
     total, parts = ours + schedulers, ", ".join(f"{name} {seconds:.1f}" for name, seconds in real.items())
     print(
         f"CPU of 2,000 Pods on 120 nodes: {total:.1f} s; real {sum(real.values()):.1f} s ({parts}); {total / sum(real.values()):.2f} x (target: 0.35)"
@@ -68,7 +68,7 @@ def cpu(folder, _):
 
 
 def large(folder, _):
-    objects = [each for part in sized(1000, 15_000) for each in part]
+    objects = [item for part in sized(1000, 15_000) for item in part]
     _, seconds, _, ours, _, scheduler = measured(folder, objects, "simulate", "--runs=1")
     print(
         f"15,000 Pods on 1,000 nodes: {ours:.0f} + {scheduler:.0f} = {ours + scheduler:.0f} MiB (target: 1,536), {seconds:.0f} s"
@@ -78,7 +78,7 @@ def large(folder, _):
 def nodes_of(text, whose):
     """The least and the most of a config's nodes."""
     found = re.search(rf"{whose} config: cores .*?, nodes (.*?), u", text)[1]
-    return [int(each.replace(",", "")) for each in found.split(" to ")]
+    return [int(number.replace(",", "")) for number in found.split(" to ")]
 
 
 def trace(folder, options):

@@ -86,7 +86,7 @@ async def create_pods(cluster, namespaces):
 
 
 def report(label, target, cluster, namespaces):
-    ours, constant = (statistics.quantiles(each, n=100) for each in uvloop.run(create_pods(cluster, namespaces)))
+    ours, constant = (statistics.quantiles(seconds, n=100) for seconds in uvloop.run(create_pods(cluster, namespaces)))
     for share, index in (("p50", 49), ("p99", 98)):
         times = f"{ours[index] * 1000:.1f} ms; constant {constant[index] * 1000:.1f} ms"
         print(f"{label}, {share}: {times}; {ours[index] / constant[index]:.2f} x (target: {target})")

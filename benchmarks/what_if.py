@@ -27,15 +27,15 @@ LOSS = ("what-if", f"--lose={ZONE}=zone-a", "-o", "json")
 def cluster_of(node_count, pod_count):
     """Each Pod is on the node with the largest share of its cores free. The rest of the cluster can take a zone's Pods."""
     nodes, replica_sets, pods = sized(node_count, pod_count)
-    cores = {each["metadata"]["name"]: int(each["status"]["allocatable"]["cpu"]) for each in nodes}
+    cores = {node["metadata"]["name"]: int(node["status"]["allocatable"]["cpu"]) for node in nodes}
     used, counts = dict.fromkeys(cores, 0), {}
-    for each in pods:
-        each["spec"]["nodeName"] = home = min(cores, key=lambda name: used[name] / cores[name])
-        used[home] += int(each["spec"]["containers"][0]["resources"]["requests"]["cpu"].removesuffix("m"))
-        name = controller_of(each["metadata"])["name"]
+    for pod in pods:
+        pod["spec"]["nodeName"] = home = min(cores, key=lambda name: used[name] / cores[name])
+        used[home] += int(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"].removesuffix("m"))
+        name = controller_of(pod["metadata"])["name"]
         counts[name] = counts.get(name, 0) + 1
-    for each in replica_sets:
-        each["spec"]["replicas"] = counts.get(each["metadata"]["name"], 0)
+    for replica_set in replica_sets:
+        replica_set["spec"]["replicas"] = counts.get(replica_set["metadata"]["name"], 0)
     return nodes, replica_sets, pods
 
 
@@ -59,22 +59,22 @@ def beside_kubectl(plane, folder):
 
 def real_loss(nodes, replica_sets, pods):
     """The CPU of a control plane from loading the cluster to the last binding. The ReplicaSets adopt the Pods."""
-    lost = {each["metadata"]["name"] for each in nodes if each["metadata"]["labels"][ZONE] == "zone-a"}
-    orphans = [each | {"metadata": each["metadata"] | {"ownerReferences": []}} for each in pods]
+    lost = {node["metadata"]["name"] for node in nodes if node["metadata"]["labels"][ZONE] == "zone-a"}
+    orphans = [pod | {"metadata": pod["metadata"] | {"ownerReferences": []}} for pod in pods]
     with ControlPlane() as plane:
         before = _cpu_of(plane)
         asyncio.run(load(plane, [*nodes, *replica_sets, *orphans]))
         api = Api(plane.kubeconfig)
         for name in lost:
             api.patch(path_of("Node", name=name), {"spec": {"taints": [{"key": UNREACHABLE, "effect": "NoSchedule"}]}})
-        victims = [each["metadata"] for each in pods if each["spec"]["nodeName"] in lost]
-        for each in victims:
-            api.request("DELETE", path_of("Pod", each["namespace"], each["name"]))
+        victims = [pod["metadata"] for pod in pods if pod["spec"]["nodeName"] in lost]
+        for victim in victims:
+            api.request("DELETE", path_of("Pod", victim["namespace"], victim["name"]))
         plane.start_component("kube-controller-manager", "--controllers=replicaset")
         plane.start_component("kube-scheduler")
 
         def bindings():
-            return sum("Scheduled" in each["reason"] for each in api.request("GET", "/api/v1/events")["items"])
+            return sum("Scheduled" in event["reason"] for event in api.request("GET", "/api/v1/events")["items"])
 
         while bindings() < len(victims):
             time.sleep(2)
@@ -82,12 +82,12 @@ def real_loss(nodes, replica_sets, pods):
 
 
 def _cpu_of(plane):
-    return sum(sum(psutil.Process(each.pid).cpu_times()[:2]) for each in plane.processes.values())
+    return sum(sum(psutil.Process(process.pid).cpu_times()[:2]) for process in plane.processes.values())
 
 
 def main(folder):
     parts = cluster_of(100, 2000)
-    objects = [each for part in parts for each in part]
+    objects = [item for part in parts for item in part]
     with ControlPlane() as plane:
         asyncio.run(load(plane, objects))
         beside_kubectl(plane, folder)
@@ -97,9 +97,9 @@ def main(folder):
         f"a zone's loss: {our_cpu + its_cpu:.1f} s of CPU; real {real:.1f} s; {(our_cpu + its_cpu) / real:.2f} x (target: 0.1)"
     )
     _, one, *_ = measured(folder, objects, "what-if", "--lose=node-05")
-    _, each, *_ = measured(folder, objects, "what-if", f"--lose-each={HOST}")
-    print(f"--lose-each of 100 nodes: {each:.1f} s; one node {one:.1f} s; {each / one:.1f} x (target: 10)")
-    large = [each for part in cluster_of(1000, 15_000) for each in part]
+    _, every, *_ = measured(folder, objects, "what-if", f"--lose-each={HOST}")
+    print(f"--lose-each of 100 nodes: {every:.1f} s; one node {one:.1f} s; {every / one:.1f} x (target: 10)")
+    large = [item for part in cluster_of(1000, 15_000) for item in part]
     _, more_seconds, _, more_ours, _, more_scheduler = measured(folder, large, *LOSS)
     memory, more_memory = ours + scheduler, more_ours + more_scheduler
     print(

@@ -27,9 +27,9 @@ STUCK = [
 def cluster_of(node_count, pod_count):
     """With 200 Pending Pods of 20 workloads."""
     nodes, others, pods = sized(node_count, pod_count - 200)
-    for number, each in enumerate(pods):
-        each["spec"]["nodeName"] = nodes[number % node_count]["metadata"]["name"]
-    stuck = [each for number in range(20) for each in workload(f"stuck-{number}", 10, **STUCK[number % len(STUCK)])]
+    for number, pod in enumerate(pods):
+        pod["spec"]["nodeName"] = nodes[number % node_count]["metadata"]["name"]
+    stuck = [item for number in range(20) for item in workload(f"stuck-{number}", 10, **STUCK[number % len(STUCK)])]
     return [*nodes, *others, *pods, *stuck]
 
 
@@ -62,7 +62,7 @@ def medians(commands, flag):
             done = subprocess.run([*command, flag], capture_output=True, check=True)
             times[name].append(time.perf_counter() - begun)
             assert name == "kubectl" or b"Fix (checked" in done.stdout
-    return [statistics.median(each) for each in times.values()]
+    return [statistics.median(seconds) for seconds in times.values()]
 
 
 async def add_events(plane, namespace):

@@ -6,9 +6,9 @@ from tests.support.harness import condition, eventually, missing_plugin, unprove
 
 
 def comes_back(cluster, name, revision):
-    old_pods = {each["metadata"]["uid"] for each in cluster.owned("pods", name)}
+    old_pods = {found["metadata"]["uid"] for found in cluster.owned("pods", name)}
     cluster.delete_deployment(name)
-    eventually(lambda: not old_pods & {each["metadata"]["uid"] for each in cluster.owned("pods", name)})
+    eventually(lambda: not old_pods & {found["metadata"]["uid"] for found in cluster.owned("pods", name)})
     eventually(lambda: cluster.ready_pods(name, revision))
     assert cluster.place(name)
 
@@ -22,12 +22,12 @@ def test_three_mistakes_are_named_at_once_and_change_nothing(cluster):
     found = cluster.settle("mistakes", {"config": config, "workload": {"replicas": 3}}, "InvalidSpec")
 
     at = "spec.config.profiles[0].pluginConfig[0].args"
-    assert {(each["code"], each["field"]) for each in found["status"]["problems"]} == {
+    assert {(problem["code"], problem["field"]) for problem in found["status"]["problems"]} == {
         ("UnknownField", "spec.config.paralelism"),
         ("WrongType", f"{at}.minCandidateNodesAbsolute"),
         ("OutOfRange", f"{at}.minCandidateNodesPercentage"),
     }
-    states = {each["type"]: each["status"] for each in found["status"]["conditions"]}
+    states = {condition["type"]: condition["status"] for condition in found["status"]["conditions"]}
     assert states == {"Valid": "False", "Available": "True", "Scheduling": "True", "Ready": "False", "Stalled": "True"}
     assert cluster.children("mistakes") == before
     assert cluster.place("mistakes")

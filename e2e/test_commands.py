@@ -50,10 +50,10 @@ def test_the_examples_are_accepted_and_only_the_example_with_a_caution_has_a_war
     files = [file for file in (ROOT / "examples").glob("*.yaml") if "\n  scheduler: " not in file.read_text()]
     for file in files:
         cluster.kubectl("apply", "-f", "-", stdin=file.read_text().replace("\nspec:\n", "\nspec:\n  suspend: true\n"))
-    names = [each["metadata"]["name"] for each in cluster.items("schedprof")]
+    names = [found["metadata"]["name"] for found in cluster.items("schedprof")]
     assert len(names) == len(files)
     problems = [
-        (name, each["code"]) for name in names for each in cluster.wait(name, "Suspended")["status"]["problems"]
+        (name, problem["code"]) for name in names for problem in cluster.wait(name, "Suspended")["status"]["problems"]
     ]
     assert problems == [("zone-spread", "HiddenFromAutoscalers")]
 
@@ -93,7 +93,9 @@ def test_what_the_server_refuses_is_named_at_the_users_own_path(cluster):
         cluster.apply(f"refused-{number}", {"workload": workload, "config": {"parallelism": number % 2}})
     for number, (_, field) in enumerate(cases):
         problems = cluster.wait(f"refused-{number}", "InvalidSpec")["status"]["problems"]
-        assert [each["field"] for each in problems] == ([field] if number % 2 else ["spec.config.parallelism", field])
+        assert [problem["field"] for problem in problems] == (
+            [field] if number % 2 else ["spec.config.parallelism", field]
+        )
         assert cluster.children(f"refused-{number}") == {}
 
 

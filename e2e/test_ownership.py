@@ -23,7 +23,7 @@ def test_the_profile_that_serves_a_name_keeps_it_until_it_and_its_pods_are_gone(
     cluster.delete("holder")
     eventually(lambda: cluster.children("older"))
     # A kubelet ends a Pod's phase a moment before it removes the Pod.
-    assert {each["status"]["phase"] for each in cluster.owned("pods", "holder")} <= {"Succeeded", "Failed"}
+    assert {found["status"]["phase"] for found in cluster.owned("pods", "holder")} <= {"Succeeded", "Failed"}
     cluster.wait("older")
     assert cluster.place("shared")
 
@@ -99,4 +99,4 @@ def test_a_profile_that_is_created_again_takes_its_scheduler_over_without_a_roll
         steadily(lambda: cluster.ready_pods("adopter"), 5)
         cluster.settle("adopter", spec)
 
-    assert [each["metadata"]["uid"] for each in cluster.owned("pods", "adopter")] == [before["metadata"]["uid"]]
+    assert [found["metadata"]["uid"] for found in cluster.owned("pods", "adopter")] == [before["metadata"]["uid"]]

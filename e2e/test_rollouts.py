@@ -97,7 +97,9 @@ def test_a_typo_in_the_pod_template_changes_nothing_and_a_removed_selector_leave
     assert cluster.deployment("template")["spec"]["template"]["spec"]["nodeSelector"] == linux | selector
 
     found = cluster.settle("template", templated(nodeSelecter=selector), "InvalidSpec")
-    assert [each["field"] for each in found["status"]["problems"]] == ["spec.workload.podTemplate.spec.nodeSelecter"]
+    assert [problem["field"] for problem in found["status"]["problems"]] == [
+        "spec.workload.podTemplate.spec.nodeSelecter"
+    ]
     assert cluster.children("template") == before
 
     cluster.settle("template", weighted(2))
@@ -118,9 +120,9 @@ def test_drift_is_repaired_and_what_others_added_to_the_metadata_stays(cluster):
     eventually(lambda: len(cluster.children("drift")) == 5)
     assert cluster.deployment("drift")["metadata"]["annotations"]["example.com/note"] == "theirs"
 
-    old_pods = {each["metadata"]["uid"] for each in cluster.ready_pods("drift")}
+    old_pods = {pod["metadata"]["uid"] for pod in cluster.ready_pods("drift")}
     cluster.kubectl("rollout", "restart", "deployment", *ours)
-    eventually(lambda: len({each["metadata"]["uid"] for each in cluster.ready_pods("drift")} - old_pods) == 2)
+    eventually(lambda: len({pod["metadata"]["uid"] for pod in cluster.ready_pods("drift")} - old_pods) == 2)
 
 
 def test_old_revisions_are_pruned_but_never_a_config_map_in_use(cluster):
@@ -129,17 +131,17 @@ def test_old_revisions_are_pruned_but_never_a_config_map_in_use(cluster):
     eventually(lambda: len(cluster.owned("controllerrevisions", "pruned")) == 2)  # With the last good one.
     eventually(lambda: len(cluster.owned("configmaps", "pruned")) == 2)
     mounted = {
-        dig(each, "spec", "template", "spec", "volumes", 0, "configMap", "name")
-        for each in cluster.owned("rs", "pruned")
+        dig(replica_set, "spec", "template", "spec", "volumes", 0, "configMap", "name")
+        for replica_set in cluster.owned("rs", "pruned")
     }
-    assert mounted == {each["metadata"]["name"] for each in cluster.owned("configmaps", "pruned")}
+    assert mounted == {config_map["metadata"]["name"] for config_map in cluster.owned("configmaps", "pruned")}
 
 
 def test_a_suspended_profile_reports_but_writes_no_child(cluster):
     cluster.settle("paused", weighted(2))
     before = cluster.children("paused")
     found = cluster.settle("paused", weighted(3) | {"suspend": True}, "Suspended")
-    states = {each["type"]: each["status"] for each in found["status"]["conditions"]}
+    states = {condition["type"]: condition["status"] for condition in found["status"]["conditions"]}
     assert states == {"Valid": "True", "Available": "True", "Scheduling": "True", "Ready": "True"}
     cluster.settle("paused", {"suspend": True, "config": {"parallelism": 0}}, "InvalidSpec")
     assert cluster.children("paused") == before

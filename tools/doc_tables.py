@@ -49,7 +49,7 @@ def plugins() -> Iterator[Row]:
     yield "Plugin", "From", "Extension points", "Needs the CRD"
     for name, plugin in sorted(NEWEST_PLUGINS.items()):
         since = next(minor for minor in SCHEDULER.releases if name in added_plugins(minor))
-        needs = (f"{each.resource.plural}.{each.resource.group}" for each in plugin.dependencies)
+        needs = (f"{dependency.resource.plural}.{dependency.resource.group}" for dependency in plugin.dependencies)
         yield name, f"v0.{since}", ", ".join(plugin.points), code(*needs)
 
 
@@ -76,8 +76,8 @@ def kai_plugin_rows() -> Iterator[Row]:
     for name in kai_plugins.known_plugins(17):
         since = "v0.15" if name in kai_plugins.known_plugins(15) else "v0.16"
         arguments = (
-            f"`{key}`: {each.allowed} ({each.default or 'none'})"
-            for key, each in kai_plugins.ARGUMENTS.get(name, {}).items()
+            f"`{key}`: {argument.allowed} ({argument.default or 'none'})"
+            for key, argument in kai_plugins.ARGUMENTS.get(name, {}).items()
         )
         yield code(name), since, "yes" if name in kai_plugins.default_plugins(17) else "no", "; ".join(arguments)
 
@@ -93,8 +93,8 @@ def fate(plugin: str) -> str:
 
 
 def grouped(gone: dict[str, old.Removed]) -> Iterator[Row]:
-    for why in dict.fromkeys(each.why for each in gone.values()):
-        yield code(*(name for name, each in gone.items() if each.why == why)), f"Dropped: {why}"
+    for why in dict.fromkeys(entry.why for entry in gone.values()):
+        yield code(*(name for name, entry in gone.items() if entry.why == why)), f"Dropped: {why}"
 
 
 def policy_rows() -> Iterator[Row]:
@@ -143,7 +143,10 @@ def option_rows(command: str) -> Iterator[Row]:
 TABLES = {
     "commands": command_rows,
     **{f"options-{name}": partial(option_rows, name) for name in COMMANDS},
-    "codes": lambda: [("Code", "What to do"), *((code(each), each.advice) for each in sorted(Code))],
+    "codes": lambda: [
+        ("Code", "What to do"),
+        *((code(problem_code), problem_code.advice) for problem_code in sorted(Code)),
+    ],
     "plugins": plugins,
     "plugin-args": plugin_args,
     "kai-flags": lambda: [

@@ -38,7 +38,7 @@ def _webhook_files() -> dict[str, str]:
     component = {"apiVersion": f"{_KUSTOMIZE}/v1alpha1", "kind": "Component"}
     removal = to_yaml({"$patch": "delete", "apiVersion": "v1", "kind": "Any", "metadata": {"name": "any"}})
     patches = [{"target": {"name": names.WEBHOOK_NAME}, "patch": removal}]
-    objects = [each for topic in webhook_topics().values() for each in topic]
+    objects = [item for topic in webhook_topics().values() for item in topic]
     both = f"{names.WEBHOOK_NAME}|{names.GUARD_NAME}"
     policies = [{"target": {"kind": "ValidatingAdmissionPolicy.*", "name": both}, "patch": removal}]
     guard = [{"target": {"name": names.GUARD_NAME}, "patch": removal}]

@@ -9,7 +9,7 @@ from tests.binaries.test_packaging import run
 
 def test_the_alerts_fire_when_they_should(tmp_path):
     def fires(alert, at, **labels):
-        rule = next(each for each in alert_rules()["groups"][0]["rules"] if each["alert"] == alert)
+        rule = next(candidate for candidate in alert_rules()["groups"][0]["rules"] if candidate["alert"] == alert)
         summary = rule["annotations"]["summary"]
         for name, value in labels.items():
             summary = summary.replace(f"{{{{ $labels.{name} }}}}", value)

@@ -35,7 +35,12 @@ def test_the_page_draws_each_node_twice_and_names_stay_text(tmp_path):
     (tmp_path / "inspector.html").write_text(INSPECTOR)
 
     quiet = ["background-networking", "component-update", "sync", "gpu", "quic"]
-    flags = ["--headless", "--no-first-run", *(f"--disable-{each}" for each in quiet), "--allow-file-access-from-files"]
+    flags = [
+        "--headless",
+        "--no-first-run",
+        *(f"--disable-{feature}" for feature in quiet),
+        "--allow-file-access-from-files",
+    ]
     flags += [f"--user-data-dir={tmp_path / 'browser'}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
     command = ["chromium", *flags, "--dump-dom", (tmp_path / "inspector.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout

@@ -22,7 +22,7 @@ def helm_template(values):
 def templated(values, kind, with_guard=False):
     done = helm_template(json.dumps({"guard": {"enabled": with_guard}} | load(values)))
     assert done.returncode == 0, done.stderr
-    return [each for each in objects(done.stdout) if each["kind"] == kind]
+    return [item for item in objects(done.stdout) if item["kind"] == kind]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_monitors_take_labels_and_a_token():
     values = "{with: {monitoring: true}, monitoring: {labels: {release: stack}, tokenSecret: scraper, runbookUrl: 'https://a/b'}}"
     monitors = templated(values, "ServiceMonitor")
     labelled = [*monitors, *templated(values, "PrometheusRule")]
-    assert [each["metadata"]["labels"]["release"] for each in labelled] == ["stack"] * 3
+    assert [item["metadata"]["labels"]["release"] for item in labelled] == ["stack"] * 3
     assert '"runbook_url": "https://a/b#schedulerunavailable"' in json.dumps(labelled)
     assert "bearerTokenFile" not in json.dumps(monitors)
     assert '{"credentials": {"name": "scraper", "key": "token"}}' in json.dumps(monitors)
@@ -80,20 +80,21 @@ def test_the_budget_and_the_network_policy_have_switches():
     assert [len(templated("{}", kind)) for kind in ("PodDisruptionBudget", "NetworkPolicy")] == [1, 0]
     values = "{podDisruptionBudget: {enabled: false}, networkPolicy: {enabled: true, apiServerPorts: [8443]}}"
     [policy] = templated(values, "NetworkPolicy")
-    assert [each["port"] for each in policy["spec"]["egress"][0]["ports"]] == [8443, 53, 53]
+    assert [port["port"] for port in policy["spec"]["egress"][0]["ports"]] == [8443, 53, 53]
     assert templated(values, "PodDisruptionBudget") == []
 
 
 def test_the_webhook_takes_a_port_and_the_hosts_network():
     values = "{with: {routing: true}, webhook: {port: 9443, metricsPort: 9090, hostNetwork: true}}"
     specs = {
-        each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in templated(values, "Deployment", True)
+        deployment["metadata"]["name"]: deployment["spec"]["template"]["spec"]
+        for deployment in templated(values, "Deployment", True)
     }
     assert [port["containerPort"] for port in specs["schedop-guard"]["containers"][0]["ports"]] == [9091, 9444]
     assert specs["schedop-guard"]["hostNetwork"]
     [container] = specs["schedop-webhook"]["containers"]
-    assert [each["containerPort"] for each in container["ports"]] == [9090, 9443]
-    assert all(any(f":{port}" in each for each in container["args"]) for port in (9090, 9443))
+    assert [port["containerPort"] for port in container["ports"]] == [9090, 9443]
+    assert all(any(f":{port}" in argument for argument in container["args"]) for port in (9090, 9443))
     assert (specs["schedop-webhook"]["hostNetwork"], "hostNetwork" in specs["schedop"]) == (True, False)
 
 

@@ -146,7 +146,7 @@ def random_policy(seed):
         ]
         custom = [{"labelsPresence": {"labels": ["a"], "presence": True}}, {"serviceAffinity": {"labels": ["zone"]}}]
         policy["predicates"] += [
-            {"name": f"custom{n}", "argument": each} for n, each in enumerate(custom) if dice.random() < 0.2
+            {"name": f"custom{n}", "argument": argument} for n, argument in enumerate(custom) if dice.random() < 0.2
         ]
     if dice.random() < 0.8:
         names = [*dice.sample([*priorities, "EqualPriority"], dice.choice([0, 2, 5, 9]))]
@@ -180,7 +180,7 @@ def test_policies_on_1_18_which_shows_them_only_in_its_log(seed):
         with subprocess.Popen(arguments, cwd=folder, env={}, stderr=subprocess.PIPE, text=True) as process:
             line = next(line for line in process.stderr if "Creating scheduler with fit predicates" in line)
             process.kill()
-    predicates, priorities = (dict(re.findall(r"(\w+):(\w*)", each)) for each in re.findall(r"map\[(.*?)\]", line))
+    predicates, priorities = (dict(re.findall(r"(\w+):(\w*)", fields)) for fields in re.findall(r"map\[(.*?)\]", line))
     config, report = migrated(files, flags)
     filters, scores, _, _ = built(config)
 
@@ -303,7 +303,9 @@ def test_v1alpha1_means_what_1_18_converts_it_to():
     converted = written_by(old_binary(18), {"c.json": old}, ["--config=c.json"])
     assert converted["profiles"][0]["plugins"]["preScore"]["disabled"][0]["name"] == "TaintToleration"
 
-    from_alpha1, from_alpha2 = (built(migrated({"c.json": each}, ["--config=c.json"])[0]) for each in (old, converted))
+    from_alpha1, from_alpha2 = (
+        built(migrated({"c.json": config}, ["--config=c.json"])[0]) for config in (old, converted)
+    )
     _, scores, post_filters, args = from_alpha1
     assert from_alpha1 == from_alpha2
     assert ("TaintToleration" in scores, post_filters) == (False, set())

@@ -27,7 +27,8 @@ def run(*command, cwd=ROOT):
 
 def objects(text):
     return sorted(
-        (each.value for each in read_documents(text.encode())), key=lambda each: json.dumps(each, sort_keys=True)
+        (document.value for document in read_documents(text.encode())),
+        key=lambda item: json.dumps(item, sort_keys=True),
     )
 
 
@@ -85,17 +86,17 @@ def test_what_the_schedulers_need_is_kept_by_all_three_tools():
     keep = {"argocd.argoproj.io/sync-options", "kustomize.toolkit.fluxcd.io/prune", "helm.sh/resource-policy"}
     everything = objects(schedop("manifests", "--with=kai", "--with=scheduler-plugins").out)
     needed = [
-        each
-        for each in everything
-        if each["kind"] in ("CustomResourceDefinition", "PriorityClass")
+        item
+        for item in everything
+        if item["kind"] in ("CustomResourceDefinition", "PriorityClass")
         or "schedop-schedulers"
-        in (each["metadata"]["name"], *(subject["namespace"] for subject in each.get("subjects", [])))
-        or (each["kind"], each["metadata"].get("namespace")) == ("ServiceAccount", "schedop-schedulers")
+        in (item["metadata"]["name"], *(subject["namespace"] for subject in item.get("subjects", [])))
+        or (item["kind"], item["metadata"].get("namespace")) == ("ServiceAccount", "schedop-schedulers")
     ]
-    roles = {each["roleRef"]["name"] for each in needed if "roleRef" in each}
-    needed += [each for each in everything if "rules" in each and each["metadata"]["name"] in roles]
+    roles = {item["roleRef"]["name"] for item in needed if "roleRef" in item}
+    needed += [item for item in everything if "rules" in item and item["metadata"]["name"] in roles]
     assert len(needed) > 15
-    assert all(keep <= each["metadata"].get("annotations", {}).keys() for each in needed)
+    assert all(keep <= item["metadata"].get("annotations", {}).keys() for item in needed)
 
 
 def test_nothing_is_installed_that_openshift_or_autopilot_refuses():

@@ -17,13 +17,13 @@ PACKING = ROOT / "examples/bin-packing-across-zones.yaml"
 
 def placed(name, homes, **spec):
     owner, *pods = workload(name, len(homes), **spec)
-    for each, home in zip(pods, homes, strict=True):
-        each["spec"]["nodeName"] = home
+    for placed_pod, home in zip(pods, homes, strict=True):
+        placed_pod["spec"]["nodeName"] = home
     return [owner, *pods]
 
 
 def some_are_quick(cases, *quick):
-    return [each if each in quick else pytest.param(each, marks=pytest.mark.full) for each in cases]
+    return [case if case in quick else pytest.param(case, marks=pytest.mark.full) for case in cases]
 
 
 @pytest.mark.parametrize("name", some_are_quick(PLANS, "so does an Argo Rollout", "and may not get worse"))
@@ -38,10 +38,10 @@ def test_what_holds_a_node(tmp_path, name):
 
 def small_cluster():
     nodes = [node(f"n{number}", 8, f"zone-{number % 2}") for number in range(6)]
-    homes = [[f"n{(number + each) % 6}" for each in range(4)] for number in range(5)]
+    homes = [[f"n{(number + offset) % 6}" for offset in range(4)] for number in range(5)]
     return [
         *nodes,
-        *(each for n, own in enumerate(homes) for each in placed(f"app-{n}", own, containers=[container("1")])),
+        *(item for n, own in enumerate(homes) for item in placed(f"app-{n}", own, containers=[container("1")])),
     ]
 
 
@@ -57,8 +57,8 @@ def test_one_seed_gives_one_answer_over_time(tmp_path, version):
 @pytest.mark.full
 def test_packing_pays_where_pods_may_not_be_evicted_and_a_gate_sees_that(tmp_path):
     objects = small_cluster()
-    for each in objects:
-        each["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    for item in objects:
+        item["metadata"]["annotations"] = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
     flags = "--snapshot", saved(tmp_path / "c.json", objects), "--prices", written(tmp_path / "p.json", PRICES)
     gates = "--fail-if=calm.cost<default", "--fail-if=calm.evictions>0"
     done = run("simulate", PACKING, *flags, "--autoscaler", "--runs=1", "-o", "markdown", *gates)
@@ -75,7 +75,7 @@ def test_what_a_dump_lacks_is_named(tmp_path):
     del objects[0]["metadata"]["labels"][ZONE]
     report = report_of(PACKING, "--snapshot", saved(tmp_path / "c.json", objects), "--runs=1")
     assert report["baselines"]["current"]["figures"]["unplaced"]["max"] == 0
-    assert any("lacks the node gone" in each for each in report["leftOut"])
+    assert any("lacks the node gone" in note for note in report["leftOut"])
     assert f"The label {ZONE} is missing on 1 node" in report["results"][0]["leftOut"][0]
 
 
@@ -107,12 +107,12 @@ def test_tune_keeps_an_existing_profiles_route_or_asks_for_its_file(tmp_path):
 def with_pools():
     """The small GPU nodes cost most, and the general pool has two sizes."""
     objects = mixed_cluster(deployments=24)
-    for each in (each for each in objects if each["kind"] == "Node"):
-        each["metadata"]["labels"]["pool"] = "general"
+    for pool_node in (item for item in objects if item["kind"] == "Node"):
+        pool_node["metadata"]["labels"]["pool"] = "general"
     gpus = [node(f"gpu-{zone}", 12, f"zone-{zone}", 4) for zone in "abc"]
     asking = container("1") | {"resources": {"limits": {"cpu": "1", "nvidia.com/gpu": 1}}}
-    for each in gpus:
-        each["metadata"]["labels"]["pool"] = "gpu"
+    for gpu in gpus:
+        gpu["metadata"]["labels"]["pool"] = "gpu"
     return [*objects, *gpus, *placed("train", ["gpu-a"], containers=[asking])]
 
 

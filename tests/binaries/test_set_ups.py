@@ -46,7 +46,7 @@ def static_pod(cluster_configuration, minor, folder, **settings):
 
 def command_of(pod, minor, host_files, folder):
     """The Pod sees only the host's files that it mounts, and here they lie below `folder`."""
-    [container], volumes = pod["spec"]["containers"], {each["name"]: each for each in pod["spec"]["volumes"]}
+    [container], volumes = pod["spec"]["containers"], {volume["name"]: volume for volume in pod["spec"]["volumes"]}
 
     def moved(text):
         return text.replace("/etc/kubernetes/", f"{folder}/")
@@ -62,7 +62,7 @@ def command_of(pod, minor, host_files, folder):
 def test_kubeadm_makes_a_profile_the_default_scheduler(plane, tmp_path, minor):
     example, cluster = ROOT / "examples/bin-packing.yaml", Cluster(plane.kubectl_path, plane.kubeconfig)
     printed = schedop("render", example, "--for=kubeadm", f"--kubernetes-version=1.{minor}").out
-    config, patch = (each.value for each in read_documents(printed.encode()))
+    config, patch = (document.value for document in read_documents(printed.encode()))
     pod, place = static_pod(patch, minor, tmp_path), re.search(r"Save as (\S+)", printed)[1]
 
     def start_with(config):
@@ -88,7 +88,7 @@ def test_kubeadm_makes_a_profile_the_default_scheduler(plane, tmp_path, minor):
 def test_scheduler_plugins_under_kubeadm_may_read_its_kubeconfig_and_its_apis(plane, tmp_path):
     example, cluster = ROOT / "examples/gang-scheduling.yaml", Cluster(plane.kubectl_path, plane.kubeconfig)
     printed = schedop("render", example, "--for=kubeadm", "--kubernetes-version=1.34").out
-    rights, _, settings, patch = (each.value for each in read_documents(printed.encode()))
+    rights, _, settings, patch = (document.value for document in read_documents(printed.encode()))
     (tmp_path / "patches").mkdir()
     (tmp_path / "patches/kube-scheduler+strategic.yaml").write_text(to_yaml(patch))
     [container] = static_pod(settings, 34, tmp_path, patches={"directory": "patches"})["spec"]["containers"]
@@ -145,14 +145,16 @@ def test_the_built_in_roles_allow_what_we_take_them_to(plane, role):
     rules = json.loads(plane.kubectl("get", kind, role, "-n", "kube-system", "-o", "json"))["rules"]
     rights = [
         Permission(verb, group, resource, name=name)
-        for each in rules
-        for verb in each["verbs"]
-        for group in each["apiGroups"]
-        for resource in each["resources"]
-        for name in each.get("resourceNames", [""])
+        for rule in rules
+        for verb in rule["verbs"]
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for name in rule.get("resourceNames", [""])
     ]
     # The gate that needs leasecandidates is refused.
-    assert [each for each in rights if not allows(BUILT_IN[role], each) and each.resource != "leasecandidates"] == []
+    assert [
+        right for right in rights if not allows(BUILT_IN[role], right) and right.resource != "leasecandidates"
+    ] == []
 
 
 @pytest.mark.parametrize(

@@ -69,10 +69,13 @@ def test_the_examples_and_the_advice_do_what_they_claim(tmp_path):
         written(tmp_path / f"{n}.json", profile(n, spec)) for n, spec in (("opposed", MOST_ALLOCATED), ("heavy", heavy))
     ]
     objects = mixed_cluster()
-    for each in objects:
-        each.get("spec", {})["schedulerName"] = "batch"
+    for item in objects:
+        item.get("spec", {})["schedulerName"] = "batch"
     report = report_of(*files, "--snapshot", saved(tmp_path / "cluster.json", objects), "--runs=1")
-    found, usual = {each["name"]: each for each in report["results"]}, most(report["baselines"]["default"], "nodes")
+    found, usual = (
+        {result["name"]: result for result in report["results"]},
+        most(report["baselines"]["default"], "nodes"),
+    )
 
     assert most(found["binpack-zones"], "nodes") <= usual - 3
     assert max(most(found[name], "nodes") for name in ("binpack", "workloads")) < usual
@@ -90,8 +93,8 @@ def test_the_examples_and_the_advice_do_what_they_claim(tmp_path):
 
 def test_the_gpu_example_keeps_whole_nodes_free(tmp_path):
     nodes = [node(f"gpu-{gpus}-{n}", 8 * gpus, "a", gpus) for gpus in (2, 8) for n in range(6)]
-    for each in nodes:
-        each["metadata"]["labels"]["nvidia.com/gpu.count"] = each["status"]["allocatable"]["nvidia.com/gpu"]
+    for gpu_node in nodes:
+        gpu_node["metadata"]["labels"]["nvidia.com/gpu.count"] = gpu_node["status"]["allocatable"]["nvidia.com/gpu"]
     asking = container("4") | {"resources": {"limits": {"cpu": "4", "nvidia.com/gpu": 1}}}
     file = saved(tmp_path / "gpus.json", [*nodes, *(lone_pod(f"job-{n}", containers=[asking]) for n in range(15))])
     [result] = report_of(ROOT / "examples/gpu-bin-packing.yaml", "--snapshot", file, "--runs=1")["results"]
@@ -121,9 +124,9 @@ def test_nodes_that_are_gone_a_price_and_a_gate(cluster, tmp_path):
 
 def test_a_dump_that_may_lack_pods_is_answered_for_its_namespaces(tmp_path):
     objects = mixed_cluster(deployments=4)
-    pods = {"kind": "PodList", "items": [each for each in objects if each["metadata"].get("namespace") == "team-0"]}
+    pods = {"kind": "PodList", "items": [item for item in objects if item["metadata"].get("namespace") == "team-0"]}
     dump = tmp_path / "dump.json"
-    dump.write_text("\n".join(map(json.dumps, [pods, *(each for each in objects if each["kind"] == "Node")])))
+    dump.write_text("\n".join(map(json.dumps, [pods, *(item for item in objects if item["kind"] == "Node")])))
     assert run("simulate", "--snapshot", dump, "--runs=1").stdout.startswith(
         "This answer covers only 1 namespace (team-0)"
     )
@@ -177,7 +180,7 @@ def test_an_interruption_leaves_no_process_and_no_file(cluster, tmp_path, number
         process.send_signal(number)
         code, said = process.wait(30), process.stderr.read()
         assert (code, "Traceback" in said) == (130, False), said
-    assert not [each for each in children if each.is_running()]
+    assert not [child for child in children if child.is_running()]
     assert not list(tmp_path.iterdir())
 
 
@@ -203,7 +206,7 @@ def test_in_one_zone_the_readmes_profile_puts_no_workload_on_one_node(tmp_path):
     (tmp_path / "profile.yaml").write_text((ROOT / "README.md").read_text().split("```yaml\n")[1].partition("```")[0])
     busy = lone_pod("busy", nodeName="node-0", containers=[container("5", "20Gi")])
     objects = [*(node(f"node-{number}", 8, "a") for number in range(3)), busy]
-    objects += [each for number in range(10) for each in workload(f"app-{number}", 3)]
+    objects += [item for number in range(10) for item in workload(f"app-{number}", 3)]
     snapshot, across_zones = saved(tmp_path / "c.json", objects), ROOT / "examples/bin-packing-across-zones.yaml"
 
     readmes, without_the_constraint = report_of(tmp_path / "profile.yaml", across_zones, "--snapshot", snapshot)[

@@ -21,7 +21,7 @@ QUICK = (
 
 
 @pytest.mark.parametrize(
-    "name", [each if each in QUICK else pytest.param(each, marks=pytest.mark.full) for each in CASES]
+    "name", [case if case in QUICK else pytest.param(case, marks=pytest.mark.full) for case in CASES]
 )
 def test_answers(tmp_path, name):
     check(tmp_path, CASES[name])

@@ -69,14 +69,14 @@ QUICK = ("misspelt_selector", "nominated_pod", "zonal_volume", "too_few_devices"
 
 
 @pytest.mark.parametrize(
-    "cause", [each if each in QUICK else pytest.param(each, marks=pytest.mark.full) for each in CAUSES]
+    "cause", [name if name in QUICK else pytest.param(name, marks=pytest.mark.full) for name in CAUSES]
 )
 def test_the_culprit_is_named_with_its_values(tmp_path, cause):
     case = Case(1, 34, [cause])
     case.spec["preemptionPolicy"] = "Never" if cause == "no_preemption" else None  # As admission copies it.
-    for each in case.objects:
-        if each["metadata"]["name"] in case.terminating:
-            each["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    for item in case.objects:
+        if item["metadata"]["name"] in case.terminating:
+            item["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     printed = why(whole_snapshot(tmp_path / "c.json", [*case.everything(), *PRIORITY_CLASSES]), "subject")
     assert CULPRITS[cause] in printed
     assert ("can be scheduled" in printed) == (cause == "preemption")
@@ -86,8 +86,8 @@ def test_the_culprit_is_named_with_its_values(tmp_path, cause):
 
 def pools():
     nodes = [node(f"web-{number}", 4, "a") for number in range(5)] + [node("data-0", 4, "a", taints=[TAINT])]
-    for each in nodes:
-        each["metadata"]["labels"]["pool"] = each["metadata"]["name"].partition("-")[0]
+    for pool_node in nodes:
+        pool_node["metadata"]["labels"]["pool"] = pool_node["metadata"]["name"].partition("-")[0]
     return nodes
 
 
@@ -96,7 +96,7 @@ def test_the_closest_nodes_lead_and_one_fix_mends_both_of_their_causes(tmp_path)
     file = saved(tmp_path / "c.json", [*pools(), owner, pod])
     found = why(file, "shop/api-abc-0", "-o", "json")
     assert found["schedulable"] is False
-    assert {each["nodes"][0] for each in found["causes"]} == {"data-0", "web-0"}
+    assert {cause["nodes"][0] for cause in found["causes"]} == {"data-0", "web-0"}
     [fix] = found["fixes"]
     assert fix["summary"] == "tolerate dedicated=data:NoSchedule and request cpu=4 in deployment/api"
     patched = jsonpatch.apply_patch(pod, fix["podPatch"])["spec"]
@@ -133,7 +133,7 @@ def test_all_pending_pods_are_grouped_by_cause_and_refused_workloads_are_named(t
         "Pod default/odd was left out",
     ):
         assert words in printed
-    assert [each["pod"] for each in why(file, "-n", "other", "-o", "json")["pods"]] == [
+    assert [pod["pod"] for pod in why(file, "-n", "other", "-o", "json")["pods"]] == [
         f"other/b-abc-{n}" for n in range(3)
     ]
     assert "exceeded quota: cpu" in why(file, "deployment/starved")
@@ -173,7 +173,7 @@ def test_an_earlier_releases_snapshot_cannot_settle_an_unbound_claim(tmp_path):
 def test_a_fix_is_not_called_checked_if_the_status_names_another_cause(tmp_path):
     pod = unschedulable(lone_pod("p", nodeSelector={"pool": "data"}), "1 node(s) didn't have free ports")
     found = why(saved(tmp_path / "c.json", [*pools(), pod]), "p", "-o", "json")
-    assert (found["schedulable"], {each["checked"] for each in found["fixes"]}) == (False, {False})
+    assert (found["schedulable"], {fix["checked"] for fix in found["fixes"]}) == (False, {False})
 
 
 @pytest.mark.parametrize("version", [pytest.param("1.29", marks=pytest.mark.full), "1.34"])
@@ -185,14 +185,17 @@ def test_a_pod_that_fits_gets_its_profiles_scores(tmp_path, version):
     file, flags = saved(tmp_path / "c.json", objects), ["--kubernetes-version", version]
 
     found = why(file, "default/batch", *flags, "-o", "json")
-    assert {(each["nodes"][0], each["plugin"]) for each in found["causes"]} == {
+    assert {(cause["nodes"][0], cause["plugin"]) for cause in found["causes"]} == {
         ("tainted", "TaintToleration"),
         ("small", "NodeResourcesFit"),
         ("both", "TaintToleration"),
         ("both", "NodeResourcesFit"),
     }
     assert (found["servedBy"], found["schedulable"], found["fitting"]) == ("batch", True, ["roomy", "snug"])
-    assert {each["node"]: each["plugins"]["NodeResourcesFit"] for each in found["scores"]} == {"snug": 25, "roomy": 6}
+    assert {score["node"]: score["plugins"]["NodeResourcesFit"] for score in found["scores"]} == {
+        "snug": 25,
+        "roomy": 6,
+    }
 
     printed = why(file, "default/bach", *flags)
     assert "did you mean batch?\n\nFix (checked on kube-scheduler" in printed

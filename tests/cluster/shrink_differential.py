@@ -85,13 +85,13 @@ class Hazardous(Untidy):
 def build(cluster, seed):
     untidy = Hazardous(seed)
     cluster.build(untidy, quota_share=0.2)
-    for each in untidy.later:
-        cluster.patch(*each)
+    for change in untidy.later:
+        cluster.patch(*change)
     return untidy, cluster.settle(quiet=0.5)
 
 
 def running(pods):
-    return Counter(key_of(each) for each in pods if is_ready(each))
+    return Counter(key_of(pod) for pod in pods if is_ready(pod))
 
 
 def run_script(cluster, script):
@@ -115,36 +115,40 @@ def delete_nodes(cluster, names):
 
 def restart_and_peak(cluster, untidy):
     """Return the running Pods of each workload afterwards, and the workloads that have a Pending Pod."""
-    for each in untidy.workloads:
-        if each["kind"] in ("Deployment", "StatefulSet", "DaemonSet"):
+    for workload in untidy.workloads:
+        if workload["kind"] in ("Deployment", "StatefulSet", "DaemonSet"):
             cluster.patch(
-                each["kind"],
-                each["metadata"]["name"],
+                workload["kind"],
+                workload["metadata"]["name"],
                 {"spec": {"template": {"metadata": {"annotations": {"restarted": "yes"}}}}},
             )
             cluster.settle(quiet=0.4)
     cluster.settle()
-    for each in cluster.items("HorizontalPodAutoscaler"):
+    for autoscaler in cluster.items("HorizontalPodAutoscaler"):
         cluster.patch(
-            "Deployment", each["spec"]["scaleTargetRef"]["name"], {"spec": {"replicas": each["spec"]["maxReplicas"]}}
+            "Deployment",
+            autoscaler["spec"]["scaleTargetRef"]["name"],
+            {"spec": {"replicas": autoscaler["spec"]["maxReplicas"]}},
         )
-    for each in cluster.items("CronJob"):
+    for cron_job in cluster.items("CronJob"):
         cluster.create(
-            manifest("Job", each["metadata"]["name"], cluster.namespace, spec=each["spec"]["jobTemplate"]["spec"])
+            manifest(
+                "Job", cron_job["metadata"]["name"], cluster.namespace, spec=cron_job["spec"]["jobTemplate"]["spec"]
+            )
         )
 
     def jobs_are_complete():
         """A Job replaces a preempted Pod only after ten seconds."""
-        jobs = (each for each in cluster.items("Job") if not each["status"].get("conditions"))
-        return all(each["status"].get("active") == each["spec"]["parallelism"] for each in jobs)
+        jobs = (job for job in cluster.items("Job") if not job["status"].get("conditions"))
+        return all(job["status"].get("active") == job["spec"]["parallelism"] for job in jobs)
 
     return running(cluster.settle(jobs_are_complete, patience=25)), set(cluster.unplaced())
 
 
 def stranded_volumes(cluster):
     nodes = list(map(Node.of, cluster.items("Node")))
-    bound = (each for each in cluster.items("PersistentVolume") if dig(each, "spec", "claimRef"))
-    return [each["metadata"]["name"] for each in bound if all(unmet_for_volume(each, node) for node in nodes)]
+    bound = (volume for volume in cluster.items("PersistentVolume") if dig(volume, "spec", "claimRef"))
+    return [volume["metadata"]["name"] for volume in bound if all(unmet_for_volume(volume, node) for node in nodes)]
 
 
 def fewer(before, after):

@@ -65,8 +65,8 @@ def handing_over(cluster):
         pods = api.get(
             kinds.ANY_POD, "", "", fieldSelector="metadata.namespace!=default,metadata.namespace!=schedop-system"
         )
-        owned = [each for each in pods if dig(each, "metadata", "ownerReferences", 0, "kind") == "ReplicaSet"]
-        sides_seen.add(frozenset(each["metadata"]["namespace"] for each in owned))
+        owned = [pod for pod in pods if dig(pod, "metadata", "ownerReferences", 0, "kind") == "ReplicaSet"]
+        sides_seen.add(frozenset(item["metadata"]["namespace"] for item in owned))
 
     with streaming(cluster, "old") as stream, cluster.repeating(look, 0.05):
         eventually(lambda: stream.bound)
@@ -134,7 +134,7 @@ def test_a_failed_trial_leaves_the_old_one_untouched(cluster, extender):
     """The old Pods still run the config that they read at their start."""
     written, before = HandWritten(), old(cluster)["metadata"]["generation"]
     written.config["extenders"] = [extender.entry("error")]
-    cluster.send("apply", *(each for each in written.objects() if each["kind"] == "ConfigMap"))
+    cluster.send("apply", *(item for item in written.objects() if item["kind"] == "ConfigMap"))
     done = cluster.schedop(*ADOPT, "--yes")
     assert (done.returncode, "spec.config.extenders[0]" in done.stderr) == (1, True), done.stderr
     assert old(cluster)["metadata"]["generation"] == before

@@ -79,7 +79,7 @@ def test_a_step_back_and_the_deletion_of_a_replica_set_survive_a_kill(cluster, p
     cluster.settle("back", unproved(unpullable(1, 2)), "RolloutFailed")
     pods = cluster.ready_pods("back")
     leader = cluster.get("lease", "schedop-back", "-n", NAMESPACE)["spec"]["holderIdentity"].partition("_")[0]
-    standby = next(each for each in pods if each["metadata"]["name"] != leader)
+    standby = next(pod for pod in pods if pod["metadata"]["name"] != leader)
 
     # While a good Pod is unready, the Deployment controller leaves the failed ReplicaSet to the operator.
     with cluster.always_serving("back", good), cluster.frozen(standby):
@@ -90,5 +90,5 @@ def test_a_step_back_and_the_deletion_of_a_replica_set_survive_a_kill(cluster, p
 
     writes = [("PUT", "deployments"), ("DELETE", "replicasets"), ("PUT", "deployments")]
     assert killer.kills == [(moment, *write) for write in writes for moment in ("before", "after")]
-    uids = {each["metadata"]["uid"] for each in pods}
-    eventually(lambda: {each["metadata"]["uid"] for each in cluster.ready_pods("back")} == uids)
+    uids = {pod["metadata"]["uid"] for pod in pods}
+    eventually(lambda: {pod["metadata"]["uid"] for pod in cluster.ready_pods("back")} == uids)

@@ -150,7 +150,7 @@ def test_the_components_give_each_plugin_what_its_source_uses(cluster):
     # `can-i` takes a resource's group from discovery.
     crds = [
         stand_in_crd(group, "v1", plural.title(), plural)
-        for plural, _, group in (each.partition(".") for each in known)
+        for plural, _, group in (name.partition(".") for name in known)
     ]
     cluster.send("apply", *crds)
     assert not can(cluster, plugins, "list", "podgroups.scheduling.x-k8s.io")
@@ -160,9 +160,11 @@ def test_the_components_give_each_plugin_what_its_source_uses(cluster):
         "create", "clusterrole", "kai-scheduler", "--verb=create", "--resource=bindrequests.scheduling.run.ai"
     )
     for plugin, resources in PLUGIN_READS.items():
-        assert all(can(cluster, plugins, verb, each) for each in resources for verb in ("get", "list", "watch")), plugin
+        assert all(
+            can(cluster, plugins, verb, resource) for resource in resources for verb in ("get", "list", "watch")
+        ), plugin
     assert all(can(cluster, plugins, verb, "nodes.metrics.k8s.io") for verb in ("get", "list")), "Trimaran"
-    assert not any(can(cluster, plugins, "update", each) for each in custom)
+    assert not any(can(cluster, plugins, "update", resource) for resource in custom)
     for account in (plugins, kai):
         assert all(can(cluster, account, verb, "leases", NAMESPACE) for verb in ("get", "create", "update"))
     assert can(cluster, kai, "create", "bindrequests.scheduling.run.ai"), "through the role that KAI installs"
@@ -185,8 +187,8 @@ def test_an_operator_that_starts_before_its_crd_serves_the_same_sync(cluster):
 def test_pruning_the_operator_leaves_the_schedulers_running(cluster):
     cluster.settle("survivor", weighted(2))
     cluster.stop_operator()
-    pruned = [each for each in bundle() if "helm.sh/resource-policy" not in each["metadata"].get("annotations", {})]
-    assert {"Deployment", "ServiceAccount", "ClusterRole"} <= {each["kind"] for each in pruned}
+    pruned = [item for item in bundle() if "helm.sh/resource-policy" not in item["metadata"].get("annotations", {})]
+    assert {"Deployment", "ServiceAccount", "ClusterRole"} <= {item["kind"] for item in pruned}
     cluster.send("delete", *pruned, flags=["--wait=false"])
 
     cluster.kubectl("delete", "pods", "--all", "-n", NAMESPACE)

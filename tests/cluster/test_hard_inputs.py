@@ -91,7 +91,7 @@ def test_a_revision_that_cannot_be_read_is_reported_and_the_scheduler_runs_on(cl
     cluster.wait("garbled")
     assert cluster.deployment("garbled")["metadata"]["generation"] == generation
 
-    [metadata] = [each["metadata"] for each in cluster.owned("controllerrevisions", "garbled")]
+    [metadata] = [revision["metadata"] for revision in cluster.owned("controllerrevisions", "garbled")]
     spent = {key: metadata[key] for key in ("namespace", "labels")} | {"name": "schedop-garbled-0000000000"}
     cluster.send(
         "create", {"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": spent, "revision": 0, "data": {}}
@@ -276,5 +276,5 @@ def test_a_token_in_the_config_appears_in_no_status_event_or_log(cluster):
     status = cluster.settle("secretive", {"scheduler": "scheduler-plugins", "config": config}, "InvalidSpec")["status"]
     events = eventually(lambda: cluster.items("events", "--field-selector=involvedObject.name=secretive"))
 
-    assert "SecretInConfig" in {each["code"] for each in status["problems"]}
+    assert "SecretInConfig" in {problem["code"] for problem in status["problems"]}
     assert token not in json.dumps([status, events]) + cluster.sandbox.log("operator").read_text()

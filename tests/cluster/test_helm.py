@@ -56,7 +56,7 @@ def helm(request, empty):
 def namespaces(cluster):
     """Changes if either is deleted, even if it is made again."""
     found = [cluster.get("namespace", name) for name in (OPERATOR_NAMESPACE, NAMESPACE)]
-    return [(each["metadata"]["uid"], each["status"]["phase"]) for each in found]
+    return [(item["metadata"]["uid"], item["status"]["phase"]) for item in found]
 
 
 def operator(cluster):
@@ -123,7 +123,7 @@ def test_an_upgrade_on_aks_and_a_webhook_on_the_hosts_network(empty):
             "upgrade", "schedop", CHART, *values, "--set=webhook.hostNetwork=true", "--set=webhook.port=9443", "--wait"
         )
         pods = empty.items("pods", *OWN_NAMESPACE, "-l", "app.kubernetes.io/name=schedop-webhook")
-        assert [each["spec"].get("hostNetwork") for each in pods if is_ready(each)] == [True, True]
+        assert [pod["spec"].get("hostNetwork") for pod in pods if is_ready(pod)] == [True, True]
     finally:
         helm("uninstall", "schedop")
 

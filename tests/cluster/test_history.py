@@ -69,7 +69,7 @@ def test_the_last_good_revision_is_restored_and_each_repair_is_told(cluster, pro
 
     cluster.kubectl("scale", "deployment", *ours, "--replicas=2")
     eventually(lambda: len(cluster.events("restored", "ChildRestored")) == 2)
-    assert sorted(each.partition(";")[0] for each in cluster.events("restored", "ChildRestored")) == [
+    assert sorted(event.partition(";")[0] for event in cluster.events("restored", "ChildRestored")) == [
         f"restored ControllerRevision {before['metadata']['name']}, which someone had deleted",
         "restored Deployment schedop-restored, which someone had changed",
     ]
@@ -79,7 +79,7 @@ def test_the_last_good_revision_is_restored_and_each_repair_is_told(cluster, pro
     cluster.apply("restored", only_on("pool", "typo"))
     cluster.start_operator(server=proxy.url)
     assert cluster.wait("restored", "ProofFailed")["status"]["current"] == good
-    assert before["data"] in [each["data"] for each in cluster.owned("controllerrevisions", "restored")]
+    assert before["data"] in [revision["data"] for revision in cluster.owned("controllerrevisions", "restored")]
     assert cluster.place("restored")
 
 
@@ -88,7 +88,7 @@ def test_status_groups_pending_pods_and_finds_those_that_nobody_serves(cluster):
     cluster.settle("workloads", spec)
     large = [pod("batch", cpu="99") for _ in range(5)]
     cluster.send("create", pod("bach"), pod("batch", schedulingGates=[{"name": "quota"}]), *large)
-    eventually(lambda: all(condition(cluster.get("pod", each["metadata"]["name"]), "PodScheduled") for each in large))
+    eventually(lambda: all(condition(cluster.get("pod", made["metadata"]["name"]), "PodScheduled") for made in large))
 
     shown = cluster.schedop("status", "batch").stdout
     for line in (
@@ -101,8 +101,8 @@ def test_status_groups_pending_pods_and_finds_those_that_nobody_serves(cluster):
         assert re.search(f"(?m)^{line}$", shown), shown
     found = json.loads(cluster.schedop("status", "-o", "json").stdout)
     groups = found["profiles"][0]["pending"]["groups"]
-    assert [(each["reason"], each["count"]) for each in groups] == [("Unschedulable", 5), ("SchedulingGated", 1)]
-    assert [(each["schedulerName"], each["likelyName"]) for each in found["unserved"]] == [("bach", "batch")]
+    assert [(group["reason"], group["count"]) for group in groups] == [("Unschedulable", 5), ("SchedulingGated", 1)]
+    assert [(group["schedulerName"], group["likelyName"]) for group in found["unserved"]] == [("bach", "batch")]
     assert cluster.schedop("status", "bach").returncode == 1
     assert '["batch"]' in cluster.kubectl("get", "schedprof")
 

@@ -35,7 +35,11 @@ def environment(scratch):
 
 
 def left_behind(scratch):
-    return [each.name() for each in psutil.process_iter(["cwd"]) if str(scratch / "tmp") in (each.info["cwd"] or "")]
+    return [
+        process.name()
+        for process in psutil.process_iter(["cwd"])
+        if str(scratch / "tmp") in (process.info["cwd"] or "")
+    ]
 
 
 def assert_example_ran(output):
@@ -131,7 +135,7 @@ def test_the_readmes_first_screen(scratch):
 def test_a_failed_start_leaves_no_process(scratch, victim):
     with started([sys.executable, "-m", "schedop", "sandbox"], scratch) as process:
         eventually(lambda: "kube-apiserver" in left_behind(scratch))
-        [etcd] = [each for each in psutil.Process(process.pid).children() if each.name() == "etcd"]
+        [etcd] = [child for child in psutil.Process(process.pid).children() if child.name() == "etcd"]
         (etcd if victim == "etcd" else process).kill()
         output = process.stdout.read()
     eventually(lambda: not left_behind(scratch), seconds=10)

@@ -118,7 +118,9 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     def samples():
         families = text_string_to_metric_families(fetch(port, "/metrics")[1])
         return {
-            (each.name, *sorted(each.labels.values())): each.value for family in families for each in family.samples
+            (sample.name, *sorted(sample.labels.values())): sample.value
+            for family in families
+            for sample in family.samples
         }
 
     own_cluster.settle("watched", weighted(2) | {"ignoreWarnings": ["Nonsense"]})
@@ -194,7 +196,7 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
         cluster.start_operator()
         cluster.apply("follower", weighted(2))
         found = cluster.settle("outdated", {"config": uses_ebs, "workload": {"replicas": 1}})
-        assert [each["code"] for each in found["status"]["problems"]] == ["NextVersionRefuses"]
+        assert [problem["code"] for problem in found["status"]["problems"]] == ["NextVersionRefuses"]
         cluster.wait("follower")
         assert version("follower") == "v1.30.3"
 
@@ -230,7 +232,9 @@ def test_a_profile_follows_the_emulated_minor_and_goes_back_with_the_cluster():
         ahead = cluster.settle("ahead", {"version": "v1.34.3"}, "MissingDependency")
         assert "resourceclaims.resource.k8s.io/v1 is missing" in condition(ahead, "Stalled")["message"]
         # As on EKS 1.33, the cluster serves DRA although upstream's scheduler has it off.
-        codes = [each["code"] for each in cluster.settle("follower", weighted(2), "InvalidSpec")["status"]["problems"]]
+        codes = [
+            problem["code"] for problem in cluster.settle("follower", weighted(2), "InvalidSpec")["status"]["problems"]
+        ]
         assert codes == ["DynamicResourcesOff"]
         with_dra = weighted(2) | {"featureGates": {"DynamicResourceAllocation": True}}
         assert cluster.settle("follower", with_dra)["status"]["problems"] == []

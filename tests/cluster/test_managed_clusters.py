@@ -19,7 +19,7 @@ def workload(kind, scheduler, name, **spec):
 def test_status_lists_the_workloads_that_name_the_scheduler(cluster):
     def named_by():
         [found] = json.loads(cluster.schedop("status", "named", "-o", "json").stdout)["profiles"]
-        return {each["workload"]: each["pods"] for each in found["workloads"]}
+        return {workload["workload"]: workload["pods"] for workload in found["workloads"]}
 
     cluster.settle("named", weighted(2))
     workloads = [
@@ -48,6 +48,6 @@ def test_a_trial_pod_may_be_evicted_by_an_autoscaler(cluster):
     cluster.settle("tried", weighted(2))
     cluster.apply("tried", unpullable())
     trials = eventually(lambda: cluster.items("pods", "-n", NAMESPACE, "-l", "schedop.io/trial=tried"))
-    assert {each["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] for each in trials} == {
+    assert {trial["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] for trial in trials} == {
         "true"
     }

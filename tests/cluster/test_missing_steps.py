@@ -101,12 +101,12 @@ def stuck_variants(cluster, cases):
 
     def pending():
         sandbox.check()
-        return [each for each in cluster.items("pods") if not dig(each, "spec", "nodeName")]
+        return [found for found in cluster.items("pods") if not dig(found, "spec", "nodeName")]
 
     # A Pod that the scheduler has tried and failed has a condition that says so.
-    eventually(lambda: all(dig(each, "status", "conditions") for each in pending()))
+    eventually(lambda: all(dig(found, "status", "conditions") for found in pending()))
     time.sleep(3)  # One more try, for any that failed only because a cache was behind.
-    return {named[each["spec"]["schedulerName"]] for each in pending()}
+    return {named[found["spec"]["schedulerName"]] for found in pending()}
 
 
 def profile_for(name, plugin, off):

@@ -66,7 +66,7 @@ def test_the_command_that_status_prints_ends_a_deleted_profiles_scheduler(cluste
     with cluster.existing(workload("nightly", "ended", kind="CronJob")):
         cluster.delete("ended")
         [deleted] = json.loads(cluster.schedop("status", "ended", "-o", "json").stdout)["deleted"]
-        assert [each["workload"] for each in deleted["workloads"]] == ["default/CronJob/nightly"]
+        assert [workload["workload"] for workload in deleted["workloads"]] == ["default/CronJob/nightly"]
         cluster.kubectl(*shlex.split(deleted["command"])[1:])
         eventually(lambda: not cluster.children("ended"))
 

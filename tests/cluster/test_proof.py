@@ -67,8 +67,8 @@ def test_each_example_is_proved_on_an_empty_cluster_and_on_a_full_one_with_pods_
     assert len(set(cluster.place("services", 3, cpu="7900m", limits={"nvidia.com/gpu": 4}))) == 3
     stuck = [pod("services", cpu="1"), pod("services", nodeSelector={"no": "node"})]
     cluster.send("create", *stuck)
-    for each in stuck:
-        eventually(lambda name=each["metadata"]["name"]: condition(cluster.get("pod", name), "PodScheduled"))
+    for made in stuck:
+        eventually(lambda name=made["metadata"]["name"]: condition(cluster.get("pod", name), "PodScheduled"))
     prove_all()
     assert not any(cluster.nodes_of(stuck))
 

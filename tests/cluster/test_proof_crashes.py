@@ -47,7 +47,7 @@ class Killer:
 
 def reason(cluster, name):
     found = cluster.get("schedprof", name)
-    ready = next(each for each in found["status"]["conditions"] if each["type"] == "Ready")
+    ready = next(condition for condition in found["status"]["conditions"] if condition["type"] == "Ready")
     return ready["reason"] if ready["observedGeneration"] == found["metadata"]["generation"] else None
 
 

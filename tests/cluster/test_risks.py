@@ -11,7 +11,7 @@ FIT_OFF = configured(profiles=[{"plugins": {"multiPoint": {"disabled": [{"name":
 
 
 def error_codes(found):
-    return [each["code"] for each in found["status"]["problems"] if each["severity"] == "Error"]
+    return [problem["code"] for problem in found["status"]["problems"] if problem["severity"] == "Error"]
 
 
 def test_a_filter_goes_off_only_once_the_risk_is_accepted(cluster):
@@ -44,10 +44,12 @@ def test_a_new_profile_with_a_misspelt_affinity_gets_no_route(cluster):
 def test_a_workload_with_a_priority_preempts_neither_a_scheduler_nor_the_operator(cluster):
     def own_pods():
         pods = [*cluster.owned("pods", "safe"), *cluster.items("pods", "-n", "schedop-system")]
-        return {each["metadata"]["uid"] for each in pods if "deletionTimestamp" not in each["metadata"]}
+        return {pod["metadata"]["uid"] for pod in pods if "deletionTimestamp" not in pod["metadata"]}
 
     def is_full():
-        return any(dig(each, "status", "conditions", 0, "reason") == "Unschedulable" for each in cluster.items("pods"))
+        return any(
+            dig(found, "status", "conditions", 0, "reason") == "Unschedulable" for found in cluster.items("pods")
+        )
 
     cluster.settle("safe", weighted(2, replicas=2))
     before = own_pods()

@@ -50,9 +50,9 @@ def test_a_crash_loop_is_rolled_back(cluster):
     bad = cluster.settle("crashing", weighted(3))["status"]["current"]["revision"]
 
     def crash():
-        for each in cluster.owned("pods", "crashing"):
-            if each["metadata"]["labels"]["schedop.io/revision"] == bad:
-                cluster.crash(each)
+        for scheduler_pod in cluster.owned("pods", "crashing"):
+            if scheduler_pod["metadata"]["labels"]["schedop.io/revision"] == bad:
+                cluster.crash(scheduler_pod)
 
     with cluster.repeating(crash, 0.1):
         found = cluster.wait("crashing", "RolledBack", ROLLBACK_SECONDS)

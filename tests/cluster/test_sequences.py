@@ -93,7 +93,7 @@ class Run:
             self.is_suspended = False
             self.apply()
             kind = self.dice.choice(["deployments", "services", "configmaps"])
-            doomed = {each["metadata"]["uid"] for each in cluster.owned("pods", name) if kind == "deployments"}
+            doomed = {found["metadata"]["uid"] for found in cluster.owned("pods", name) if kind == "deployments"}
             cluster.kubectl("delete", kind, "-n", NAMESPACE, "-l", f"schedop.io/profile={name}")
             eventually(
                 lambda: cluster.owned(kind, name) and {p["metadata"]["uid"] for p in cluster.ready_pods(name)} - doomed
@@ -156,10 +156,10 @@ def test_edits_that_wait_for_nothing_never_stop_the_scheduler(cluster, proxy, se
 
     def has_every_config():
         pods = cluster.ready_pods(name)
-        stored = {each["metadata"]["name"] for each in cluster.owned("configmaps", name)}
+        stored = {config_map["metadata"]["name"] for config_map in cluster.owned("configmaps", name)}
         bare = {p["metadata"]["uid"] for p in pods if p["spec"]["volumes"][0]["configMap"]["name"] not in stored}
         if bare:  # A Pod may have left, and its ConfigMap after it, between the two lists.
-            assert not bare & {each["metadata"]["uid"] for each in cluster.ready_pods(name)}
+            assert not bare & {pod["metadata"]["uid"] for pod in cluster.ready_pods(name)}
 
     with cluster.always_serving(name), cluster.repeating(has_every_config, 1):
         for _ in range(20):

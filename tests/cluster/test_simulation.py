@@ -88,7 +88,7 @@ def varied_cluster():
         ),
         *workload("urgent", 4, priorityClassName="high", containers=[container("3", "6Gi")]),
         *(lone_pod(f"loose-{number}", labels={"app": "loose"}) for number in range(5)),
-        *(each for number, zone in enumerate("cac") for each in zonal_volume(f"db-{number}", f"zone-{zone}")),
+        *(item for number, zone in enumerate("cac") for item in zonal_volume(f"db-{number}", f"zone-{zone}")),
         lone_pod("huge", containers=[container("64")]),
         # The first finds its node only after the second.
         lone_pod(
@@ -106,8 +106,8 @@ def test_the_same_placements_as_on_the_real_api_server(minor, tmp_path):
     objects, plane = varied_cluster(), ControlPlane(minor)
     plane.environment = LEAN_GO
     (tmp_path / "packing.json").write_text(json.dumps(bare_config(PACKING)))
-    nodes = [each["metadata"]["name"] for each in objects if each["kind"] == "Node"]
-    pods = {key_of(each): each for each in objects if each["kind"] == "Pod"}
+    nodes = [item["metadata"]["name"] for item in objects if item["kind"] == "Node"]
+    pods = {key_of(item): item for item in objects if item["kind"] == "Pod"}
     with plane:
         asyncio.run(load(plane, objects))
         arguments = "simulate", tmp_path / "packing.json", "--seed=7", "--runs=1", "-o", "json"
@@ -146,8 +146,8 @@ def deployment(name, replicas, scheduler):
 def test_snapshot_tune_apply_and_the_cluster_uses_the_nodes_that_were_predicted(tmp_path):
     def nodes_once_running(scheduler):
         cluster.send("apply", *(deployment(f"app-{number}", 6, scheduler) for number in range(12)))
-        eventually(lambda: sum(bool(each["spec"].get("nodeName")) for each in cluster.items("pods")) == 72)
-        return {each["spec"]["nodeName"] for each in cluster.items("pods")}
+        eventually(lambda: sum(bool(found["spec"].get("nodeName")) for found in cluster.items("pods")) == 72)
+        return {found["spec"]["nodeName"] for found in cluster.items("pods")}
 
     with sandbox_cluster() as cluster:
         sandbox = cluster.sandbox

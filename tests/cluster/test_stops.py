@@ -36,9 +36,9 @@ def create_accounts(cluster):
     cluster.send("apply", *(kind | {"metadata": {"name": name}, "rules": rules} for name, rules in roles.items()))
     accounts = [account for account in _BINDINGS if account]
     for lacking, (binding, role) in _BINDINGS.items():
-        holders = [f"--serviceaccount={NAMESPACE}:{each}" for each in accounts if each != lacking]
+        holders = [f"--serviceaccount={NAMESPACE}:{account}" for account in accounts if account != lacking]
         cluster.kubectl("create", binding, f"all-but-{lacking}-x", role, *holders, "-n", NAMESPACE)
-    holders = [f"--serviceaccount={NAMESPACE}:{each}" for each in accounts]
+    holders = [f"--serviceaccount={NAMESPACE}:{account}" for account in accounts]
     cluster.kubectl(
         "create", "clusterrolebinding", "all", "--clusterrole=schedop-kube-scheduler-authentication", *holders
     )

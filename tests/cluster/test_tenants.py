@@ -62,7 +62,7 @@ def as_tenant(cluster, *objects):
 
 def warning(cluster, name):
     problems = cluster.get("schedprof", name)["status"]["problems"]
-    return next((each["message"] for each in problems if each["code"] == "PodsStuck"), "")
+    return next((problem["message"] for problem in problems if problem["code"] == "PodsStuck"), "")
 
 
 def is_healthy(cluster, name):
@@ -130,7 +130,7 @@ def test_stuck_pods_are_named_and_neither_pause_the_route_nor_roll_back_a_good_e
         eventually(has_seen_all)
         steadily(lambda: is_healthy(cluster, name), 12)
     assert not condition(cluster.get("pod", large["metadata"]["name"], "-n", "tenant"), "PodScheduled")
-    assert all(f"tenant/{each['metadata']['name']}" in warning(cluster, name) for each in stuck)
+    assert all(f"tenant/{made['metadata']['name']}" in warning(cluster, name) for made in stuck)
     assert cluster.get("schedprof", name)["status"]["current"] == edited["status"]["current"]
     assert (cluster.events(name, "RolledBack"), is_routed(cluster, name)) == ([], True)
 

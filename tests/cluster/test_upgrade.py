@@ -22,7 +22,7 @@ def pod_spec(cluster, name):
 
 def notices(cluster, name):
     problems = cluster.get("schedprof", name)["status"]["problems"]
-    return [each["message"] for each in problems if each["code"] == "OutdatedDefaults"]
+    return [problem["message"] for problem in problems if problem["code"] == "OutdatedDefaults"]
 
 
 @pytest.mark.full
@@ -131,7 +131,7 @@ def test_an_upgrade_rolls_no_scheduler_and_loses_no_history(tmp_path, release):
         cluster.settle("kept", only_on("pool", "typo") | policy, "ProofFailed")
         eventually(lambda: len(cluster.owned("pods", "kept")) == 1)
         before, pods, deployment = history(), cluster.owned("pods", "kept"), cluster.deployment("kept")
-        assert [each["outcome"] for each in before["revisions"]] == ["Superseded", "Current", "ProofFailed"]
+        assert [revision["outcome"] for revision in before["revisions"]] == ["Superseded", "Current", "ProofFailed"]
         cluster.sandbox.stop("old", grace=10)
         cluster.start_operator()
         # An operator that has answered an edit of another profile has looked at every profile.

@@ -141,21 +141,21 @@ def test_the_jobs_of_a_job_set_stay_on_one_side(cluster):
 def test_schedops_own_pods_and_another_schedulers_are_left_alone(cluster):
     assert scheduler_of(cluster, schedulerName="theirs") == "theirs"
     cluster.settle("main", weighted(3) | {"route": {}})
-    assert {each["spec"]["schedulerName"] for each in cluster.owned("pods", "main")} == {DEFAULT}
+    assert {found["spec"]["schedulerName"] for found in cluster.owned("pods", "main")} == {DEFAULT}
 
 
 def test_a_route_rolls_nothing_and_overlaps_warn_on_both_sides(cluster):
     def warnings(name):
-        return [each["code"] for each in cluster.get("schedprof", name)["status"].get("problems", [])]
+        return [problem["code"] for problem in cluster.get("schedprof", name)["status"].get("problems", [])]
 
     def children():
         """The revision is left out, since it logs the change of the route."""
-        return {key: each for key, each in cluster.children("first").items() if key[0] != "ControllerRevision"}
+        return {key: child for key, child in cluster.children("first").items() if key[0] != "ControllerRevision"}
 
     cluster.settle("first", weighted(2))
     before = children()
     cluster.settle("first", weighted(2) | {"route": {"namespaceSelector": {"matchLabels": {"team": "a"}}}})
-    eventually(lambda: [scheduler_of(cluster, each) for each in ("team", "default")] == ["first", "main"])
+    eventually(lambda: [scheduler_of(cluster, namespace) for namespace in ("team", "default")] == ["first", "main"])
     eventually(lambda: warnings("first") == warnings("main") == ["RouteOverlap"])
     assert children() == before
 

@@ -49,11 +49,13 @@ def test_a_user_of_one_namespace_gets_what_that_namespace_shows(cluster, tmp_pat
     config["users"][0]["user"]["as"] = "dev"
     (developer := tmp_path / "developer").write_text(json.dumps(config))
 
-    whole, own = (cluster.schedop("why", "big", "--kubeconfig", str(each)).stdout for each in (admin, developer))
+    whole, own = (
+        cluster.schedop("why", "big", "--kubeconfig", str(kubeconfig)).stdout for kubeconfig in (admin, developer)
+    )
     assert "team/big cannot be scheduled. The Pod's node selector needs a=b" in whole
     assert "didn't match Pod's node affinity/selector" in own
     assert "You may not list nodes" in own
-    assert all("autoscaler reports: limit; token=[hidden]" in each for each in (whole, own))
+    assert all("autoscaler reports: limit; token=[hidden]" in answer for answer in (whole, own))
     cluster.kubectl("delete", "namespace", "team", "--wait=false")
 
 
@@ -66,7 +68,7 @@ def test_status_prints_no_pod_under_another_pods_numbers(cluster):
     pods[1]["spec"]["affinity"] = {"nodeAffinity": required}
     pods.append(pod("counted", volumes=[{"name": "a", "persistentVolumeClaim": {"claimName": "absent"}}]))
     cluster.send("create", *pods)
-    eventually(lambda: all(condition(cluster.get("pod", each["metadata"]["name"]), "PodScheduled") for each in pods))
+    eventually(lambda: all(condition(cluster.get("pod", pod["metadata"]["name"]), "PodScheduled") for pod in pods))
 
     printed = cluster.schedop("status", "counted").stdout
     for words in ("1 Insufficient cpu", "2 Insufficient cpu", '"absent" not found.\n', "`schedop why`"):

@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
 
 
 def scale(untidy, cluster):
-    chosen = untidy.dice.choice([each for each in untidy.workloads if "replicas" in each["spec"]])
+    chosen = untidy.dice.choice([workload for workload in untidy.workloads if "replicas" in workload["spec"]])
     kind, name, replicas = chosen["kind"], chosen["metadata"]["name"], untidy.dice.choice([2, 6, 9, 14])
     return [f"--scale={kind}/{name}={replicas}"], lambda: cluster.patch(kind, name, {"spec": {"replicas": replicas}})
 
@@ -48,7 +48,7 @@ def create(untidy, cluster):
 
 
 def update(untidy, cluster):
-    found = copy.deepcopy(untidy.dice.choice([each for each in untidy.workloads if each["kind"] != "Job"]))
+    found = copy.deepcopy(untidy.dice.choice([workload for workload in untidy.workloads if workload["kind"] != "Job"]))
     first = found["spec"]["template"]["spec"]["containers"][0]
     first["image"] += "-next"
     first["resources"]["requests"] |= untidy.dice.choice([{}, {}, {"cpu": "3"}, {"cpu": "9"}])
@@ -59,7 +59,7 @@ def _some_nodes(untidy):
     key = untidy.dice.choice([ZONE, ZONE, HOST])
     value = untidy.dice.choice(untidy.nodes)["metadata"]["labels"][key]
     return f"{key}={value}", sorted(
-        each["metadata"]["name"] for each in untidy.nodes if each["metadata"]["labels"][key] == value
+        node["metadata"]["name"] for node in untidy.nodes if node["metadata"]["labels"][key] == value
     )
 
 
@@ -92,10 +92,10 @@ def predicted(flags):
     done = schedop("what-if", *flags, "-o", "json")
     assert done.code in (0, 1), done.err + done.out
     answer, pending = json.loads(done.out), Counter()
-    for each in (*answer["pending"], *answer["pendingBefore"]):
-        pending[each["workload"]] += each["pods"]
+    for entry in (*answer["pending"], *answer["pendingBefore"]):
+        pending[entry["workload"]] += entry["pods"]
     blocked = [
-        {each["workload"] for each in answer["blocked"] if each["kind"] == kind} for kind in ("drain", "jobFails")
+        {entry["workload"] for entry in answer["blocked"] if entry["kind"] == kind} for kind in ("drain", "jobFails")
     ]
     return Outcome(pending, *blocked), bool(answer["atRisk"])
 
@@ -104,7 +104,7 @@ def real(cluster, staying):
     """A lost Pod counts as pending where its controller does not replace that Pod."""
     failed, lost = (
         cluster.failed_jobs(),
-        [key_of(each) for each in cluster.items("Pod") if each["spec"].get("nodeName") in cluster.lost],
+        [key_of(found) for found in cluster.items("Pod") if found["spec"].get("nodeName") in cluster.lost],
     )
     stranded = Counter(key for key in lost if "/StatefulSet/" in key or key in failed)
     return Outcome(cluster.unplaced() + stranded, set(map(key_of, staying or ())), failed)
@@ -112,8 +112,8 @@ def real(cluster, staying):
 
 def jobs_are_complete(cluster):
     """A Job waits ten seconds before it replaces a Pod."""
-    jobs = (each for each in cluster.items("Job") if not each["status"].get("conditions"))
-    return all(each["status"].get("active", 0) == each["spec"]["parallelism"] for each in jobs)
+    jobs = (job for job in cluster.items("Job") if not job["status"].get("conditions"))
+    return all(job["status"].get("active", 0) == job["spec"]["parallelism"] for job in jobs)
 
 
 def run_case(cluster, seed, counts):

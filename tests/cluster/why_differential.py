@@ -62,8 +62,8 @@ class RealCluster:
         self.plane, self.api, self.kinds = plane, Api(plane.kubeconfig), {"Pod", "ReplicaSet"}
         while self.api.request("GET", "/api/v1/namespaces/default") is None:
             time.sleep(_POLL)
-        for each in PRIORITY_CLASSES:
-            self.api.request("POST", _path("PriorityClass"), each)
+        for priority_class in PRIORITY_CLASSES:
+            self.api.request("POST", _path("PriorityClass"), priority_class)
 
     def create(self, found):
         kind = found["kind"]
@@ -79,26 +79,26 @@ class RealCluster:
 
     def clear(self, kinds, is_meant=lambda _: True):
         """Delete objects until the controllers have stopped making new ones."""
-        while left := [(kind, each) for kind in kinds for each in self.items(kind) if is_meant(each)]:
-            for kind, each in left:
-                path = _path(kind, each["metadata"]["name"])
+        while left := [(kind, item) for kind in kinds for item in self.items(kind) if is_meant(item)]:
+            for kind, item in left:
+                path = _path(kind, item["metadata"]["name"])
                 self.api.request("DELETE", path, gracePeriodSeconds="0", propagationPolicy="Background")
-                if each["metadata"].get("finalizers"):
+                if item["metadata"].get("finalizers"):
                     self.api.patch(path, {"metadata": {"finalizers": None}})
 
     def build(self, case):
         """Replace all objects with those of the case, apart from its subject."""
-        self.clear([*(each for each in _OWNERS if each in self.kinds), "Pod"])
+        self.clear([*(owner for owner in _OWNERS if owner in self.kinds), "Pod"])
         self.clear(self.kinds - {*_OWNERS, "Pod"})
         self.api.request("DELETE", "/apis/apps/v1/namespaces/default/controllerrevisions")
         self.kinds = {"Pod", "ReplicaSet"}
-        for each in sorted(case.everything()[:-1], key=lambda each: each["kind"] == "Pod"):
-            self.create(each)
+        for item in sorted(case.everything()[:-1], key=lambda created: created["kind"] == "Pod"):
+            self.create(item)
         for name in case.terminating:
             self.api.request("DELETE", _path("Pod", name))
-        for each in case.neighbours:
-            self.create(each)
-            name = each["metadata"]["name"]
+        for neighbour in case.neighbours:
+            self.create(neighbour)
+            name = neighbour["metadata"]["name"]
             self.settle(lambda pods, name=name: any(_node_of(p) and name in p["metadata"]["name"] for p in pods), 0)
         time.sleep(0.1)  # So that the scheduler sees the obstacles before the subject.
 
@@ -133,7 +133,7 @@ class RealCluster:
                     self.api.patch(f"{_path('Pod', pod['metadata']['name'])}/status", {"status": status})
             if "PersistentVolumeClaim" in self.kinds:
                 self._bind_volumes()
-            if (now := {(each["metadata"]["uid"], _node_of(each), each["status"]["phase"]) for each in pods}) != seen:
+            if (now := {(pod["metadata"]["uid"], _node_of(pod), pod["status"]["phase"]) for pod in pods}) != seen:
                 seen, changed = now, time.monotonic()
             if (time.monotonic() - changed >= quiet and is_done(pods)) or time.monotonic() - begun > _PATIENCE:
                 return pods
@@ -142,8 +142,8 @@ class RealCluster:
     def _bind_volumes(self):
         """Do what the volume controller and a provisioner do, once the scheduler has chosen a node."""
         volumes = self.items("PersistentVolume")
-        chosen = {dig(each, "spec", "claimRef", "name"): each["metadata"]["name"] for each in volumes}
-        for claim in (each for each in self.items("PersistentVolumeClaim") if not each["spec"].get("volumeName")):
+        chosen = {dig(volume, "spec", "claimRef", "name"): volume["metadata"]["name"] for volume in volumes}
+        for claim in (claim for claim in self.items("PersistentVolumeClaim") if not claim["spec"].get("volumeName")):
             name, spec = claim["metadata"]["name"], claim["spec"]
             if dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node"):
                 made = {"accessModes": spec["accessModes"], "capacity": spec["resources"]["requests"]}
@@ -172,13 +172,13 @@ class RealCluster:
     def carry_out(self, case, fix, asked):
         """Do what a fix says, and return what went wrong with its commands."""
         for number, wanted in enumerate(fix["addNodes"] or ()):
-            new = copy.deepcopy(next(each for each in case.everything() if each["metadata"]["name"] == wanted["like"]))
+            new = copy.deepcopy(next(item for item in case.everything() if item["metadata"]["name"] == wanted["like"]))
             name, taints = f"new-{number}", list_at(new, "spec", "taints")
             new["metadata"] = {"name": name, "labels": new["metadata"]["labels"] | {HOST: name} | wanted["labels"]}
-            self.create(new | {"spec": {"taints": [each for each in taints if "unschedulable" not in each["key"]]}})
-            for each in case.objects:
-                if (each["kind"], each["metadata"]["name"]) == ("CSINode", wanted["like"]):
-                    self.create(each | {"metadata": {"name": name}})
+            self.create(new | {"spec": {"taints": [taint for taint in taints if "unschedulable" not in taint["key"]]}})
+            for item in case.objects:
+                if (item["kind"], item["metadata"]["name"]) == ("CSINode", wanted["like"]):
+                    self.create(item | {"metadata": {"name": name}})
         if fix["podPatch"] and case.kind in ("Pod", "Job"):
             self._create_again(case, fix, asked)
         variables = {"PATH": f"{self.plane.kubectl_path.parent}:/usr/bin:/bin", "HOME": str(self.plane.folder)}
@@ -195,26 +195,26 @@ class RealCluster:
         else:
             patch = ["patch", "--local", "-f", "-", "-o", "json", "-p", fix["yaml"]]
             changed = json.loads(self.plane.kubectl(*patch, stdin=json.dumps(case.subject())))
-        self.clear([case.kind, "Pod"][case.kind == "Pod" :], lambda each: each["metadata"]["name"].startswith(SUBJECT))
+        self.clear([case.kind, "Pod"][case.kind == "Pod" :], lambda item: item["metadata"]["name"].startswith(SUBJECT))
         self.create(changed)
 
     def is_complete(self, case, pods):
         own, found = list(filter(_is_own, pods)), self.api.request("GET", _path(case.kind, SUBJECT))
         wanted = {"Pod": 1, "DaemonSet": dig(found, "status", "desiredNumberScheduled")}.get(case.kind, case.replicas)
-        others = (each for each in pods if each["metadata"]["name"].startswith("small-"))
+        others = (pod for pod in pods if pod["metadata"]["name"].startswith("small-"))
         return len(own) == wanted and all(map(_node_of, [*own, *others]))
 
     def what_went_wrong(self, case, fix, before):
         if failure := self.carry_out(case, fix, _waiting(before)[0]):
             return failure
         for node in self.items("Node") if fix["uncordon"] else ():  # As the node lifecycle controller does.
-            taints = [each for each in list_at(node, "spec", "taints") if "unschedulable" not in each["key"]]
+            taints = [taint for taint in list_at(node, "spec", "taints") if "unschedulable" not in taint["key"]]
             if not node["spec"].get("unschedulable"):
                 self.api.patch(_path("Node", node["metadata"]["name"]), {"spec": {"taints": taints}})
         after = self.settle(lambda pods: self.is_complete(case, pods))
         if not self.is_complete(case, after):
-            return f"Pods still wait: {[condition(each, 'PodScheduled') for each in _waiting(after)][:1]}"
-        kept = {each["metadata"]["uid"] for each in after}
+            return f"Pods still wait: {[condition(waiting, 'PodScheduled') for waiting in _waiting(after)][:1]}"
+        kept = {found["metadata"]["uid"] for found in after}
         gone = {
             f"default/{p['metadata']['name']}" for p in before if p["metadata"]["uid"] not in kept and not _is_own(p)
         }
@@ -222,11 +222,11 @@ class RealCluster:
 
 
 def _waiting(pods):
-    return sorted((each for each in pods if _is_own(each) and not _node_of(each)), key=lambda p: p["metadata"]["name"])
+    return sorted((pod for pod in pods if _is_own(pod) and not _node_of(pod)), key=lambda p: p["metadata"]["name"])
 
 
 def _checked(answer):
-    return [each for each in answer["fixes"] if each["checked"]]
+    return [fix for fix in answer["fixes"] if fix["checked"]]
 
 
 def run_case(cluster, seed, counts):

@@ -61,10 +61,10 @@ class Replica:
         )
 
     def _scratch_folders(self, pod):
-        empty = {each["name"] for each in pod["spec"]["volumes"] if "emptyDir" in each}
-        mounts = [each for each in self.container["volumeMounts"] if each["mountPath"] != ACCOUNT_FOLDER]
-        assert {each["name"] for each in mounts} == empty
-        return [word for each in mounts for word in ("--tmpfs", each["mountPath"])]
+        empty = {volume["name"] for volume in pod["spec"]["volumes"] if "emptyDir" in volume}
+        mounts = [mount for mount in self.container["volumeMounts"] if mount["mountPath"] != ACCOUNT_FOLDER]
+        assert {mount["name"] for mount in mounts} == empty
+        return [word for mount in mounts for word in ("--tmpfs", mount["mountPath"])]
 
     def _account_files(self, pod):
         bound = ["--bound-object-kind=Pod", f"--bound-object-name={self.name}", "-n", OPERATOR_NAMESPACE]
@@ -77,9 +77,11 @@ class Replica:
 
     def _variables(self):
         variables = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": API_PORT}
-        for each in self.container.get("env", []):
+        for variable in self.container.get("env", []):
             fields = {"metadata.name": self.name, "status.podIP": self.address}
-            variables[each["name"]] = each.get("value") or fields[each["valueFrom"]["fieldRef"]["fieldPath"]]
+            variables[variable["name"]] = (
+                variable.get("value") or fields[variable["valueFrom"]["fieldRef"]["fieldPath"]]
+            )
         return variables
 
     def passes_probes(self):
@@ -135,15 +137,15 @@ def test_two_replicas_pass_their_probes_and_the_example_places_pods(built):
             return cluster.get("lease", "schedop", "-n", OPERATOR_NAMESPACE)["spec"]["holderIdentity"]
 
         pods = eventually(lambda: len(found := cluster.items("pods", "-n", OPERATOR_NAMESPACE)) == 2 and found)
-        replicas = {each["metadata"]["name"]: Replica(cluster, built, each) for each in pods}
-        eventually(lambda: all(each.passes_probes() for each in replicas.values()))
-        steadily(lambda: all(each.passes_probes() for each in replicas.values()), 3)
+        replicas = {pod["metadata"]["name"]: Replica(cluster, built, pod) for pod in pods}
+        eventually(lambda: all(replica.passes_probes() for replica in replicas.values()))
+        steadily(lambda: all(replica.passes_probes() for replica in replicas.values()), 3)
 
         cluster.kubectl("apply", "-f", str(ROOT / "examples/bin-packing.yaml"))
         cluster.kubectl("wait", "--for=condition=Ready", "schedulerprofile/binpack", f"--timeout={PATIENCE}s")
         assert len(set(cluster.place("binpack", 6, cpu="300m"))) == 1
-        assert all(each.passes_probes() for each in replicas.values())
-        assert {line["level"] for each in replicas.values() for line in each.log()} == {"INFO"}
+        assert all(replica.passes_probes() for replica in replicas.values())
+        assert {line["level"] for replica in replicas.values() for line in replica.log()} == {"INFO"}
 
         cluster.sandbox.stop(replicas.pop(holder()).name)
         [standby] = replicas.values()
@@ -162,7 +164,7 @@ def routes_through_a_shipped_webhook(cluster, built):
         return cluster.send("create", pod("default-scheduler"), flags=flags) == "binpack"
 
     cluster.sandbox.install_webhook("routing")
-    [deployment] = [each for each in webhook_topics()["webhook"] if each["kind"] == "Deployment"]
+    [deployment] = [item for item in webhook_topics()["webhook"] if item["kind"] == "Deployment"]
     cluster.kubectl("apply", "-f", "-", stdin=to_yaml_stream([deployment]))
     selector = "app.kubernetes.io/name=schedop-webhook"
     [first, *_] = eventually(lambda: cluster.items("pods", "-n", OPERATOR_NAMESPACE, "-l", selector))

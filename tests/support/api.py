@@ -9,7 +9,7 @@ from schedop.kubeclient.kind import Kind
 from schedop.state import kinds
 
 _OFTEN_READ = [
-    *(each for each in vars(kinds).values() if isinstance(each, Kind) and each.name != "Pod"),
+    *(kind for kind in vars(kinds).values() if isinstance(kind, Kind) and kind.name != "Pod"),
     kinds.POD,
     Kind("Event", "", "v1", "events", "default"),
 ]
@@ -24,7 +24,7 @@ class Api:
 
     def request(self, method, path, body=None, **query):
         """None for a 404."""
-        headers = {each["key"]: each["value"] for each in self._settings.auth_settings().values()}
+        headers = {setting["key"]: setting["value"] for setting in self._settings.auth_settings().values()}
         headers |= {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         sent = {"json": body} if body else {"fields": query}
         response = self._pool.request(method, self._settings.host + path, headers=headers, timeout=60, **sent)

@@ -37,8 +37,8 @@ def workload(name, replicas, namespace="default", **spec):
     pods = [lone_pod(f"{name}-abc-{number}", namespace, labels, **spec) for number in range(replicas)]
     template = {"metadata": {"labels": labels}, "spec": dict(pods[0]["spec"])}
     kind = {"apiVersion": "apps/v1", "kind": "ReplicaSet"}
-    for each in pods:
-        each["metadata"]["ownerReferences"] = [kind | {"name": f"{name}-abc", "uid": name, "controller": True}]
+    for pod in pods:
+        pod["metadata"]["ownerReferences"] = [kind | {"name": f"{name}-abc", "uid": name, "controller": True}]
     owner = {"metadata": {"name": f"{name}-abc", "namespace": namespace}}
     return [
         kind | owner | {"spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}},
@@ -56,9 +56,9 @@ def mixed_cluster(seed=1, scale=1, deployments=36):
     nodes = [node(f"node-{number:02}", cores, f"zone-{zone}") for number, (cores, zone) in enumerate(sizes)]
     objects, free = (
         list(nodes),
-        {each["metadata"]["name"]: cores for each, (cores, _) in zip(nodes, sizes, strict=True)},
+        {made["metadata"]["name"]: cores for made, (cores, _) in zip(nodes, sizes, strict=True)},
     )
-    zone_of, capacity = {each["metadata"]["name"]: each["metadata"]["labels"][ZONE] for each in nodes}, dict(free)
+    zone_of, capacity = {node["metadata"]["name"]: node["metadata"]["labels"][ZONE] for node in nodes}, dict(free)
     for name in free:
         agent = lone_pod(f"agent-{name}", "kube-system", nodeName=name)
         agent["metadata"]["ownerReferences"] = [
@@ -69,9 +69,9 @@ def mixed_cluster(seed=1, scale=1, deployments=36):
         cores = dice.choice([0.1, 0.25, 0.25, 0.5, 0.5, 0.5, 1, 2]) * 36 / deployments * 0.95
         asked = container(f"{cores * 1000:.0f}m", f"{cores * dice.choice([1, 2, 4]) * 1024:.0f}Mi")
         owner, *pods = workload(f"app-{number}", dice.randint(3, 12), f"team-{number % 4}", containers=[asked])
-        for index, each in enumerate(pods):
+        for index, pod in enumerate(pods):
             fitting = (name for name in free if zone_of[name] == f"zone-{'abc'[(index + number) % 3]}")
-            each["spec"]["nodeName"] = home = max(fitting, key=lambda name: free[name] / capacity[name])
+            pod["spec"]["nodeName"] = home = max(fitting, key=lambda name: free[name] / capacity[name])
             free[home] -= cores
         objects += [owner, *pods]
     return objects

@@ -50,7 +50,7 @@ def steadily(check, seconds):
 
 
 def condition(found, kind):
-    return next((each for each in dig(found, "status", "conditions") or [] if each["type"] == kind), {})
+    return next((entry for entry in dig(found, "status", "conditions") or [] if entry["type"] == kind), {})
 
 
 def is_ready(pod):
@@ -189,7 +189,7 @@ class Cluster:
     def get(self, *arguments):
         """Takes the arguments of `kubectl get`."""
         options, unknown = _GET.parse_known_args(arguments)
-        kinds, names = [KINDS.get(each) for each in options.words[0].split(",")], options.words[1:]
+        kinds, names = [KINDS.get(word) for word in options.words[0].split(",")], options.words[1:]
         if unknown or not all(kinds) or len(names) > 1:
             return json.loads(self.kubectl("get", *arguments, "--ignore-not-found", "-o", "json") or "null")
         if names:
@@ -231,7 +231,11 @@ class Cluster:
         return self.items(kinds, "-n", NAMESPACE, "-l", f"{PROFILE_LABEL}={name},!{TRIAL_LABEL}")
 
     def active_revisions(self, name):
-        return [each for each in self.owned("controllerrevisions", name) if not RevisionRecord.read(each).is_retired]
+        return [
+            revision
+            for revision in self.owned("controllerrevisions", name)
+            if not RevisionRecord.read(revision).is_retired
+        ]
 
     def deployment(self, name):
         return self.get("deployment", f"schedop-{name}", "-n", NAMESPACE)
@@ -242,25 +246,25 @@ class Cluster:
     def children(self, name):
         """What any write by the operator would change. Generations leave out what other controllers write to status."""
         return {
-            (each["kind"], each["metadata"]["name"], each["metadata"]["uid"]): each["metadata"].get("generation")
-            if each["kind"] in ("Deployment", "PodDisruptionBudget")
-            else each["metadata"]["resourceVersion"]
-            for each in self.owned(CHILDREN, name)
+            (child["kind"], child["metadata"]["name"], child["metadata"]["uid"]): child["metadata"].get("generation")
+            if child["kind"] in ("Deployment", "PodDisruptionBudget")
+            else child["metadata"]["resourceVersion"]
+            for child in self.owned(CHILDREN, name)
         }
 
     def ready_pods(self, name, revision=None):
-        pods = [each for each in self.owned("pods", name) if is_ready(each)]
-        return [each for each in pods if revision in (None, each["metadata"]["labels"][REVISION_LABEL])]
+        pods = [found for found in self.owned("pods", name) if is_ready(found)]
+        return [pod for pod in pods if revision in (None, pod["metadata"]["labels"][REVISION_LABEL])]
 
     def nodes_of(self, pods):
-        found = (self.get("pod", each["metadata"]["name"]) for each in pods)
-        return [dig(each, "spec", "nodeName") for each in found]
+        found = (self.get("pod", pod["metadata"]["name"]) for pod in pods)
+        return [dig(item, "spec", "nodeName") for item in found]
 
     def place(self, scheduler, count=1, cpu="1m", within=PATIENCE, **fields):
         """Creates Pods, and returns their nodes once all have one."""
         pods = [pod(scheduler, cpu, **fields) for _ in range(count)]
-        for each in pods:
-            self._api.request("POST", _PODS, each)
+        for made in pods:
+            self._api.request("POST", _PODS, made)
         return eventually(lambda: all(nodes := self.nodes_of(pods)) and nodes, within)
 
     def bind(self, asked):
@@ -328,12 +332,12 @@ class Cluster:
 
     def rollout_states(self, name):
         """How each stored revision has fared, the latest last."""
-        stored = sorted(self.owned("controllerrevisions", name), key=lambda each: each["revision"])
-        return [RevisionRecord.read(each).state for each in stored]
+        stored = sorted(self.owned("controllerrevisions", name), key=lambda revision: revision["revision"])
+        return [RevisionRecord.read(revision).state for revision in stored]
 
     def events(self, name, reason):
         found = self.items("events", f"--field-selector=involvedObject.name={name},reason={reason}")
-        return [each["message"] for each in found]
+        return [event["message"] for event in found]
 
     def trial_objects(self, name=None):
         selector = f"{TRIAL_LABEL}={name}" if name else TRIAL_LABEL
@@ -341,7 +345,7 @@ class Cluster:
 
     def clean_up(self):
         """After every test: the operator has written nothing but status."""
-        live = {each["metadata"]["name"]: each for each in self.items("schedprof")}
+        live = {item["metadata"]["name"]: item for item in self.items("schedprof")}
         written, self._written = self._written, {}
         self._api.request("DELETE", KINDS["schedprof"].path())
         self._api.request("DELETE", _PODS, gracePeriodSeconds="0")
@@ -354,6 +358,6 @@ class Cluster:
             assert live[name].get("spec") == ours["spec"]
             for key in ("labels", "annotations", "finalizers", "ownerReferences"):
                 assert (metadata.get(key) or None) == ours["metadata"].get(key)
-            assert {each.get("subresource") for each in metadata["managedFields"] if each["manager"] == "schedop"} <= {
-                "status"
-            }
+            assert {
+                field.get("subresource") for field in metadata["managedFields"] if field["manager"] == "schedop"
+            } <= {"status"}

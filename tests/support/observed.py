@@ -57,7 +57,7 @@ def failing(seconds, error=FILTER_ERROR, **fields):
 
 
 def pending(*pods, name="p", bound_at=None, **fields):
-    queue = PendingQueue({each.uid: each for each in pods}, **fields)
+    queue = PendingQueue({pod.uid: pod for pod in pods}, **fields)
     return PendingPods({name: queue} if pods else {}, {name: bound_at or {}})
 
 

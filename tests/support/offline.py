@@ -18,7 +18,7 @@ EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
 
 def load(text):
     """The value of a snippet of YAML."""
-    return next((each.value for each in read_documents(text.encode())), None)
+    return next((document.value for document in read_documents(text.encode())), None)
 
 
 def validate_saved(spec, version="1.34"):
@@ -50,7 +50,7 @@ def schedop(*arguments):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
-            code = dispatch([str(each) for each in arguments])
+            code = dispatch([str(argument) for argument in arguments])
         except SystemExit as refusal:
             code = refusal.code
     return Result(code, out.getvalue(), err.getvalue())
@@ -59,4 +59,4 @@ def schedop(*arguments):
 def first_is_quick(values):
     """Parameters of which `make test` runs the first, and `make test-full` runs all."""
     first, *others = values
-    return [first, *(pytest.param(each, marks=pytest.mark.full) for each in others)]
+    return [first, *(pytest.param(value, marks=pytest.mark.full) for value in others)]

@@ -79,7 +79,7 @@ class Proxy:
         await web.TCPSite(self._runner, "127.0.0.1", self._port).start()
 
     async def _handle(self, request):
-        path, path_and_query = (each.removeprefix(self._prefix) for each in (request.path, request.path_qs))
+        path, path_and_query = (path.removeprefix(self._prefix) for path in (request.path, request.path_qs))
         call = Call(request.method, path, dict(request.query), request.headers.get("Authorization", ""))
         body = await request.read() or None
         verdict = self.before(call)

@@ -59,8 +59,8 @@ class RealCluster:
         self.lost = set()
 
     def create(self, *objects):
-        for each in objects:
-            self.api.request("POST", path_of(each["kind"], each["metadata"].get("namespace")), each)
+        for item in objects:
+            self.api.request("POST", path_of(item["kind"], item["metadata"].get("namespace")), item)
 
     def items(self, kind):
         namespace = self.namespace if kind in _OF_A_NAMESPACE else None
@@ -76,8 +76,8 @@ class RealCluster:
                 "DELETE", path_of(kind, self.namespace), gracePeriodSeconds="0", propagationPolicy="Background"
             )
         while self.namespace and (pods := self.items("Pod")):
-            for each in pods:
-                self.patch("Pod", each["metadata"]["name"], {"metadata": {"finalizers": None}})
+            for pod in pods:
+                self.patch("Pod", pod["metadata"]["name"], {"metadata": {"finalizers": None}})
             for kind in ("ReplicaSet", "Pod"):
                 self.api.request("DELETE", path_of(kind, self.namespace), gracePeriodSeconds="0")
         for kind in ("PersistentVolume", "Node"):
@@ -89,14 +89,16 @@ class RealCluster:
     def build(self, untidy, quota_share=0.35):
         self.start_anew(untidy.namespace)
         self.create(*untidy.nodes, *untidy.settings, *untidy.workloads)
-        pods = self.settle(lambda: self.pending_or_running() >= {each["metadata"]["name"] for each in untidy.workloads})
+        pods = self.settle(
+            lambda: self.pending_or_running() >= {workload["metadata"]["name"] for workload in untidy.workloads}
+        )
         if untidy.dice.random() < quota_share:
             cores = sum(int(cpu.removesuffix("m")) / (1000 if "m" in cpu else 1) for cpu in map(_cpu_of, pods))
             self.create(untidy.quota(len(pods), cores))
-            self.settle(lambda: all(dig(each, "status", "used") for each in self.items("ResourceQuota")), quiet=0)
+            self.settle(lambda: all(dig(quota, "status", "used") for quota in self.items("ResourceQuota")), quiet=0)
 
     def pending_or_running(self):
-        return {each["metadata"]["labels"]["app"] for each in self.items("Pod")}
+        return {found["metadata"]["labels"]["app"] for found in self.items("Pod")}
 
     def settle(self, is_done=lambda: True, patience=30, quiet=QUIET_SECONDS, meanwhile=lambda: None):
         """Play the stand-ins until no Pod has changed for a while and `is_done` holds, or until patience ends."""
@@ -105,7 +107,7 @@ class RealCluster:
         while True:
             meanwhile()
             pods = self._play_kubelets()
-            if (now := {(each["metadata"]["uid"], each["metadata"]["resourceVersion"]) for each in pods}) != seen:
+            if (now := {(pod["metadata"]["uid"], pod["metadata"]["resourceVersion"]) for pod in pods}) != seen:
                 seen, changed = now, time.monotonic()
             is_quiet = time.monotonic() - changed >= quiet
             if is_quiet and (is_done() or time.monotonic() - begun > patience):
@@ -187,13 +189,13 @@ class RealCluster:
         left = []
 
         def evict():
-            left[:] = [each for each in left if not self._evict(each)]
+            left[:] = [evicted for evicted in left if not self._evict(evicted)]
 
         for name in names:
             left += [
-                each
-                for each in self.items("Pod")
-                if each["spec"].get("nodeName") == name and "/DaemonSet/" not in key_of(each)
+                found
+                for found in self.items("Pod")
+                if found["spec"].get("nodeName") == name and "/DaemonSet/" not in key_of(found)
             ]
             self.settle(meanwhile=evict, quiet=0.5)
         self.settle(meanwhile=evict)
@@ -208,17 +210,15 @@ class RealCluster:
 
     def unplaced(self):
         """The number of Pods of each workload that the scheduler has refused."""
-        pods = (each for each in self.items("Pod") if not each["spec"].get("nodeName"))
+        pods = (found for found in self.items("Pod") if not found["spec"].get("nodeName"))
         return Counter(
-            key_of(each)
-            for each in pods
-            if condition(each, "PodScheduled") and "deletionTimestamp" not in each["metadata"]
+            key_of(pod) for pod in pods if condition(pod, "PodScheduled") and "deletionTimestamp" not in pod["metadata"]
         )
 
     def failed_jobs(self):
         jobs = self.items("Job")
-        failed = (each for each in jobs if condition(each, "FailureTarget") or condition(each, "Failed"))
-        return {f"{self.namespace}/Job/{each['metadata']['name']}" for each in failed}
+        failed = (job for job in jobs if condition(job, "FailureTarget") or condition(job, "Failed"))
+        return {f"{self.namespace}/Job/{job['metadata']['name']}" for job in failed}
 
 
 def key_of(pod):

@@ -24,7 +24,7 @@ def key_of(pod):
 
 def bare_config(args, factor=1):
     weights = [{"name": name, "weight": weight * factor} for name, weight in USUAL_WEIGHTS.items()]
-    entries = [{"name": name, "args": each} for name, each in args.items()]
+    entries = [{"name": name, "args": arguments} for name, arguments in args.items()]
     return {
         "apiVersion": API_VERSION,
         "kind": KIND,
@@ -40,15 +40,15 @@ async def connect(plane):
 
 async def create(client, objects):
     """One after another, so that the scheduler sees them in this order."""
-    for each in objects:
-        kind = KINDS[each["kind"]].resource._replace(namespace=each["metadata"].get("namespace"))
-        await client.request("POST", kind.path(), each)
+    for item in objects:
+        kind = KINDS[item["kind"]].resource._replace(namespace=item["metadata"].get("namespace"))
+        await client.request("POST", kind.path(), item)
 
 
 async def load(plane, objects):
     client = await connect(plane)
     async with client.session:
-        for name in sorted({each["metadata"].get("namespace") or "default" for each in objects} | {"default"}):
+        for name in sorted({item["metadata"].get("namespace") or "default" for item in objects} | {"default"}):
             if not await client.find(f"/api/v1/namespaces/{name}"):
                 await client.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
             await client.request(

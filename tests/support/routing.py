@@ -37,7 +37,7 @@ class Stream:
 
     def sweep(self):
         gone = self._api.request("DELETE", _PODS, fieldSelector="spec.nodeName!=", gracePeriodSeconds="0")
-        self.bound |= {each["metadata"]["name"] for each in gone["items"] or []}
+        self.bound |= {item["metadata"]["name"] for item in gone["items"] or []}
 
     def goes_to(self, scheduler):
         return list(self.given.copy().values())[-5:] == [scheduler] * 5
@@ -135,7 +135,7 @@ def routing_survives_everything(cluster):
         assert counted(metrics, 'schedop_routed_pods_total{profile="target"}') >= 5
 
         cluster.stop_operator()
-        with cluster.repeating(lambda: [cluster.crash(each) for each in cluster.ready_pods("target")], 0.2):
+        with cluster.repeating(lambda: [cluster.crash(pod) for pod in cluster.ready_pods("target")], 0.2):
             eventually(lambda: stream.goes_to(DEFAULT), 30)
         assert counted(metrics, 'schedop_route_fallbacks_total{profile="target",reason="LeaseOverdue"}') >= 5
         eventually(lambda: stream.goes_to("target"))

@@ -60,8 +60,8 @@ def bound_claim(name, place, key=ZONE, namespace="default"):
 
 def snapshot_of(*objects, **fields):
     snapshot = Snapshot(**fields)
-    for each in objects:
-        snapshot.add(each["kind"], each)
+    for item in objects:
+        snapshot.add(item["kind"], item)
     return snapshot
 
 

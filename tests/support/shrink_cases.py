@@ -25,7 +25,7 @@ def plan_of(folder, objects, flags="", output="json"):
 
 def with_metadata(found, **fields):
     return found | {
-        "metadata": found["metadata"] | {key: found["metadata"].get(key, {}) | each for key, each in fields.items()}
+        "metadata": found["metadata"] | {key: found["metadata"].get(key, {}) | field for key, field in fields.items()}
     }
 
 
@@ -232,9 +232,9 @@ def nodes(names, zones=None, cores=4):
 
 def singles(*homes, cpu="1", **spec):
     return [
-        each
+        item
         for n, home in enumerate(homes)
-        for each in running("Deployment", f"w{n}", [home], template(f"w{n}", cpu, **spec))
+        for item in running("Deployment", f"w{n}", [home], template(f"w{n}", cpu, **spec))
     ]
 
 
@@ -255,7 +255,7 @@ TWO_ZONES = [
     *running("Deployment", "x", "a"),
     *running("Deployment", "y", "c"),
 ]
-SYSTEM = [with_metadata(each, labels={"kubernetes.azure.com/mode": "system"}) for each in nodes("abcd")]
+SYSTEM = [with_metadata(node, labels={"kubernetes.azure.com/mode": "system"}) for node in nodes("abcd")]
 NARROW = [
     *nodes("abc", "yyz"),
     *web("ac", "500m"),

@@ -11,12 +11,13 @@ def state_of(cluster, name):
     live = cluster.owned("deployments,services,poddisruptionbudgets,configmaps,replicasets", name)
 
     def of(kind):
-        return sorted((each for each in live if each["kind"] == kind), key=lambda each: each["metadata"]["name"])
+        return sorted((item for item in live if item["kind"] == kind), key=lambda item: item["metadata"]["name"])
 
     # Which spent ConfigMap is still there depends on the way, but each must be named by a ReplicaSet.
     in_use = {dig(status, key, "configMap") for key in ("current", "target")}
     spent = {
-        dig(each, "spec", "template", "spec", "volumes", 0, "configMap", "name") for each in of("ReplicaSet")
+        dig(replica_set, "spec", "template", "spec", "volumes", 0, "configMap", "name")
+        for replica_set in of("ReplicaSet")
     } - in_use
     return {
         "status": status
@@ -25,13 +26,17 @@ def state_of(cluster, name):
             "operatorState": status["operatorState"] | {"downSince": bool(status["operatorState"].get("downSince"))},
             "conditions": [(c["type"], c["status"], c["reason"]) for c in status["conditions"]],
         },
-        "specs": [each["spec"] for kind in ("Deployment", "Service", "PodDisruptionBudget") for each in of(kind)],
+        "specs": [item["spec"] for kind in ("Deployment", "Service", "PodDisruptionBudget") for item in of(kind)],
         "configs": {
-            each["metadata"]["name"]: each["data"] for each in of("ConfigMap") if each["metadata"]["name"] not in spent
+            config_map["metadata"]["name"]: config_map["data"]
+            for config_map in of("ConfigMap")
+            if config_map["metadata"]["name"] not in spent
         },
-        "revisions": sorted(each["data"]["json"] for each in cluster.active_revisions(name)),
+        "revisions": sorted(revision["data"]["json"] for revision in cluster.active_revisions(name)),
         "trials": cluster.trial_objects(name),
-        "scales": sorted(each["spec"]["replicas"] for each in of("ReplicaSet") if each["spec"]["replicas"]),
+        "scales": sorted(
+            replica_set["spec"]["replicas"] for replica_set in of("ReplicaSet") if replica_set["spec"]["replicas"]
+        ),
     }
 
 

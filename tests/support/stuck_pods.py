@@ -28,14 +28,14 @@ class Case:
         self.nodes = [node(f"n{number}", 4, f"zone-{'abc'[number % 3]}") for number in range(dice.randint(2, 5))]
         self.pod = lone_pod(SUBJECT, labels={"app": "web", "pod-template-hash": "new"})
         self.spec, self.objects, self.terminating = self.pod["spec"], [], []
-        known = [each for each in CAUSES if minor >= 34 or "device" not in each]
+        known = [cause for cause in CAUSES if minor >= 34 or "device" not in cause]
         # The first cause goes round, so that a short run meets each cause.
         others = dice.sample(known, dice.choice([0, 0, 1]))
         self.causes = causes or (
             [] if dice.random() < 0.08 else list(dict.fromkeys([first or known[seed % len(known)], *others]))
         )
         some = dice.sample(self.nodes, dice.randint(1, len(self.nodes) - 1))
-        rest = [each for each in self.nodes if each not in some]
+        rest = [node for node in self.nodes if node not in some]
         shares = dice.choice([(self.nodes, self.nodes), (self.nodes, some), (self.nodes, rest), (some, rest)])
         for cause, blocked in zip(self.causes, (self.nodes, self.nodes) if causes else shares, strict=False):
             getattr(self, cause)(blocked)
@@ -44,7 +44,7 @@ class Case:
         return [*self.nodes, *self.objects, self.pod]
 
     def _free(self, blocked):
-        return [each for each in self.nodes if each not in blocked]
+        return [node for node in self.nodes if node not in blocked]
 
     def _on(self, home, app="other", **spec):
         found = lone_pod(f"{app}-{len(self.objects)}", labels={"app": app}, nodeName=home["metadata"]["name"], **spec)
@@ -52,7 +52,7 @@ class Case:
         return found
 
     def _zones_without(self, blocked):
-        zones = [{each["metadata"]["labels"][ZONE] for each in group} for group in (self.nodes, blocked)]
+        zones = [{host["metadata"]["labels"][ZONE] for host in group} for group in (self.nodes, blocked)]
         return sorted(zones[0] - zones[1]) or ["zone-x"]
 
     def _request(self, resource, size):
@@ -90,27 +90,27 @@ class Case:
         self._mount(name)
 
     def taint(self, blocked, key="dedicated"):
-        for each in blocked:
-            each["spec"].setdefault("taints", []).append({"key": key, "value": "data", "effect": "NoSchedule"})
+        for host in blocked:
+            host["spec"].setdefault("taints", []).append({"key": key, "value": "data", "effect": "NoSchedule"})
 
     def control_plane(self, blocked):
         self.taint(blocked, "node-role.kubernetes.io/control-plane")
 
     def cordon(self, blocked):
-        for each in blocked:
-            each["spec"]["unschedulable"] = True
-            each["spec"].setdefault("taints", []).append(
+        for host in blocked:
+            host["spec"]["unschedulable"] = True
+            host["spec"].setdefault("taints", []).append(
                 {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
             )
 
     def misspelt_selector(self, blocked):
-        for each in self.nodes:
-            each["metadata"]["labels"]["pool"] = "general" if each in blocked else "genral"
+        for host in self.nodes:
+            host["metadata"]["labels"]["pool"] = "general" if host in blocked else "genral"
         self.spec.setdefault("nodeSelector", {})["pool"] = "genral"
 
     def selector(self, blocked):
-        for each in self._free(blocked):
-            each["metadata"]["labels"]["example.com/disk"] = "ssd"
+        for host in self._free(blocked):
+            host["metadata"]["labels"]["example.com/disk"] = "ssd"
         self.spec.setdefault("nodeSelector", {})["example.com/disk"] = "ssd"
 
     def node_affinity(self, blocked):
@@ -118,37 +118,37 @@ class Case:
 
     def cpu(self, blocked, **spec):
         self._request("cpu", self.dice.choice(["1500m", "2", "2500m"]))
-        return [self._on(each, containers=[container(self.dice.choice(["2600m", "3"]))], **spec) for each in blocked]
+        return [self._on(host, containers=[container(self.dice.choice(["2600m", "3"]))], **spec) for host in blocked]
 
     def init_container(self, blocked):
         self.spec["initContainers"] = [
             container("10m", "1Gi", "side", restartPolicy="Always"),
             container("10m", "6Gi", "init"),
         ]
-        for each in blocked:
-            self._on(each, containers=[container("10m", "11Gi")])
+        for host in blocked:
+            self._on(host, containers=[container("10m", "11Gi")])
 
     def gpu(self, blocked):
         self.spec["containers"][0]["resources"]["limits"] = {"nvidia.com/gpu": "2"}
-        for each in self.nodes:
-            each["status"]["allocatable"]["nvidia.com/gpu"] = str(self.dice.randint(0, 1) if each in blocked else 2)
+        for host in self.nodes:
+            host["status"]["allocatable"]["nvidia.com/gpu"] = str(self.dice.randint(0, 1) if host in blocked else 2)
 
     def pod_limit(self, blocked):
-        for each in blocked:
-            each["status"]["allocatable"]["pods"] = "2"
-            self._on(each)
-            self._on(each)
+        for host in blocked:
+            host["status"]["allocatable"]["pods"] = "2"
+            self._on(host)
+            self._on(host)
 
     def host_port(self, blocked):
         self.spec["containers"][0]["ports"] = [{"containerPort": 80}, {"containerPort": 443, "hostPort": 443}]
-        for each in blocked:
-            self._on(each, containers=[container(ports=[{"containerPort": 443, "hostPort": 443}])])
+        for host in blocked:
+            self._on(host, containers=[container(ports=[{"containerPort": 443, "hostPort": 443}])])
 
     def host_network(self, blocked):
         self.spec["containers"].append(container(name="proxy", ports=[{"containerPort": 53, "protocol": "UDP"}]))
         self.spec["hostNetwork"] = True
-        for each in blocked:
-            self._on(each, hostNetwork=True, containers=[container(ports=[{"containerPort": 53, "protocol": "UDP"}])])
+        for host in blocked:
+            self._on(host, hostNetwork=True, containers=[container(ports=[{"containerPort": 53, "protocol": "UDP"}])])
 
     def _spread(self, key, **fields):
         constraint = term("web", key) | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"} | fields
@@ -158,32 +158,32 @@ class Case:
         """An empty node that is tainted holds the minimum at zero."""
         self._spread(HOST)
         self.objects.append(node("empty", 4, "zone-a", taints=[{"key": "CriticalAddonsOnly", "effect": "NoSchedule"}]))
-        for each in blocked:
-            self._on(each, "web")
+        for host in blocked:
+            self._on(host, "web")
 
     def few_domains(self, blocked):
         self._spread(ZONE, minDomains=5)
-        for each in blocked:
-            self._on(each, "web")
+        for host in blocked:
+            self._on(host, "web")
 
     def no_topology_label(self, blocked):
         self._spread("example.com/rack")
-        for each in self._free(blocked):
-            each["metadata"]["labels"]["example.com/rack"] = "one"
+        for host in self._free(blocked):
+            host["metadata"]["labels"]["example.com/rack"] = "one"
 
     def pod_affinity(self, blocked):
         self._affinity("podAffinity")[REQUIRED] = [term("cache", HOST)]
-        for each in self._free(blocked):
-            self._on(each, "cache")
+        for host in self._free(blocked):
+            self._on(host, "cache")
 
     def anti_affinity(self, blocked):
         self._affinity("podAntiAffinity")[REQUIRED] = [term("noisy", self.dice.choice([HOST, ZONE]))]
-        for each in blocked:
-            self._on(each, "noisy")
+        for host in blocked:
+            self._on(host, "noisy")
 
     def others_anti_affinity(self, blocked):
-        for each in blocked:
-            self._on(each, affinity={"podAntiAffinity": {REQUIRED: [term("web", HOST)]}})
+        for host in blocked:
+            self._on(host, affinity={"podAntiAffinity": {REQUIRED: [term("web", HOST)]}})
 
     def gate(self, _):
         self.spec["schedulingGates"] = [{"name": "example.com/queue"}]
@@ -197,15 +197,15 @@ class Case:
         self.spec["priorityClassName"] = "polite"
 
     def terminating_pod(self, blocked):
-        for each in self.cpu(blocked):
-            each["metadata"]["finalizers"] = ["example.com/hold"]
-            self.terminating.append(each["metadata"]["name"])
+        for filler in self.cpu(blocked):
+            filler["metadata"]["finalizers"] = ["example.com/hold"]
+            self.terminating.append(filler["metadata"]["name"])
 
     def nominated_pod(self, blocked):
         """A more urgent Pod waits for a terminating Pod, and the rest of that node's memory is kept for it."""
         self._request("memory", "2Gi")
-        for each in blocked:
-            name, ending = each["metadata"]["name"], self._on(each, containers=[container("1m", "2Gi")])
+        for host in blocked:
+            name, ending = host["metadata"]["name"], self._on(host, containers=[container("1m", "2Gi")])
             ending["metadata"]["finalizers"] = ["example.com/hold"]
             self.terminating.append(ending["metadata"]["name"])
             spec = {
@@ -240,7 +240,7 @@ class Case:
 
     def local_volume(self, blocked):
         self._class("local", "kubernetes.io/no-provisioner")
-        for name in (each["metadata"]["name"] for each in self._free(blocked)):
+        for name in (host["metadata"]["name"] for host in self._free(blocked)):
             affinity = {"required": {"nodeSelectorTerms": [among(HOST, [name])]}}
             self._volume(f"local-{name}", "Available", storageClassName="local", nodeAffinity=affinity)
 
@@ -251,8 +251,8 @@ class Case:
     def storage_capacity(self, blocked):
         self._class("lvm", "lvm.example.com")
         self.objects.append(thing("CSIDriver", "lvm.example.com", spec={"storageCapacity": True}))
-        for each in self.nodes:
-            name, size = each["metadata"]["name"], "1Gi" if each in blocked else "9Gi"
+        for host in self.nodes:
+            name, size = host["metadata"]["name"], "1Gi" if host in blocked else "9Gi"
             fields = {"storageClassName": "lvm", "capacity": size, "nodeTopology": {"matchLabels": {HOST: name}}}
             self.objects.append(thing("CSIStorageCapacity", name, True, **fields))
 
@@ -264,18 +264,18 @@ class Case:
     def shared_disk(self, blocked):
         disk = {"name": "disk", "iscsi": {"targetPortal": "192.0.2.1", "iqn": "iqn.2001-04.com.example:a", "lun": 0}}
         self.spec.setdefault("volumes", []).append(disk)
-        for each in blocked:
-            self._on(each, volumes=[disk])
+        for host in blocked:
+            self._on(host, volumes=[disk])
 
     def volume_limit(self, blocked):
         self._bound("limited")
         self._mount("limited")
-        for each in blocked:
-            name = each["metadata"]["name"]
+        for host in blocked:
+            name = host["metadata"]["name"]
             driver = {"name": DRIVER, "nodeID": name, "allocatable": {"count": 1}}
             self.objects.append(thing("CSINode", name, spec={"drivers": [driver]}))
             self._bound(f"of-{name}")
-            self._mount(f"of-{name}", self._on(each)["spec"])
+            self._mount(f"of-{name}", self._on(host)["spec"])
 
     def missing_device_claim(self, _):
         self.spec.setdefault("resourceClaims", []).append({"name": "gone", "resourceClaimName": "gone"})
@@ -287,8 +287,8 @@ class Case:
         request = {"name": "gpus", "exactly": {"deviceClassName": "gpu", "count": 2, "selectors": large}}
         self.objects.append(thing("DeviceClass", "gpu", spec={}))
         self.objects.append(thing("ResourceClaim", "gpus", True, spec={"devices": {"requests": [request]}}))
-        for each in self.nodes:
-            name, sizes = each["metadata"]["name"], [True, each not in blocked]
+        for host in self.nodes:
+            name, sizes = host["metadata"]["name"], [True, host not in blocked]
             devices = [{"name": f"gpu-{n}", "attributes": {"large": {"bool": size}}} for n, size in enumerate(sizes)]
             pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
             spec = {"driver": "gpu.example.com", "nodeName": name, "pool": pool, "devices": devices}

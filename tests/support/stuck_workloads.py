@@ -13,7 +13,7 @@ _ONLY_FOR_A_POD = ("missing_device_claim", "too_few_devices")
 
 class WorkloadCase(Case):
     def __init__(self, seed, minor):
-        known = [*(each for each in CAUSES if minor >= 34 or "device" not in each), *FURTHER_CAUSES * 3]
+        known = [*(name for name in CAUSES if minor >= 34 or "device" not in name), *FURTHER_CAUSES * 3]
         cause = known[seed % len(known)]
         # Each is an object that is made before the subject, or a change that is made once the subject's Pods exist.
         self.neighbours, self.later = [], []
@@ -48,8 +48,8 @@ class WorkloadCase(Case):
         self.spec["schedulerName"] = "default-schedular"
 
     def forgotten_toleration(self, _):
-        for each in self.nodes[1:]:
-            each["metadata"]["labels"]["pool"] = "data"
+        for node in self.nodes[1:]:
+            node["metadata"]["labels"]["pool"] = "data"
         self.taint(self.nodes[1:])
         self.spec["nodeSelector"] = {"pool": "data"}
         self.spec["tolerations"] = [{"key": "kept", "operator": "Exists"}]

@@ -74,7 +74,7 @@ class Untidy:
         self.workloads = [self.deployment(f"web-{number}") for number in range(dice.randint(2, 3))]
         self.workloads += [self.stateful_set("db"), self.daemon_set("agent")]
         self.workloads += [self.job("batch")] * (dice.random() < 0.3)
-        self.settings = [each for workload in self.workloads if (each := self._budget(workload))]
+        self.settings = [budget for workload in self.workloads if (budget := self._budget(workload))]
         if dice.random() < 0.4:
             limit = {"type": "Container", "defaultRequest": {"cpu": "500m"}, "max": {"memory": "1Gi"}}
             self.settings.append(manifest("LimitRange", "usual", self.namespace, spec={"limits": [limit]}))
@@ -97,7 +97,7 @@ class Untidy:
 
     def deployment(self, name):
         steps = [{"maxSurge": 0, "maxUnavailable": 1}, {"maxSurge": 1, "maxUnavailable": 0}]
-        strategy = self.dice.choice([{}, {}, {"type": "Recreate"}, *({"rollingUpdate": each} for each in steps)])
+        strategy = self.dice.choice([{}, {}, {"type": "Recreate"}, *({"rollingUpdate": step} for step in steps)])
         return owner(
             "Deployment", name, self.pods(name), self.namespace, replicas=self.dice.randint(1, 4), strategy=strategy
         )

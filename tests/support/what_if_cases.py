@@ -33,9 +33,9 @@ def check(folder, asked):
     assert done.out, done.err
     answer = json.loads(done.out)
     found = [
-        f"{each['workload'].rpartition('/')[2]} {each.get('kind', part)} {each.get('pods', '')}".strip()
+        f"{entry['workload'].rpartition('/')[2]} {entry.get('kind', part)} {entry.get('pods', '')}".strip()
         for part in ("pending", "preempted", "blocked", "unknown", "pendingBefore")
-        for each in answer[part]
+        for entry in answer[part]
     ]
     found += [f"max {answer['max']}"] * (answer["max"] is not None)
     assert ", ".join(found) == asked.expected

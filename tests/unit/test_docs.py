@@ -25,7 +25,7 @@ def test_a_recipe_is_valid_without_a_warning(tmp_path, monkeypatch, title, text)
             shutil.copy(ROOT / "examples/bin-packing.yaml", tmp_path / folder)
         commands = re.findall(r"schedop ((?:validate|diff) [^>|\n]*)", text)
         assert len(commands) == 2
-        result = max(schedop(*each.split()) for each in commands)
+        result = max(schedop(*command.split()) for command in commands)
     assert result.code == 0, result
 
 

@@ -59,7 +59,7 @@ async def require_the_operator(client: Client) -> None:
 
 
 async def _installation(client: Client) -> Installation:
-    groups = {each["name"] for each in list_at(await client.find("/apis"), "groups")}
+    groups = {group["name"] for group in list_at(await client.find("/apis"), "groups")}
     return Installation(await _defaults(client), frozenset(groups.intersection(RELEVANT_API_GROUPS)))
 
 
@@ -68,7 +68,7 @@ async def _defaults(client: Client) -> SchedulerDefaults:
         kinds.DEPLOYMENT._replace(namespace=names.OPERATOR_NAMESPACE).path(names.OPERATOR_NAME)
     )
     variables = list_at(operator, "spec", "template", "spec", "containers", 0, "env")
-    text = next((dig(each, "value") for each in variables if each["name"] == VARIABLE), None)
+    text = next((dig(variable, "value") for variable in variables if variable["name"] == VARIABLE), None)
     return defaults_in_variable(text) if text else NO_DEFAULTS
 
 

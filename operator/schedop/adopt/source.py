@@ -81,12 +81,14 @@ class SourceDeployment(NamedTuple):
         Pods are found by their owners, because the Deployment's selector may match other Pods too.
         """
         sets = [
-            each async for each in client.items(_within(kinds.REPLICA_SET, self.namespace)) if _is_of(each, {self.uid})
+            replica_set
+            async for replica_set in client.items(_within(kinds.REPLICA_SET, self.namespace))
+            if _is_of(replica_set, {self.uid})
         ]
-        owners = {each["metadata"]["uid"] for each in sets}
+        owners = {replica_set["metadata"]["uid"] for replica_set in sets}
         pods = _within(kinds.POD, self.namespace).where("status.phase!=Succeeded,status.phase!=Failed")
-        has_pod = any([_is_of(each, owners) async for each in client.items(pods)])
-        return has_pod or any(each["spec"]["replicas"] for each in sets)
+        has_pod = any([_is_of(pod, owners) async for pod in client.items(pods)])
+        return has_pod or any(replica_set["spec"]["replicas"] for replica_set in sets)
 
 
 def _within(kind: Kind, namespace: str) -> Kind:
@@ -94,7 +96,7 @@ def _within(kind: Kind, namespace: str) -> Kind:
 
 
 def _is_of(found: Object, owners: set[str]) -> bool:
-    return any(each["uid"] in owners for each in list_at(found, "metadata", "ownerReferences"))
+    return any(reference["uid"] in owners for reference in list_at(found, "metadata", "ownerReferences"))
 
 
 def replica_owner(deployment: Object, autoscalers: list[Object]) -> str | None:
@@ -105,21 +107,24 @@ def replica_owner(deployment: Object, autoscalers: list[Object]) -> str | None:
             f"{tool} owns it and would scale it up again. In git: add the profile that `schedop migrate` prints, which "
             "is suspended; then set this Deployment's replicas to 0; once its Pods are gone, remove `suspend`"
         )
-    for owner in (each for each in list_at(metadata, "ownerReferences") if each.get("controller")):
+    for owner in (reference for reference in list_at(metadata, "ownerReferences") if reference.get("controller")):
         return f"its owner, the {owner['kind']} {owner['name']}, {_BY_HAND}"
     if dig(metadata, "labels", _ADD_ON_MODE) == "Reconcile":
         return f"the add-on manager {_BY_HAND}"
-    for each in autoscalers:
-        if (dig(each, "spec", "scaleTargetRef", "kind"), dig(each, "spec", "scaleTargetRef", "name")) == (
+    for autoscaler in autoscalers:
+        if (dig(autoscaler, "spec", "scaleTargetRef", "kind"), dig(autoscaler, "spec", "scaleTargetRef", "name")) == (
             "Deployment",
             metadata["name"],
         ):
-            return f"the {_AUTOSCALER.name} {each['metadata']['name']} sets its replicas; remove that first, in git too"
+            name = autoscaler["metadata"]["name"]
+            return f"the {_AUTOSCALER.name} {name} sets its replicas; remove that first, in git too"
     return None
 
 
 async def replica_owner_of(client: Client, old: SourceDeployment) -> str | None:
-    return replica_owner(old.found, [each async for each in client.items(_within(_AUTOSCALER, old.namespace))])
+    return replica_owner(
+        old.found, [autoscaler async for autoscaler in client.items(_within(_AUTOSCALER, old.namespace))]
+    )
 
 
 async def sources_of(client: Client, old: SourceDeployment) -> list[Source]:
@@ -132,7 +137,7 @@ async def sources_of(client: Client, old: SourceDeployment) -> list[Source]:
     async for service in client.items(_within(kinds.SERVICE, old.namespace)):
         if (selector := map_at(service, "spec", "selector")) and selector.items() <= labels.items():
             sources.append(_source(kinds.SERVICE, service))
-    return sources + [each async for each in _rights(client, old)]
+    return sources + [right async for right in _rights(client, old)]
 
 
 def _source(kind: Kind, found: Object) -> Source:
@@ -145,7 +150,7 @@ def _config_maps(deployment: Source) -> list[tuple[str, str]]:
     volumes = list_at(deployment.value, "spec", "template", "spec", "volumes")
     parts = [part for volume in volumes for part in list_at(volume, "projected", "sources") or [volume]]
     found = [(deployment.namespace, name) for part in parts if (name := dig(part, "configMap", "name"))]
-    for words in (each.written_words for each in containers_in(deployment)):
+    for words in (container.written_words for container in containers_in(deployment)):
         policy, namespace = value_of("policy-configmap", words), value_of("policy-configmap-namespace", words)
         found += [(namespace.value if namespace else "kube-system", policy.value)] if policy and policy.value else []
     return list(dict.fromkeys(found))
@@ -155,7 +160,9 @@ async def _rights(client: Client, old: SourceDeployment) -> AsyncIterator[Source
     account = dig(old.found, "spec", "template", "spec", "serviceAccountName") or "default"
     for kind in (Kind(name, _RBAC, "v1", f"{name.lower()}s") for name in ("ClusterRoleBinding", "RoleBinding")):
         async for binding in client.items(kind):
-            subjects = [(each["kind"], each.get("namespace"), each["name"]) for each in list_at(binding, "subjects")]
+            subjects = [
+                (subject["kind"], subject.get("namespace"), subject["name"]) for subject in list_at(binding, "subjects")
+            ]
             if ("ServiceAccount", old.namespace, account) in subjects:
                 yield _source(kind, binding)
                 named = binding["roleRef"]

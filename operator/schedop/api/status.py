@@ -133,10 +133,10 @@ class Status(_StatusModel):
     )
 
     def condition(self, kind: str) -> Condition | None:
-        return next((each for each in self.conditions if each.type == kind), None)
+        return next((condition for condition in self.conditions if condition.type == kind), None)
 
     @property
     def served_names(self) -> list[str]:
         """Return the scheduler names of the current and the target revision."""
-        revisions = (each for each in (self.current, self.target) if each)
-        return list(dict.fromkeys(name for each in revisions for name in each.scheduler_names))
+        revisions = (summary for summary in (self.current, self.target) if summary)
+        return list(dict.fromkeys(name for revision in revisions for name in revision.scheduler_names))

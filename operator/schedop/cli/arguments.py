@@ -36,7 +36,7 @@ def add_accepted_risks(parser: argparse.ArgumentParser) -> None:
 
 def comma_separated(parse: Callable[[str], Any] = str) -> Callable[[str], list[Any]]:
     """Return an argument type for `action="extend"`, so that an option may be repeated or hold a list."""
-    return lambda text: [parse(each.strip()) for each in text.split(",")]
+    return lambda text: [parse(word.strip()) for word in text.split(",")]
 
 
 def one_of(choices: Collection[str]) -> Callable[[str], str]:

@@ -82,17 +82,17 @@ def run(options: argparse.Namespace) -> int:
     options.old, options.new = [*options.files, None][:2]
     old, new = _with_the_cluster(options) if options.live else _with_each_other(options)
     unreadable = list(dict.fromkeys(map(str, (*old.unreadable, *new.unreadable))))
-    warn(*(f"schedop: {each}" for each in unreadable))
-    for each in (*old.checked, *new.checked):
-        if not each.validated.valid:
-            warn(*each.problem_lines())
+    warn(*(f"schedop: {failure}" for failure in unreadable))
+    for checked in (*old.checked, *new.checked):
+        if not checked.validated.valid:
+            warn(*checked.problem_lines())
     if not (old.checked or new.checked or unreadable):
         raise InputError(NOTHING_TO_CHECK)
 
     comparisons = compare(old.checked, new.checked, is_whole=not unreadable)
     comparisons = list(with_known_failures(comparisons, new.checked, old.failed))
     _show(options.output, comparisons, unreadable)
-    outcomes = {each.outcome for each in comparisons}
+    outcomes = {comparison.outcome for comparison in comparisons}
     if unreadable or DiffOutcome.INVALID in outcomes:
         return 2
     return 0 if outcomes == {DiffOutcome.UNCHANGED} else 1
@@ -100,7 +100,10 @@ def run(options: argparse.Namespace) -> int:
 
 def _show(form: str, comparisons: list[Comparison], unreadable: list[str]) -> None:
     if form in DATA_FORMATS:
-        emit_data(form, _Output(results=[_result_output(each) for each in comparisons], unreadable=unreadable).text())
+        emit_data(
+            form,
+            _Output(results=[_result_output(comparison) for comparison in comparisons], unreadable=unreadable).text(),
+        )
     elif form == "github":
         _annotate(comparisons, unreadable)
     elif form == "markdown":
@@ -112,9 +115,9 @@ def _show(form: str, comparisons: list[Comparison], unreadable: list[str]) -> No
 def _annotate(comparisons: list[Comparison], unreadable: list[str]) -> None:
     for failure in unreadable:
         annotate("error", failure)
-    for each in comparisons:
-        level = "error" if each.outcome is DiffOutcome.INVALID else "warning" if each.problems else "notice"
-        annotate(level, "\n".join(map(safe, _text([each]))), title=each.name)
+    for comparison in comparisons:
+        level = "error" if comparison.outcome is DiffOutcome.INVALID else "warning" if comparison.problems else "notice"
+        annotate(level, "\n".join(map(safe, _text([comparison]))), title=comparison.name)
 
 
 def _result_output(comparison: Comparison) -> _ResultOutput:
@@ -123,19 +126,19 @@ def _result_output(comparison: Comparison) -> _ResultOutput:
         outcome=comparison.outcome,
         summary=comparison.summary,
         rolls=comparison.rolls,
-        problems=[_ProblemOutput(**each.as_json()) for each in comparison.problems],
+        problems=[_ProblemOutput(**problem.as_json()) for problem in comparison.problems],
         notes=list(comparison.notes),
-        changes=[_ChangeOutput(what=each.what, old=each.old, new=each.new) for each in comparison.changes],
+        changes=[_ChangeOutput(what=change.what, old=change.old, new=change.new) for change in comparison.changes],
     )
 
 
 def _text(comparisons: list[Comparison]) -> Iterator[str]:
-    for each in comparisons:
-        yield f"{each.name}: {each.summary}"
-        lines = [*each.problem_lines(), *(line for change in each.changes for line in change.lines())]
-        if not each.changes and each.outcome in (DiffOutcome.CHANGED, DiffOutcome.UNCHANGED):
+    for comparison in comparisons:
+        yield f"{comparison.name}: {comparison.summary}"
+        lines = [*comparison.problem_lines(), *(line for change in comparison.changes for line in change.lines())]
+        if not comparison.changes and comparison.outcome in (DiffOutcome.CHANGED, DiffOutcome.UNCHANGED):
             lines.append("no effective difference")
-        yield from (f"  {line}" for line in (*lines, *(f"note: {note}" for note in each.notes)))
+        yield from (f"  {line}" for line in (*lines, *(f"note: {note}" for note in comparison.notes)))
 
 
 def _markdown(comparisons: list[Comparison], unreadable: list[str]) -> Iterator[str]:
@@ -143,11 +146,11 @@ def _markdown(comparisons: list[Comparison], unreadable: list[str]) -> Iterator[
     for failure in unreadable:
         yield from ("", f"**Unreadable:** {code_span(failure)}")
     unchanged = []
-    for each in comparisons:
-        if each.outcome is DiffOutcome.UNCHANGED and not each.problems and not each.notes:
-            unchanged.append(code_span(each.name))
+    for comparison in comparisons:
+        if comparison.outcome is DiffOutcome.UNCHANGED and not comparison.problems and not comparison.notes:
+            unchanged.append(code_span(comparison.name))
         else:
-            yield from _markdown_section(each)
+            yield from _markdown_section(comparison)
     if unchanged:
         yield from ("", f"No effective difference: {', '.join(unchanged)}.")
 
@@ -203,12 +206,12 @@ def _with_the_cluster(options: argparse.Namespace) -> tuple[_Side, _Side]:
     if options.new:
         raise InputError("--live takes one file or folder, since the other side is the cluster")
     sources, unreadable = read_each([options.old])
-    sources = [each for each in sources if each.kind == names.KIND]
+    sources = [source for source in sources if source.kind == names.KIND]
     if not sources:
         raise InputError(
             str(unreadable[0]) if unreadable else f"--live needs a {names.KIND}, and {options.old} holds none"
         )
-    wanted = list(dict.fromkeys(each.name for each in sources if names.is_profile_name(each.name)))
+    wanted = list(dict.fromkeys(source.name for source in sources if names.is_profile_name(source.name)))
     live = with_cluster(options, lambda client: live_side(client, wanted))
     warn(*(f"note: {note}" for note in live.notes))
     release = options.kubernetes_version or live.release

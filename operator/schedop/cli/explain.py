@@ -56,13 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     sources = read_all(inputs.files_of(options))
     found = inputs.checked(sources, options.scheduler, options.kubernetes_version, options.defaults)
-    if not all(each.validated.valid for each in found):
+    if not all(checked.validated.valid for checked in found):
         return 1
-    results = [_explanation(each, only_mine=options.mine) for each in found]
+    results = [_explanation(checked, only_mine=options.mine) for checked in found]
     if options.output in DATA_FORMATS:
         emit_data(options.output, _Output(results=results).text())
     else:
-        say(*[line for each in results for line in ("", *_lines(each, only_mine=options.mine))][1:])
+        say(*[line for result in results for line in ("", *_lines(result, only_mine=options.mine))][1:])
     return 0
 
 
@@ -92,9 +92,9 @@ def _sections(pipeline: Pipeline, usual: Pipeline) -> Iterator[tuple[str, list[_
         running = {stage.plugin for stage in stages}
         rows = [_Row(value=spelled(stage), source=_DEFAULT if stage in usual_stages else "yours") for stage in stages]
         rows += [
-            _Row(value=f"({each.plugin})", source="disabled by you")
-            for each in usual_stages
-            if each.plugin not in running
+            _Row(value=f"({stage.plugin})", source="disabled by you")
+            for stage in usual_stages
+            if stage.plugin not in running
         ]
         yield point, rows
     yield "args", _rows(args_of(pipeline), args_of(usual._replace(args={**pipeline.usual_args, **usual.args})))

@@ -28,8 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     live = with_cluster(options, lambda client: read_profile(client, options.name))
-    warn(*(f"schedop: {each.fault}" for each in live.revisions if each.fault))
-    found = list(entries(live.history, live.view.status, {each.id: each.meta.created for each in live.revisions}))
+    warn(*(f"schedop: {revision.fault}" for revision in live.revisions if revision.fault))
+    found = list(
+        entries(live.history, live.view.status, {revision.id: revision.meta.created for revision in live.revisions})
+    )
     route_changes = route_entries(live.history)
     if options.output in DATA_FORMATS:
         emit_data(options.output, _Output(name=options.name, revisions=found, route_changes=route_changes).text())

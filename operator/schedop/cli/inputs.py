@@ -71,6 +71,6 @@ def checked(
 ) -> list[CheckedConfig]:
     """Check the sources, and print their problems."""
     found = check_all(sources, scheduler_name, cluster, defaults)
-    for each in found:
-        warn(*each.problem_lines())
+    for checked_config in found:
+        warn(*checked_config.problem_lines())
     return found

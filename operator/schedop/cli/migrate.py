@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
     if not options.files and not options.rest:
         raise InputError("give a FILE, or the old scheduler's flags after --")
     sources = read_all(options.files)
-    warn(*(f"note: {each}" for each in skipped_by_the_reader(sources)))
+    warn(*(f"note: {note}" for note in skipped_by_the_reader(sources)))
     migration = Migration(sources, options.rest, options.name, options.kubernetes_version, _read_local)
     profile, report = migration.run(options.ignore_warnings), migration.report
     warn(*report.lines())

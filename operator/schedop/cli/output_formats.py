@@ -20,7 +20,7 @@ DATA_FORMATS = ("json", "yaml")
 
 def add_output(parser: argparse.ArgumentParser, default: str, *others: str) -> None:
     formats = [default, *others]
-    meanings = ", ".join(_MEANINGS[each] for each in formats)
+    meanings = ", ".join(_MEANINGS[name] for name in formats)
     parser.add_argument("-o", "--output", choices=formats, default=default, help=f"{meanings} (default: {default})")
 
 
@@ -46,4 +46,4 @@ def annotate(level: str, text: str, **properties: object) -> None:
 
 
 def _escaped(text: str, special: str = "%") -> str:
-    return text.translate({ord(each): f"%{ord(each):02X}" for each in f"{special}\r\n"})
+    return text.translate({ord(character): f"%{ord(character):02X}" for character in f"{special}\r\n"})

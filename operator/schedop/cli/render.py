@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
             check_all(sources, options.scheduler, options.kubernetes_version, NO_DEFAULTS), options
         )
     found = inputs.checked(sources, options.scheduler, options.kubernetes_version, options.defaults)
-    if not all(each.validated.valid for each in found):
+    if not all(checked.validated.valid for checked in found):
         return 1
     documents: list[Object] = []
     for checked in found:
@@ -59,10 +59,10 @@ def _for_an_installer(found: list[CheckedConfig], options: argparse.Namespace) -
     [checked] = found
     # The name default-scheduler is refused only beside the cluster's own.
     problems = [p for p in checked.validated.problems if (p.code, p.field[-1:]) != (Code.RESERVED, ("schedulerName",))]
-    warn(*(str(LocatedProblem(checked.source, each)) for each in problems))
+    warn(*(str(LocatedProblem(checked.source, problem)) for problem in problems))
     if has_errors(problems):
         return 1
     pieces = installer_files(options.installer, checked.validated)
-    warn(*(f"note: {each}" for each in cautions(checked.validated)))
-    emit("---\n".join(textwrap.indent(f"{each.what_to_do}\n", "# ") + to_yaml(each.document) for each in pieces))
+    warn(*(f"note: {caution}" for caution in cautions(checked.validated)))
+    emit("---\n".join(textwrap.indent(f"{piece.what_to_do}\n", "# ") + to_yaml(piece.document) for piece in pieces))
     return 0

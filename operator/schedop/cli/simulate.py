@@ -45,7 +45,9 @@ def run(options: argparse.Namespace) -> int:
     conditions = _conditions(options)
     check_folder(options.html)
     report = _report(options)
-    breaches = [text for result in report.shown for each in conditions if (text := each.breach(report, result))]
+    breaches = [
+        text for result in report.shown for condition in conditions if (text := condition.breach(report, result))
+    ]
     _show(options.output, report, breaches)
     if options.html:
         write_page(options.html, page_of(report))
@@ -76,7 +78,9 @@ def _report(options: argparse.Namespace) -> Report:
     baseline = shared.baseline_for(options, release)
     configs = [baseline, *(shared.configs_in(options.files, options, release, baseline) if options.files else [])]
     shared.check_stand_in(configs, snapshot)
-    replay = shared.input_from_options(snapshot, options, (name for each in configs for name in each.profiles_by_name))
+    replay = shared.input_from_options(
+        snapshot, options, (name for config in configs for name in config.profiles_by_name)
+    )
     if not replay.replayed:
         raise InputError(" ".join(["there is no Pod that a scheduler could move.", *replay.notes]))
     prices = read_prices(options.prices, replay.all_nodes.values()) if options.prices else None

@@ -147,8 +147,8 @@ def snapshot_for(
 def input_from_options(snapshot: Snapshot, options: argparse.Namespace, served: Iterable[str]) -> ReplayInput:
     """Prepare a replay. `served` are the scheduler names of the configs that the user gave."""
     selector = None if options.selector is None else Selector.parse(options.selector)
-    saved = (each for each in snapshot.profiles or () if each.spec.get("scheduler") != KAI)
-    names = {DEFAULT_SCHEDULER, *served, *(name for each in saved for name in each.scheduler_names)}
+    saved = (profile for profile in snapshot.profiles or () if profile.spec.get("scheduler") != KAI)
+    names = {DEFAULT_SCHEDULER, *served, *(name for profile in saved for name in profile.scheduler_names)}
     return input_for_scope(snapshot, Scope(options.namespace, selector, options.without_nodes, names))
 
 
@@ -156,7 +156,7 @@ def checked_configs(files: list[str], options: argparse.Namespace, release: Rele
     if options.scheduler == KAI:
         raise InputError(KAI_REFUSAL)
     found = inputs.checked(read_all(files), options.scheduler, release, NO_DEFAULTS)
-    if any(not each.validated.is_runnable and each.validated.scheduler.name != KAI for each in found):
+    if any(not checked.validated.is_runnable and checked.validated.scheduler.name != KAI for checked in found):
         raise InputError("cannot simulate a config that has errors")
     return found
 
@@ -169,7 +169,7 @@ def configs_in(
     files: list[str], options: argparse.Namespace, release: Release, baseline: SimulatedConfig | None = None
 ) -> list[SimulatedConfig]:
     found = checked_configs(files, options, release)
-    return [simulated_config(name_of(each), each.validated, options.binary, baseline) for each in found]
+    return [simulated_config(name_of(checked), checked.validated, options.binary, baseline) for checked in found]
 
 
 def present_config(snapshot: Snapshot, options: argparse.Namespace, release: Release) -> SimulatedConfig:
@@ -178,7 +178,7 @@ def present_config(snapshot: Snapshot, options: argparse.Namespace, release: Rel
     Of a profile that cannot run in full, only the route is kept, so that its Pods count as not simulated.
     """
     config = baseline = baseline_for(options, release)
-    for saved in sorted(snapshot.profiles or (), key=lambda each: each.name):
+    for saved in sorted(snapshot.profiles or (), key=lambda profile: profile.name):
         if saved.rule and saved.scheduler_names:
             target = dig(saved.spec, "route", "schedulerName") or saved.scheduler_names[0]
             config = config._replace(routes=(*config.routes, (saved.rule, target)))
@@ -203,7 +203,7 @@ def config_with(files: list[str], snapshot: Snapshot, options: argparse.Namespac
     profiles = present.profiles_by_name | chosen.profiles_by_name
     if not chosen.routes and not any(map(snapshot.profile_serving, chosen.profiles_by_name)):
         profiles[DEFAULT_SCHEDULER] = chosen.main_profile
-    routes = (*(each for each in present.routes if each[0].profile != chosen.name), *chosen.routes)
+    routes = (*(route for route in present.routes if route[0].profile != chosen.name), *chosen.routes)
     return chosen._replace(profiles_by_name=profiles, routes=routes)
 
 

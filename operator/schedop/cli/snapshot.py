@@ -18,6 +18,6 @@ def run(options: argparse.Namespace) -> int:
     emit("".join(snapshot.dump()))
     if snapshot.forbidden:
         warn(f"note: you may not list these kinds, so the snapshot lacks them: {', '.join(sorted(snapshot.forbidden))}")
-    warn(*(f"note: {each}" for each in snapshot.skipped))
+    warn(*(f"note: {skipped}" for skipped in snapshot.skipped))
     warn(f"Saved {len(snapshot.of(kinds.NODE)):,} nodes and {len(snapshot.of(kinds.POD)):,} Pods.")
     return 0

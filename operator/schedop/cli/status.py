@@ -52,7 +52,7 @@ def run(options: argparse.Namespace) -> int:
         _show(found, options.name)
     if found.is_stale or (options.name and not found.profiles):
         return 1
-    return 0 if all(each.observed and each.ready for each in found.profiles) else 1
+    return 0 if all(profile.observed and profile.ready for profile in found.profiles) else 1
 
 
 def _show(found: StatusOutput, name: str | None) -> None:
@@ -76,13 +76,13 @@ def _show(found: StatusOutput, name: str | None) -> None:
 def _restart_script(found: StatusOutput, kubectl: list[str]) -> Iterator[str]:
     """Yield commands that restart one workload at a time. Restarting all at once packs much worse."""
     yield "set -e"
-    for route in (each.route for each in found.profiles if each.route):
+    for route in (profile.route for profile in found.profiles if profile.route):
         if isinstance(route, Unknown):
             raise InputError(f"cannot list the workloads: {route.error}")
-        for each in route.not_moved:
-            steps = [rollout_command(verb, each.workload, kubectl) for verb in ("restart", "status")]
+        for workload in route.not_moved:
+            steps = [rollout_command(verb, workload.workload, kubectl) for verb in ("restart", "status")]
             yield from (
-                filter(None, steps) if all(steps) else [f"# {each.workload} moves when its Pods are next created"]
+                filter(None, steps) if all(steps) else [f"# {workload.workload} moves when its Pods are next created"]
             )
 
 
@@ -140,9 +140,14 @@ def _runs(status: Status, running: Running | Unknown) -> Iterator[str]:
     if isinstance(running, Unknown):
         yield f"unknown: {running.error}"
         return
-    known = {each.revision: f"{each.scheduler} {each.version}" for each in (status.current, status.target) if each}
-    for each in running.revisions:
-        yield f"{known.get(str(each.revision), f'revision {each.revision}')} as {', '.join(each.scheduler_names)}"
+    known = {
+        summary.revision: f"{summary.scheduler} {summary.version}"
+        for summary in (status.current, status.target)
+        if summary
+    }
+    for revision in running.revisions:
+        scheduler = known.get(str(revision.revision), f"revision {revision.revision}")
+        yield f"{scheduler} as {', '.join(revision.scheduler_names)}"
     if not running.revisions:
         yield "nothing: no Pod is ready"
 
@@ -173,7 +178,7 @@ def _pending(pending: PendingOutput | Unknown) -> Iterator[str]:
         yield f"{group.count} {group.reason}, {_ages(group)}: {group.message}"
         yield f"  {_examples(group)}"
     if rest := pending.groups[_GROUPS_SHOWN:]:
-        more = sum(each.count for each in rest)
+        more = sum(output.count for output in rest)
         yield f"and {more} more, for {counted(len(rest), 'other reason')}; -o json lists them"
     if pending.count:
         yield "`schedop why` names the causes, with fixes"
@@ -187,8 +192,8 @@ def _named_by(workloads: list[NamingWorkload] | Unknown) -> Iterator[str]:
         yield "no workload"
         return
     yield f"{counted(len(workloads), 'workload')}, whose Pods would stay Pending without this scheduler:"
-    for each in workloads[:_WORKLOADS_SHOWN]:
-        yield f"  {each.workload}: {counted(each.pods, 'Pod')}"
+    for workload in workloads[:_WORKLOADS_SHOWN]:
+        yield f"  {workload.workload}: {counted(workload.pods, 'Pod')}"
     if rest := workloads[_WORKLOADS_SHOWN:]:
         yield f"  and {len(rest)} more; -o json lists them"
 
@@ -201,9 +206,9 @@ def _not_moved(route: RouteOutput | Unknown) -> Iterator[str]:
     if workloads:
         verb = "is" if len(workloads) == 1 else "are"
         yield f"{counted(len(workloads), 'selected workload')} {verb} still on the default scheduler:"
-    for each in workloads[:_WORKLOADS_SHOWN]:
-        advice = f"# {each.workload} moves when its Pods are next created"
-        yield f"  {each.command or advice}"
+    for workload in workloads[:_WORKLOADS_SHOWN]:
+        advice = f"# {workload.workload} moves when its Pods are next created"
+        yield f"  {workload.command or advice}"
     if rest := workloads[_WORKLOADS_SHOWN:]:
         yield f"  and {len(rest)} more"
     if workloads[1:]:

@@ -117,7 +117,10 @@ def _from_file(options: argparse.Namespace, release: Release) -> _Present:
 def _from_snapshot(snapshot: Snapshot, replay: ReplayInput, options: argparse.Namespace, release: Release) -> _Present:
     """Choose the profile that the printed profile would replace, or else the profile that serves most Pods."""
     [(commonest, _)] = Counter(pod.scheduler_name for pod in replay.replayed).most_common(1)
-    by_name, serving = {each.name: each for each in snapshot.profiles or ()}, snapshot.profile_serving(commonest)
+    by_name, serving = (
+        {profile.name: profile for profile in snapshot.profiles or ()},
+        snapshot.profile_serving(commonest),
+    )
     saved = by_name.get(options.name, serving) if options.name else serving or by_name.get(_USUAL_NAME)
     if saved is None:
         return _Present()

@@ -56,12 +56,16 @@ def run(options: argparse.Namespace) -> int:
         check = InputCheck(sources, options.scheduler, version, options.defaults)
         found += [*with_route_overlaps(with_name_conflicts(check.checked)), *check.without_config]
     unreadable += check.unreadable
-    broken = {each.file for each in unreadable}
-    readable = [each for each in sources if each.file not in broken]
-    skipped = [*check.notes, *skipped_in(readable, (each.source for each in found)), *skipped_files(options.files)]
+    broken = {failure.file for failure in unreadable}
+    readable = [source for source in sources if source.file not in broken]
+    skipped = [
+        *check.notes,
+        *skipped_in(readable, (checked.source for checked in found)),
+        *skipped_files(options.files),
+    ]
     skipped += kustomization_notes(options.files, broken)
 
-    warn(*(f"schedop: {each}" for each in unreadable))
+    warn(*(f"schedop: {failure}" for failure in unreadable))
     _show(options.output, found, unreadable, skipped)
     warn(*(f"note: {note}" for note in skipped))
     return 2 if unreadable else _exit_code(found, options)
@@ -71,8 +75,8 @@ def _exit_code(found: list[CheckedConfig], options: argparse.Namespace) -> int:
     if not found:
         warn(f"schedop: nothing to check: {NOTHING_TO_CHECK}")
         return 0 if options.allow_empty else 2
-    has_errors = not all(each.is_valid_in_context for each in found)
-    has_problems = any(each.located_problems for each in found)
+    has_errors = not all(checked.is_valid_in_context for checked in found)
+    has_problems = any(checked.located_problems for checked in found)
     return 1 if has_errors or (options.strict and has_problems) else 0
 
 
@@ -85,18 +89,18 @@ def _show(form: str, found: list[CheckedConfig], unreadable: list[Unreadable], s
     elif form == "github":
         _annotate(results, skipped)
         # GitHub reads a line that begins with two colons as a command, and a file's name may.
-        say(*(f"- {_outcome(each)}" for each in found))
+        say(*(f"- {_outcome(checked)}" for checked in found))
     else:
-        say(*(line for each in found for line in (*each.problem_lines(), _outcome(each))))
+        say(*(line for checked in found for line in (*checked.problem_lines(), _outcome(checked))))
 
 
 def _markdown(found: list[CheckedConfig], unreadable: list[Unreadable], skipped: list[str]) -> Iterator[str]:
     yield from ("### Scheduler configs", "")
-    yield from (f"- :x: {code_span(str(each))}" for each in unreadable)
-    for each in found:
-        yield f"- {':white_check_mark:' if each.is_valid_in_context else ':x:'} {code_span(_outcome(each))}"
-        yield from (f"  - {code_span(line)}" for line in each.problem_lines())
-    yield from (f"- Note: {code_span(each)}" for each in skipped)
+    yield from (f"- :x: {code_span(str(failure))}" for failure in unreadable)
+    for checked in found:
+        yield f"- {':white_check_mark:' if checked.is_valid_in_context else ':x:'} {code_span(_outcome(checked))}"
+        yield from (f"  - {code_span(line)}" for line in checked.problem_lines())
+    yield from (f"- Note: {code_span(note)}" for note in skipped)
 
 
 def _problem_output(problem: Problem, field: str, file: str, position: tuple[int, int]) -> _ProblemOutput:
@@ -113,7 +117,8 @@ def _problem_output(problem: Problem, field: str, file: str, position: tuple[int
 
 def _result(checked: CheckedConfig) -> _ResultOutput:
     problems = [
-        _problem_output(each.problem, each.field, each.source.file, each.position) for each in checked.located_problems
+        _problem_output(problem.problem, problem.field, problem.source.file, problem.position)
+        for problem in checked.located_problems
     ]
     source = checked.source
     return _ResultOutput(

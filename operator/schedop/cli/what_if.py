@@ -96,7 +96,7 @@ def _answer(options: argparse.Namespace) -> Answer:
 
 def _question(options: argparse.Namespace, state: ClusterState, manifests: Manifests, namespace: str) -> Question:
     scalings = [scaling_of(text, [*state.workload_keys, *manifests.workloads], namespace) for text in options.scale]
-    if sum(each.replicas is None for each in scalings) > 1:
+    if sum(scaling.replicas is None for scaling in scalings) > 1:
         raise InputError("--scale takes max for one workload only")
     drain = {node.name: node for text in options.drain for node in nodes_named(text, state.nodes, "--drain")}
     return Question(

@@ -57,11 +57,16 @@ def run(options: argparse.Namespace) -> int:
     subjects = _subjects(cluster, _pods(cluster, target), options, release)
     present = shared.present_config(snapshot, options, release)
     found = shared.run_interruptibly(explain(subjects, present, with_scores=bool(target.pod_key)))
-    refusals = [each for each in refused(snapshot) if target.covers(each.workload.partition("/")[0], each.workload)]
+    refusals = [
+        refusal for refusal in refused(snapshot) if target.covers(refusal.workload.partition("/")[0], refusal.workload)
+    ]
     kubectl = kubectl_for(options)
     if options.output in DATA_FORMATS:
-        pods = [pod_output(each, routing_of(each.subject)[0], list(notes_on(each)), kubectl) for each in found]
-        workloads = [RefusedOutput(**each._asdict()) for each in refusals]
+        pods = [
+            pod_output(explanation, routing_of(explanation.subject)[0], list(notes_on(explanation)), kubectl)
+            for explanation in found
+        ]
+        workloads = [RefusedOutput(**refusal._asdict()) for refusal in refusals]
         emit_data(options.output, (pods[0] if target.pod_key else PodsOutput(pods=pods, refused=workloads)).text())
     elif target.pod_key:
         _show_one(found[0], kubectl)
@@ -147,9 +152,14 @@ def _show_many(
         found, groups = [], []
     say(*why_text.grouped_lines(groups, kubectl), *why_text.refused_lines(refusals))
     unread = [
-        str(each) for each in cluster.snapshot.skipped if each.kind == "Pod" and not each.node and not target.kind
+        str(skipped)
+        for skipped in cluster.snapshot.skipped
+        if skipped.kind == "Pod" and not skipped.node and not target.kind
     ]
-    notes = [f"Note: {note}" for note in dict.fromkeys([*unread[:5], *(n for each in found for n in notes_on(each))])]
+    notes = [
+        f"Note: {note}"
+        for note in dict.fromkeys([*unread[:5], *(n for explanation in found for n in notes_on(explanation))])
+    ]
     if found:
         notes.append("`schedop why NAMESPACE/POD` shows all of a Pod's fixes, and why each node refuses the Pod.")
     say(*(["", *notes] if notes else []))

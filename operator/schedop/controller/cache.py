@@ -47,7 +47,7 @@ class Cache:
         self._remembered.pop(name, None)
 
     def has_trial(self, name: str) -> bool:
-        return any(each.is_trial for each in (*self.pods.of(name), *self.config_maps.of(name)))
+        return any(child.is_trial for child in (*self.pods.of(name), *self.config_maps.of(name)))
 
     def children_to_remove(self, name: str) -> list[tuple[Kind, Child]]:
         """Return the children that a deleted profile has left, the Deployment first. A renamed copy is no child."""
@@ -65,7 +65,7 @@ class Cache:
 
     def running_names(self, name: str) -> set[str]:
         """Return the scheduler names of a profile's Deployment and its Pods. Without a Deployment, there are none."""
-        deployments = [each for each in self.deployments.of(name) if not each.meta.is_deleting]
+        deployments = [deployment for deployment in self.deployments.of(name) if not deployment.meta.is_deleting]
         pods = self.pods.of(name) if deployments else []
         return {served for holder in (*deployments, *pods) for served in served_names(holder.unique_names)}
 
@@ -74,7 +74,7 @@ class Cache:
         name = profile.meta.name
         revisions, pods = _children(self.revisions, profile), self.pods.of(name)
         deployments = [
-            each for each in _children(self.deployments, profile) if each.meta.name == names.child_name(name)
+            child for child in _children(self.deployments, profile) if child.meta.name == names.child_name(name)
         ]
         uid, remembered = self._remembered.get(name, ("", []))
         seen = Observed(
@@ -86,13 +86,15 @@ class Cache:
             config_maps=_children(self.config_maps, profile),
             services=_children(self.services, profile),
             budgets=_children(self.budgets, profile),
-            replica_sets=[each for each in self.replica_sets.of(name) if not each.meta.is_deleting],
-            pods=[each for each in pods if not each.is_trial],
+            replica_sets=[
+                replica_set for replica_set in self.replica_sets.of(name) if not replica_set.meta.is_deleting
+            ],
+            pods=[pod for pod in pods if not pod.is_trial],
             leases=self._leases_of(revisions, deployments),
             departed=self._departed.get(name),
             remembered=remembered if uid == profile.meta.uid else (),
-            trial_pods=[each for each in pods if each.is_trial],
-            trial_config_maps=[each for each in self.config_maps.of(name) if each.is_trial],
+            trial_pods=[pod for pod in pods if pod.is_trial],
+            trial_config_maps=[child for child in self.config_maps.of(name) if child.is_trial],
             trials=trials,
             pending=self.pending.view,
             watch_healthy_since=self._watch_healthy_since,
@@ -102,8 +104,8 @@ class Cache:
         return seen
 
     def _leases_of(self, revisions: list[ControllerRevision], deployments: list[Deployment]) -> dict[str, Lease]:
-        lease_names = {each.record.info.lease for each in revisions if each.record}
-        lease_names |= {lease_of(each.unique_names) for each in deployments}
+        lease_names = {revision.record.info.lease for revision in revisions if revision.record}
+        lease_names |= {lease_of(deployment.unique_names) for deployment in deployments}
         return {lease.meta.name: lease for name in lease_names for lease in self.leases.of(name)}
 
     def remember(self, profile: Profile, records: list[RevisionRecord]) -> None:
@@ -117,4 +119,4 @@ class Cache:
 
 
 def _children(store: Store[C], profile: Profile) -> list[C]:
-    return [each for each in store.of(profile.meta.name) if each.belongs_to(profile.meta) and not each.is_trial]
+    return [child for child in store.of(profile.meta.name) if child.belongs_to(profile.meta) and not child.is_trial]

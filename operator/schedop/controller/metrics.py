@@ -77,8 +77,10 @@ def _of_status(profiles: list[Profile]) -> Iterator[GaugeMetricFamily]:
     )
     for profile in profiles:
         dormant.add_metric([profile.meta.name], profile.is_suspended and profile.status.current is None)
-        for each in profile.status.conditions:
-            conditions.add_metric([profile.meta.name, each.type, each.status, each.reason], 1)
-        for code, count in Tally(each.code for each in profile.status.problems if each.severity == "Warning").items():
+        for condition in profile.status.conditions:
+            conditions.add_metric([profile.meta.name, condition.type, condition.status, condition.reason], 1)
+        for code, count in Tally(
+            problem.code for problem in profile.status.problems if problem.severity == "Warning"
+        ).items():
             warnings.add_metric([profile.meta.name, code], count)
     yield from (conditions, warnings, dormant)

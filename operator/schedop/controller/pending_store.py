@@ -103,7 +103,7 @@ class PendingPodStore:
         """Note the time for each resource. A Pod can make up any number of resources, so only the latest are kept."""
         earlier = self._bound_at.get(scheduler_name, {})
         latest = dict.fromkeys((ANY_RESOURCE, *resources), self._clock())
-        newest_first = [*latest.items(), *(each for each in earlier.items() if each[0] not in latest)]
+        newest_first = [*latest.items(), *(entry for entry in earlier.items() if entry[0] not in latest)]
         self._bound_at[scheduler_name] = dict(newest_first[:_MOST_BOUND_RESOURCES])
 
 
@@ -124,7 +124,9 @@ def pending_pod(found: Object) -> PendingPod:
 
 def _extended_resources(found: Object) -> tuple[str, ...]:
     containers = [*list_at(found, "spec", "containers"), *list_at(found, "spec", "initContainers")]
-    return tuple(sorted({name for each in containers for name in map_at(each, "resources", "requests") if "/" in name}))
+    return tuple(
+        sorted({name for container in containers for name in map_at(container, "resources", "requests") if "/" in name})
+    )
 
 
 def _size(scheduler_name: str, pod: PendingPod) -> int:

@@ -46,10 +46,10 @@ class Picture(NamedTuple):
 
 
 def picture_of(nodes: Iterable[DrawnNode]) -> Picture:
-    ordered = sorted(nodes, key=lambda each: (-each.node.cores, each.node.name))
+    ordered = sorted(nodes, key=lambda node: (-node.node.cores, node.node.name))
     boxes: dict[str, dict[str, list[_Box]]] = defaultdict(lambda: defaultdict(list))
-    for each in ordered:
-        boxes[each.node.pool][each.node.zone].append(_box(each, ordered[0].node.cores or 1))
+    for node in ordered:
+        boxes[node.node.pool][node.node.zone].append(_box(node, ordered[0].node.cores or 1))
     pools = [
         _Pool(
             pool,

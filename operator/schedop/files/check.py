@@ -40,11 +40,11 @@ class CheckedConfig(NamedTuple):
 
     @property
     def located_problems(self) -> list[LocatedProblem]:
-        return [*(LocatedProblem(self.source, each) for each in self.validated.problems), *self.around]
+        return [*(LocatedProblem(self.source, problem) for problem in self.validated.problems), *self.around]
 
     @property
     def is_valid_in_context(self) -> bool:
-        return not has_errors(each.problem for each in self.located_problems)
+        return not has_errors(problem.problem for problem in self.located_problems)
 
     def problem_lines(self) -> Iterator[str]:
         return map(str, self.located_problems)
@@ -63,12 +63,12 @@ class InputCheck:
         self._by_config: dict[int, list[CheckedConfig]] = defaultdict(list)
         for running in self._set_up.running:
             self._judge_running(running)
-        self.checked = [each for document in self._set_up.documents for each in self._judge(document, defaults)]
+        self.checked = [checked for document in self._set_up.documents for checked in self._judge(document, defaults)]
 
     @property
     def unreadable(self) -> list[Unreadable]:
         marks = {*scheduler_named(self._asked).config_marks, *KUBE_MARKS}
-        return [each.unreadable for each in self._set_up.broken if any(mark in each.text for mark in marks)]
+        return [broken.unreadable for broken in self._set_up.broken if any(mark in broken.text for mark in marks)]
 
     def _judge(self, source: Source, defaults: SchedulerDefaults) -> list[CheckedConfig]:
         if id(source) in self._by_config:
@@ -136,7 +136,7 @@ def _shard(source: Source) -> CheckedConfig:
     from schedop.files.setup.shard import check_shard  # Like the rest of KAI, only on demand.
 
     config, validated, problems = check_shard(source)
-    return CheckedConfig(config, validated, False, [LocatedProblem(source, each) for each in problems])
+    return CheckedConfig(config, validated, False, [LocatedProblem(source, problem) for problem in problems])
 
 
 def _header_problems(source: Source) -> Iterator[Problem]:
@@ -158,20 +158,22 @@ def with_name_conflicts(found: list[CheckedConfig]) -> list[CheckedConfig]:
     """
     first: dict[tuple[str, str], dict[str | None, CheckedConfig]] = defaultdict(dict)
     marked = []
-    for each in found:
+    for checked in found:
         problems = []
-        for unique in each.validated.runtime.unique_names if each.is_profile else ():
+        for unique in checked.validated.runtime.unique_names if checked.is_profile else ():
             holders = first[unique.subject]
             rival = holders.get(unique.partition) or holders.get(None)
             rival = rival or (next(iter(holders.values()), None) if unique.partition is None else None)
-            holders.setdefault(unique.partition, each)
-            if rival and rival is not each and _are_for_one_cluster(each, rival):
+            holders.setdefault(unique.partition, checked)
+            if rival and rival is not checked and _are_for_one_cluster(checked, rival):
                 text = f"{Origin(rival.source)}: {rival.source.name} has the {unique.kind} {show(unique.name)} too"
                 problems.append(
-                    warning(Code.NAME_CONFLICT, _where_named(each, unique.name), f"{text}; only one can run")
+                    warning(Code.NAME_CONFLICT, _where_named(checked, unique.name), f"{text}; only one can run")
                 )
-        kept = [] if Code.NAME_CONFLICT in each.validated.spec.ignore_warnings else problems[:1]
-        marked.append(each._replace(around=[*each.around, *(LocatedProblem(each.source, problem) for problem in kept)]))
+        kept = [] if Code.NAME_CONFLICT in checked.validated.spec.ignore_warnings else problems[:1]
+        marked.append(
+            checked._replace(around=[*checked.around, *(LocatedProblem(checked.source, problem) for problem in kept)])
+        )
     return marked
 
 
@@ -209,5 +211,5 @@ def check_all(
     if survey.unreadable:
         raise InputError(str(survey.unreadable[0]))
     if not survey.checked:
-        raise InputError(NOTHING_TO_CHECK, *(f"note: {each}" for each in skipped_by_the_reader(sources)))
+        raise InputError(NOTHING_TO_CHECK, *(f"note: {note}" for note in skipped_by_the_reader(sources)))
     return survey.checked

@@ -36,8 +36,9 @@ class Comparison(NamedTuple):
     notes: Sequence[str] = ()
 
     def problem_lines(self) -> Iterator[str]:
-        for each in self.problems:
-            yield f"{': '.join(filter(None, (each.severity.lower(), str(each.field), each.message)))} [{each.code}]"
+        for problem in self.problems:
+            parts = filter(None, (problem.severity.lower(), str(problem.field), problem.message))
+            yield f"{': '.join(parts)} [{problem.code}]"
 
 
 class FailedSpec(NamedTuple):
@@ -62,7 +63,7 @@ def compare(old: list[CheckedConfig], new: list[CheckedConfig], *, is_whole: boo
 
     `is_whole` is false if a file was unreadable. A profile that one side lacks may then be in that file.
     """
-    served = {name for each in new for name in each.validated.scheduler_names}
+    served = {name for checked in new for name in checked.validated.scheduler_names}
     comparisons = [_classify(pair, served, is_whole=is_whole) for pair in _pairs(old, new)]
     return sorted(comparisons, key=_importance)
 
@@ -94,15 +95,15 @@ def _pairs(old: list[CheckedConfig], new: list[CheckedConfig]) -> Iterator[_Pair
     before, after = _by_name(old), _by_name(new)
     if len(old) == len(new) == 1 and not (old[0].is_profile and new[0].is_profile):
         before = dict.fromkeys(after, old[0])  # A bare config has no name to be paired by.
-    gone = {name: each for name, each in before.items() if name not in after}
-    gone_by_spec = {_spec_of(each): name for name, each in gone.items() if _is_valid_profile(each)}
-    for name, each in after.items():
-        if name not in before and _is_valid_profile(each) and _spec_of(each) in gone_by_spec:
-            yield _Pair(name, gone.pop(gone_by_spec.pop(_spec_of(each))), each, is_renamed=True)
+    gone = {name: checked for name, checked in before.items() if name not in after}
+    gone_by_spec = {_spec_of(checked): name for name, checked in gone.items() if _is_valid_profile(checked)}
+    for name, checked in after.items():
+        if name not in before and _is_valid_profile(checked) and _spec_of(checked) in gone_by_spec:
+            yield _Pair(name, gone.pop(gone_by_spec.pop(_spec_of(checked))), checked, is_renamed=True)
         else:
-            yield _Pair(name, before.get(name), each)
-    for name, each in gone.items():
-        yield _Pair(name, each, None)
+            yield _Pair(name, before.get(name), checked)
+    for name, checked_config in gone.items():
+        yield _Pair(name, checked_config, None)
 
 
 def _is_valid_profile(checked: CheckedConfig) -> bool:
@@ -124,7 +125,7 @@ def _classify(pair: _Pair, served: Collection[str], *, is_whole: bool) -> Compar
 
 def _by_name(found: list[CheckedConfig]) -> dict[str, CheckedConfig]:
     """Index the configs by name. A bare config has no name, so its position stands in."""
-    named = {each.validated.name or f"config {number}": each for number, each in enumerate(found, 1)}
+    named = {checked.validated.name or f"config {number}": checked for number, checked in enumerate(found, 1)}
     if len(named) < len(found):
         raise InputError("one side holds two SchedulerProfiles of the same name")
     return named
@@ -136,7 +137,7 @@ def _spec_of(checked: CheckedConfig) -> str:
 
 def _invalid(name: str, side: str, checked: CheckedConfig) -> Comparison:
     outcome = "; the operator would refuse it and change nothing" if side == "NEW" and checked.is_profile else ""
-    errors = [each for each in checked.validated.problems if each.is_error]
+    errors = [problem for problem in checked.validated.problems if problem.is_error]
     return Comparison(name, DiffOutcome.INVALID, f"cannot compare, as {side} is invalid{outcome}", problems=errors)
 
 
@@ -178,7 +179,7 @@ def _changed(name: str, old: CheckedConfig, new: CheckedConfig, served: Collecti
         summary = "would roll the scheduler once it is no longer suspended"
     else:
         summary = f"would {'roll' if rolls else 'not roll'} the scheduler"
-    is_accepted = all(Code.DROPS_SCHEDULER_NAME in each.validated.spec.ignore_warnings for each in (old, new))
+    is_accepted = all(Code.DROPS_SCHEDULER_NAME in checked.validated.spec.ignore_warnings for checked in (old, new))
     warnings = [*([] if is_accepted else _dropped(old.validated, served)), *_new_warnings(old, new)]
     notes = _notes(old) if are_profiles else []
     return Comparison(
@@ -188,10 +189,10 @@ def _changed(name: str, old: CheckedConfig, new: CheckedConfig, served: Collecti
 
 def _new_warnings(old: CheckedConfig | None, new: CheckedConfig) -> list[Problem]:
     """Return the warnings that the change brings, including those that the change adds to ignoreWarnings."""
-    known = {(each.code, each.text) for each in old.validated.problems} if old else set()
+    known = {(problem.code, problem.text) for problem in old.validated.problems} if old else set()
     validated, accepted = new.validated, old.validated.spec.ignore_warnings if old else []
     hidden = set(validated.spec.ignore_warnings).difference(accepted)
-    problems = [each for each in validated.problems if (each.code, each.text) not in known]
+    problems = [problem for problem in validated.problems if (problem.code, problem.text) not in known]
     if hidden:
         spec: Object = map_at(new.source.value, "spec") | {"ignoreWarnings": []}
         again = validate_spec(validated.name, spec, validated.cluster, installation=validated.installation)

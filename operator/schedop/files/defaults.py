@@ -33,8 +33,10 @@ def _defaults(source: Source) -> SchedulerDefaults:
     value, at = (source.value[VALUE], ROOT / VALUE) if VALUE in source.value else (source.value, ROOT)
     written, mistakes = decode(WrittenDefaults, value, at)
     if problems := [*source.duplicates(), *mistakes] or list(written.problems(at)):
-        places = (":".join(map(str, (source.file, *source.position(each.field)))) for each in problems)
-        lines = [f"{place}: {each.field}: {each.message}" for place, each in zip(places, problems, strict=True)]
+        places = (":".join(map(str, (source.file, *source.position(problem.field)))) for problem in problems)
+        lines = [
+            f"{place}: {problem.field}: {problem.message}" for place, problem in zip(places, problems, strict=True)
+        ]
         raise InputError(*lines[:50])
     pod_spec = written.render()
     return SchedulerDefaults(pod_spec.pop("registryMirror"), pod_spec)

@@ -79,10 +79,10 @@ def _config(validated: ValidatedSpec) -> Object:
     """
     config = HEADER | validated.spec.config | HEADER
     main = _served(validated).index(_main_name(validated))
-    profiles = [map_at(each) for each in list_at(config, "profiles")] or [{}]
+    profiles = [map_at(profile) for profile in list_at(config, "profiles")] or [{}]
     profiles[main] = {"schedulerName": ""} | profiles[main] | {"schedulerName": DEFAULT_SCHEDULER}
     election = {
-        key: each for key, each in map_at(config, "leaderElection").items() if key not in _OF_A_SECOND_SCHEDULER
+        key: value for key, value in map_at(config, "leaderElection").items() if key not in _OF_A_SECOND_SCHEDULER
     }
     config |= {"leaderElection": election, "profiles": profiles}
     # Installers pass --profiling=false, which the scheduler ignores beside --config.

@@ -98,9 +98,9 @@ class Source(NamedTuple):
                 f"{'.'.join(map(str, at))} {failure}", self.position_in_text(at, failure.position)
             ) from None
         return [
-            Source(self.file, each.value, each, [], (self, at))
-            for each in documents
-            if isinstance(each.root.value, dict)
+            Source(self.file, document.value, document, [], (self, at))
+            for document in documents
+            if isinstance(document.root.value, dict)
         ]
 
 
@@ -176,7 +176,7 @@ def read_file(file: str, limit: int = MAX_BYTES) -> list[Source]:
         raise YamlError(f"cannot be read: {getattr(failure, 'strerror', None) or failure}") from None
     documents = read_documents(content, limit)
     lines = content.decode(json.detect_encoding(content), errors="replace").splitlines()
-    roots = [Document(node, each.is_json) for each in documents for node in _unwrapped(each.root)]
+    roots = [Document(node, document.is_json) for document in documents for node in _unwrapped(document.root)]
     return [Source(file, root.value, root, lines) for root in roots]
 
 
@@ -207,8 +207,8 @@ def read_each(arguments: list[str], limit: int = MAX_BYTES) -> tuple[list[Source
         read, failed = _read_files(list(files_in([argument])), limit)
         for overlay in _overlays(argument) if Path(argument).is_dir() else ():
             folder = Path(overlay).parent
-            read = [each for each in read if not Path(each.file).is_relative_to(folder)]
-            failed = [each for each in failed if not Path(each.file).is_relative_to(folder)]
+            read = [source for source in read if not Path(source.file).is_relative_to(folder)]
+            failed = [failure for failure in failed if not Path(failure.file).is_relative_to(folder)]
             text = f"changes other files, so its folder was not read; pipe in `kustomize build {folder}` and give -"
             unreadable.append(Unreadable(overlay, YamlError(text)))
         sources += read
@@ -227,7 +227,7 @@ def _read_files(files: list[str], limit: int = MAX_BYTES) -> tuple[list[Source],
 
 
 def kustomizations_in(arguments: list[str]) -> list[str]:
-    folders = [each for each in arguments if Path(each).is_dir()]
+    folders = [argument for argument in arguments if Path(argument).is_dir()]
     return [file for file in files_in(folders, {*_SUFFIXES, ""}) if Path(file).name in _KUSTOMIZATION_FILES]
 
 
@@ -235,10 +235,10 @@ def _overlays(folder: str) -> list[str]:
     """Return the kustomizations whose result differs from the files beside them, so that those files would mislead."""
 
     def is_overlay(kustomization: Object) -> bool:
-        has_base = any(".." in str(each) for each in list_at(kustomization, "resources"))
+        has_base = any(".." in str(resource) for resource in list_at(kustomization, "resources"))
         return has_base or any(map(kustomization.get, _KUSTOMIZE_TRANSFORMERS))
 
-    return [each.file for each in _read_files(kustomizations_in([folder]))[0] if is_overlay(each.value)]
+    return [source.file for source in _read_files(kustomizations_in([folder]))[0] if is_overlay(source.value)]
 
 
 def read_all(arguments: list[str], limit: int = MAX_BYTES) -> list[Source]:

@@ -33,7 +33,7 @@ _KEEP = {
 
 def _kept(objects: list[Object]) -> list[Object]:
     """Mark objects to survive an uninstall, because running schedulers need them or they may hold others' objects."""
-    return [merged(each, {"metadata": {"annotations": _KEEP}}) for each in objects]
+    return [merged(item, {"metadata": {"annotations": _KEEP}}) for item in objects]
 
 
 def _namespace(name: str) -> Object:
@@ -128,4 +128,4 @@ def bundle(
     if minor < POLICIES_SINCE:
         topics = {topic: objects for topic, objects in topics.items() if not topic.endswith("-policy")}
     groups = [*topics.values(), *(make() for name, make in COMPONENTS.items() if name in components)]
-    return [each for group in groups for each in group]
+    return [item for group in groups for item in group]

@@ -31,7 +31,9 @@ def _named(entries: str, name: str) -> str:
 
 def _variables() -> dict[str, str]:
     """Return the policy's CEL variables. A missing or nameless entry of `profiles` is compared as an empty entry."""
-    variables = {"scoringArgs": json.dumps({key: [*each, "apiVersion", "kind"] for key, each in SCORING_ARGS.items()})}
+    variables = {
+        "scoringArgs": json.dumps({key: [*fields, "apiVersion", "kind"] for key, fields in SCORING_ARGS.items()})
+    }
     for side, source in (("new", "object"), ("old", "oldObject")):
         listed = _part(f"variables.{side}Config", "profiles", "[]")
         variables |= {
@@ -142,7 +144,7 @@ def _policy(name: str, operation: str, **rules: object) -> list[Object]:
 
 
 def delegation() -> list[Object]:
-    variables = [{"name": name, "expression": each} for name, each in _variables().items()]
+    variables = [{"name": name, "expression": variable} for name, variable in _variables().items()]
     never = {"expression": "false", "message": f"a profile may not be created; {_WHO}", "reason": "Forbidden"}
     return [
         *_policy(_NAME, "UPDATE", variables=variables, validations=_validations()),

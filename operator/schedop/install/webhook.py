@@ -65,7 +65,7 @@ def _hook(
         "sideEffects": "None",
         "timeoutSeconds": seconds,
         "rules": [rule],
-        "matchConditions": [{"name": key, "expression": each} for key, each in conditions.items()],
+        "matchConditions": [{"name": key, "expression": condition} for key, condition in conditions.items()],
     }
 
 

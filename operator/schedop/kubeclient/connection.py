@@ -65,7 +65,7 @@ class Connection:
         # The first file that names a context wins. The library takes the last.
         named = (content.get("current-context") for content in merger.config_files.values())
         context = self._context or next(filter(None, named), None)
-        known = [each["name"] for each in merger.config.value["contexts"]]
+        known = [entry["name"] for entry in merger.config.value["contexts"]]
         if context not in known:
             fault = f"has no context {context}" if context else "has no current context"
             raise InputError(f"the kubeconfig {fault}; --context takes one of: {', '.join(known)}")

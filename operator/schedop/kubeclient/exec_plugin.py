@@ -32,7 +32,7 @@ async def run_plugin(plugin: Object, folder: Path, cluster: Object) -> Object:
         raise InputError(f"the credential plugin {name} needs a terminal on standard input")
     spec = {"interactive": is_interactive} | ({"cluster": cluster} if plugin.get("provideClusterInfo") else {})
     request = {"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec}
-    variables = {each["name"]: each["value"] for each in list_at(plugin, "env")}
+    variables = {variable["name"]: variable["value"] for variable in list_at(plugin, "env")}
     try:
         process = await asyncio.create_subprocess_exec(
             folder / name if os.sep in name else name,

@@ -30,7 +30,7 @@ class Meta(NamedTuple):
     @classmethod
     def of(cls, raw: Object, *, for_updates: bool = False) -> Self:
         metadata = raw["metadata"]
-        controllers = (each for each in metadata.get("ownerReferences", ()) if each.get("controller"))
+        controllers = (reference for reference in metadata.get("ownerReferences", ()) if reference.get("controller"))
         owner = next(controllers, None)
         carried_over = {key: metadata[key] for key in _CARRIED_OVER if key in metadata}
         return cls(
@@ -58,4 +58,4 @@ def version_of(raw: Object) -> int:
 
 
 def condition(raw: Object, kind: str) -> Object:
-    return next((each for each in list_at(raw, "status", "conditions") if each["type"] == kind), {})
+    return next((condition for condition in list_at(raw, "status", "conditions") if condition["type"] == kind), {})

@@ -32,7 +32,7 @@ async def live_side(client: Client, names: list[str]) -> LiveSide:
         except ApiError as failure:
             if failure.code != 404 or not failure.status.get("details"):
                 raise
-    targets = [each.history.target for each in profiles if each.history.target]
+    targets = [profile.history.target for profile in profiles if profile.history.target]
     latest = max(targets, key=lambda record: record.state.accepted_at, default=None)
     sources, notes = [], []
     for live in profiles:

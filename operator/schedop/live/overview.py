@@ -41,10 +41,10 @@ async def overview(client: Client, name: str | None) -> StatusOutput:
     pending, operator = await _read_pending(client), await _read_operator(client)
     outlasting = await _read_outlasting(client, profiles) if is_complete else {}
     asked = {profile: served for profile, served in outlasting.items() if name in (None, profile, *served)}
-    deleted = [await _describe_deleted(client, *each) for each in asked.items()]
+    deleted = [await _describe_deleted(client, *entry) for entry in asked.items()]
     unserved = []
     if is_complete and isinstance(pending, PendingGroups):
-        served = {each.meta.name: _scheduler_names(each) for each in profiles} | outlasting
+        served = {profile.meta.name: _scheduler_names(profile) for profile in profiles} | outlasting
         unserved = list(_unserved(pending, served, chosen, name))
     if name and not (chosen or unserved or deleted):
         chosen = [parsing.profile(await get_profile(client, name))]  # Fails with the API server's own message.
@@ -61,8 +61,8 @@ async def _describe_all(
     *,
     with_workloads: bool,
 ) -> list[ProfileOutput]:
-    routes = await _read_routes(client, profiles) if any(each.rule for each in chosen) else {}
-    described = [await _describe(client, each, pending, routes) for each in chosen]
+    routes = await _read_routes(client, profiles) if any(profile.rule for profile in chosen) else {}
+    described = [await _describe(client, profile, pending, routes) for profile in chosen]
     for output in described:
         output.workloads = await _read_workloads(client, output.scheduler_names) if with_workloads else None
     return described
@@ -89,21 +89,24 @@ async def _read_operator(client: Client) -> OperatorOutput | Unknown:
 
 def _last_change(profile: Profile) -> str:
     return max(
-        (each.last_transition_time for each in profile.status.conditions), default=timestamp(profile.meta.created)
+        (condition.last_transition_time for condition in profile.status.conditions),
+        default=timestamp(profile.meta.created),
     )
 
 
 async def _read_outlasting(client: Client, profiles: list[Profile]) -> dict[str, list[str]]:
     """Return the scheduler names of each deleted profile whose Deployment still exists."""
-    live = {each.meta.name for each in profiles if not each.meta.is_deleting}
+    live = {profile.meta.name for profile in profiles if not profile.meta.is_deleting}
     try:
-        deployments = [parsing.deployment(each) async for each in client.items(kinds.DEPLOYMENT)]
+        deployments = [parsing.deployment(raw) async for raw in client.items(kinds.DEPLOYMENT)]
     except ApiError as failure:
         if failure.code != 403:  # The profiles' own rows report that the user may not read that namespace.
             raise
         return {}
     return {
-        each.group: served_names(each.unique_names) for each in deployments if each.is_marked and each.group not in live
+        deployment.group: served_names(deployment.unique_names)
+        for deployment in deployments
+        if deployment.is_marked and deployment.group not in live
     }
 
 
@@ -117,7 +120,7 @@ async def _describe_deleted(client: Client, profile: str, served: list[str]) -> 
 async def _read_profiles(client: Client, name: str | None) -> tuple[list[Profile], bool]:
     """Return the profiles, and whether those are all of them. A role may let its user read only a named profile."""
     try:
-        return [parsing.profile(each) async for each in client.items(kinds.PROFILE)], True
+        return [parsing.profile(raw) async for raw in client.items(kinds.PROFILE)], True
     except ApiError as failure:
         if not name or failure.code != 403:
             raise
@@ -127,8 +130,8 @@ async def _read_profiles(client: Client, name: str | None) -> tuple[list[Profile
 def _select(profiles: list[Profile], name: str | None) -> list[Profile]:
     if name is None:
         return profiles
-    by_own_name = [each for each in profiles if each.meta.name == name]
-    return by_own_name or [each for each in profiles if name in _scheduler_names(each)]
+    by_own_name = [profile for profile in profiles if profile.meta.name == name]
+    return by_own_name or [profile for profile in profiles if name in _scheduler_names(profile)]
 
 
 def _scheduler_names(profile: Profile) -> list[str]:
@@ -149,7 +152,7 @@ def _unserved(
     pending: PendingGroups, served: Mapping[str, list[str]], chosen: list[Profile], name: str | None
 ) -> Iterator[UnservedOutput]:
     """Yield the unserved Pods that the user asked about, or that were probably meant for a chosen profile."""
-    shown = {scheduler_name for each in chosen for scheduler_name in _scheduler_names(each)}
+    shown = {scheduler_name for profile in chosen for scheduler_name in _scheduler_names(profile)}
     for group, likely_name in pending.unserved(served):
         if name in (None, group.scheduler_name) or likely_name in shown:
             yield UnservedOutput(**dict(_group_output(group)), likely_name=likely_name, pods=group.pods)
@@ -179,7 +182,7 @@ async def _read_workloads(client: Client, scheduler_names: list[str]) -> list[Na
 
 
 async def _read_routes(client: Client, profiles: list[Profile]) -> Mapping[str, RouteOutput | Unknown]:
-    rules = [rule for each in profiles if (rule := each.rule)]
+    rules = [rule for profile in profiles if (rule := profile.rule)]
     try:
         unrouted = await unrouted_workloads(client, rules)
     except ApiError as failure:
@@ -218,7 +221,7 @@ def _pending_for(profile: Profile, pending: PendingGroups) -> PendingOutput:
 async def _read_running(client: Client, profile: Profile) -> Running:
     """Read what runs from the Pods themselves, since a suspended profile's Deployment may be edited by hand."""
     own_pods = kinds.POD._replace(selector=f"{names.PROFILE_LABEL}={profile.meta.name}")
-    pods = [parsing.pod(each) async for each in client.items(own_pods)]
+    pods = [parsing.pod(raw) async for raw in client.items(own_pods)]
     revisions = {pod.revision: served_names(pod.unique_names) for pod in pods if pod.is_ready}
     return Running(
         revisions=[RunningRevision(revision=key, scheduler_names=served) for key, served in revisions.items()],

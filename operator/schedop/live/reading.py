@@ -28,6 +28,6 @@ async def get_profile(client: Client, name: str) -> Object:
 async def read_profile(client: Client, name: str) -> LiveProfile:
     found = await get_profile(client, name)
     view, own = parsing.profile(found), kinds.REVISION._replace(selector=f"{names.PROFILE_LABEL}={name}")
-    revisions = [parsing.revision(each) async for each in client.items(own)]
-    revisions = [each for each in revisions if each.belongs_to(view.meta)]
-    return LiveProfile(found, view, revisions, History.of(each.record for each in revisions if each.record))
+    revisions = [parsing.revision(raw) async for raw in client.items(own)]
+    revisions = [revision for revision in revisions if revision.belongs_to(view.meta)]
+    return LiveProfile(found, view, revisions, History.of(revision.record for revision in revisions if revision.record))

@@ -77,8 +77,8 @@ def entries(history: History, status: Status, created: dict[str, float]) -> Iter
 
 def route_entries(history: History) -> list[RouteEntry]:
     return [
-        RouteEntry(revision=each.revision, time=timestamp(each.at), manager=each.manager, change=each.change)
-        for each in (history.route_log.changes if history.route_log else ())
+        RouteEntry(revision=change.revision, time=timestamp(change.at), manager=change.manager, change=change.change)
+        for change in (history.route_log.changes if history.route_log else ())
     ]
 
 
@@ -129,8 +129,16 @@ def last_good(history: History, status: Status) -> RevisionRecord:
     """Return the latest revision that was rolled out without a fault, other than the revision in the present spec."""
     ready = status.condition("Ready")
     asked = None if ready and ready.reason in _NOT_ACCEPTED else history.target
-    good = [each for each in history.records.values() if each.rolled_out and each.state.phase is Phase.ADMITTED]
-    found = max((each for each in good if each is not asked), key=lambda record: record.rolled_out, default=None)
+    good = [
+        revision_record
+        for revision_record in history.records.values()
+        if revision_record.rolled_out and revision_record.state.phase is Phase.ADMITTED
+    ]
+    found = max(
+        (revision_record for revision_record in good if revision_record is not asked),
+        key=lambda record: record.rolled_out,
+        default=None,
+    )
     if found is None:
         raise InputError("no earlier revision that worked is stored; `schedop history` lists those that are")
     return found

@@ -22,7 +22,8 @@ async def running_pods(client: Client, scheduler_names: Sequence[str]) -> AsyncI
 async def unrouted_workloads(client: Client, rules: Sequence[RouteRule]) -> dict[str, list[UnroutedWorkload]]:
     """Return the workloads that have yet to move, by the profile whose route selects them."""
     by_namespace = {
-        each["metadata"]["name"]: map_at(each, "metadata", "labels") async for each in client.items(kinds.NAMESPACE)
+        namespace["metadata"]["name"]: map_at(namespace, "metadata", "labels")
+        async for namespace in client.items(kinds.NAMESPACE)
     }
     routes = Routes(rules)
     device_resources = set(map(backed_resource, list_at(await client.find(kinds.DEVICE_CLASS.path()), "items")))

@@ -70,7 +70,9 @@ def _is_known(controller: Object) -> bool:
 def _creates_no_more_pods(kind: str, workload: Object) -> bool:
     if kind == "Job":
         conditions = list_at(workload, "status", "conditions")
-        return any(each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in conditions)
+        return any(
+            condition["type"] in ("Complete", "Failed") and condition["status"] == "True" for condition in conditions
+        )
     if kind == "ReplicaSet":
         # A Deployment's own template counts in place of its ReplicaSets. An Argo Rollout is read from its ReplicaSets.
         controller = controller_of(workload["metadata"])

@@ -10,7 +10,7 @@ REVISION_LABELS = {"pod-template-hash": "Deployment", "rollouts-pod-template-has
 
 
 def controller_of(metadata: Mapping[str, Any]) -> Object:
-    return next((each for each in list_at(metadata, "ownerReferences") if each.get("controller")), {})
+    return next((reference for reference in list_at(metadata, "ownerReferences") if reference.get("controller")), {})
 
 
 def workload_of(metadata: Mapping[str, Any]) -> str | None:

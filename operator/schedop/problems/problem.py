@@ -103,7 +103,7 @@ def repeats(entries: Iterable[tuple[FieldPath, str]]) -> Iterator[Problem]:
 
 def tidied(problems: Iterable[Problem]) -> list[Problem]:
     """Sort errors first, drop duplicates, and drop further problems of a value that has the wrong type."""
-    found = list({(each.severity, each.code, each.field, each.text): each for each in problems}.values())
+    found = list({(found.severity, found.code, found.field, found.text): found for found in problems}.values())
     mistyped = {problem.field for problem in found if problem.code is Code.WRONG_TYPE and problem.is_error}
 
     def is_echo(problem: Problem) -> bool:

@@ -40,7 +40,7 @@ def safe(text: str, secrets: Iterable[str] = ()) -> str:
         text = _WORD.sub(lambda word: _without_credentials(word[0]), text)
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
 def safe_message(text: str) -> str:

@@ -84,7 +84,7 @@ async def delete_canaries(client: Client, profile: str | None = None) -> None:
     selector = f"{names.CANARY_LABEL}={profile}" if profile else names.CANARY_LABEL
 
     async def delete() -> None:
-        if [each async for each in client.items(kinds.TEST_POD._replace(selector=selector))]:
+        if [pod async for pod in client.items(kinds.TEST_POD._replace(selector=selector))]:
             await client.request("DELETE", kinds.TEST_POD.path(), None, REQUEST_TIMEOUT, labelSelector=selector)
 
     try:

@@ -52,7 +52,7 @@ def pod_body(snapshot: Snapshot, pod: Pod, name: str, scheduler_name: str) -> Ob
         return {"metadata": metadata, "spec": spec}
     if pod.is_terminating:
         metadata["deletionTimestamp"] = _SOME_TIME
-    status = {field: each for field, each in pod.status.items() if field in _READ_OF_STATUS}
+    status = {field: value for field, value in pod.status.items() if field in _READ_OF_STATUS}
     return {"metadata": metadata, "spec": spec, "status": status}
 
 
@@ -102,6 +102,6 @@ def _with_binding(claim: ClaimObject) -> ClaimObject:
 def lists_without_pods(state: ClusterState) -> dict[str, list[Any]]:
     """Return what the scheduler lists, by plural."""
     read = (kind for kind in KINDS.values() if kind.name not in _NEVER_READ)
-    lists = {kind.plural: [object_body(kind, each) for each in state.snapshot.of(kind)] for kind in read}
+    lists = {kind.plural: [object_body(kind, item) for item in state.snapshot.of(kind)] for kind in read}
     namespaces = [{"metadata": {"name": name, "labels": labels}} for name, labels in state.namespace_labels.items()]
     return lists | {"nodes": [node.body for node in state.nodes.values()], "namespaces": namespaces, "pods": []}

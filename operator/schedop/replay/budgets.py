@@ -29,9 +29,9 @@ def standing_of(spec: BudgetSpec, pods: Sequence[Pod], workload: Callable[[str],
     if isinstance(least, int):
         return Standing(healthy, least)
     owners = [workload(key) for key in {pod.workload for pod in pods} if key]
-    expected = sum(each.replicas for each in owners)
+    expected = sum(owner.replicas for owner in owners)
     # The other two forms need the replicas of each owner, and a Job or a DaemonSet has none.
-    if not expected or any(each.is_modelled and each.kind not in SCALABLE for each in owners):
+    if not expected or any(owner.is_modelled and owner.kind not in SCALABLE for owner in owners):
         return Standing(healthy, None)
     if most is not None:
         return Standing(healthy, max(expected - math.ceil(share_of(most, expected)), 0))
@@ -67,14 +67,14 @@ class Budgets:
         return f"has the PodDisruptionBudget {covering[0].name}, which allows no eviction"
 
     def names_for(self, pod: Pod) -> list[str]:
-        return [each.name for each in self._covering(pod)]
+        return [budget.name for budget in self._covering(pod)]
 
     def _covering(self, pod: Pod) -> list[_Budget]:
-        return [each for each in self._in(pod.namespace) if selects(each.spec.get("selector"), pod.labels)]
+        return [budget for budget in self._in(pod.namespace) if selects(budget.spec.get("selector"), pod.labels)]
 
     def _allows(self, budget: _Budget, pod: Pod) -> bool:
-        neighbours = (each for key in {*budget.workloads, group_of(pod)} for each in self._state.pods_of(key))
-        selected = [each for each in neighbours if selects(budget.spec.get("selector"), each.labels)]
+        neighbours = (sibling for key in {*budget.workloads, group_of(pod)} for sibling in self._state.pods_of(key))
+        selected = [neighbour for neighbour in neighbours if selects(budget.spec.get("selector"), neighbour.labels)]
         standing = standing_of(budget.spec, selected, self._state.workload)
         if not pod.is_ready:
             is_met = standing.desired is not None and 0 < standing.desired <= standing.healthy

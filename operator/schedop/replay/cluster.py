@@ -154,7 +154,11 @@ class SimulatedCluster:
 
     def _daemon_pods(self, node: Node) -> list[Pod]:
         workloads = (self.state.workload(key) for key in self.state.workload_keys if "/DaemonSet/" in key)
-        models = (self.controllers.model_of(each) for each in workloads if each.has_template and each.is_modelled)
+        models = (
+            self.controllers.model_of(workload)
+            for workload in workloads
+            if workload.has_template and workload.is_modelled
+        )
         return [pod for pod in models if daemon_sets.should_run(pod, node)]
 
     def remove_node(self, name: str) -> None:
@@ -190,7 +194,7 @@ class SimulatedCluster:
         """Evict Pods as their budgets allow, and try the others again after each round of replacements."""
         while True:
             refused = []
-            for pod in (each for each in pods if self.state.pods.get(each.key) is each):
+            for pod in (pod for pod in pods if self.state.pods.get(pod.key) is pod):
                 if pod.workload is None and not is_forced:
                     refused.append((pod, "has no controller, so kubectl drain refuses to evict it"))
                 elif reason := self.why_not_evicted(pod):

@@ -96,7 +96,7 @@ class SimulatedConfig(NamedTuple):
         return self.profiles_by_name.get(DEFAULT_SCHEDULER) or next(iter(self.profiles_by_name.values()))
 
     def without_route(self) -> "SimulatedConfig":
-        return self._replace(routes=(), notes=[each for each in self.notes if each != _UNROUTED])
+        return self._replace(routes=(), notes=[note for note in self.notes if note != _UNROUTED])
 
     def serves(self, scheduler_name: str) -> bool:
         return scheduler_name == DEFAULT_SCHEDULER or scheduler_name in self.profiles_by_name
@@ -135,7 +135,7 @@ def simulated_config(
         gates, lacking = stand_in_gates(wanted.minor, binary.release.minor, validated.spec.feature_gates)
         validated = _validated_for(name, validated, binary.release.minor)
     built_in = in_tree(min(binary.release.minor, NEWEST)).keys()
-    custom = {each.name for each in validated.spec.custom_plugins} - built_in
+    custom = {plugin.name for plugin in validated.spec.custom_plugins} - built_in
     out_of_tree = _used(validated) - built_in
     left_out = out_of_tree - _SELF_CONTAINED - custom
     if custom_binary is None and (needed := sorted(out_of_tree - left_out)):
@@ -160,7 +160,7 @@ def simulated_config(
 
 
 def _gate_flags(validated: ValidatedSpec, further: Mapping[str, bool]) -> list[str]:
-    own = [each for each in validated.runtime.args if each.startswith("--feature-gates=")]
+    own = [argument for argument in validated.runtime.args if argument.startswith("--feature-gates=")]
     settings = ",".join(f"{gate}={str(is_on).lower()}" for gate, is_on in further.items())
     return [*own, f"--feature-gates={settings}"] if further else own
 
@@ -211,15 +211,15 @@ def _simulated_profile(
 ) -> SimulatedProfile:
     stages = {point: [s for s in pipeline.stages.get(point, ()) if s.plugin not in left_out] for point in _POINTS}
     stages["reserve"] = [step for step in stages["reserve"] if step.plugin not in _NEVER_RESERVE]
-    args = {name: each for name, each in pipeline.args.items() if name not in custom}
+    args = {name: arguments for name, arguments in pipeline.args.items() if name not in custom}
     preempts = any(step.plugin == PREEMPTION for step in pipeline.stages.get("postFilter", ()))
-    used = {point: each for point, each in stages.items() if each}
+    used = {point: stage for point, stage in stages.items() if stage}
     return SimulatedProfile(used, args, percentage_of_nodes, preempts)
 
 
 def _unasked(validated: ValidatedSpec, left_out: set[str]) -> Iterator[Unasked]:
     for extender in list_at(validated.runtime.config, "extenders"):
-        yield Unasked("an extender", frozenset(each["name"] for each in list_at(extender, "managedResources")))
+        yield Unasked("an extender", frozenset(resource["name"] for resource in list_at(extender, "managedResources")))
     yield from (Unasked(f"the plugin {name}") for name in sorted(left_out - _READ_LIVE_LOAD))
 
 

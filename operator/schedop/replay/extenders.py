@@ -55,7 +55,7 @@ class Questions:
 
     def preempt(self, request: Object) -> str:
         self.candidates[request["Pod"]["metadata"]["name"]] = {
-            node: ([each["UID"] for each in list_at(victims, "Pods")], victims.get("NumPDBViolations", 0))
+            node: ([pod["UID"] for pod in list_at(victims, "Pods")], victims.get("NumPDBViolations", 0))
             for node, victims in map_at(request, "NodeNameToMetaVictims").items()
         }
         return '{"NodeNameToMetaVictims": {}}'

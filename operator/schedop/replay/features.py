@@ -20,14 +20,18 @@ class _Input(NamedTuple):
 
     @property
     def devices(self) -> list[Device]:
-        return [device for each in self.snapshot.of(kinds.SLICE) for device in each["spec"].get("devices", [])]
+        return [
+            device
+            for resource_slice in self.snapshot.of(kinds.SLICE)
+            for device in resource_slice["spec"].get("devices", [])
+        ]
 
 
 def _needs_a_declared_feature(spec: PodSpec) -> bool:
     rules = (
         rule
-        for each in (*spec["containers"], *spec.get("initContainers", []))
-        for rule in each.get("restartPolicyRules", [])
+        for container in (*spec["containers"], *spec.get("initContainers", []))
+        for rule in container.get("restartPolicyRules", [])
     )
     has_own_users = spec.get("hostNetwork", False) and not spec.get("hostUsers", True)
     return has_own_users or any(rule.get("action") == "RestartAllContainers" for rule in rules)
@@ -37,9 +41,9 @@ def _needs_a_declared_feature(spec: PodSpec) -> bool:
 _FEATURES: dict[str, Callable[[_Input], bool]] = {
     "PodLevelResources": lambda found: any(spec.get("resources") for spec in found.specs),
     "InPlacePodVerticalScaling": lambda found: any(
-        "resources" in each and "waiting" not in each.get("state", {})
+        "resources" in status and "waiting" not in status.get("state", {})
         for pod in found.pods
-        for each in pod.get("status", {}).get("containerStatuses", [])
+        for status in pod.get("status", {}).get("containerStatuses", [])
     ),
     "InPlacePodLevelResourcesVerticalScaling": lambda found: any(
         pod["status"]["resources"].get("requests") != pod["spec"].get("resources", {}).get("requests")
@@ -48,19 +52,20 @@ _FEATURES: dict[str, Callable[[_Input], bool]] = {
     ),
     "NodeDeclaredFeatures": lambda found: any(map(_needs_a_declared_feature, found.specs)),
     "TaintTolerationComparisonOperators": lambda found: any(
-        each.get("operator") in ("Gt", "Lt") for spec in found.specs for each in spec.get("tolerations", [])
+        toleration.get("operator") in ("Gt", "Lt") for spec in found.specs for toleration in spec.get("tolerations", [])
     ),
     "VolumeLimitScaling": lambda found: any(
-        each.get("spec", {}).get("preventPodSchedulingIfMissing") for each in found.snapshot.of(kinds.CSI_DRIVER)
+        driver.get("spec", {}).get("preventPodSchedulingIfMissing") for driver in found.snapshot.of(kinds.CSI_DRIVER)
     ),
     "DynamicResourceAllocation": lambda found: any(spec.get("resourceClaims") for spec in found.specs),
     "DRAExtendedResource": lambda found: any(
-        each.get("spec", {}).get("extendedResourceName") for each in found.snapshot.of(kinds.DEVICE_CLASS)
+        device_class.get("spec", {}).get("extendedResourceName")
+        for device_class in found.snapshot.of(kinds.DEVICE_CLASS)
     ),
-    "DRADeviceTaints": lambda found: any(each.get("taints") for each in found.devices),
+    "DRADeviceTaints": lambda found: any(device.get("taints") for device in found.devices),
     "DRADeviceTaintRules": lambda found: bool(found.snapshot.of(kinds.DEVICE_TAINT_RULE)),
-    "DRAPartitionableDevices": lambda found: any(each.get("consumesCounters") for each in found.devices),
-    "DRAConsumableCapacity": lambda found: any(each.get("allowMultipleAllocations") for each in found.devices),
+    "DRAPartitionableDevices": lambda found: any(device.get("consumesCounters") for device in found.devices),
+    "DRAConsumableCapacity": lambda found: any(device.get("allowMultipleAllocations") for device in found.devices),
 }
 
 
@@ -92,9 +97,11 @@ def stand_in_gates(wanted: int, actual: int, given: Mapping[str, bool]) -> tuple
 def features_in_use(gates: Iterable[str], snapshot: Snapshot) -> list[str]:
     """Return those of the features that the snapshot's Pods, templates, devices or drivers use."""
     pods = snapshot.of(kinds.POD)
-    workloads = (each for kind in kinds.WORKLOAD_KINDS.values() for each in snapshot.of(kind))
-    templates = (each.get("spec", {}).get("template", {}) for each in workloads)
+    workloads = (workload for kind in kinds.WORKLOAD_KINDS.values() for workload in snapshot.of(kind))
+    templates = (workload.get("spec", {}).get("template", {}) for workload in workloads)
     found = _Input(
-        snapshot, pods, [*(pod["spec"] for pod in pods), *(each["spec"] for each in templates if "spec" in each)]
+        snapshot,
+        pods,
+        [*(pod["spec"] for pod in pods), *(template["spec"] for template in templates if "spec" in template)],
     )
     return [gate for gate in gates if _FEATURES[gate](found)]

@@ -36,5 +36,5 @@ def why_not_simulated(state: ClusterState, config: SimulatedConfig, pod: Pod) ->
         return "needs a device claim, and allocating devices is not simulated"
     if any(field in pod.spec for field in POD_GROUP_FIELDS):
         return "belongs to a Pod group, which is not simulated"
-    unasked = (each.name for each in config.unasked if not each.resources or each.resources & pod.requests.keys())
-    return next((f"would be checked by {each}, which is not simulated" for each in unasked), "")
+    unasked = (part.name for part in config.unasked if not part.resources or part.resources & pod.requests.keys())
+    return next((f"would be checked by {part}, which is not simulated" for part in unasked), "")

@@ -10,13 +10,15 @@ _EVICTING: Taint = {"key": UNREACHABLE_TAINT, "effect": "NoExecute"}
 
 
 def unreachable(node: Node) -> Node:
-    others = [each for each in node.taints if each["key"] != UNREACHABLE_TAINT]
+    others = [taint for taint in node.taints if taint["key"] != UNREACHABLE_TAINT]
     return node.with_taints([*others, {"key": UNREACHABLE_TAINT, "effect": "NoSchedule"}, _EVICTING])
 
 
 def outlasts_an_outage(pod: Pod) -> bool:
     """Return whether a Pod is never evicted from an unreachable node. The first toleration that matches counts."""
-    first = next((each for each in pod.spec.get("tolerations", []) if tolerates(each, _EVICTING)), None)
+    first = next(
+        (toleration for toleration in pod.spec.get("tolerations", []) if tolerates(toleration, _EVICTING)), None
+    )
     return pod.is_node_bound or (first is not None and "tolerationSeconds" not in first)
 
 

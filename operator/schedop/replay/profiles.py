@@ -25,7 +25,7 @@ class Profiles:
     def written(self, factor: int, *, only_places: bool, explains: bool) -> list[Object]:
         """Return the profiles for the scheduler's config file. Each profile makes the scheduler's start slower."""
         if only_places:
-            return [each.as_profile(self.name_of(each), factor) for each in self._profiles]
+            return [profile.as_profile(self.name_of(profile), factor) for profile in self._profiles]
         by_name = {
             FOR_CHECKING_PODS: CHECKING_MARKERS,
             FOR_NOMINATED_PODS: SimulatedProfile(_PREEMPTING_STAGES, {}, ALL_NODES),

@@ -15,7 +15,9 @@ from schedop.snapshot.workloads import Workload
 def new_claims(snapshot: Snapshot, pod: Pod, workload: Workload | None) -> list[ClaimObject]:
     """Return the claims that are created with a Pod, from claim templates and for ephemeral volumes."""
     templates = workload.spec.get("volumeClaimTemplates", []) if workload else []
-    specs = {f"{each.get('metadata', {}).get('name')}-{pod.name}": each.get("spec", {}) for each in templates}
+    specs = {
+        f"{template.get('metadata', {}).get('name')}-{pod.name}": template.get("spec", {}) for template in templates
+    }
     for index, name in pod.claims():
         if "ephemeral" in (volume := pod.spec["volumes"][index]):
             specs[name] = volume["ephemeral"].get("volumeClaimTemplate", {}).get("spec", {})
@@ -28,11 +30,15 @@ def new_claims(snapshot: Snapshot, pod: Pod, workload: Workload | None) -> list[
 
 def with_default_class(snapshot: Snapshot, spec: ClaimSpec) -> ClaimSpec:
     """Give a claim without a class the newest default StorageClass."""
-    classes = [each["metadata"] for each in snapshot.of(kinds.STORAGE_CLASS)]
-    usual = [each for each in classes if any(each.get("annotations", {}).get(key) == "true" for key in DEFAULT_CLASS)]
+    classes = [storage_class["metadata"] for storage_class in snapshot.of(kinds.STORAGE_CLASS)]
+    usual = [
+        metadata
+        for metadata in classes
+        if any(metadata.get("annotations", {}).get(key) == "true" for key in DEFAULT_CLASS)
+    ]
     if "storageClassName" in spec or not usual:
         return spec
-    return spec | {"storageClassName": max(usual, key=lambda each: each.get("creationTimestamp", ""))["name"]}
+    return spec | {"storageClassName": max(usual, key=lambda metadata: metadata.get("creationTimestamp", ""))["name"]}
 
 
 def create_claim(state: ClusterState, claim: ClaimObject) -> None:
@@ -56,8 +62,8 @@ def bind_claims(state: ClusterState, pod: Pod) -> None:
 
 
 def _bind(state: ClusterState, claim: ClaimObject, node: Node | None) -> None:
-    free = (each for each in state.snapshot.of(kinds.VOLUME) if volumes.could_serve(each, claim))
-    reachable = (each for each in free if node is None or not volumes.unmet_for_volume(each, node))
+    free = (offered for offered in state.snapshot.of(kinds.VOLUME) if volumes.could_serve(offered, claim))
+    reachable = (offered for offered in free if node is None or not volumes.unmet_for_volume(offered, node))
     volume = min(reachable, key=volumes.capacity_of, default=None) or _provisioned(state, claim, node)
     if volume is None:
         return
@@ -86,11 +92,11 @@ def _provisioned(state: ClusterState, claim: ClaimObject, node: Node | None) -> 
 def _topology_keys(snapshot: Snapshot, driver: str, class_name: str, node: Node) -> set[str]:
     """Return the labels that tie a new volume to nodes: the driver's own, or those of a like volume, or the zone."""
     drivers = snapshot.find(kinds.CSI_NODE, node.name)
-    for each in drivers.get("spec", {}).get("drivers", []) if drivers else ():
-        if each["name"] == driver:
-            return set(each.get("topologyKeys", []))
+    for installed in drivers.get("spec", {}).get("drivers", []) if drivers else ():
+        if installed["name"] == driver:
+            return set(installed.get("topologyKeys", []))
     for volume in snapshot.of(kinds.VOLUME):
         if volumes.class_of(volume) == class_name:
             terms = volume.get("spec", {}).get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", [])
-            return {each["key"] for term in terms for each in term.get("matchExpressions", [])}
+            return {expression["key"] for term in terms for expression in term.get("matchExpressions", [])}
     return {ZONE}

@@ -48,9 +48,9 @@ class Candidate(NamedTuple):
     @property
     def harm(self) -> tuple[int, int, int, int, float]:
         """Return the sort key by which the scheduler picks a candidate."""
-        priorities = [each.priority for each in self.victims]
-        highest, total = max(priorities, default=0), sum(each + 2**31 for each in priorities)
-        start = min((_start_of(each) for each in self.victims if each.priority == highest), default=0)
+        priorities = [victim.priority for victim in self.victims]
+        highest, total = max(priorities, default=0), sum(priority + 2**31 for priority in priorities)
+        start = min((_start_of(victim) for victim in self.victims if victim.priority == highest), default=0)
         return self.broken_budgets, highest, total, len(priorities), -start
 
 
@@ -152,7 +152,7 @@ class Scheduler:
         scores: dict[str, dict[str, int]] = defaultdict(dict)
         for plugin, node, score in _SCORE_LINE.findall(self._session.log.read_bytes()[known:].decode(errors="replace")):
             scores[_unquoted(node)][_unquoted(plugin)] = int(score) // self._ties.factor
-        ranked = sorted(scores.items(), key=lambda each: (-sum(each[1].values()), each[0]))
+        ranked = sorted(scores.items(), key=lambda entry: (-sum(entry[1].values()), entry[0]))
         return dict(ranked), filter_reasons(attempt.message)
 
     def _answer(self, name: str, message: str) -> Answer:
@@ -162,7 +162,9 @@ class Scheduler:
             for node, (victims, broken) in self._questions.candidates.pop(name, {}).items()
             if node in self._state.nodes
         ]
-        return Answer(nodes, filter_reasons(message), sorted(candidates, key=lambda each: (each.harm, each.node)))
+        return Answer(
+            nodes, filter_reasons(message), sorted(candidates, key=lambda candidate: (candidate.harm, candidate.node))
+        )
 
     async def _try_once(self, pods: Sequence[Pod], advance: Callable[[int], None]) -> list[Pod]:
         """Try each Pod once. A Pod is not sent while the refusal of a Pod just like it holds."""

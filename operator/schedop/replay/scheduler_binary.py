@@ -108,12 +108,12 @@ def sources_for(wanted: Release) -> Iterator[Source]:
     for minor in minors:
         own = [Release(1, minor, wanted.patch)] if minor == wanted.minor and wanted.patch is not None else []
         patches = dict.fromkeys([*own, kubernetes_releases().get(minor, Release(1, minor, 0))])
-        official = [Source(each, is_official=True) for each in patches] if binaries.has_official_servers() else []
+        official = [Source(patch, is_official=True) for patch in patches] if binaries.has_official_servers() else []
         on_conda = minor in binaries.RELEASES and binaries.is_on_conda_forge()
         conda = [Source(_conda_release(minor), is_official=False)] if on_conda else []
         # A site that names a mirror may not reach conda-forge.
-        is_mirror_first = binaries.URL_VARIABLE in os.environ and not any(each.is_cached for each in conda)
-        is_official_first = is_mirror_first or any(each.is_cached for each in official[:1])
+        is_mirror_first = binaries.URL_VARIABLE in os.environ and not any(source.is_cached for source in conda)
+        is_official_first = is_mirror_first or any(source.is_cached for source in official[:1])
         yield from [*official, *conda] if is_official_first else [*conda, *official]
 
 

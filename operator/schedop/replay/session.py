@@ -56,7 +56,7 @@ async def session(
             kubeconfig, config, log = (Path(folder, name) for name in ("kubeconfig", "config.json", "scheduler.log"))
             kubeconfig.write_text(json.dumps(_kubeconfig(url)))
             config.write_text(
-                json.dumps(_config(kubeconfig, profiles, [extender_at(url) | each for each in extenders]))
+                json.dumps(_config(kubeconfig, profiles, [extender_at(url) | extender for extender in extenders]))
             )
         except OSError as failure:
             raise InputError(f"cannot write the scheduler's temporary files: {failure.strerror}") from failure

@@ -59,7 +59,7 @@ class ClusterState:
         self.initial_pods = pods_of(snapshot) if pods is None else list(pods)
         # What all nodes offer together at the start.
         self.initial_room: Amounts = defaultdict(float)
-        for resource, size in (each for node in self.nodes.values() for each in node.allocatable.items()):
+        for resource, size in (entry for node in self.nodes.values() for entry in node.allocatable.items()):
             self.initial_room[resource] += size
         self.catalog = Catalog(snapshot, self.initial_pods, counts_pods=counts_pods)
         namespaces = {namespace for objects in snapshot.objects.values() for namespace, _ in objects if namespace}
@@ -233,7 +233,9 @@ def _with_shared_specs(pods: Iterable[Pod]) -> Iterator[Pod]:
         if pod.node or not pod.workload or pod.workload_kind == "StatefulSet":
             yield pod
             continue
-        volumes = [each | {"name": ""} if "ephemeral" not in each else each for each in pod.spec.get("volumes", [])]
+        volumes = [
+            volume | {"name": ""} if "ephemeral" not in volume else volume for volume in pod.spec.get("volumes", [])
+        ]
         text = repr((pod.namespace, pod.owner_name, pod.spec | {"volumes": volumes}))
         yield pod._replace(spec=specs.setdefault(text, pod.spec))
 

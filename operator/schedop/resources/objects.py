@@ -97,8 +97,10 @@ def pod_template(validated: ValidatedSpec, config_map_name: str) -> Object:
     for kind in ("containers", "initContainers"):
         if listed := list_at(template, "spec", kind):
             template["spec"][kind] = [
-                merged({"securityContext": RESTRICTED_CONTAINER}, each) if not map_at(each, "securityContext") else each
-                for each in listed
+                merged({"securityContext": RESTRICTED_CONTAINER}, container)
+                if not map_at(container, "securityContext")
+                else container
+                for container in listed
             ]
     return template
 

@@ -29,7 +29,7 @@ def _comparable(revision: Revision) -> Object:
     """Return the revision's config and Pod without their hashes, which differ whenever anything differs."""
     template = revision.template
     labels = template["metadata"]["labels"] | {names.REVISION_LABEL: ""}
-    volumes = [each for each in template["spec"]["volumes"] if dig(each, "name") != names.CONFIG_VOLUME]
+    volumes = [volume for volume in template["spec"]["volumes"] if dig(volume, "name") != names.CONFIG_VOLUME]
     pod = {"metadata": template["metadata"] | {"labels": labels}, "spec": template["spec"] | {"volumes": volumes}}
     return {"config": read_documents(revision.config_text.encode())[0].value, "pod": pod}
 

@@ -65,7 +65,7 @@ class RoutablePod(NamedTuple):
 def _group_of(metadata: Mapping[str, Any]) -> str:
     """Return a name that is the same for all the Pods that must get one scheduler."""
     namespace, labels = metadata["namespace"], map_at(metadata, "labels")
-    if label := next((each for each in _GROUP_LABELS if labels.get(each)), None):
+    if label := next((key for key in _GROUP_LABELS if labels.get(key)), None):
         return f"{namespace}/{label}/{labels[label]}"
     alone = f"{namespace}/Pod/{metadata.get('generateName') or metadata.get('name')}"
     return _SCHEDULED_JOB.sub(r"\1", workload_of(metadata) or alone)
@@ -78,7 +78,12 @@ def backed_resource(device_class: Mapping[str, Any]) -> str:
 
 def claims_a_device(spec: Mapping[str, Any], device_resources: Collection[str] = ()) -> bool:
     containers = [*list_at(spec, "containers"), *list_at(spec, "initContainers")]
-    asked = (name for each in containers for part in ("requests", "limits") for name in map_at(each, "resources", part))
+    asked = (
+        name
+        for container in containers
+        for part in ("requests", "limits")
+        for name in map_at(container, "resources", part)
+    )
     return bool(spec.get(DEVICE_CLAIM_FIELD)) or any(
         name.startswith(_DEVICE_CLASS_PREFIX) or name in device_resources for name in asked
     )
@@ -147,7 +152,11 @@ class Routes:
 
 
 def overlap_warnings(rule: RouteRule, others: Iterable[RouteRule], ignored: Sequence[str]) -> list[Problem]:
-    rivals = [] if Code.ROUTE_OVERLAP in ignored else sorted(each.profile for each in others if rule.overlaps(each))
+    rivals = (
+        []
+        if Code.ROUTE_OVERLAP in ignored
+        else sorted(route_rule.profile for route_rule in others if rule.overlaps(route_rule))
+    )
     if not rivals:
         return []
     more, winner = f" and {len(rivals) - 1} more" if rivals[1:] else "", min(rule.profile, rivals[0])

@@ -43,17 +43,20 @@ class Selector(NamedTuple):
     @classmethod
     def of(cls, written: LabelSelector) -> Self:
         requirements = [_Requirement(key, frozenset([value]), False) for key, value in written.match_labels.items()]
-        for each in written.match_expressions:
-            values = frozenset(each.values) if each.operator in _WITH_VALUES else None
-            requirements.append(_Requirement(each.key, values, each.operator in ("NotIn", "DoesNotExist")))
+        for expression in written.match_expressions:
+            values = frozenset(expression.values) if expression.operator in _WITH_VALUES else None
+            requirements.append(_Requirement(expression.key, values, expression.operator in ("NotIn", "DoesNotExist")))
         return cls(tuple(requirements))
 
     def matches(self, labels: Labels) -> bool:
-        return all(each.holds(labels) for each in self.requirements)
+        return all(requirement.holds(labels) for requirement in self.requirements)
 
     def needed_labels(self) -> list[tuple[str, str]]:
         """Return labels of which every matching object has at least one. The list is empty if there are none."""
-        first = next((each for each in self.requirements if each.values and not each.is_negated), None)
+        first = next(
+            (requirement for requirement in self.requirements if requirement.values and not requirement.is_negated),
+            None,
+        )
         return [(first.key, value) for value in first.values or ()] if first else []
 
     def is_within(self, other: "Selector") -> bool:
@@ -63,14 +66,14 @@ class Selector(NamedTuple):
     def meets(self, other: "Selector") -> bool:
         """Return whether any set of labels would match both selectors."""
         by_key: dict[str, list[_Requirement]] = {}
-        for each in (*self.requirements, *other.requirements):
-            by_key.setdefault(each.key, []).append(each)
+        for requirement in (*self.requirements, *other.requirements):
+            by_key.setdefault(requirement.key, []).append(requirement)
         return all(map(_can_all_hold, by_key.values()))
 
 
 def _can_all_hold(requirements: list[_Requirement]) -> bool:
-    wanted = [each.values for each in requirements if not each.is_negated]
-    refused = [each.values for each in requirements if each.is_negated]
+    wanted = [requirement.values for requirement in requirements if not requirement.is_negated]
+    refused = [requirement.values for requirement in requirements if requirement.is_negated]
     if wanted and None in refused:
         return False
     choices = [values for values in wanted if values is not None]
@@ -82,7 +85,7 @@ def _requirement(text: str) -> _Requirement:
     if found is None or not is_label_key(found[2]) or (found[1] and (found[3] or found[5])):
         raise InputError(f"{show(text)} is no label selector; write it like key=value, key!=value or key in (a,b)")
     absent, key, comparison, value, membership, listed = found.groups()
-    values = [value] if comparison else [each.strip() for each in listed.split(",")] if membership else None
+    values = [value] if comparison else [value.strip() for value in listed.split(",")] if membership else None
     return _Requirement(
         key, None if values is None else frozenset(values), bool(absent) or comparison == "!=" or membership == "notin"
     )
@@ -91,13 +94,13 @@ def _requirement(text: str) -> _Requirement:
 def selector_problems(selector: LabelSelector, at: FieldPath) -> Iterator[Problem]:
     for key, value in selector.match_labels.items():
         yield from (*label_key(at / "matchLabels" / key, key), *label_value(at / "matchLabels" / key, value))
-    for index, each in enumerate(selector.match_expressions):
+    for index, expression in enumerate(selector.match_expressions):
         here = at / "matchExpressions" / index
-        yield from label_key(here / "key", each.key)
-        yield from one_of(here / "operator", each.operator, _WITH_VALUES + _WITHOUT_VALUES)
-        if each.operator in _WITH_VALUES and not each.values:
-            yield error(Code.REQUIRED, here / "values", f"{each.operator} needs at least one value")
-        if each.operator in _WITHOUT_VALUES and each.values:
-            yield error(Code.CONFLICT, here / "values", f"{each.operator} takes no values")
-        for number, value in enumerate(each.values):
+        yield from label_key(here / "key", expression.key)
+        yield from one_of(here / "operator", expression.operator, _WITH_VALUES + _WITHOUT_VALUES)
+        if expression.operator in _WITH_VALUES and not expression.values:
+            yield error(Code.REQUIRED, here / "values", f"{expression.operator} needs at least one value")
+        if expression.operator in _WITHOUT_VALUES and expression.values:
+            yield error(Code.CONFLICT, here / "values", f"{expression.operator} takes no values")
+        for number, value in enumerate(expression.values):
             yield from label_value(here / "values" / number, value)

@@ -139,7 +139,7 @@ class Range(NamedTuple):
 
     @classmethod
     def of(cls, run_metrics: list[RunMetrics], figure: str) -> "Range":
-        values = [each.figures[figure] for each in run_metrics]
+        values = [metric.figures[figure] for metric in run_metrics]
         return cls(min(values), max(values))
 
     def against(self, other: "Range") -> int:
@@ -150,5 +150,5 @@ class Range(NamedTuple):
         return Range(round(self.least, 1), round(self.most, 1))
 
     def __str__(self) -> str:
-        least, most = (f"{each:,.0f}" if each >= 100 else f"{round(each, 2):g}" for each in self)
+        least, most = (f"{number:,.0f}" if number >= 100 else f"{round(number, 2):g}" for number in self)
         return least if least == most else f"{least} to {most}"

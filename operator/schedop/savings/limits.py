@@ -50,5 +50,5 @@ class FailCondition(NamedTuple):
             theirs = baseline.range(self.figure)
             is_breached, beside = holds(ours.against(theirs), 0), f", and {self.bound} has {theirs}"
         else:
-            is_breached, beside = any(holds(each, float(self.bound)) for each in result.values(self.figure)), ""
+            is_breached, beside = any(holds(value, float(self.bound)) for value in result.values(self.figure)), ""
         return f"{result.name} fails for {''.join(self)}: it has {ours}{beside}" if is_breached else None

@@ -32,11 +32,11 @@ def read_prices(file: str, nodes: Collection[Node]) -> Prices:
 
 def _mistake_in(price: Any) -> str | None:
     by_capacity_type = price if isinstance(price, dict) else {ON_DEMAND: price}
-    for key, each in by_capacity_type.items():
+    for key, amount in by_capacity_type.items():
         if key not in (ON_DEMAND, SPOT):
             return f"has the key {show(key)}; use {ON_DEMAND} and {SPOT}"
-        if type(each) not in (int, float) or not 0 <= each < _HIGHEST:
-            return f"is {show(each)}; use a number, such as 0.38"
+        if type(amount) not in (int, float) or not 0 <= amount < _HIGHEST:
+            return f"is {show(amount)}; use a number, such as 0.38"
     return None
 
 

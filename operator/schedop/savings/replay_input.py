@@ -145,12 +145,12 @@ def _with_known_volumes(pod: Pod, snapshot: Snapshot) -> Pod:
             unknown.add(index)
     if not unknown:
         return pod
-    volumes = [each for index, each in enumerate(pod.spec["volumes"]) if index not in unknown]
+    volumes = [volume for index, volume in enumerate(pod.spec["volumes"]) if index not in unknown]
     return pod._replace(spec=pod.spec | {"volumes": volumes})
 
 
 def _malformed(snapshot: Snapshot) -> Iterator[str]:
-    skipped = [each for each in snapshot.skipped if each.kind in _READ_KINDS]
+    skipped = [entry for entry in snapshot.skipped if entry.kind in _READ_KINDS]
     yield from map(str, skipped[:_SKIPPED_SHOWN])
     if rest := skipped[_SKIPPED_SHOWN:]:
         yield f"{len(rest)} more malformed objects were left out."

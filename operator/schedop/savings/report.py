@@ -42,7 +42,7 @@ class Result(NamedTuple):
         return (
             self.over_time.values(load, name)
             if load and self.over_time
-            else [each.figures[name] for each in self.run_metrics]
+            else [metric.figures[name] for metric in self.run_metrics]
         )
 
     def range(self, figure: str) -> Range:
@@ -89,7 +89,7 @@ class Report(NamedTuple):
     @property
     def figures(self) -> list[str]:
         """Return the figures to show. GPU figures are left out if no node in use has a GPU."""
-        has_gpus = any(each.range("gpus").most for each in self.columns)
+        has_gpus = any(column.range("gpus").most for column in self.columns)
         return [name for name in self.current.run_metrics[0].figures if has_gpus or name not in _GPU_FIGURES]
 
     @property
@@ -102,7 +102,7 @@ class Report(NamedTuple):
 
     def with_days(self, days: list[OverTime]) -> "Report":
         """Add the runs over time of the default config and of each other config."""
-        default, *results = (each._replace(over_time=own) for each, own in zip(self.columns[1:], days, strict=True))
+        default, *results = (result._replace(over_time=own) for result, own in zip(self.columns[1:], days, strict=True))
         return self._replace(default=default, results=results)
 
     @property
@@ -120,14 +120,14 @@ class Report(NamedTuple):
             return f"{start} places fewer Pods than the default config."
         if not result.range(figure).against(self.default.range(figure)):
             return f"{start} needs the same {figure} as the default config, within the noise."
-        ours, usual = (statistics.mean(each.values(figure)) for each in (result, self.default))
+        ours, usual = (statistics.mean(compared.values(figure)) for compared in (result, self.default))
         direction = "more" if ours > usual else "fewer" if figure == "cores" else "less"
         return f"{start} needs {abs(ours / (usual or 1) - 1):.0%} {direction} {figure} than the default config."
 
     @property
     def headline(self) -> str:
         seeds = f"seeds {self.seeds[0]} to {self.seeds[-1]}" if self.seeds[1:] else f"seed {self.seeds[0]} alone"
-        schedulers = " and ".join(dict.fromkeys(each.scheduler for each in self.columns[1:]))
+        schedulers = " and ".join(dict.fromkeys(column.scheduler for column in self.columns[1:]))
         pods, nodes = counted(len(self.replay.replayed), "Pod"), counted(len(self.replay.nodes), "node")
         if gone := len(self.replay.all_nodes) - len(self.replay.nodes):
             nodes += f", without {gone:,} that {'is' if gone == 1 else 'are'} gone for good,"
@@ -164,9 +164,11 @@ def _missing_labels(config: SimulatedConfig, replay: ReplayInput) -> Iterator[st
     """Describe the default constraints that lack their label. One missing label switches off all of them on a node."""
     profiles = config.profiles_by_name.values()
     constraints = (
-        each for profile in profiles for each in list_at(profile.args.get("PodTopologySpread"), "defaultConstraints")
+        constraint
+        for profile in profiles
+        for constraint in list_at(profile.args.get("PodTopologySpread"), "defaultConstraints")
     )
-    for key in sorted({each["topologyKey"] for each in constraints}):
+    for key in sorted({constraint["topologyKey"] for constraint in constraints}):
         if lacking := sum(key not in node.labels for node in replay.nodes):
             yield f"The label {key} is missing on {counted(lacking, 'node')}, so the config's spreading is off there."
 

@@ -82,7 +82,7 @@ def _image_problems(scheduler: Scheduler, spec: Spec, release: Release) -> Itera
         text = f"is {show(spec.version)}, whose patch is not known; name the full release, as its image is tagged"
         yield error(Code.REQUIRED, VERSION, text)
     elif release.minor in scheduler.releases and release not in published and not spec.workload.image:
-        known = " and ".join(str(each) for each in published if each.minor == release.minor)
+        known = " and ".join(str(offered) for offered in published if offered.minor == release.minor)
         yield warning(Code.UNPUBLISHED_VERSION, VERSION, f"no image of {release} is known; upstream published {known}")
 
 

@@ -68,14 +68,16 @@ class CertificateRotator:
         if pairs != secret.pairs:
             await self._write(self._secret, secret, {"data": as_data(pairs)})
             log.info("updated the certificates")
-        found = [(store, each) for store in self._configurations for each in store.of("")]
-        bundles = [hook["clientConfig"].get("caBundle", "") for _, each in found for hook in _hooks(each)]
+        found = [(store, stored) for store in self._configurations for stored in store.of("")]
+        bundles = [
+            hook["clientConfig"].get("caBundle", "") for _, cached_object in found for hook in _hooks(cached_object)
+        ]
         self._serve(to_serve(pairs, bundles, time.time()))
-        for store, each in found:
+        for store, stored in found:
             trust = {"caBundle": as_bundle(pairs)}
-            hooks = [hook | {"clientConfig": hook["clientConfig"] | trust} for hook in _hooks(each)]
-            if hooks != _hooks(each):
-                await self._write(store, each, {"webhooks": hooks})
+            hooks = [hook | {"clientConfig": hook["clientConfig"] | trust} for hook in _hooks(stored)]
+            if hooks != _hooks(stored):
+                await self._write(store, stored, {"webhooks": hooks})
 
     async def _write(self, store: Store[_CachedObject], live: _CachedObject, fields: Object) -> None:
         reply = await self._client.request("PUT", store.kind.path(live.meta.name), live.body | fields)

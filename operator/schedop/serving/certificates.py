@@ -42,7 +42,7 @@ class KeyPair(NamedTuple):
         key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
         # OpenSSL tries only the first authority of a name.
         name = x509.Name.from_rfc4514_string(f"CN=schedop-{serial:x}")
-        start, end = (datetime.fromtimestamp(each, UTC) for each in (now - _BACKDATED_SECONDS, now + lifetime))
+        start, end = (datetime.fromtimestamp(seconds, UTC) for seconds in (now - _BACKDATED_SECONDS, now + lifetime))
         builder = x509.CertificateBuilder(name, name, key.public_key(), serial, start, end)
         certificate = builder.add_extension(x509.SubjectAlternativeName([_subject_name(host)]), critical=False)
         key_pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
@@ -103,5 +103,5 @@ def renewed(pairs: Sequence[KeyPair], host: str, now: float, lifetime: float) ->
 def to_serve(pairs: Sequence[KeyPair], bundles: Sequence[str], now: float) -> KeyPair:
     """Return the newest pair that every API server trusts by now, or else the oldest pair."""
     trusted = [base64.b64decode(bundle) for bundle in bundles]
-    ready = [pair for pair in pairs if pair.settled <= now and all(pair.certificate in each for each in trusted)]
+    ready = [pair for pair in pairs if pair.settled <= now and all(pair.certificate in bundle for bundle in trusted)]
     return ready[-1] if ready else pairs[0]

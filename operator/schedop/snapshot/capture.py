@@ -42,7 +42,7 @@ async def capture_namespace(client: Client, namespace: str) -> Snapshot:
         for name, kind in KINDS.items()
         if kind not in (EVENT, POD_METRICS)
     )
-    await _together([*(_add_all(client, each, snapshot) for each in wanted), _add_profiles(client, snapshot)])
+    await _together([*(_add_all(client, kind, snapshot) for kind in wanted), _add_profiles(client, snapshot)])
     return await _with_events(client, snapshot, [namespace])
 
 
@@ -59,17 +59,17 @@ async def _together(reads: Iterable[Awaitable[None]]) -> None:
 
 async def _with_events(client: Client, snapshot: Snapshot, about: Collection[str]) -> Snapshot:
     """Add the Events of the namespaces that need them. To filter, the API server reads all Events of a namespace."""
-    pending = (each for each in snapshot.of(POD) if dig(each, "status", "phase") == "Pending")
-    namespaces = {each["metadata"]["namespace"] for each in pending}
+    pending = (pod for pod in snapshot.of(POD) if dig(pod, "status", "phase") == "Pending")
+    namespaces = {pod["metadata"]["namespace"] for pod in pending}
     namespaces |= {key.partition("/")[0] for key in workloads_that_lack_pods(snapshot)}
     wanted = [
-        EVENT.resource._replace(namespace=each).where(NOT_ROUTINE)
-        for each in sorted(namespaces)
-        if each in about or not about
+        EVENT.resource._replace(namespace=namespace).where(NOT_ROUTINE)
+        for namespace in sorted(namespaces)
+        if namespace in about or not about
     ]
-    if wanted and any(Node.of(each).faults for each in snapshot.of(NODE)):
+    if wanted and any(Node.of(raw).faults for raw in snapshot.of(NODE)):
         wanted.append(EVENT.resource._replace(namespace="default").where("involvedObject.kind=Node,type=Warning"))
-    await _together(_add_all(client, each, snapshot) for each in wanted)
+    await _together(_add_all(client, kind, snapshot) for kind in wanted)
     snapshot.objects[EVENT.name] = dict(sorted(snapshot.objects.get(EVENT.name, {}).items()))
     snapshot.objects = {name: snapshot.objects[name] for name in KINDS if name in snapshot.objects}
     snapshot.forbidden = sorted(set(snapshot.forbidden))
@@ -95,7 +95,7 @@ async def _add_all(client: Client, kind: Kind, snapshot: Snapshot) -> None:
 
 async def _add_profiles(client: Client, snapshot: Snapshot) -> None:
     try:
-        listed = [each async for each in client.items(kinds.PROFILE)]
+        listed = [raw async for raw in client.items(kinds.PROFILE)]
     except ApiError as failure:
         if failure.code not in (403, 404):
             raise

@@ -45,17 +45,17 @@ class Catalog:
     def keys(self) -> list[str]:
         """Return each workload as namespace/Kind/name. A ReplicaSet with an owner is a part of that owner."""
         objects = (
-            f"{each['metadata']['namespace']}/{kind.name}/{each['metadata']['name']}"
+            f"{item['metadata']['namespace']}/{kind.name}/{item['metadata']['name']}"
             for kind in kinds.WORKLOAD_KINDS.values()
-            for each in self._snapshot.of(kind)
-            if kind is not kinds.REPLICA_SET or not controller_of(each["metadata"])
+            for item in self._snapshot.of(kind)
+            if kind is not kinds.REPLICA_SET or not controller_of(item["metadata"])
         )
         return sorted({*self._pods, *objects})
 
     def largest_use(self, key: str) -> Amounts | None:
         """Return the most that any Pod of a workload is known to use, which its next Pod may use too."""
         uses = [pod.use for pod in self._pods.get(key, []) if pod.use]
-        return {name: max(each[name] for each in uses) for name in uses[0]} if uses else None
+        return {name: max(use[name] for use in uses) for name in uses[0]} if uses else None
 
     def __getitem__(self, key: str) -> Workload:
         if key not in self._found:
@@ -108,9 +108,14 @@ class Catalog:
         objects = self._replica_sets[workload.key]
         wanted = workload.spec.get("template", _NO_TEMPLATE)
         hashes = dict.fromkeys([*(workload.hash_of(pod) for pod in reversed(pods))][::-1]) | dict.fromkeys(objects)
-        revisions = [self._revision(each, objects.get(each), by_hash[each]) for each in hashes]
-        revisions.sort(key=lambda each: look_alike(each.template, wanted))
-        exact = [each for each in revisions if by_hash[each.hash] and _has_template(objects.get(each.hash))]
+        revisions = [
+            self._revision(revision_hash, objects.get(revision_hash), by_hash[revision_hash])
+            for revision_hash in hashes
+        ]
+        revisions.sort(key=lambda revision: look_alike(revision.template, wanted))
+        exact = [
+            revision for revision in revisions if by_hash[revision.hash] and _has_template(objects.get(revision.hash))
+        ]
         sample = Sample(by_hash[exact[-1].hash][-1], exact[-1].template, is_exact=True) if exact else None
         if not revisions:
             revisions = [Revision("first", wanted)]
@@ -135,13 +140,13 @@ class Catalog:
         """Return the ReplicaSets that have or want Pods, by their workloads and then by their hashes."""
         found: dict[str, dict[str, WorkloadObject]] = defaultdict(dict)
         in_use = {(pod.namespace, pod.owner_name): key for key, pods in self._pods.items() for pod in pods}
-        for each in self._snapshot.of(kinds.REPLICA_SET):
-            namespace, name = each["metadata"]["namespace"], each["metadata"]["name"]
-            owner, key = controller_of(each["metadata"]), in_use.get((namespace, name))
-            if key is None and owner and each.get("spec", {}).get("replicas") and not self._counts_pods:
+        for replica_set in self._snapshot.of(kinds.REPLICA_SET):
+            namespace, name = replica_set["metadata"]["namespace"], replica_set["metadata"]["name"]
+            owner, key = controller_of(replica_set["metadata"]), in_use.get((namespace, name))
+            if key is None and owner and replica_set.get("spec", {}).get("replicas") and not self._counts_pods:
                 key = f"{namespace}/{owner['kind']}/{owner['name']}"
             if key and revision_label(key.split("/")[1]):
-                found[key][name.removeprefix(f"{key.split('/', 2)[2]}-")] = each
+                found[key][name.removeprefix(f"{key.split('/', 2)[2]}-")] = replica_set
         return found
 
     def _with_ordinals(self, workload: Workload, pods: list[Pod]) -> Workload:

@@ -14,18 +14,21 @@ DUMP_ADVICE = "make a snapshot with `schedop snapshot`"
 
 def nodes_of(snapshot: Snapshot) -> dict[str, Node]:
     if not snapshot.of(kinds.NODE):
-        cause = next((str(each) for each in snapshot.skipped if each.kind == "Node"), DUMP_ADVICE)
+        cause = next((str(skipped) for skipped in snapshot.skipped if skipped.kind == "Node"), DUMP_ADVICE)
         raise InputError(f"there is no Node; {cause}")
     return {node.name: node for node in sorted(map(Node.of, snapshot.of(kinds.NODE)), key=lambda node: node.name)}
 
 
 def pods_of(snapshot: Snapshot) -> list[Pod]:
     """Return the snapshot's Pods, except those that have ended."""
-    priorities = {each["metadata"]["name"]: each["value"] for each in snapshot.of(kinds.PRIORITY_CLASS)}
+    priorities = {
+        priority_class["metadata"]["name"]: priority_class["value"]
+        for priority_class in snapshot.of(kinds.PRIORITY_CLASS)
+    }
     running = (
-        each for each in snapshot.of(kinds.POD) if each.get("status", {}).get("phase") not in ("Succeeded", "Failed")
+        pod for pod in snapshot.of(kinds.POD) if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
     )
-    pods = (Pod.of(each, priorities) for each in running)
+    pods = (Pod.of(raw, priorities) for raw in running)
     return [pod._replace(is_pinned=True) if _owner_names_a_node(snapshot, pod) else pod for pod in pods]
 
 
@@ -34,8 +37,8 @@ def with_use(snapshot: Snapshot, pods: Iterable[Pod]) -> list[Pod]:
     measured = []
     for pod in pods:
         found = snapshot.find(kinds.POD_METRICS, pod.name, pod.namespace)
-        usages = [amounts(each.get("usage", {})) for each in found.get("containers", [])] if found else []
-        use = {name: sum(each.get(name, 0) for each in usages) for name in ("cpu", "memory")}
+        usages = [amounts(container.get("usage", {})) for container in found.get("containers", [])] if found else []
+        use = {name: sum(usage.get(name, 0) for usage in usages) for name in ("cpu", "memory")}
         measured.append(pod._replace(use=use) if use["memory"] else pod)
     return measured
 
@@ -49,5 +52,8 @@ def _owner_names_a_node(snapshot: Snapshot, pod: Pod) -> bool:
 
 def namespace_labels(snapshot: Snapshot, names: Iterable[str]) -> dict[str, dict[str, str]]:
     """Return the labels of the snapshot's namespaces, and of these further namespaces."""
-    known = {each["metadata"]["name"]: each["metadata"].get("labels", {}) for each in snapshot.of(kinds.NAMESPACE)}
+    known = {
+        namespace["metadata"]["name"]: namespace["metadata"].get("labels", {})
+        for namespace in snapshot.of(kinds.NAMESPACE)
+    }
     return {name: {"kubernetes.io/metadata.name": name} | known.get(name, {}) for name in sorted({*known, *names})}

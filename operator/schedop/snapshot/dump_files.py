@@ -79,7 +79,7 @@ def _files_in_stream(stream: IO[bytes]) -> Iterator[DumpFile]:
     start, allowance = _start_of(stream), _Allowance(size)
     if start.startswith(b"PK\x03\x04"):
         yield from _files_in_zip(stream, allowance)
-    elif expand := next((each for magic, each in _COMPRESSIONS.items() if start.startswith(magic)), None):
+    elif expand := next((compression for magic, compression in _COMPRESSIONS.items() if start.startswith(magic)), None):
         with expand(stream) as expanded:
             yield from _files_in_tar_or_text(expanded, allowance)
     else:
@@ -102,8 +102,8 @@ def _files_in_tar_or_text(stream: IO[bytes], allowance: _Allowance) -> Iterator[
 
 def _files_in_zip(stream: IO[bytes], allowance: _Allowance) -> Iterator[DumpFile]:
     with zipfile.ZipFile(stream) as archive:
-        members = [each for each in archive.infolist() if each.filename.endswith(_SUFFIXES)]
-        allowance.take(sum(each.file_size for each in members))
+        members = [info for info in archive.infolist() if info.filename.endswith(_SUFFIXES)]
+        allowance.take(sum(member.file_size for member in members))
         for member in members:
             _check_file_size(member.file_size)
             with archive.open(member) as file:

@@ -25,7 +25,7 @@ _LAST_LINE = re.compile(r"(?m)^Cluster info dumped to .*")
 # Files that `cat` has joined each keep their own.
 _BYTE_ORDER_MARK = "\ufeff"
 _SPACE = re.compile(r"\s*")
-_KINDS_BY_WORD = {word: kind for kind, each in KINDS.items() for word in (kind.lower(), each.plural)}
+_KINDS_BY_WORD = {word: kind for kind, described in KINDS.items() for word in (kind.lower(), described.plural)}
 _KINDS_BY_WORD |= {"pods": "Pod", "pvcs": "PersistentVolumeClaim", "pvs": "PersistentVolume"}
 
 
@@ -50,7 +50,7 @@ def _add_file(snapshot: Snapshot, file: DumpFile) -> int:
     """Add a file's objects, and return how many objects and lists the file has."""
     try:
         documents = _documents(file.content)
-        found = [each for document in documents for each in _objects(document, "", file.member)]
+        found = [item for document in documents for item in _objects(document, "", file.member)]
     except (InputError, RecursionError) as failure:
         if not file.member:
             raise
@@ -59,9 +59,9 @@ def _add_file(snapshot: Snapshot, file: DumpFile) -> int:
         return 0
     for kind, count in Counter(kind for kind, _ in found).items():
         check_size(kind, count)
-    for kind, each in found:
-        if each is not None:
-            snapshot.add(kind, each)
+    for kind, item in found:
+        if item is not None:
+            snapshot.add(kind, item)
         elif kind in KINDS:
             snapshot.objects.setdefault(kind, {})
     snapshot.is_bundle |= any(kind == "Pod" for kind, _ in found) and _is_from_a_bundle(file, documents)
@@ -72,7 +72,7 @@ def _add_file(snapshot: Snapshot, file: DumpFile) -> int:
 
 def _is_from_a_bundle(file: DumpFile, documents: list[Any]) -> bool:
     """Return whether a tool listed the Pods namespace by namespace. `kubectl get` prints one List instead."""
-    kinds = [dig(each, "kind") for each in documents]
+    kinds = [dig(document, "kind") for document in documents]
     return "PodList" in kinds or (bool(file.member) and "List" not in kinds)
 
 
@@ -92,7 +92,7 @@ def _documents(content: bytes) -> list[Any]:
             path = ("items",) if ("items",) in repeated else repeated[0]
             text = f"repeats the key {FieldPath(path)}; put a line with --- between two YAML documents"
             raise YamlError(text, document.node(path).position)
-    return [each.value for each in documents]
+    return [document.value for document in documents]
 
 
 def _json_values(text: str) -> Iterator[Any]:
@@ -147,6 +147,6 @@ def _add_header(snapshot: Snapshot, about: Object) -> None:
     if names.KIND in kinds:
         snapshot.profiles = snapshot.profiles or []
     whole = list_at(about, "wholeProfiles")
-    snapshot.whole_profiles = {name: each for name, each in snapshot.whole_profiles.items() if name in whole}
-    for each in list_at(about, "skipped"):
-        snapshot.skipped.append(Skipped(*(str(dig(each, field) or "") for field in Skipped._fields)))
+    snapshot.whole_profiles = {name: profile for name, profile in snapshot.whole_profiles.items() if name in whole}
+    for entry in list_at(about, "skipped"):
+        snapshot.skipped.append(Skipped(*(str(dig(entry, field) or "") for field in Skipped._fields)))

@@ -10,7 +10,7 @@ NO_SCALE_UP, SCALE_UPS = "NotTriggerScaleUp", ("TriggeredScaleUp", "Nominated")
 # These make up most of a cluster's Events, and explain no waiting. A field selector has no "or", so it lists them.
 _ROUTINE = ("Scheduled", "Pulling", "Pulled", "Created", "Started", "Killing", "Unhealthy", "Completed")
 _ROUTINE_OF_CONTROLLERS = ("SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet", "SawCompletedJob")
-NOT_ROUTINE = ",".join(f"reason!={each}" for each in (*_ROUTINE, *_ROUTINE_OF_CONTROLLERS))
+NOT_ROUTINE = ",".join(f"reason!={reason}" for reason in (*_ROUTINE, *_ROUTINE_OF_CONTROLLERS))
 
 
 def can_explain(event: Mapping[str, object]) -> bool:

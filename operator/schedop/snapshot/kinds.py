@@ -68,7 +68,7 @@ class ObjectKind(Generic[T]):
 def _without_nulls(value: Any) -> Any:
     """Drop the fields that are null, which Go reads as absent."""
     if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+        return {key: _without_nulls(child) for key, child in value.items() if child is not None}
     return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 

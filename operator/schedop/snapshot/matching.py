@@ -17,7 +17,7 @@ _COMPARISONS = {"Gt": operator.gt, "Lt": operator.lt}
 def holds(requirement: Requirement, labels: Mapping[str, str]) -> bool:
     value, values, how = labels.get(requirement["key"]), requirement.get("values", []), requirement["operator"]
     if how in _COMPARISONS:
-        numbers = [int(each) for each in (value or "", *values) if is_whole_number(each)]
+        numbers = [int(text) for text in (value or "", *values) if is_whole_number(text)]
         return len(numbers) == 2 and bool(_COMPARISONS[how](*numbers))
     outcomes = {"In": value in values, "NotIn": value not in values, "Exists": value is not None}
     return outcomes.get(how, value is None)
@@ -40,12 +40,12 @@ def selects(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
     """Return whether a label selector matches. A missing selector matches nothing, and an empty one everything."""
     if selector is None or not selector.get("matchLabels", {}).items() <= labels.items():
         return False
-    return all(holds(each, labels) for each in selector.get("matchExpressions", []))
+    return all(holds(expression, labels) for expression in selector.get("matchExpressions", []))
 
 
 def unmet_in_term(term: NodeSelectorTerm, node: Node) -> list[Requirement]:
-    by_label = [each for each in term.get("matchExpressions", []) if not holds(each, node.labels)]
-    return by_label + [each for each in term.get("matchFields", []) if not holds(each, {"metadata.name": node.name})]
+    by_label = [expression for expression in term.get("matchExpressions", []) if not holds(expression, node.labels)]
+    return by_label + [field for field in term.get("matchFields", []) if not holds(field, {"metadata.name": node.name})]
 
 
 def unmet(node_selector: NodeSelector | None, node: Node) -> list[Requirement]:
@@ -65,8 +65,8 @@ def has_the_labels(node: Node, pod: Pod) -> bool:
 def untolerated(node: Node, pod: Pod) -> list[Taint]:
     """Return the taints that keep a Pod off a node."""
     tolerations = pod.spec.get("tolerations", [])
-    hard = (each for each in node.taints if each["effect"] != "PreferNoSchedule")
-    return [taint for taint in hard if not any(tolerates(each, taint) for each in tolerations)]
+    hard = (taint for taint in node.taints if taint["effect"] != "PreferNoSchedule")
+    return [taint for taint in hard if not any(tolerates(toleration, taint) for toleration in tolerations)]
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:

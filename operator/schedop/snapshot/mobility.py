@@ -58,7 +58,7 @@ def why_it_is_no_worker(node: Node) -> str | None:
 
 def annotation_that_keeps(node: Node) -> str:
     annotations = node.body["metadata"].get("annotations", {})
-    return next((each for each in NO_SCALE_DOWN if annotations.get(each, "false") != "false"), "")
+    return next((key for key in NO_SCALE_DOWN if annotations.get(key, "false") != "false"), "")
 
 
 def held_nodes(nodes: Iterable[Node], pods: Iterable[Pod], scheduler_names: Collection[str]) -> dict[str, str]:
@@ -84,9 +84,9 @@ def is_safe_to_evict(pod: Pod) -> bool:
 
 def local_volumes(pod: Pod) -> list[Volume]:
     """Return the volumes with data on the Pod's node, except those that the Pod's annotations give up."""
-    expendable = [each.strip() for each in pod.metadata.get("annotations", {}).get(SAFE_VOLUMES, "").split(",")]
+    expendable = [name.strip() for name in pod.metadata.get("annotations", {}).get(SAFE_VOLUMES, "").split(",")]
     volumes = [] if is_safe_to_evict(pod) else pod.spec.get("volumes", [])
-    return [each for each in volumes if _is_local(each) and each.get("name") not in expendable]
+    return [volume for volume in volumes if _is_local(volume) and volume.get("name") not in expendable]
 
 
 def _is_local(volume: Volume) -> bool:

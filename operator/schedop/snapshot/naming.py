@@ -28,14 +28,14 @@ def nodes_named(text: str, nodes: Mapping[str, Node], flag: str) -> list[Node]:
 
 def _selected(text: str, nodes: Mapping[str, Node], flag: str) -> list[Node]:
     selector, keys = Selector.parse(text), {key for node in nodes.values() for key in node.labels}
-    for each in selector.requirements:
+    for requirement in selector.requirements:
         # A misspelt part of a selector would otherwise select too few nodes, or with != all nodes.
-        values = sorted({node.labels[each.key] for node in nodes.values() if each.key in node.labels})
+        values = sorted({node.labels[requirement.key] for node in nodes.values() if requirement.key in node.labels})
         if not values:
-            raise InputError(f"{flag} {show(text)} matches no node: {no_such_label(each.key, keys)}")
-        for value in sorted((each.values or set()) - set(values)):
-            hint = did_you_mean(value, values, f"{each.key}=") or f"; the values are {some(values)}"
-            raise InputError(f"{flag} {show(text)} matches no node: none has {each.key}={value}{hint}")
+            raise InputError(f"{flag} {show(text)} matches no node: {no_such_label(requirement.key, keys)}")
+        for value in sorted((requirement.values or set()) - set(values)):
+            hint = did_you_mean(value, values, f"{requirement.key}=") or f"; the values are {some(values)}"
+            raise InputError(f"{flag} {show(text)} matches no node: none has {requirement.key}={value}{hint}")
     if chosen := [node for node in nodes.values() if selector.matches(node.labels)]:
         return chosen
     raise InputError(f"{flag} {show(text)} matches no node")
@@ -43,7 +43,8 @@ def _selected(text: str, nodes: Mapping[str, Node], flag: str) -> list[Node]:
 
 def no_such_label(key: str, keys: Collection[str]) -> str:
     ending = sorted(
-        (each for each in keys if each.endswith(f"/{key}")), key=lambda each: ("beta" in each, "topology.k" not in each)
+        (known for known in keys if known.endswith(f"/{key}")),
+        key=lambda known: ("beta" in known, "topology.k" not in known),
     )
     return f"none has the label {key}" + (f"; did you mean {ending[0]}?" if ending else did_you_mean(key, keys))
 
@@ -66,7 +67,8 @@ def workload_named(text: str, keys: Collection[str], namespace: str, flag: str) 
     if key in keys:
         return key
     by_name = {
-        each.rpartition("/")[2]: each for each in sorted(keys, key=lambda each: each.startswith(key.partition("/")[0]))
+        known.rpartition("/")[2]: known
+        for known in sorted(keys, key=lambda candidate: candidate.startswith(key.partition("/")[0]))
     }
     likely = by_name.get(nearest(name, by_name) or "")
     where = f" in {key.partition('/')[0]}" if kind else ""

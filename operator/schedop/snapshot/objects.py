@@ -90,7 +90,7 @@ class Node(NamedTuple):
     @property
     def lasting_taints(self) -> list[Taint]:
         """Return the taints that every node of the pool has."""
-        return [each for each in self.taints if not is_passing(each)]
+        return [taint for taint in self.taints if not is_passing(taint)]
 
     @property
     def is_cordoned(self) -> bool:
@@ -102,8 +102,8 @@ class Node(NamedTuple):
 
     @property
     def is_down(self) -> bool:
-        return any(each["key"] in _DOWN_TAINTS for each in self.taints) or any(
-            each.get("type") == "Ready" for each in self.faults
+        return any(taint["key"] in _DOWN_TAINTS for taint in self.taints) or any(
+            fault.get("type") == "Ready" for fault in self.faults
         )
 
     @property
@@ -124,7 +124,7 @@ class Node(NamedTuple):
         return self._replace(body=self.body | {"spec": {"unschedulable": self.is_cordoned, "taints": taints}})
 
     def with_cordon(self, is_cordoned: bool) -> "Node":
-        taints = [each for each in self.taints if each["key"] != CORDON_TAINT]
+        taints = [taint for taint in self.taints if taint["key"] != CORDON_TAINT]
         taints += [{"key": CORDON_TAINT, "effect": "NoSchedule"}] if is_cordoned else []
         return self._replace(body=self.body | {"spec": {"unschedulable": is_cordoned, "taints": taints}})
 
@@ -258,9 +258,13 @@ class Pod(NamedTuple):
     @property
     def recorded_message(self) -> str | None:
         """Return what the cluster's scheduler last wrote about a Pod that it did not bind."""
-        for each in self.status.get("conditions", []):
-            if each.get("type") == "PodScheduled" and each.get("reason") != "SchedulingGated" and not self.node:
-                return each.get("message") or each.get("reason", "")
+        for condition in self.status.get("conditions", []):
+            if (
+                condition.get("type") == "PodScheduled"
+                and condition.get("reason") != "SchedulingGated"
+                and not self.node
+            ):
+                return condition.get("message") or condition.get("reason", "")
         return None
 
     def claims(self) -> Iterator[tuple[int, str]]:
@@ -274,11 +278,11 @@ class Pod(NamedTuple):
     def device_claims(self) -> dict[str, str]:
         """Return the name of each ResourceClaim, by the Pod's own name for that claim."""
         statuses = self.status.get("resourceClaimStatuses", [])
-        generated = {each.get("name"): each.get("resourceClaimName") for each in statuses}
+        generated = {status.get("name"): status.get("resourceClaimName") for status in statuses}
         named = {}
-        for each in self.spec.get("resourceClaims", []):
-            key = each.get("name", "")
-            named[key] = each.get("resourceClaimName") or generated.get(key) or f"{self.name}-{key}"
+        for claim in self.spec.get("resourceClaims", []):
+            key = claim.get("name", "")
+            named[key] = claim.get("resourceClaimName") or generated.get(key) or f"{self.name}-{key}"
         return named
 
     def named(self, name: str) -> "Pod":
@@ -296,7 +300,7 @@ class Pod(NamedTuple):
 
 
 def _reports_ready(status: PodStatus) -> bool:
-    is_unready = any(each.get("type") == "Ready" for each in status.get("conditions", []))
+    is_unready = any(condition.get("type") == "Ready" for condition in status.get("conditions", []))
     return status.get("phase") != "Pending" and not is_unready
 
 

@@ -34,7 +34,7 @@ def gaps_in(snapshot: Snapshot, *, for_a_drain: bool) -> list[str]:
     gaps = ["may lack the Pods of other namespaces"] if may_lack_pods(snapshot) else []
     if forbidden := sorted(set(snapshot.forbidden) - set(_OPTIONAL)):
         gaps.append(f"lacks {some(forbidden, 10)}, which the user may not list")
-    if unread := [each for each in snapshot.skipped if each.kind in ("Node", "Pod")]:
+    if unread := [skipped for skipped in snapshot.skipped if skipped.kind in ("Node", "Pod")]:
         gaps.append(f"has the {unread[0].kind} {unread[0].name}, which cannot be read ({unread[0].problem})")
     if snapshot.fields == 1:
         gaps.append("was saved by a release that kept no budgets and no local volumes")

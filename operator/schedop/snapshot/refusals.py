@@ -17,17 +17,17 @@ def refusals_in(snapshot: Snapshot) -> dict[str, str]:
 
 
 def _from_conditions(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-    for each in snapshot.of(kinds.REPLICA_SET):
-        for condition in each.get("status", {}).get("conditions", []):
+    for replica_set in snapshot.of(kinds.REPLICA_SET):
+        for condition in replica_set.get("status", {}).get("conditions", []):
             if (condition.get("reason"), condition.get("status")) == (FAILED_CREATE, "True"):
-                metadata = each["metadata"]
+                metadata = replica_set["metadata"]
                 owner = controller_of(metadata) or {"kind": "ReplicaSet", "name": metadata["name"]}
                 yield f"{metadata['namespace']}/{owner['kind']}/{owner['name']}", condition.get("message", "")
 
 
 def _from_events(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
     """Yield the latest refusal of each other kind of workload. An Event outlives its cause, so Pods must be missing."""
-    events = [each for each in snapshot.of(kinds.EVENT) if each.get("reason") == FAILED_CREATE]
+    events = [event for event in snapshot.of(kinds.EVENT) if event.get("reason") == FAILED_CREATE]
     lacking = workloads_that_lack_pods(snapshot) if events else set()
     for event in sorted(events, key=time_of):
         involved = event.get("involvedObject", {})
@@ -38,14 +38,14 @@ def _from_events(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 
 def workloads_that_lack_pods(snapshot: Snapshot) -> set[str]:
     """Return the StatefulSets, DaemonSets and Jobs that have fewer Pods than they want. Only an Event says why."""
-    pods = (
-        each for each in snapshot.of(kinds.POD) if each.get("status", {}).get("phase") not in ("Succeeded", "Failed")
-    )
-    counts = Counter(workload_of(each["metadata"]) for each in pods)
+    pods = (pod for pod in snapshot.of(kinds.POD) if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"))
+    counts = Counter(workload_of(pod["metadata"]) for pod in pods)
     wanted = {
-        f"{each['metadata']['namespace']}/{kind.name}/{each['metadata']['name']}": wanted_pods(kind.name, each)
+        f"{workload['metadata']['namespace']}/{kind.name}/{workload['metadata']['name']}": wanted_pods(
+            kind.name, workload
+        )
         for kind in (kinds.STATEFUL_SET, kinds.DAEMON_SET, kinds.JOB)
-        for each in snapshot.of(kind)
+        for workload in snapshot.of(kind)
     }
     return {key for key, number in wanted.items() if counts[key] < number}
 
@@ -55,5 +55,7 @@ def wanted_pods(kind: str, workload: WorkloadObject) -> int:
     if kind != "Job":
         return spec.get("replicas") or status.get("desiredNumberScheduled", 0)
     # Every condition of a Job means that it has ended or is suspended.
-    is_over = spec.get("suspend") or any(each.get("status") == "True" for each in status.get("conditions", []))
+    is_over = spec.get("suspend") or any(
+        condition.get("status") == "True" for condition in status.get("conditions", [])
+    )
     return 0 if is_over else pods_at_once(spec, status.get("succeeded", 0))

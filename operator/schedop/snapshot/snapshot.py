@@ -43,7 +43,7 @@ class SavedProfile(NamedTuple):
 
     @property
     def scheduler_names(self) -> list[str]:
-        return served_names(scheduler_named(str(self.spec.get("scheduler"))).claims(self.name, self.spec))
+        return served_names(scheduler_named(str(self.spec.get("scheduler"))).unique_names(self.name, self.spec))
 
     @property
     def rule(self) -> RouteRule | None:
@@ -95,21 +95,21 @@ class Snapshot:
         return self.objects.get(kind.name, {}).get((namespace, name))
 
     def in_namespace(self, kind: ObjectKind[T], namespace: str) -> list[T]:
-        return [each for (own, _), each in self.objects.get(kind.name, {}).items() if own == namespace]
+        return [item for (own, _), item in self.objects.get(kind.name, {}).items() if own == namespace]
 
     def shows_all(self, kind: ObjectKind[T], namespace: str = "") -> bool:
         """Return whether an object that the input lacks can be taken not to exist."""
-        if any(each.kind == kind.name for each in self.skipped) or kind.name not in self.objects:
+        if any(skipped.kind == kind.name for skipped in self.skipped) or kind.name not in self.objects:
             return False
         return self.is_whole or not namespace or any(own == namespace for own, _ in self.objects[kind.name])
 
     def profile_serving(self, scheduler_name: str) -> SavedProfile | None:
-        return next((each for each in self.profiles or () if scheduler_name in each.scheduler_names), None)
+        return next((profile for profile in self.profiles or () if scheduler_name in profile.scheduler_names), None)
 
     def kubelets_release(self) -> Release | None:
         """Return the newest kubelet's release. No kubelet is ahead of its API server, so that is the best guess."""
         versions = (Release.parse(dig(node, "status", "nodeInfo", "kubeletVersion") or "") for node in self.of(NODE))
-        return max((each for each in versions if each), key=lambda release: release[:2], default=None)
+        return max((version for version in versions if version), key=lambda release: release[:2], default=None)
 
     def add(self, kind: str, found: Object) -> None:
         """Add an object, unless scheduling ignores its kind. A malformed object is noted in `skipped` instead.
@@ -118,7 +118,7 @@ class Snapshot:
         """
         if kind == names.KIND:
             saved = SavedProfile(str(dig(found, "metadata", "name")), _without_workload(map_at(found, "spec")))
-            self.profiles = [*(each for each in self.profiles or () if each.name != saved.name), saved]
+            self.profiles = [*(profile for profile in self.profiles or () if profile.name != saved.name), saved]
             self.whole_profiles[saved.name] = as_written(found)
         if kind not in KINDS:
             return
@@ -142,10 +142,12 @@ class Snapshot:
         about |= {
             "fields": self.fields,
             "forbidden": sorted(self.forbidden),
-            "skipped": [each._asdict() for each in self.skipped],
+            "skipped": [skipped._asdict() for skipped in self.skipped],
         }
         about["wholeProfiles"] = [
-            each.name for each in self.profiles or () if self.whole_profiles.get(each.name) == each.as_object()
+            profile.name
+            for profile in self.profiles or ()
+            if self.whole_profiles.get(profile.name) == profile.as_object()
         ]
         yield f'{{"apiVersion": "v1", "kind": "List", "schedop": {json.dumps(about)}, "items": ['
         for number, item in enumerate(self._items()):
@@ -154,17 +156,17 @@ class Snapshot:
 
     def _items(self) -> Iterator[Object]:
         for kind, objects in self.objects.items():
-            yield from ({"apiVersion": KINDS[kind].api_version, "kind": kind, **each} for each in objects.values())
-        yield from (each.as_object() for each in self.profiles or ())
+            yield from ({"apiVersion": KINDS[kind].api_version, "kind": kind, **item} for item in objects.values())
+        yield from (profile.as_object() for profile in self.profiles or ())
 
 
 def as_written(profile: Object) -> Object:
     """Return a SchedulerProfile without its status and without what the API server and kubectl added."""
     metadata = map_at(profile, "metadata")
-    annotations = {key: each for key, each in map_at(metadata, "annotations").items() if key != _LAST_APPLIED}
+    annotations = {key: value for key, value in map_at(metadata, "annotations").items() if key != _LAST_APPLIED}
     own = {"name": metadata.get("name"), "labels": metadata.get("labels"), "annotations": annotations}
     header = {"apiVersion": names.API_VERSION, "kind": names.KIND}
-    return header | {"metadata": {key: each for key, each in own.items() if each}, "spec": map_at(profile, "spec")}
+    return header | {"metadata": {key: value for key, value in own.items() if value}, "spec": map_at(profile, "spec")}
 
 
 def _name_of(found: Object) -> str:
@@ -183,11 +185,15 @@ def _without_workload(spec: Object) -> Object:
     if spec.get("scheduler") == KAI:
         return kept | {"flags": {key: value for key, value in map_at(spec, "flags").items() if key == "scheduler-name"}}
     config = map_at(spec, "config")
-    extenders = [{"managedResources": list_at(each, "managedResources")} for each in list_at(config, "extenders")]
+    extenders = [
+        {"managedResources": list_at(extender, "managedResources")} for extender in list_at(config, "extenders")
+    ]
     placing = {key: masked(config[key]) for key in ("profiles", "percentageOfNodesToScore") if key in config}
-    known = (in_tree_names() | SCHEDULER_PLUGINS) - {str(dig(each, "name")) for each in list_at(spec, "customPlugins")}
+    known = (in_tree_names() | SCHEDULER_PLUGINS) - {
+        str(dig(plugin, "name")) for plugin in list_at(spec, "customPlugins")
+    }
     if isinstance(placing.get("profiles"), list):
-        placing["profiles"] = [_with_args_of(known, each) for each in placing["profiles"]]
+        placing["profiles"] = [_with_args_of(known, profile) for profile in placing["profiles"]]
     return kept | {"config": placing | ({"extenders": extenders} if extenders else {})}
 
 
@@ -195,4 +201,6 @@ def _with_args_of(plugins: frozenset[str], profile: Any) -> Any:
     """Keep the args of these plugins only. A custom plugin's args may hold credentials in any form."""
     if not list_at(profile, "pluginConfig"):
         return profile
-    return profile | {"pluginConfig": [each for each in profile["pluginConfig"] if str(dig(each, "name")) in plugins]}
+    return profile | {
+        "pluginConfig": [entry for entry in profile["pluginConfig"] if str(dig(entry, "name")) in plugins]
+    }

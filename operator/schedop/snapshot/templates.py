@@ -34,11 +34,11 @@ def _comparable(value: Any, field: str = "") -> Any:
     if field in _QUANTITIES:
         return {name: round(amount(size), 3) for name, size in value.items()}
     kept = {
-        key: _comparable(each, key)
-        for key, each in value.items()
-        if each != _DEFAULTS.get(key) and key not in _ADDED_LABELS
+        key: _comparable(child, key)
+        for key, child in value.items()
+        if child != _DEFAULTS.get(key) and key not in _ADDED_LABELS
     }
-    return {key: each for key, each in kept.items() if each not in ({}, [], "")}
+    return {key: child for key, child in kept.items() if child not in ({}, [], "")}
 
 
 def template_like(pod: Pod) -> PodTemplate:

@@ -38,18 +38,18 @@ def _shows_a_fault(condition: Object) -> bool:
 def _trim_pod(pod: Object) -> None:
     spec, status = pod["spec"], map_at(pod, "status")
     containers = [*spec["containers"], *list_at(spec, "initContainers")]
-    requests = {each.get("name"): map_at(each, "resources", "requests") for each in containers}
+    requests = {declared.get("name"): map_at(declared, "resources", "requests") for declared in containers}
 
     def is_unusual(container: Object) -> bool:
         enacted = map_at(container, "resources", "requests")
         is_resizing = bool(enacted) and enacted != requests.get(container.get("name"), enacted)
         return is_resizing or bool(dig(container, "state", "waiting"))
 
-    _keep(pod["metadata"], "managedFields", lambda each: dig(each, "fieldsV1", "f:spec", "f:nodeName") is not None)
+    _keep(pod["metadata"], "managedFields", lambda entry: dig(entry, "fieldsV1", "f:spec", "f:nodeName") is not None)
     _keep(status, "containerStatuses", is_unusual)
     is_starting = status.get("phase") == "Pending"
-    _keep(status, "initContainerStatuses", lambda each: is_starting or is_unusual(each))
-    _keep(status, "conditions", lambda each: (each.get("type"), each.get("status")) in _POD_CONDITIONS)
+    _keep(status, "initContainerStatuses", lambda status: is_starting or is_unusual(status))
+    _keep(status, "conditions", lambda condition: (condition.get("type"), condition.get("status")) in _POD_CONDITIONS)
     if not spec.get("resources"):
         status.pop("resources", None)
         status.pop("allocatedResources", None)

@@ -40,10 +40,10 @@ def waits_for_a_pod(storage_class: StorageClassObject | None) -> bool:
 
 
 def allowed_nodes(storage_class: StorageClassObject) -> NodeSelector:
-    topologies = (each.get("matchLabelExpressions", []) for each in storage_class.get("allowedTopologies", []))
+    topologies = (topology.get("matchLabelExpressions", []) for topology in storage_class.get("allowedTopologies", []))
     return {
         "nodeSelectorTerms": [
-            {"matchExpressions": [matching.one_of(each["key"], *each["values"]) for each in labels]}
+            {"matchExpressions": [matching.one_of(label["key"], *label["values"]) for label in labels]}
             for labels in topologies
         ]
     }
@@ -96,7 +96,11 @@ def hosts_of(volume: VolumeObject) -> list[str]:
     """Return the host names to which each term of a volume's node affinity is limited, or none if a term is not."""
     hosts = []
     for term in volume.get("spec", {}).get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", []):
-        own = [each for each in term.get("matchExpressions", []) if (each["key"], each["operator"]) == (HOST, "In")]
+        own = [
+            expression
+            for expression in term.get("matchExpressions", [])
+            if (expression["key"], expression["operator"]) == (HOST, "In")
+        ]
         if not own:
             return []
         hosts += own[0].get("values", [])

@@ -132,9 +132,11 @@ class Workload(NamedTuple):
 
     def scaled(self, replicas: int) -> "Workload":
         """Return the workload with another number of replicas. Its largest ReplicaSet takes the difference."""
-        largest = max(reversed(self.revisions), key=lambda each: each.replicas)
+        largest = max(reversed(self.revisions), key=lambda revision: revision.replicas)
         count = max(largest.replicas + replicas - self.replicas, 0)
-        revisions = tuple(each._replace(replicas=count) if each is largest else each for each in self.revisions)
+        revisions = tuple(
+            revision._replace(replicas=count) if revision is largest else revision for revision in self.revisions
+        )
         first = self.spec.get("ordinals", {}).get("start", 0)
         ordinals = range(first, first + replicas) if self.kind == "StatefulSet" else ()
         names = tuple(f"{self.name}-{ordinal}" for ordinal in ordinals)

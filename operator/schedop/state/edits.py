@@ -28,7 +28,7 @@ class Edit(NamedTuple):
 def edits(old: Revision, new: Revision) -> list[Edit]:
     """Return the fields in which two specs differ, with credentials hidden. `replicas` is not part of a revision."""
     found = [field for field in _differing(old.spec, new.spec, SPEC) if field != SPEC / "workload" / "replicas"]
-    before, after = ({"spec": masked(each.spec)} for each in (old, new))
+    before, after = ({"spec": masked(revision.spec)} for revision in (old, new))
     return [Edit(field, dig(before, *field), dig(after, *field)) for field in found]
 
 
@@ -45,7 +45,7 @@ def route_summary(old: Any, new: Any) -> str:
     """Describe a change of `spec.route`. None stands for no route."""
     at = SPEC / "route"
     fields = [at] if old is None or new is None else list(_differing(old, new, at))
-    before, after = ({"spec": {"route": each}} for each in (old, new))
+    before, after = ({"spec": {"route": route}} for route in (old, new))
     return _first_and_count([Edit(field, dig(before, *field), dig(after, *field)) for field in fields])
 
 

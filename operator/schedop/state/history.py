@@ -182,17 +182,17 @@ class History(NamedTuple):
     @property
     def essential(self) -> list[RevisionRecord]:
         """Return the revisions that are kept whatever the history limit says."""
-        records = (each for each in (self.target, self.desired, self.current, self.fallback) if each)
+        records = (record for record in (self.target, self.desired, self.current, self.fallback) if record)
         return list({record.id: record for record in records}.values())
 
     @property
     def route_log(self) -> RouteLog | None:
-        logs = (each.route_log for each in self.records.values() if each.route_log)
+        logs = (record.route_log for record in self.records.values() if record.route_log)
         return max(logs, key=lambda log: (log.changes[-1].at, log.changes[-1].generation), default=None)
 
     def having(self, record: RevisionRecord) -> Self:
         return self.of((self.records | {record.id: record}).values())
 
     def admitting(self, record: RevisionRecord) -> Self:
-        last = max((each.admitted for each in self.records.values()), default=0)
+        last = max((revision_record.admitted for revision_record in self.records.values()), default=0)
         return self.having(record._replace(admitted=last + 1, is_retired=False))

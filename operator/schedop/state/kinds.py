@@ -44,4 +44,6 @@ OPERATOR_LEASE = LEASE._replace(namespace=names.OPERATOR_NAMESPACE)
 
 def served_by(scheduler_name: str) -> str:
     """Return a field selector for the Pods that name this scheduler."""
-    return "spec.schedulerName=" + "".join(f"\\{each}" if each in "\\,=" else each for each in scheduler_name)
+    return "spec.schedulerName=" + "".join(
+        f"\\{character}" if character in "\\,=" else character for character in scheduler_name
+    )

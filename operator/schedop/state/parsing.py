@@ -64,7 +64,7 @@ def profile(raw: Object, before: Profile | None = None) -> Profile:
 
 
 def _last_editor(raw: Object) -> str:
-    entries = [each for each in list_at(raw, "metadata", "managedFields") if "f:spec" in map_at(each, "fieldsV1")]
+    entries = [field for field in list_at(raw, "metadata", "managedFields") if "f:spec" in map_at(field, "fieldsV1")]
     latest: Object = max(reversed(entries), key=lambda entry: entry.get("time") or "", default={})
     return str(latest.get("manager", ""))
 
@@ -162,7 +162,11 @@ def lease(raw: Object, before: Lease | None = None, clock: Callable[[], float] |
 
 def _child(raw: Object, *, for_updates: bool = True) -> _ChildFields:
     labels = map_at(raw, "metadata", "labels")
-    owners = (each["name"] for each in list_at(raw, "metadata", "ownerReferences") if each["kind"] == names.KIND)
+    owners = (
+        reference["name"]
+        for reference in list_at(raw, "metadata", "ownerReferences")
+        if reference["kind"] == names.KIND
+    )
     label, mark = labels.get(names.PROFILE_LABEL), dig(raw, "metadata", "annotations", names.CHILD_OF_ANNOTATION)
     return {
         "meta": Meta.of(raw, for_updates=for_updates),
@@ -175,7 +179,7 @@ def _child(raw: Object, *, for_updates: bool = True) -> _ChildFields:
 
 
 def _template(template: Object) -> _TemplateFields:
-    volumes = (each for each in list_at(template, "spec", "volumes") if each["name"] == names.CONFIG_VOLUME)
+    volumes = (volume for volume in list_at(template, "spec", "volumes") if volume["name"] == names.CONFIG_VOLUME)
     return {
         "revision": dig(template, "metadata", "labels", names.REVISION_LABEL),
         "config_map": dig(next(volumes, None), "configMap", "name"),

@@ -182,8 +182,8 @@ class Pod(WithPodTemplate):
 
     @property
     def scheduler_exited_at(self) -> float:
-        exits = (each.last_exit for each in self.containers if each.name == names.CONTAINER)
-        return next((each.at for each in exits if each), 0)
+        exits = (container.last_exit for container in self.containers if container.name == names.CONTAINER)
+        return next((ended.at for ended in exits if ended), 0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

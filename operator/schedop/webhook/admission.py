@@ -45,7 +45,7 @@ class Admission:
             if not (old and has_errors(problems)):
                 return admission_result(problems, is_excused=False)
             own = kinds.REVISION._replace(selector=f"{names.PROFILE_LABEL}={name}")
-            records = [parsing.revision(each).record async for each in self._client.items(own)]
+            records = [parsing.revision(raw).record async for raw in self._client.items(own)]
             stored = [record.revision.spec for record in records if record]
             excusing = self._thread.submit(is_earlier_spec, spec, map_at(old, "spec"), stored, problems)
             return admission_result(problems, is_excused=await asyncio.wrap_future(excusing))
@@ -61,7 +61,9 @@ def is_earlier_spec(spec: Object, old: Object, stored: Sequence[Object], problem
     blamed = {str(problem.field[1]) for problem in problems if problem.is_error and problem.field[1:]}
     if too_deep(spec) or any(spec.get(field) != old.get(field) for field in blamed & {"version", *BESIDE_REVISIONS}):
         return False
-    return _revision_fields(spec) in (_revision_fields(each) for each in (old, *stored) if not too_deep(each))
+    return _revision_fields(spec) in (
+        _revision_fields(known_spec) for known_spec in (old, *stored) if not too_deep(known_spec)
+    )
 
 
 def _revision_fields(spec: Object) -> Object:
@@ -78,6 +80,9 @@ def admission_result(problems: Sequence[Problem], *, is_excused: bool) -> Admiss
 
 
 def _lines(problems: Sequence[Problem]) -> list[str]:
-    lines = [f"{each.field}: {clipped(each.message, MAX_MESSAGE)} [{each.code}]" for each in problems[:MAX_PROBLEMS]]
+    lines = [
+        f"{problem.field}: {clipped(problem.message, MAX_MESSAGE)} [{problem.code}]"
+        for problem in problems[:MAX_PROBLEMS]
+    ]
     rest = len(problems) - len(lines)
     return [*lines, f"and {rest} more; `schedop validate` lists them all"] if rest else lines

@@ -63,7 +63,7 @@ def destination(found: Object, before: Destination | None = None) -> Destination
         FallbackReason.UNAVAILABLE: available is None or available.status != "True",
         FallbackReason.NOT_SCHEDULING: scheduling is not None and scheduling.status == "False",
     }
-    fallback = next((each for each, applies in fallbacks.items() if applies), None)
+    fallback = next((reason for reason, applies in fallbacks.items() if applies), None)
     return Destination(profile.meta, profile.meta.name, profile.rule, to, fallback)
 
 

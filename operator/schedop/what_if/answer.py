@@ -91,7 +91,7 @@ class _Trial:
         case = Case(question.clauses(state, lose), {}, lost=lost_value or "")
         with state.undone():
             applied = await self._change(case, lost, drained, one_by_one=False)
-            is_short = bool(case.preempted) or any("Insufficient" in each for each in self._messages(case))
+            is_short = bool(case.preempted) or any("Insufficient" in message for message in self._messages(case))
             await causes.add_reasons(self._cluster, case, {*lost, *drained})
             if lost_value is None:
                 await causes.add_more_nodes(self._cluster, case, drained)
@@ -109,7 +109,7 @@ class _Trial:
         return applied
 
     def _messages(self, case: Case) -> list[str]:
-        pods = (case.tallies[each.workload].pending[0] for each in case.pending)
+        pods = (case.tallies[pending.workload].pending[0] for pending in case.pending)
         return [self._cluster.scheduler.messages[pod.key] for pod in pods if not pod.node]
 
     async def _victims_of_other_orders(self, case: Case, lost: list[str], drained: list[str]) -> list[str]:
@@ -119,8 +119,8 @@ class _Trial:
             other = Case([], {})
             with self._state.undone():
                 await self._change(other, lost, drained, one_by_one=True)
-            victims |= {each.workload for each in other.pending}
-        return sorted(victims - {each.workload for each in case.pending})
+            victims |= {pending.workload for pending in other.pending}
+        return sorted(victims - {pending.workload for pending in case.pending})
 
     async def _change_workloads(self, case: Case, gone: Collection[str]) -> Applied:
         cluster, scalings = self._cluster, self._question.scalings
@@ -128,10 +128,10 @@ class _Trial:
         for key, replicas in scalings:
             if replicas is not None:
                 cluster.scale(key, replicas)
-        case.changed = list(dict.fromkeys([*applied.keys, *(each.workload for each in scalings)]))
+        case.changed = list(dict.fromkeys([*applied.keys, *(scaling.workload for scaling in scalings)]))
         if case.changed:
             await cluster.settle()
-        for key in (each.workload for each in scalings if each.replicas is None):
+        for key in (scaling.workload for scaling in scalings if scaling.replicas is None):
             case.largest = await scale_to_the_largest(cluster, key, gone)
         return applied
 
@@ -140,7 +140,7 @@ class _Trial:
         pods = [
             *state.pods_on(None),
             *(pod for name in gone for pod in state.pods_on(name)),
-            *(each.pod for each in disrupted),
+            *(disruption.pod for disruption in disrupted),
         ]
         case.tallies = {
             key: self._tally(key) for key in sorted({*map(group_of, pods), *case.changed, *state.unsettled})
@@ -149,11 +149,11 @@ class _Trial:
             self._compare(case, key, is_changed=key in case.changed and key not in applied.unchanged)
         case.blocked += [Blocked(key, Block.REFUSED, 0, reason) for key, reason in applied.refused.items()]
         case.preempted = outcome.preempted_in(state, self._since)
-        for key in sorted({each.pod.workload or "" for each in disrupted} - {""}):
+        for key in sorted({disruption.pod.workload or "" for disruption in disrupted} - {""}):
             if not state.workload(key).is_modelled:
                 case.unknown[key] = f"Whether a {key.split('/')[1]} creates its Pods again is not known."
         case.unknown |= dict.fromkeys(self._question.manifests.unknown, "The controller of that kind is not simulated.")
-        case.moved = sum(each.how != Disruption.PREEMPTED for each in disrupted)
+        case.moved = sum(disruption.how != Disruption.PREEMPTED for disruption in disrupted)
         case.free_gpu_nodes, case.nodes = outcome.free_gpu_nodes(state), self.drawn(gone)
 
     def _compare(self, case: Case, key: str, *, is_changed: bool) -> None:
@@ -177,7 +177,7 @@ class _Trial:
         return Tally.of(self._state, self._config, key)
 
     def _about_returning_pods(self, case: Case, drained: Sequence[str]) -> list[str]:
-        stuck = {each.workload for each in case.blocked if each.kind == Block.DRAIN}
+        stuck = {blocked.workload for blocked in case.blocked if blocked.kind == Block.DRAIN}
         back = sorted({group_of(pod) for name in drained for pod in self._cluster.to_evict(name)} - stuck)
         return [f"{some(back)} tolerates the cordon, so its new Pods run on a drained node."] if back else []
 

@@ -33,29 +33,31 @@ class Applied:
 def apply_settings(state: ClusterState, manifests: Manifests) -> list[str]:
     """Add all that the scheduler must know at its start, and return notes on namespaces and names."""
     notes = list(_about_namespaces(state, manifests))
-    for each in sorted(manifests.settings.values(), key=lambda each: SETTINGS.index(each.kind)):
-        namespace, _, name = each.key.split("/", 2)
-        is_new = state.snapshot.find(each.kind, name, namespace) is None
-        if each.kind is kinds.CLAIM and is_new:
-            spec = provisioning.with_default_class(state.snapshot, each.found.get("spec", {}))
-            provisioning.create_claim(state, each.found | {"spec": spec})
-        elif each.kind is kinds.VOLUME and is_new:
-            state.put(each.kind, "", name, each.found | {"status": {"phase": "Available"}})
-        elif each.kind is kinds.NAMESPACE:
+    for setting in sorted(manifests.settings.values(), key=lambda manifest: SETTINGS.index(manifest.kind)):
+        namespace, _, name = setting.key.split("/", 2)
+        is_new = state.snapshot.find(setting.kind, name, namespace) is None
+        if setting.kind is kinds.CLAIM and is_new:
+            spec = provisioning.with_default_class(state.snapshot, setting.found.get("spec", {}))
+            provisioning.create_claim(state, setting.found | {"spec": spec})
+        elif setting.kind is kinds.VOLUME and is_new:
+            state.put(setting.kind, "", name, setting.found | {"status": {"phase": "Available"}})
+        elif setting.kind is kinds.NAMESPACE:
             labels = state.namespace_labels.setdefault(name, {"kubernetes.io/metadata.name": name})
-            labels |= each.found["metadata"].get("labels", {})
-        elif each.kind not in (kinds.CLAIM, kinds.VOLUME):
-            state.put(each.kind, namespace, name, each.found)
-    for each in manifests.workloads.values():
-        namespace, _, name = each.key.split("/", 2)
+            labels |= setting.found["metadata"].get("labels", {})
+        elif setting.kind not in (kinds.CLAIM, kinds.VOLUME):
+            state.put(setting.kind, namespace, name, setting.found)
+    for workload in manifests.workloads.values():
+        namespace, _, name = workload.key.split("/", 2)
         state.namespace_labels.setdefault(namespace, {"kubernetes.io/metadata.name": namespace})
-        if each.kind is not kinds.POD:
-            state.put(each.kind, namespace, name, each.found)
+        if workload.kind is not kinds.POD:
+            state.put(workload.kind, namespace, name, workload.found)
     return notes
 
 
 def _about_namespaces(state: ClusterState, manifests: Manifests) -> Iterator[str]:
-    created = {each.found["metadata"]["name"] for each in manifests.settings.values() if each.kind is kinds.NAMESPACE}
+    created = {
+        setting.found["metadata"]["name"] for setting in manifests.settings.values() if setting.kind is kinds.NAMESPACE
+    }
     existing = set(state.catalog.keys)
     for namespace in sorted(
         {key.partition("/")[0] for key in manifests.workloads} - created - state.namespace_labels.keys()
@@ -99,9 +101,9 @@ def _replicas(state: ClusterState, key: str, spec: WorkloadSpec, present: int) -
     """Return the replicas after an apply. An HPA brings any other number back into its range."""
     namespace, kind, name = key.split("/", 2)
     replicas = spec.get("replicas", present)
-    for each in state.snapshot.in_namespace(kinds.AUTOSCALER, namespace):
-        if each["spec"]["scaleTargetRef"] == {"kind": kind, "name": name} and replicas:
-            return min(max(replicas, each["spec"].get("minReplicas", 1)), each["spec"]["maxReplicas"])
+    for autoscaler in state.snapshot.in_namespace(kinds.AUTOSCALER, namespace):
+        if autoscaler["spec"]["scaleTargetRef"] == {"kind": kind, "name": name} and replicas:
+            return min(max(replicas, autoscaler["spec"].get("minReplicas", 1)), autoscaler["spec"]["maxReplicas"])
     return replicas
 
 
@@ -162,10 +164,10 @@ def _about_sidecars(state: ClusterState, namespaces: set[str]) -> list[str]:
     """Name the sidecars that webhooks add in these namespaces. Whether a new workload gets them too is unknown."""
     samples = (state.catalog[key].sample for key in state.catalog.keys if key.partition("/")[0] in namespaces)
     added = {
-        each.get("name", ""): sample.pod.namespace
+        container.get("name", ""): sample.pod.namespace
         for sample in samples
         if sample and sample.is_exact
-        for each in added_containers(sample)
+        for container in added_containers(sample)
     }
     return [
         f"A webhook adds the container {name} to Pods in {namespace}. The new workloads there were tried without it."

@@ -16,22 +16,24 @@ _MOST_EXPLAINED, _MOST_HELPED = 50, 30
 
 async def add_reasons(cluster: SimulatedCluster, case: Case, gone: Collection[str]) -> None:
     """Fill in the reasons of a case's Pending Pods. `gone` are the lost and the drained nodes."""
-    for position, each in enumerate(case.pending):
-        pod = case.tallies[each.workload].pending[0]
+    for position, pending in enumerate(case.pending):
+        pod = case.tallies[pending.workload].pending[0]
         is_explained = position < _MOST_EXPLAINED or pod.node
         reason = await cause_of(cluster, pod, gone) if is_explained else cluster.scheduler.messages[pod.key]
-        case.pending[position] = each._replace(reason=reason)
+        case.pending[position] = pending._replace(reason=reason)
 
 
 async def add_more_nodes(cluster: SimulatedCluster, case: Case, drained: Sequence[str]) -> None:
     """Fill in the nodes that would help each workload, and all workloads together."""
-    for position, each in enumerate(case.pending[:_MOST_HELPED]):
-        case.pending[position] = each._replace(more_nodes=await nodes_that_help(cluster, [each.workload], drained))
-    helped = [each.workload for each in case.pending if each.more_nodes]
+    for position, pending in enumerate(case.pending[:_MOST_HELPED]):
+        case.pending[position] = pending._replace(
+            more_nodes=await nodes_that_help(cluster, [pending.workload], drained)
+        )
+    helped = [pending.workload for pending in case.pending if pending.more_nodes]
     case.more_nodes = together = await nodes_that_help(cluster, helped, drained) if helped[1:] else None
-    for position, each in enumerate(case.pending):
-        if together and each.more_nodes and len(each.more_nodes.like) > len(together.like):
-            case.pending[position] = each._replace(more_nodes=together)
+    for position, entry in enumerate(case.pending):
+        if together and entry.more_nodes and len(entry.more_nodes.like) > len(together.like):
+            case.pending[position] = entry._replace(more_nodes=together)
 
 
 async def cause_of(cluster: SimulatedCluster, pod: Pod, gone: Collection[str]) -> str:

@@ -64,7 +64,7 @@ def read_manifests(files: list[str], namespace: str) -> Manifests:
         raise InputError(f"{', '.join(files)}: holds no Kubernetes object")
     for source in sources:
         kind, hook = _kind_of(source), _hook_of(source)
-        if hook and not any(each in hook for each in ("install", "upgrade", "Sync")):
+        if hook and not any(event in hook for event in ("install", "upgrade", "Sync")):
             manifests.ignored[f"{source.kind} (a hook that an installation does not run)"] += 1
         elif kind:
             manifest = Manifest(kind, _checked(source, kind, namespace), bool(hook))
@@ -77,7 +77,7 @@ def read_manifests(files: list[str], namespace: str) -> Manifests:
 
 
 def read_node(file: str) -> Node:
-    sources = [each for each in read_all([file]) if each.kind == "Node"]
+    sources = [source for source in read_all([file]) if source.kind == "Node"]
     if len(sources) != 1:
         raise InputError(f"{file}: must hold one Node")
     node = Node.of(_checked(sources[0], kinds.NODE, ""))
@@ -120,7 +120,7 @@ def _checked(source: Source, kind: ObjectKind[Any], namespace: str) -> Any:
     for problem in source.duplicates() if kind in _WITH_PODS else ():
         if problem.field[-2:-1] not in (("labels",), ("annotations",), ("matchLabels",)):
             refuse(Origin(source, problem.field), problem.message)
-    written = {key: each for key, each in source.value.items() if key != "status" or kind is kinds.NODE}
+    written = {key: value for key, value in source.value.items() if key != "status" or kind is kinds.NODE}
     for path, mistake in mistakes_in(written, kind.fields, ROOT):
         refuse(Origin(source, path), mistake)
     metadata = map_at(written, "metadata")

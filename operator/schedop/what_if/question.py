@@ -38,7 +38,8 @@ class Question(NamedTuple):
     def clauses(self, state: ClusterState, lose: Sequence[str]) -> list[str]:
         """Describe the changes, each as a clause that follows "If"."""
         clauses = [
-            f"{counted(each.number, 'node')} like {each.like.name} {_is(each.number)} added" for each in self.additions
+            f"{counted(addition.number, 'node')} like {addition.like.name} {_is(addition.number)} added"
+            for addition in self.additions
         ]
         clauses += [_lost(text, state) for text in lose]
         if self.drain:
@@ -91,7 +92,7 @@ def scaling_of(text: str, keys: Sequence[str], namespace: str) -> Scaling:
 
 
 def checked_label(key: str, state: ClusterState) -> str:
-    keys = {each for node in state.nodes.values() for each in node.labels}
+    keys = {label for node in state.nodes.values() for label in node.labels}
     if key not in keys:
         raise InputError(f"--lose-each {show(key)} matches no node: {no_such_label(key, keys)}")
     return key

@@ -23,14 +23,14 @@ _BELONGS_ELSEWHERE: dict[object, dict[str, str]] = {
 
 def mistakes_in(value: Any, fields: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     if get_origin(fields) is list and isinstance(value, list):
-        for index, each in enumerate(value):
-            yield from mistakes_in(each, get_args(fields)[0], path / index)
+        for index, entry in enumerate(value):
+            yield from mistakes_in(entry, get_args(fields)[0], path / index)
     if not (is_typeddict(fields) and isinstance(value, dict)):
         return
     known = _fields_of(fields)
-    for key, each in value.items():
+    for key, child in value.items():
         if key in known:
-            yield from mistakes_in(each, known[key], path / key)
+            yield from mistakes_in(child, known[key], path / key)
         elif place := _BELONGS_ELSEWHERE.get(fields, {}).get(key):
             yield path / key, f"belongs under {place}"
         elif likely := get_close_matches(key[:100], known, 1, _LIKENESS):

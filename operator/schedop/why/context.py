@@ -27,7 +27,7 @@ def who_serves(subject: Subject) -> str:
 def routing_of(subject: Subject) -> tuple[str | None, list[str]]:
     """Return the profile whose route would take a Pod like this Pod, and the lines that explain that."""
     pod, snapshot = subject.pod, subject.cluster.snapshot
-    rules = [rule for each in snapshot.profiles or () if (rule := each.rule)]
+    rules = [rule for profile in snapshot.profiles or () if (rule := profile.rule)]
     unnamed = RoutablePod.like(
         pod.metadata, pod.spec | {"schedulerName": DEFAULT_SCHEDULER}, device_resources(snapshot)
     )
@@ -51,7 +51,9 @@ def notes_on(found: Explanation) -> Iterator[str]:
         return
     pod, snapshot = found.subject.pod, found.subject.cluster.snapshot
     yield from found.subject.config.notes
-    yield from (str(each) for each in snapshot.skipped if each.node in found.verdict.fitting and not found.doubts)
+    yield from (
+        str(skipped) for skipped in snapshot.skipped if skipped.node in found.verdict.fitting and not found.doubts
+    )
     if found.scores:
         yield from _notes_on_scores(found.subject)
     if pod.spec.get("priorityClassName") and not pod.priority and "PriorityClass" not in snapshot.objects:

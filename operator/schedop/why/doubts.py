@@ -54,17 +54,21 @@ def disagrees_with_record(subject: Subject, refusing: Collection[str]) -> bool:
 
 def skipped_pods(subject: Subject, nodes: Collection[str]) -> list[str]:
     """Describe the Pods that could not be read, if each of these nodes has such a Pod."""
-    skipped = [each for each in subject.cluster.snapshot.skipped if each.kind == "Pod"]
-    on_nodes = [each for each in skipped if each.node in nodes]
-    files = [each for each in skipped if each.name.startswith("file ")]
-    is_everywhere = {each.node for each in on_nodes} == set(nodes)
-    return [str(each) for each in [*files, *(on_nodes if is_everywhere else ())][:3]]
+    skipped = [entry for entry in subject.cluster.snapshot.skipped if entry.kind == "Pod"]
+    on_nodes = [entry for entry in skipped if entry.node in nodes]
+    files = [entry for entry in skipped if entry.name.startswith("file ")]
+    is_everywhere = {node.node for node in on_nodes} == set(nodes)
+    return [str(entry) for entry in [*files, *(on_nodes if is_everywhere else ())][:3]]
 
 
 def _unasked(subject: Subject) -> Iterator[str]:
     pod = subject.pod
-    parts = (each for each in subject.config.unasked if not each.resources or each.resources & pod.requests.keys())
-    for name in dict.fromkeys(each.name for each in parts):
+    parts = (
+        unasked
+        for unasked in subject.config.unasked
+        if not unasked.resources or unasked.resources & pod.requests.keys()
+    )
+    for name in dict.fromkeys(part.name for part in parts):
         yield f"The config {subject.config.name} has {name}, which was not asked."
     if any(pod.spec.get(field) is not None for field in POD_GROUP_FIELDS):
         yield "The Pod belongs to a Pod group, and the group's other Pods were not tried."
@@ -97,10 +101,11 @@ def _devices(subject: Subject) -> Iterator[str]:
 
 def _affinities(subject: Subject) -> Iterator[str]:
     affinity = subject.pod.spec.get("affinity")
-    terms = [each for kind in ("podAffinity", "podAntiAffinity") for each in list_at(affinity, kind, REQUIRED)]
-    if any(each.get("namespaceSelector") for each in terms) and not subject.cluster.snapshot.shows_all(kinds.NAMESPACE):
+    terms = [term for kind in ("podAffinity", "podAntiAffinity") for term in list_at(affinity, kind, REQUIRED)]
+    if any(term.get("namespaceSelector") for term in terms) and not subject.cluster.snapshot.shows_all(kinds.NAMESPACE):
         yield "The input lacks the labels of namespaces, which the Pod's affinity selects."
     for term in list_at(affinity, "nodeAffinity", PREFERRED):
-        for each in list_at(term, "preference", "matchExpressions"):
-            if each["operator"] in ("Gt", "Lt") and not all(map(is_whole_number, list_at(each, "values"))):
-                yield f"The Pod's preferred node affinity compares {each['key']} with a value that is no whole number."
+        for expression in list_at(term, "preference", "matchExpressions"):
+            if expression["operator"] in ("Gt", "Lt") and not all(map(is_whole_number, list_at(expression, "values"))):
+                key = expression["key"]
+                yield f"The Pod's preferred node affinity compares {key} with a value that is no whole number."

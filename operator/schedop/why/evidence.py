@@ -29,7 +29,7 @@ class Report(NamedTuple):
 
 
 def waiting_reason(pod: Pod) -> str:
-    reasons = (each.get("state", {}).get("waiting", {}).get("reason") for each in pod.container_statuses)
+    reasons = (status.get("state", {}).get("waiting", {}).get("reason") for status in pod.container_statuses)
     return next(filter(None, reasons), "")
 
 
@@ -39,11 +39,12 @@ def is_failing(pod: Pod) -> bool:
 
 def faults_of(node: Node) -> str:
     """Return a node's bad conditions, as the end of a sentence. A silent kubelet makes all conditions unknown."""
-    faults = sorted(node.faults, key=lambda each: each.get("type") != "Ready")
+    faults = sorted(node.faults, key=lambda condition: condition.get("type") != "Ready")
     shown = faults[: 1 if faults and faults[0].get("status") == "Unknown" else _FAULTS_SHOWN]
     return " and ".join(
-        f"{each.get('type')}={each.get('status')} ({each.get('message') or each.get('reason') or 'no message'})"
-        for each in shown
+        f"{condition.get('type')}={condition.get('status')} "
+        f"({condition.get('message') or condition.get('reason') or 'no message'})"
+        for condition in shown
     )
 
 

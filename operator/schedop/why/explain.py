@@ -52,25 +52,27 @@ async def explain(subjects: Sequence[Subject], present: SimulatedConfig, *, with
         async with SimulatedCluster.running(firsts[0].cluster, _config(firsts, present), purpose=purpose) as simulated:
             for group in groups.values():
                 first = await _explain_one(simulated, group[0], is_scored)
-                found |= {each.pod.key: first._replace(subject=each) for each in group}
+                found |= {subject.pod.key: first._replace(subject=subject) for subject in group}
     return [found[subject.pod.key] for subject in subjects]
 
 
 def _config(subjects: Sequence[Subject], present: SimulatedConfig) -> SimulatedConfig:
     """Return one config for Pods that share a binary. Each profile makes the scheduler's start slower."""
     own = subjects[0].config
-    profiles = {each.pod.scheduler_name: each.profile for each in subjects}
+    profiles = {subject.pod.scheduler_name: subject.profile for subject in subjects}
     if (present.binary, present.arguments) != (own.binary, own.arguments) or subjects[0].is_hypothetical:
         return own._replace(profiles_by_name={DEFAULT_SCHEDULER: subjects[0].profile} | profiles, unasked=())
-    unserved = (each for each in subjects if not each.is_served)
+    unserved = (subject for subject in subjects if not subject.is_served)
     needed = {DEFAULT_SCHEDULER, *(name for _, name in present.routes), *map(meant_scheduler, unserved)}
-    others = {name: each for name, each in present.profiles_by_name.items() if name in needed}
+    others = {name: profile for name, profile in present.profiles_by_name.items() if name in needed}
     return own._replace(profiles_by_name=others | profiles, routes=present.routes, unasked=())
 
 
 def _likeness(pod: Pod) -> str:
     """Return a text that is the same for Pods that get the same answer. The names of volumes are often random."""
-    volumes = [{key: value for key, value in each.items() if key != "name"} for each in list_at(pod.spec, "volumes")]
+    volumes = [
+        {key: value for key, value in volume.items() if key != "name"} for volume in list_at(pod.spec, "volumes")
+    ]
     claims = [(name, dig(pod.spec, "volumes", index, "name")) for index, name in pod.claims()], pod.device_claims()
     state = pod.nominated_node and pod.key, pod.recorded_message
     owner = pod.workload or pod.key
@@ -145,7 +147,7 @@ def _doubts(subject: Subject, verdict: Verdict, fits: bool) -> list[str]:
     if not subject.is_served:
         return [f"The input does not show the rules of the scheduler {subject.pod.scheduler_name}."]
     if not fits:
-        return [str(each) for each in subject.cluster.snapshot.skipped if each.kind == "Node"][:3]
+        return [str(skipped) for skipped in subject.cluster.snapshot.skipped if skipped.kind == "Node"][:3]
     doubts = [*doubts_about(subject), *skipped_pods(subject, verdict.fitting)]
     was_unschedulable = subject.pod.recorded_message and not (subject.is_hypothetical or refusal_by_the_guard(subject))
     return [*doubts, _DOES_NOT_FIT] if was_unschedulable else doubts

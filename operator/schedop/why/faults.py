@@ -45,7 +45,7 @@ def _awaited_provisioner(snapshot: Snapshot, claim: ClaimObject) -> str:
 def _is_absent(snapshot: Snapshot, driver: str) -> bool:
     """Return whether a provisioner is a CSI driver that is not installed. Only CSI drivers register with the nodes."""
     nodes = snapshot.of(kinds.CSI_NODE)
-    installed = {each["name"] for node in nodes for each in node.get("spec", {}).get("drivers", [])}
+    installed = {installed["name"] for node in nodes for installed in node.get("spec", {}).get("drivers", [])}
     return bool(nodes) and "csi" in driver and driver not in installed and not snapshot.find(kinds.CSI_DRIVER, driver)
 
 
@@ -55,7 +55,7 @@ def autoscalers_answer(subject: Subject) -> Cause | None:
         if report.reason in SCALE_UPS:
             advice = Advice("Wait for that node. If no node comes, read the autoscaler's log.", step=Step.ROOM)
             return Cause(f"The autoscaler is adding a node. {report.quoted}", advice)
-        if report.reason in _REFUSALS and any(each in report.reporter for each in _AUTOSCALERS):
+        if report.reason in _REFUSALS and any(autoscaler in report.reporter for autoscaler in _AUTOSCALERS):
             text = "Raise the limit that the autoscaler names, or give the autoscaler a pool whose nodes suit the Pod."
             return Cause(f"The autoscaler adds no node. {report.quoted}", Advice(text, step=Step.ROOM))
     return None

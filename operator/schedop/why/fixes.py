@@ -33,8 +33,8 @@ class FixFinder:
     async def find(self, refusals: list[Refusal], last_step: Step) -> list[Fix]:
         """Return the best fix of each kind that works, in the order of their steps and no later than `last_step`."""
         proposed, found = _proposals(self._subject, refusals), list[Fix]()
-        proposed[Means.ROLL_OUT] = [self._for_the_rollout(each, refusals) for each in self._rollout_remedies()]
-        for fixes in sorted(filter(None, proposed.values()), key=lambda each: each[0].order):
+        proposed[Means.ROLL_OUT] = [self._for_the_rollout(remedy, refusals) for remedy in self._rollout_remedies()]
+        for fixes in sorted(filter(None, proposed.values()), key=lambda entry: entry[0].order):
             best = await self._best_of_a_kind(_worth_trying(fixes, found, last_step), last_step)
             if best is None:
                 continue
@@ -42,13 +42,13 @@ class FixFinder:
                 return [best]
             found.append(best)
             last_step = min(last_step, _last_step_after(best))
-        return sorted((each for each in found if each.step <= last_step), key=lambda each: each.order)
+        return sorted((fix for fix in found if fix.step <= last_step), key=lambda fix: fix.order)
 
     async def _best_of_a_kind(self, fixes: list[Fix], last_step: Step) -> Fix | None:
         best = await self._best_of(fixes)
         if best or not fixes or fixes[0].means != Means.EDIT_POD:
             return best
-        return await self._best_of([each for each in await self._further(fixes[0]) if each.step <= last_step])
+        return await self._best_of([fix for fix in await self._further(fixes[0]) if fix.step <= last_step])
 
     def _for_the_rollout(self, remedy: Remedy, refusals: list[Refusal]) -> Fix:
         return Fix(Means.ROLL_OUT, (remedy,), self._state.nodes[refusals[0].nodes[0]])
@@ -63,7 +63,7 @@ class FixFinder:
                 words = "delete the waiting Pods, because the controller does not give them the corrected template"
                 yield remedy._replace(words=words, step=Step.REPAIR)
             return
-        has_old_pods = any(each.node and not workload.is_current(each) for each in state.pods_of(workload.key))
+        has_old_pods = any(member.node and not workload.is_current(member) for member in state.pods_of(workload.key))
         is_rolling = has_old_pods and workload.strategy.type == ROLLING and workload.kind != "StatefulSet"
         if is_rolling and not workload.strategy.steps(workload.kind, workload.replicas).unavailable:
             # A DaemonSet may not have both a surge and unavailable Pods.
@@ -78,8 +78,8 @@ class FixFinder:
         changed = dataclasses.replace(self._subject, pod=pod, is_served=True)
         further = _proposals(changed, (await judge(self._simulated, changed)).refusals)
         fixes = [*further[Means.EDIT_POD][: _MOST_TRIED[Means.EDIT_POD]], *further[Means.ADD_NODES][:1]]
-        combined = (each._replace(remedies=first.remedies + each.remedies) for each in fixes)
-        return sorted(combined, key=lambda each: each.order)
+        combined = (fix._replace(remedies=first.remedies + fix.remedies) for fix in fixes)
+        return sorted(combined, key=lambda fix: fix.order)
 
     async def _best_of(self, proposals: Sequence[Fix]) -> Fix | None:
         """Return the first fix that places all of the workload's Pods, or else the first that places some."""
@@ -105,7 +105,7 @@ class FixFinder:
             return [fix._replace(added=added)] if added else []
         if fix.means == Means.MOVE_PODS:
             moves = await possible_moves(self._simulated, self._subject, self._trial.waiting)
-            return [fix._replace(moved=each) for each in moves]
+            return [fix._replace(moved=move) for move in moves]
         if fix.means == Means.UNCORDON:
             return [fix._replace(uncordoned=fix.uncordoned[:count]) for count in sorted({1, len(fix.uncordoned)})]
         fits = await self._fitting(edited(pod, fix.edits)[0]) if fix.edits else 1
@@ -137,9 +137,9 @@ class FixFinder:
 def _worth_trying(fixes: list[Fix], found: list[Fix], last_step: Step) -> list[Fix]:
     """Return the first proposals of one kind. A change of both the cluster and the Pod's wishes is a last resort."""
     means = fixes[0].means
-    if means != Means.EDIT_POD and any(not each.outcome.left for each in found):
+    if means != Means.EDIT_POD and any(not fix.outcome.left for fix in found):
         last_step = min(last_step, Step.ROOM)
-    return [each for each in fixes[: _MOST_TRIED[means]] if each.step <= last_step]
+    return [fix for fix in fixes[: _MOST_TRIED[means]] if fix.step <= last_step]
 
 
 def _last_step_after(fix: Fix) -> Step:
@@ -156,12 +156,14 @@ def _proposals(subject: Subject, refusals: list[Refusal]) -> dict[Means, list[Fi
             for means, remedies in _combinations([obstacle for _, obstacle in listed]):
                 fix = Fix(means, remedies, nodes[name], rank)
                 if means == Means.UNCORDON:
-                    cordoned = dict.fromkeys(each for each in (name, *refusal.nodes) if nodes[each].is_cordoned)
-                    fix = fix._replace(uncordoned=[nodes[each] for each in cordoned][:_MOST_UNCORDONED])
+                    cordoned = dict.fromkeys(
+                        node_name for node_name in (name, *refusal.nodes) if nodes[node_name].is_cordoned
+                    )
+                    fix = fix._replace(uncordoned=[nodes[node_name] for node_name in cordoned][:_MOST_UNCORDONED])
                 if _may_be_offered(subject, fix):
                     place = name if means == Means.UNCORDON or fix.new_labels else ""
                     fixes[means].setdefault(repr((fix.edits, place)), fix)
-    return {means: sorted(each.values(), key=lambda fix: fix.order) for means, each in fixes.items()}
+    return {means: sorted(by_key.values(), key=lambda fix: fix.order) for means, by_key in fixes.items()}
 
 
 def _may_be_offered(subject: Subject, fix: Fix) -> bool:
@@ -176,7 +178,7 @@ def _wastes_no_gpu(subject: Subject, fix: Fix) -> bool:
     if not gpus_in(node.allocatable) or gpus_in(edited(pod, fix.edits)[0].requests):
         return True
     # A Pod that was meant for such a node already, apart from a misspelling, may stay so.
-    spelling = [edit for each in fix.remedies if each.step == Step.SLIP for edit in each.edits]
+    spelling = [edit for remedy in fix.remedies if remedy.step == Step.SLIP for edit in remedy.edits]
     as_meant = edited(pod, (edit for edit in spelling if edit.path[0] != "tolerations"))[0]
     return may_use(as_meant, node.copy(node.name, {}), subject.cluster.snapshot)
 
@@ -184,11 +186,13 @@ def _wastes_no_gpu(subject: Subject, fix: Fix) -> bool:
 def _combinations(obstacles: list[Obstacle]) -> Iterator[tuple[Means, tuple[Remedy, ...]]]:
     """Yield a remedy for every obstacle. An obstacle that a means cannot mend gets a change of the Pod instead."""
     for means in Means:
-        if any(remedy.means == means for each in obstacles for remedy in each.remedies):
-            choices = [_remedies(each, means) or _remedies(each, Means.EDIT_POD) for each in obstacles]
-            yield from ((means, each) for each in itertools.islice(itertools.product(*choices), _COMBINATIONS))
+        if any(remedy.means == means for obstacle in obstacles for remedy in obstacle.remedies):
+            choices = [_remedies(obstacle, means) or _remedies(obstacle, Means.EDIT_POD) for obstacle in obstacles]
+            yield from (
+                (means, combination) for combination in itertools.islice(itertools.product(*choices), _COMBINATIONS)
+            )
 
 
 def _remedies(obstacle: Obstacle, means: Means) -> list[Remedy]:
-    fitting = (each for each in obstacle.remedies if each.means == means)
+    fitting = (offered for offered in obstacle.remedies if offered.means == means)
     return sorted(fitting, key=lambda remedy: (remedy.step, remedy.cost))

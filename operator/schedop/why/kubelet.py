@@ -22,7 +22,7 @@ def why_not_started(subject: Subject) -> Cause:
         return Cause(
             f"That node is down{reports}.", Advice("Repair or delete the node.", [describe("node", node.name)])
         )
-    found = (_of_a_container(subject, each) for each in pod.container_statuses)
+    found = (_of_a_container(subject, status) for status in pod.container_statuses)
     if cause := next(filter(None, found), None) or _held_volume(subject):
         return cause
     if reports_of_the_pod := reports_on_the_pod(subject):
@@ -49,7 +49,7 @@ def _of_a_container(subject: Subject, status: ContainerStatus) -> Cause | None:
     if reason in _IMAGE_REASONS:
         # The back-off's own message has no cause.
         failure = next(
-            (each.message for each in reports_on_the_pod(subject) if "ailed to pull" in each.message), message
+            (report.message for report in reports_on_the_pod(subject) if "ailed to pull" in report.message), message
         )
         advice = Advice("Check the image's name and tag, and the Pod's imagePullSecrets.", [_describe(pod)])
         return Cause(f"The kubelet cannot pull the image {container.get('image')}: {failure or reason}.", advice)
@@ -61,8 +61,10 @@ def _of_a_container(subject: Subject, status: ContainerStatus) -> Cause | None:
 
 def _container_named(pod: Pod, name: str) -> tuple[Container, bool]:
     """Return a container, and whether it is an init container."""
-    both = [(each, False) for each in pod.spec["containers"]] + [(each, True) for each in pod.spec["initContainers"]]
-    return next((each for each in both if each[0].get("name") == name), (Container(), False))
+    both = [(container, False) for container in pod.spec["containers"]] + [
+        (container, True) for container in pod.spec["initContainers"]
+    ]
+    return next((pair for pair in both if pair[0].get("name") == name), (Container(), False))
 
 
 def _held_volume(subject: Subject) -> Cause | None:
@@ -70,9 +72,9 @@ def _held_volume(subject: Subject) -> Cause | None:
     for _, name in pod.claims():
         claim = state.snapshot.find(kinds.CLAIM, name, pod.namespace)
         modes = set(claim.get("spec", {}).get("accessModes", [])) if claim else set()
-        elsewhere = (each for each in state.pods_in(pod.namespace) if each.node and each.node != pod.node)
-        users = (each for each in elsewhere if name in dict(each.claims()).values())
-        holder = next((each for each in users if each.status.get("phase") != "Pending"), None)
+        elsewhere = (other for other in state.pods_in(pod.namespace) if other.node and other.node != pod.node)
+        users = (other for other in elsewhere if name in dict(other.claims()).values())
+        holder = next((user for user in users if user.status.get("phase") != "Pending"), None)
         if holder and modes and modes <= _ATTACHES_ONCE:
             text = f"Only one node can attach the claim {name}, and {holder.key} holds the claim on {holder.node}."
             return Cause(text, _freeing(subject, holder))

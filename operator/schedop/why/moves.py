@@ -25,7 +25,7 @@ async def possible_moves(simulated: SimulatedCluster, subject: Subject, waiting:
             candidates = await _candidates(simulated, subject, pod)
             if not candidates:
                 break
-            others += [] if plans else [each.victims for each in candidates[1 : 1 + _OTHER_NODES_TRIED]]
+            others += [] if plans else [candidate.victims for candidate in candidates[1 : 1 + _OTHER_NODES_TRIED]]
             plans.append([*(plans[-1] if plans else []), *candidates[0].victims])
             for victim in candidates[0].victims:
                 state.remove_pod(victim)
@@ -38,14 +38,16 @@ async def _candidates(simulated: SimulatedCluster, subject: Subject, pod: Pod) -
     urgent = pod._replace(spec=pod.spec | {"priority": _TOP_PRIORITY, "preemptionPolicy": "PreemptLowerPriority"})
     [answer] = await simulated.scheduler.ask(subject.profile, [(PREEMPTING, urgent)])
     # The copy outranks nominated Pods, so it would take the room that is kept for them.
-    promised = {each.nominated_node for each in simulated.state.nominated}
+    promised = {waiting.nominated_node for waiting in simulated.state.nominated}
     usable = [
-        each
-        for each in answer.candidates
-        if each.victims and each.node not in promised and not simulated.state.nodes[each.node].is_cordoned
-        if all(victim.workload != pod.workload and _can_move(simulated, victim) for victim in each.victims)
+        candidate
+        for candidate in answer.candidates
+        if candidate.victims
+        and candidate.node not in promised
+        and not simulated.state.nodes[candidate.node].is_cordoned
+        if all(victim.workload != pod.workload and _can_move(simulated, victim) for victim in candidate.victims)
     ]
-    return sorted(usable, key=lambda each: (len(each.victims), each.node))
+    return sorted(usable, key=lambda candidate: (len(candidate.victims), candidate.node))
 
 
 def _can_move(simulated: SimulatedCluster, pod: Pod) -> bool:
@@ -54,5 +56,5 @@ def _can_move(simulated: SimulatedCluster, pod: Pod) -> bool:
     if not pod.workload or pod.workload_kind not in _MOVABLE or annotation_against_eviction(pod) or local_volumes(pod):
         return False
     workload = state.workload(pod.workload)
-    is_at_rest = all(each.is_ready and workload.is_current(each) for each in state.pods_of(pod.workload))
+    is_at_rest = all(sibling.is_ready and workload.is_current(sibling) for sibling in state.pods_of(pod.workload))
     return workload.is_modelled and is_at_rest and not why_not_simulated(state, simulated.scheduler.config, pod)

@@ -23,8 +23,8 @@ async def with_fixes(simulated: SimulatedCluster, found: Explanation, verdict: V
     subject, fault, autoscaler = found.subject, _fault_of_a_node(verdict), autoscalers_answer(found.subject)
     last_step = Step.ROOM if fault or autoscaler else Step.CONCESSION
     tried = await FixFinder(simulated, subject).find(verdict.refusals, last_step)
-    fixes = [_with_doubts(subject, verdict, each) for each in tried]
-    first = next((each for each in fixes if not each.outcome.left), None)
+    fixes = [_with_doubts(subject, verdict, fix) for fix in tried]
+    first = next((fix for fix in fixes if not fix.outcome.left), None)
     if first and first.step == Step.SLIP:
         return found._replace(fixes=fixes)
     if first and first.means == Means.ROLL_OUT:
@@ -35,10 +35,10 @@ async def with_fixes(simulated: SimulatedCluster, found: Explanation, verdict: V
 
 def _told(found: Explanation, possible: Sequence[Cause | None], further: Sequence[Fix | Advice]) -> Explanation:
     """Return an explanation with these causes, and with no sentence and no advice twice."""
-    causes = [each for each in possible if each]
-    texts = (each.text for each in causes if each.text == found.summary or each.text not in found.summary)
-    proposals = [each.advice for each in causes if each.advice]
-    ordered = sorted([*proposals, *(each for each in further if each not in proposals)], key=_place)
+    causes = [explanation for explanation in possible if explanation]
+    texts = (cause.text for cause in causes if cause.text == found.summary or cause.text not in found.summary)
+    proposals = [cause.advice for cause in causes if cause.advice]
+    ordered = sorted([*proposals, *(proposal for proposal in further if proposal not in proposals)], key=_place)
     return found._replace(summary=" ".join(dict.fromkeys(texts)), fixes=ordered or [_NO_FIX])
 
 
@@ -49,14 +49,14 @@ def _place(proposal: Fix | Advice) -> tuple[Step, bool]:
 
 def _fault_of_a_node(verdict: Verdict) -> Cause | None:
     """Return a fault of the closest nodes, or else of nodes that nothing else keeps the Pod from."""
-    further = (each for each in verdict.refusals[1:] if all(obstacle.is_a_fault for obstacle in each.closest))
-    obstacles = (each for refusal in [*verdict.refusals[:1], *further] for each in refusal.closest)
-    return next((Cause(each.text, each.advice) for each in obstacles if each.is_a_fault), None)
+    further = (refusal for refusal in verdict.refusals[1:] if all(obstacle.is_a_fault for obstacle in refusal.closest))
+    obstacles = (obstacle for refusal in [*verdict.refusals[:1], *further] for obstacle in refusal.closest)
+    return next((Cause(obstacle.text, obstacle.advice) for obstacle in obstacles if obstacle.is_a_fault), None)
 
 
 def _further_advice(found: Explanation, verdict: Verdict) -> Iterator[Advice]:
     yield from filter(None, [_if_old_pods_are_in_the_way(found), if_no_node_is_large_enough(found.subject, verdict)])
-    yield from (each.advice for refusal in verdict.refusals[:1] for each in refusal.closest if each.advice)
+    yield from (obstacle.advice for refusal in verdict.refusals[:1] for obstacle in refusal.closest if obstacle.advice)
 
 
 def _if_old_pods_are_in_the_way(found: Explanation) -> Advice | None:
@@ -64,9 +64,9 @@ def _if_old_pods_are_in_the_way(found: Explanation) -> Advice | None:
     state, pod = found.subject.cluster, found.subject.pod
     if pod.workload_kind != "Deployment" or state.workload(group_of(pod)).spec:
         return None
-    old = (each for each in state.pods_of(group_of(pod)) if each.owner_name != pod.owner_name)
+    old = (sibling for sibling in state.pods_of(group_of(pod)) if sibling.owner_name != pod.owner_name)
     text = "An older Pod of the same Deployment is in the way. If its maxUnavailable rounds down to 0, set that to 1."
-    return Advice(text, step=Step.ROLLOUT) if any(each.key in found.summary for each in old) else None
+    return Advice(text, step=Step.ROLLOUT) if any(sibling.key in found.summary for sibling in old) else None
 
 
 def _with_doubts(subject: Subject, verdict: Verdict, fix: Fix) -> Fix:

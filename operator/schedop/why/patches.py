@@ -79,7 +79,7 @@ def owner_of(state: ClusterState, pod: Pod) -> Owner:
 
 def changed_template(template: PodTemplate, pod: Pod, edits: Sequence[Edit]) -> PodTemplate | None:
     """Make a Pod's edits in its template. Return None if an edit is of something that the template does not give."""
-    own = [_in_template(each, pod, template) for each in edits]
+    own = [_in_template(edit, pod, template) for edit in edits]
     changed = with_edits(template, filter(None, own))[0]
     return changed if all(own) and changed != template else None
 
@@ -92,7 +92,7 @@ def _in_template(edit: Edit, pod: Pod, template: PodTemplate) -> Edit | None:
         return Edit(edit.path, _as_typed(edit.value)) if is_the_same else None
     if field not in _MERGE_KEYS:
         return edit
-    name, names = dig(pod.spec, *edit.path[:2], "name"), [each.get("name") for each in list_at(spec, field)]
+    name, names = dig(pod.spec, *edit.path[:2], "name"), [entry.get("name") for entry in list_at(spec, field)]
     if name not in names:
         return None
     path = (field, names.index(name), *edit.path[2:])
@@ -110,23 +110,25 @@ def _as_typed(value: Any) -> Any:
         return value
     merged = [*list_at(value, "matchLabelKeys"), *list_at(value, "mismatchLabelKeys")]
     if merged and dig(value, "labelSelector", "matchExpressions"):
-        own = [each for each in value["labelSelector"]["matchExpressions"] if each["key"] not in merged]
+        own = [
+            expression for expression in value["labelSelector"]["matchExpressions"] if expression["key"] not in merged
+        ]
         value = value | {"labelSelector": value["labelSelector"] | {"matchExpressions": own or None}}
-    return {key: _as_typed(each) for key, each in value.items() if each is not None}
+    return {key: _as_typed(child) for key, child in value.items() if child is not None}
 
 
 def merge_patch(before: Any, after: Any, field: str = "") -> Any:
     """Return the strategic merge patch that turns one value into another."""
     if isinstance(before, dict) and isinstance(after, dict):
-        changed = {key: each for key, each in after.items() if each != before.get(key)}
+        changed = {key: value for key, value in after.items() if value != before.get(key)}
         removed = dict.fromkeys(key for key in before if key not in after)
-        return removed | {key: merge_patch(before.get(key), each, key) for key, each in changed.items()}
+        return removed | {key: merge_patch(before.get(key), value, key) for key, value in changed.items()}
     return _patch_of_items(before, after, _MERGE_KEYS[field]) if field in _MERGE_KEYS and before else after
 
 
 def _patch_of_items(before: list[Object], after: list[Object], key: str) -> list[Object]:
-    keys = [each.get(key) for each in before]
-    if len(set(keys)) < len(keys) or keys != [each.get(key) for each in after]:
+    keys = [entry.get(key) for entry in before]
+    if len(set(keys)) < len(keys) or keys != [entry.get(key) for entry in after]:
         return [*after, {"$patch": "replace"}]
     return [{key: new.get(key)} | merge_patch(old, new) for old, new in zip(before, after, strict=True) if old != new]
 

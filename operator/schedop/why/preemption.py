@@ -10,7 +10,7 @@ async def preemption_for(simulated: SimulatedCluster, subject: Subject) -> tuple
     """Return whether the scheduler would make room by preempting, and a sentence about that."""
     pod, node = subject.pod, subject.pod.nominated_node
     ending = [
-        each.key for each in subject.cluster.pods_on(node) if each.is_terminating and each.priority < pod.priority
+        other.key for other in subject.cluster.pods_on(node) if other.is_terminating and other.priority < pod.priority
     ]
     if node and ending:
         return False, f"The scheduler has preempted {some(ending)} on {node}, and waits for that to end."
@@ -20,11 +20,11 @@ async def preemption_for(simulated: SimulatedCluster, subject: Subject) -> tuple
     if not answer.candidates:
         return False, "Preemption does not help: no Pods of lower priority are in the way." if pod.priority > 0 else ""
     name, victims, _ = answer.candidates[0]
-    example = f"Pods of lower priority, such as {some([each.key for each in victims])} on {name}"
+    example = f"Pods of lower priority, such as {some([victim.key for victim in victims])} on {name}"
     if pod.spec.get("preemptionPolicy") == "Never":
         return False, f"The Pod would fit by preempting {example}, but its preemptionPolicy is Never."
     if not subject.profile.preempts:
         return False, f"The Pod would fit by preempting {example}, but the config has no DefaultPreemption."
-    if all(each.is_terminating for each in victims):
-        return False, f"The Pod must wait for {some([each.key for each in victims])} on {name} to end."
+    if all(victim.is_terminating for victim in victims):
+        return False, f"The Pod must wait for {some([victim.key for victim in victims])} on {name} to end."
     return True, f"The scheduler makes room by preempting {example}."

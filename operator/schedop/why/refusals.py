@@ -38,7 +38,7 @@ class Refusal(NamedTuple):
     def causes(self) -> list[tuple[str, Obstacle]]:
         """Return one obstacle of each topic, with its plugin."""
         by_topic: dict[str, tuple[str, Obstacle]] = {}
-        for plugin, obstacle in (each for listed in self.obstacles.values() for each in listed):
+        for plugin, obstacle in (obstacle for listed in self.obstacles.values() for obstacle in listed):
             by_topic.setdefault(obstacle.topic, (plugin, obstacle))
         return list(by_topic.values())
 
@@ -71,8 +71,8 @@ async def judge(simulated: SimulatedCluster, subject: Subject) -> Verdict:
         groups[refusing, _kind_of(node, subject.pod) if refusing else ()].append(node)
     words = defaultdict(lambda: whole.message, reasons)
     refusals = [_refusal(subject, refusing, members, words) for (refusing, _), members in groups.items()]
-    refusals.sort(key=lambda each: (each.distance, -len(each.nodes)))
-    return Verdict(whole.nodes, [each for each in refusals if each.plugins], reasons)
+    refusals.sort(key=lambda refusal: (refusal.distance, -len(refusal.nodes)))
+    return Verdict(whole.nodes, [refusal for refusal in refusals if refusal.plugins], reasons)
 
 
 def _own_words(message: str, refused: int) -> str:
@@ -83,13 +83,16 @@ def _own_words(message: str, refused: int) -> str:
 def _kind_of(node: Node, pod: Pod) -> tuple[object, ...]:
     """Return what sets apart nodes that the same plugins refuse: their taints, and the devices that they lack."""
     lacking = (name for name, size in pod.requests.items() if size and not node.allocatable.get(name))
-    return (*sorted({each["key"] for each in matching.untolerated(node, pod)}), *lacking)
+    return (*sorted({taint["key"] for taint in matching.untolerated(node, pod)}), *lacking)
 
 
 def _distance(obstacles: list[tuple[str, Obstacle]]) -> int:
     """Add up a node's obstacles. Several obstacles of one distance count little more than one."""
     # A node that only a slip keeps the Pod from is the very node that the Pod was meant for.
-    distances = {min(each.distance, Distance.UNWELL) if each.is_a_slip else each.distance for _, each in obstacles}
+    distances = {
+        min(obstacle.distance, Distance.UNWELL) if obstacle.is_a_slip else obstacle.distance
+        for _, obstacle in obstacles
+    }
     return sum(distances) + len(obstacles)
 
 
@@ -101,14 +104,14 @@ def _refusal(subject: Subject, plugins: tuple[str, ...], nodes: list[Node], word
             for obstacle in obstacles_of(plugin, subject, node, words[plugin]):
                 by_topic.setdefault(obstacle.topic, (plugin, obstacle))
         obstacles[node.name] = [*everywhere, *by_topic.values()]
-    obstacles = dict(sorted(obstacles.items(), key=lambda each: _distance(each[1])))
+    obstacles = dict(sorted(obstacles.items(), key=lambda entry: _distance(entry[1])))
     return Refusal((*(name for name, _ in everywhere), *plugins), [node.name for node in nodes], obstacles)
 
 
 def _samples(subject: Subject, nodes: list[Node]) -> list[Node]:
     """Return the roomiest node for each combination of the taints and labels that matter to the Pod."""
     terms = list_at(required_affinity(subject.pod), "nodeSelectorTerms")
-    keys = {each["key"] for term in terms for each in list_at(term, "matchExpressions")}
+    keys = {expression["key"] for term in terms for expression in list_at(term, "matchExpressions")}
     keys = (keys | map_at(subject.pod.spec, "nodeSelector").keys() | {ZONE}) - {HOST}
 
     def room(node: Node) -> float:

@@ -104,7 +104,7 @@ class Obstacle(NamedTuple):
 
     @property
     def is_a_slip(self) -> bool:
-        return any(each.step == Step.SLIP for each in self.remedies)
+        return any(remedy.step == Step.SLIP for remedy in self.remedies)
 
 
 def edited(pod: Pod, edits: Iterable[Edit]) -> tuple[Pod, list[Object]]:

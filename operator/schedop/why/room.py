@@ -36,7 +36,7 @@ class MoreNodes(NamedTuple):
 def empty_room(state: ClusterState, node: Node) -> dict[str, float]:
     """Return what a node offers beside the Pods that every such node runs."""
     own = [pod.requests for pod in state.pods_on(node.name) if goes_with_its_node(pod)]
-    return {name: size - sum(each.get(name, 0) for each in own) for name, size in node.allocatable.items()}
+    return {name: size - sum(amounts.get(name, 0) for amounts in own) for name, size in node.allocatable.items()}
 
 
 def is_large_enough(state: ClusterState, node: Node, pod: Pod) -> bool:
@@ -50,7 +50,7 @@ def _can_be_copied(node: Node) -> bool:
 
 def nodes_to_copy(state: ClusterState, pod: Pod) -> list[Node]:
     """Return a node of each group that could take a Pod, first from the pools in which the Pod's workload runs."""
-    homes = [state.node_of(each) for each in state.pods_of(group_of(pod)) if each.node in state.nodes]
+    homes = [state.node_of(sibling) for sibling in state.pods_of(group_of(pod)) if sibling.node in state.nodes]
     pools, zones = {node.pool for node in homes}, Counter(node.zone for node in homes)
     workers = list(filter(_can_be_copied, state.nodes.values()))
     sizes = Counter(node.group for node in workers)

@@ -17,7 +17,7 @@ _MOST_MEMORY_FOR_A_CORE = amount("64Gi")
 
 def is_slip(typed: str, real: str) -> bool:
     """Return whether two names differ only in case, in punctuation, or by one keystroke in a word without digits."""
-    ours, theirs = (re.findall("[a-z0-9]+", each.lower()) for each in (typed, real))
+    ours, theirs = (re.findall("[a-z0-9]+", text.lower()) for text in (typed, real))
     if "".join(ours) == "".join(theirs):
         return typed != real
     differing = [pair for pair in zip(ours, theirs, strict=False) if pair[0] != pair[1]]
@@ -38,18 +38,20 @@ def _is_one_keystroke(shorter: str, longer: str) -> bool:
 
 
 def meant_name(typed: str, names: Collection[str]) -> str | None:
-    return next((each for each in sorted(names) if is_slip(typed, each)), None)
+    return next((name for name in sorted(names) if is_slip(typed, name)), None)
 
 
 def meant_label(key: str, value: str, known: Mapping[str, Collection[str]]) -> tuple[str, str] | None:
     """Return the label that nodes have in place of a label that no node has. `known` has each key's values."""
     if key in known:
         return (key, found) if (found := meant_name(value, known[key])) else None
-    others = [(each, value) for each in sorted(known) if is_slip(key, each) or each.endswith(f"/{key}")]
-    others += [(each, value) for keys in _KEYS_ALIKE if key in keys for each in keys]
+    others = [
+        (known_key, value) for known_key in sorted(known) if is_slip(key, known_key) or known_key.endswith(f"/{key}")
+    ]
+    others += [(alike, value) for keys in _KEYS_ALIKE if key in keys for alike in keys]
     for labels in (SPOT_LABELS, _ON_DEMAND_LABELS):
         others += labels.items() if labels.get(key) == value else []
-    return next((each for each in others if each[1] in known.get(each[0], ())), None)
+    return next((pair for pair in others if pair[1] in known.get(pair[0], ())), None)
 
 
 def meant_quantity(resource: str, typed: str, largest: float, cores: float) -> str | None:

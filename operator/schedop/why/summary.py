@@ -17,11 +17,11 @@ _FIT = "NodeResourcesFit"
 
 def summary_of(subject: Subject, verdict: Verdict, gone: Collection[str] = ()) -> str:
     """Say why the nodes that a Pod was meant for refuse the Pod. Nodes that are `gone` are no cause."""
-    refusals = [each for each in verdict.refusals if not set(each.nodes) <= set(gone)]
+    refusals = [refusal for refusal in verdict.refusals if not set(refusal.nodes) <= set(gone)]
     if not refusals or (refusals[0] is not verdict.refusals[0] and refusals[0].distance >= Distance.KEPT_FOR_OTHERS):
         pools = sorted({subject.cluster.nodes[name].pool for name in verdict.refusals[0].nodes} - {""})
         return "No node that the Pod may use is left" + (f" in the pool {some(pools, 3)}." if pools else ".")
-    meant_for = [each for each in refusals if each.distance < Distance.UNWELL]
+    meant_for = [refusal for refusal in refusals if refusal.distance < Distance.UNWELL]
     if meant_for and (everywhere := _refusing_everywhere(meant_for)):
         return everywhere
     by_topic: dict[str, str] = {}
@@ -33,14 +33,14 @@ def summary_of(subject: Subject, verdict: Verdict, gone: Collection[str] = ()) -
 def _refusing_everywhere(refusals: list[Refusal]) -> str:
     """Return an obstacle that is no lack of room and that all of these nodes have, since room would not help."""
     common = (
-        each for plugin, each in refusals[0].causes if plugin != _FIT and all(plugin in r.plugins for r in refusals)
+        cause for plugin, cause in refusals[0].causes if plugin != _FIT and all(plugin in r.plugins for r in refusals)
     )
-    return next((each.text for each in common), "")
+    return next((obstacle.text for obstacle in common), "")
 
 
 def _sentences(subject: Subject, refusals: list[Refusal]) -> Iterator[tuple[str, str]]:
     """Yield the causes by their topics. A lack of room does not matter on a node that was never meant for the Pod."""
-    for refusal in [refusals[0], *(each for each in refusals[1:] if len(each.plugins) == 1)]:
+    for refusal in [refusals[0], *(other for other in refusals[1:] if len(other.plugins) == 1)]:
         for plugin, obstacle in next(iter(refusal.obstacles.values())):
             is_about_room = obstacle.distance == Distance.NO_ROOM and ADD_NODES in obstacle.remedies
             if refusal.distance >= Distance.UNWELL and is_about_room:
@@ -65,11 +65,11 @@ def _lack_of_room(subject: Subject, refusal: Refusal) -> str:
 
 def _too_full(where: str, asked: Amounts, free: list[Amounts]) -> str:
     for name, size in asked.items():
-        if size and (most := max(each.get(name, 0) for each in free)) < size:
-            total = sum(max(each.get(name, 0), 0) for each in free)
+        if size and (most := max(room.get(name, 0) for room in free)) < size:
+            total = sum(max(room.get(name, 0), 0) for room in free)
             scattered = f", of {quantity(name, total)} free in all" if is_gpu(name) and total >= size else ""
             return f"{where} has {_asked(name, size)} left; the most is {quantity(name, max(most, 0))}{scattered}."
-    lacking = [{name for name, size in asked.items() if each.get(name, 0) < size} for each in free]
+    lacking = [{name for name, size in asked.items() if room.get(name, 0) < size} for room in free]
     short = [_asked(name, asked[name]) for name in sorted(set().union(*lacking))]
     return f"{where} has {' and '.join(short)} left together." if all(lacking) else ""
 
@@ -81,9 +81,11 @@ def _asked(resource: str, size: float) -> str:
 def if_no_node_is_large_enough(subject: Subject, verdict: Verdict) -> Advice | None:
     """Return the advice for a Pod that is larger than every node which the Pod was meant for."""
     state, pod = subject.cluster, subject.pod
-    refusals = [each for each in verdict.refusals if each.distance < Distance.KEPT_FOR_OTHERS]
-    nodes = [state.nodes[name] for each in refusals for name in each.nodes]
-    has_a_better_cause = any(each.is_a_fault or each.is_a_slip for refusal in refusals for each in refusal.closest)
+    refusals = [refusal for refusal in verdict.refusals if refusal.distance < Distance.KEPT_FOR_OTHERS]
+    nodes = [state.nodes[name] for refusal in refusals for name in refusal.nodes]
+    has_a_better_cause = any(
+        obstacle.is_a_fault or obstacle.is_a_slip for refusal in refusals for obstacle in refusal.closest
+    )
     if not nodes or has_a_better_cause or any(is_large_enough(state, node, pod) for node in nodes):
         return None
     return _larger_nodes(subject, nodes)
@@ -91,7 +93,7 @@ def if_no_node_is_large_enough(subject: Subject, verdict: Verdict) -> Advice | N
 
 def _larger_nodes(subject: Subject, nodes: list[Node]) -> Advice:
     pod, rooms = subject.pod, [empty_room(subject.cluster, node) for node in nodes]
-    short = [name for name, size in pod.requests.items() if any(each.get(name, 0) < size for each in rooms)]
+    short = [name for name, size in pod.requests.items() if any(room.get(name, 0) < size for room in rooms)]
     needs = " and ".join(_asked(name, pod.requests[name]) for name in short)
     text = f"{_no_node_of(subject, nodes)} can ever fit the Pod, so more such nodes do not help."
     return Advice(f"{text} Add larger nodes, which have {needs} left beside their DaemonSets' Pods.", step=Step.ROOM)

@@ -67,13 +67,13 @@ def _check_exists(target: Target, snapshot: Snapshot) -> None:
     )
     if found and (phase := dig(found, "status", "phase")) in ("Succeeded", "Failed"):
         raise InputError(f"the Pod {show(key)} has ended, with the phase {phase}")
-    workloads = {workload_of(each["metadata"]) for each in snapshot.of(kinds.POD)} | refusals_in(snapshot).keys()
+    workloads = {workload_of(pod["metadata"]) for pod in snapshot.of(kinds.POD)} | refusals_in(snapshot).keys()
     if found or "/".join(map(str, target)) in workloads:
         return
     for skipped in snapshot.skipped:
         if (skipped.kind, skipped.name) == (target.kind, key):
             raise InputError(f"cannot tell, because the {skipped}")
-    likely = nearest(key, ["/".join(each) for each in snapshot.objects.get(target.kind, ())])
+    likely = nearest(key, ["/".join(key) for key in snapshot.objects.get(target.kind, ())])
     for kind in _SHORT_NAMES:
         if f"{target.namespace}/{kind}/{target.name}" in workloads:
             likely = f"-n {target.namespace} {kind.lower()}/{target.name}"
@@ -82,4 +82,4 @@ def _check_exists(target: Target, snapshot: Snapshot) -> None:
 
 def refused(snapshot: Snapshot) -> list[Refused]:
     """Return the workloads that lack Pods because the API server refuses them, as for a quota or a policy."""
-    return [Refused(*each) for each in refusals_in(snapshot).items()]
+    return [Refused(*entry) for entry in refusals_in(snapshot).items()]

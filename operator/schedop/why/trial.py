@@ -39,7 +39,7 @@ class Trial:
         state, first = self._state, len(self._state.disrupted)
         with state.undone():
             doubts = await self.carry_out(fix)
-            ended = [each.pod for each in state.disrupted[first:]]
+            ended = [disrupted.pod for disrupted in state.disrupted[first:]]
             if doubts is None or not self._come_back(ended) or not all(key in state.pods for key in self._ending):
                 return None
             placed, left = self._counts(fix)

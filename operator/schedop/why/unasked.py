@@ -38,15 +38,15 @@ def _without_nodes(subject: Subject) -> Explanation:
     pod, is_hidden = subject.pod, "Node" in subject.cluster.snapshot.forbidden
     if pod.node:
         return _answer(subject, [])._replace(doubts=unseen(subject))
-    claims = [*stuck_claims(subject)] or [Cause(each.text, each.advice) for each in unusable_claims(subject)]
+    claims = [*stuck_claims(subject)] or [Cause(claim.text, claim.advice) for claim in unusable_claims(subject)]
     recorded = filter_reasons(pod.recorded_message or "")
     status = Cause(f"Its scheduler says: {recorded}" if recorded else "No scheduler has answered the Pod.")
     first = gate_of(pod) or (status if is_hidden else lack_of_machines(subject))
-    causes = [each for each in (*claims, first, autoscalers_answer(subject)) if each]
+    causes = [finding for finding in (*claims, first, autoscalers_answer(subject)) if finding]
     return _answer(subject, causes)._replace(doubts=unseen(subject), schedulable=None if is_hidden else False)
 
 
 def _answer(subject: Subject, causes: Sequence[Cause]) -> Explanation:
-    advice = [each.advice for each in causes if each.advice]
+    advice = [cause.advice for cause in causes if cause.advice]
     evidence = evidence_for(subject, [subject.pod.node or ""])
-    return Explanation(subject, " ".join(each.text for each in causes), advice, evidence=evidence)
+    return Explanation(subject, " ".join(cause.text for cause in causes), advice, evidence=evidence)

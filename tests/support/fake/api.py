@@ -99,7 +99,7 @@ class FakeApi(Client):
         self._log, self._watchers, self._numbers = [], defaultdict(list), itertools.count(1)
 
     def all(self, plural, namespace=None, **query):
-        return [each for each in self.objects[plural].values() if _matches(each, namespace, query)]
+        return [item for item in self.objects[plural].values() if _matches(item, namespace, query)]
 
     def get(self, plural, namespace, name):
         return self.objects[plural].get((namespace, name))
@@ -160,8 +160,8 @@ class FakeApi(Client):
             return self.put(plural, body, namespace) if request.is_write else _defaulted(plural, body)
         items = self.all(plural, namespace, **query)
         if method == "DELETE":
-            for each in items:
-                self.delete(plural, each)
+            for item in items:
+                self.delete(plural, item)
         return {"metadata": {"resourceVersion": str(len(self._log))}, "items": items}
 
     def _named(self, request, is_status):

@@ -115,7 +115,7 @@ class FakeCluster:
                 controller.reconcile_for_ever(), *(job() for job in controller.background_jobs().values())
             )
 
-        jobs = [*(each.run() for each in informers), controller.pending_watcher.run(), work()]
+        jobs = [*(informer.run() for informer in informers), controller.pending_watcher.run(), work()]
         self._operator = [asyncio.create_task(job) for job in jobs]
 
     async def kill_operator(self):
@@ -150,12 +150,12 @@ class FakeCluster:
 
     @property
     def warnings(self):
-        return {each["code"]: each["message"] for each in dig(self.profile, "status", "problems") or []}
+        return {problem["code"]: problem["message"] for problem in dig(self.profile, "status", "problems") or []}
 
     @property
     def history(self):
-        stored = {each["metadata"]["resourceVersion"]: each for each in self.api.all("controllerrevisions")}
-        self._records = {key: self._records.get(key) or RevisionRecord.read(each) for key, each in stored.items()}
+        stored = {raw["metadata"]["resourceVersion"]: raw for raw in self.api.all("controllerrevisions")}
+        self._records = {key: self._records.get(key) or RevisionRecord.read(raw) for key, raw in stored.items()}
         return History.of(self._records.values())
 
     @property
@@ -167,9 +167,9 @@ class FakeCluster:
     def leftovers(self):
         """The names of all trials and canaries."""
         trials = [
-            each for plural in ("pods", "configmaps") for each in self.api.all(plural, labelSelector=names.TRIAL_LABEL)
+            item for plural in ("pods", "configmaps") for item in self.api.all(plural, labelSelector=names.TRIAL_LABEL)
         ]
-        return [each["metadata"]["name"] for each in (*trials, *self.api.all("pods", names.TEST_POD_NAMESPACE))]
+        return [item["metadata"]["name"] for item in (*trials, *self.api.all("pods", names.TEST_POD_NAMESPACE))]
 
     def apply(self, spec):
         self.api.put(names.PLURAL, (self.profile or harness.profile("p", {})) | {"spec": spec})
@@ -186,7 +186,11 @@ class FakeCluster:
 
     def _summary(self):
         conditions = [self.condition(kind) for kind in ("Ready", "Scheduling")]
-        return [(each.get("reason"), each.get("message")) for each in conditions], self.warnings, self.leftovers
+        return (
+            [(condition.get("reason"), condition.get("message")) for condition in conditions],
+            self.warnings,
+            self.leftovers,
+        )
 
     async def wait(self, reason="RolledOut", seconds=300):
         await self.until(lambda: self.reason == reason, seconds)

@@ -27,8 +27,8 @@ def fake_scheduler(monkeypatch):
     @asynccontextmanager
     async def session(simulated, server, profiles, extenders, flags):
         server.filters = {
-            each["schedulerName"]: [step["name"] for step in list_at(each, "plugins", "filter", "enabled")]
-            for each in profiles
+            profile["schedulerName"]: [step["name"] for step in list_at(profile, "plugins", "filter", "enabled")]
+            for profile in profiles
         }
         yield server
 
@@ -42,8 +42,8 @@ class FakeScheduler:
 
     def __init__(self, lists, verbs):
         self._verbs, self._attempts, self.filters = verbs, [], {}
-        self._objects = {plural: {_key(each): each for each in items} for plural, items in lists.items()}
-        self._pods = {key: Pod.of(each, {}) for key, each in self._objects["pods"].items()}
+        self._objects = {plural: {_key(item): item for item in items} for plural, items in lists.items()}
+        self._pods = {key: Pod.of(pod, {}) for key, pod in self._objects["pods"].items()}
 
     async def next_attempt(self):
         return self._attempts.pop(0)
@@ -64,8 +64,8 @@ class FakeScheduler:
     def _try(self, pod, body):
         if pod.namespace == MARKER:
             return Attempt(pod.name, None, "Too many pods, topology spread")
-        self._nodes = {each["metadata"]["name"]: Node.of(each) for each in self._objects["nodes"].values()}
-        others = [each for each in self._pods.values() if each.node in self._nodes]
+        self._nodes = {node["metadata"]["name"]: Node.of(node) for node in self._objects["nodes"].values()}
+        others = [other for other in self._pods.values() if other.node in self._nodes]
         reasons = {name: self._refusal(pod, node, others) for name, node in self._nodes.items()}
         fitting = [name for name, reason in reasons.items() if not reason]
         if dig(body, "spec", "containers", 0, "resources", "limits", QUESTION):
@@ -76,19 +76,19 @@ class FakeScheduler:
         if not fitting:
             counts = ", ".join(f"{count} {text}" for text, count in Counter(filter(None, reasons.values())).items())
             return Attempt(pod.name, None, f"0/{len(reasons)} nodes are available: {counts}.")
-        ranks = {each["Host"]: each["Score"] for each in json.loads(self._verbs["rank"]({"NodeNames": fitting}))}
+        ranks = {rank["Host"]: rank["Score"] for rank in json.loads(self._verbs["rank"]({"NodeNames": fitting}))}
         best = max(fitting, key=lambda name: (-_used(others, name, "cpu") / self._nodes[name].cores, ranks[name]))
         self._pods[_key(body)] = pod._replace(node=best)
         return Attempt(pod.name, best)
 
     def _victims(self, pod, node, others):
-        victims = [each for each in others if each.node == node.name and each.priority < pod.priority]
-        if self._refusal(pod, node, [each for each in others if each not in victims]):
+        victims = [other for other in others if other.node == node.name and other.priority < pod.priority]
+        if self._refusal(pod, node, [other for other in others if other not in victims]):
             return None
-        for spared in sorted(victims, key=lambda each: -each.priority):
-            if not self._refusal(pod, node, [each for each in others if each is spared or each not in victims]):
+        for spared in sorted(victims, key=lambda victim: -victim.priority):
+            if not self._refusal(pod, node, [other for other in others if other is spared or other not in victims]):
                 victims.remove(spared)
-        return {"Pods": [{"UID": each.name} for each in victims]}
+        return {"Pods": [{"UID": victim.name} for victim in victims]}
 
     def _refusal(self, pod, node, others):
         plugins = (getattr(self, f"_{name}", None) for name in self.filters[pod.scheduler_name])
@@ -96,7 +96,7 @@ class FakeScheduler:
 
     def _NodeUnschedulable(self, pod, node, _):
         cordon = {"key": CORDON_TAINT, "effect": "NoSchedule"}
-        is_tolerated = any(matching.tolerates(each, cordon) for each in pod.spec.get("tolerations", []))
+        is_tolerated = any(matching.tolerates(toleration, cordon) for toleration in pod.spec.get("tolerations", []))
         return node.is_cordoned and not is_tolerated and "node(s) were unschedulable"
 
     def _TaintToleration(self, pod, node, _):
@@ -106,12 +106,12 @@ class FakeScheduler:
         return not matching.has_the_labels(node, pod) and "node(s) didn't match Pod's node affinity/selector"
 
     def _NodePorts(self, pod, node, others):
-        taken = {port for each in others if each.node == node.name for port in _ports(each)}
+        taken = {port for other in others if other.node == node.name for port in _ports(other)}
         return taken & _ports(pod) and "node(s) didn't have free ports"
 
     def _NodeResourcesFit(self, pod, node, others):
-        ahead = (each for each in self._pods.values() if each.nominated_node and each.priority >= pod.priority)
-        others = [*others, *(each._replace(node=each.nominated_node) for each in ahead)]
+        ahead = (other for other in self._pods.values() if other.nominated_node and other.priority >= pod.priority)
+        others = [*others, *(other._replace(node=other.nominated_node) for other in ahead)]
         for name, size in (pod.requests | {"pods": 1}).items():
             if (
                 size
@@ -140,13 +140,16 @@ class FakeScheduler:
         return ""
 
     def _PodTopologySpread(self, pod, node, others):
-        for each in pod.spec.get("topologySpreadConstraints", []):
-            key, counts = each["topologyKey"], self._domains(pod, each, [p for p in others if not p.is_terminating])
+        for constraint in pod.spec.get("topologySpreadConstraints", []):
+            key, counts = (
+                constraint["topologyKey"],
+                self._domains(pod, constraint, [p for p in others if not p.is_terminating]),
+            )
             eligible = (n for n in self._nodes.values() if key in n.labels and matching.has_the_labels(n, pod))
             fewest = min((counts[n.labels[key]] for n in eligible), default=0)
             if (
-                each["whenUnsatisfiable"] == "DoNotSchedule"
-                and counts[node.labels.get(key)] + 1 - fewest > each["maxSkew"]
+                constraint["whenUnsatisfiable"] == "DoNotSchedule"
+                and counts[node.labels.get(key)] + 1 - fewest > constraint["maxSkew"]
             ):
                 return "node(s) didn't match pod topology spread constraints"
         return ""
@@ -155,7 +158,7 @@ class FakeScheduler:
         selected = (
             p for p in others if p.namespace == pod.namespace and matching.selects(term["labelSelector"], p.labels)
         )
-        return Counter(self._nodes[each.node].labels.get(term["topologyKey"]) for each in selected)
+        return Counter(self._nodes[other.node].labels.get(term["topologyKey"]) for other in selected)
 
 
 def _key(found):
@@ -163,8 +166,8 @@ def _key(found):
 
 
 def _used(pods, node, resource):
-    return sum((each.requests | {"pods": 1}).get(resource, 0) for each in pods if each.node == node)
+    return sum((pod.requests | {"pods": 1}).get(resource, 0) for pod in pods if pod.node == node)
 
 
 def _ports(pod):
-    return {port["hostPort"] for each in pod.spec["containers"] for port in each["ports"]}
+    return {port["hostPort"] for container in pod.spec["containers"] for port in container["ports"]}

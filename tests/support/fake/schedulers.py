@@ -28,13 +28,13 @@ def _meets(node, affinity):
 
     def holds(term):
         needs = [*list_at(term, "matchExpressions"), *list_at(term, "matchFields")]
-        return all((values.get(each["key"]) in each["values"]) == (each["operator"] == "In") for each in needs)
+        return all((values.get(need["key"]) in need["values"]) == (need["operator"] == "In") for need in needs)
 
     return any(map(holds, list_at(affinity, _REQUIRED, "nodeSelectorTerms") or [{}]))
 
 
 def _manages(extender, pod):
-    managed = {each["name"] for each in list_at(extender, "managedResources")}
+    managed = {resource["name"] for resource in list_at(extender, "managedResources")}
     return not managed or not managed.isdisjoint(map_at(pod, "spec", "containers", 0, "resources", "requests"))
 
 
@@ -125,7 +125,7 @@ class Schedulers:
         return True
 
     def _config_of(self, scheduler):
-        mounted = next(each for each in scheduler["spec"]["volumes"] if each["name"] == names.CONFIG_VOLUME)
+        mounted = next(volume for volume in scheduler["spec"]["volumes"] if volume["name"] == names.CONFIG_VOLUME)
         config_map = self._api.get("configmaps", names.SCHEDULER_NAMESPACE, mounted["configMap"]["name"])
         return config_map and _parsed(config_map["data"][names.CONFIG_KEY])
 
@@ -153,7 +153,7 @@ class Schedulers:
         if has_volume_claim(spec):
             return _stated("SchedulerError", 'running PreBind plugin "VolumeBinding": deadline exceeded')
         for verb in ("filterVerb", "bindVerb"):
-            for extender in (each for each in extenders if each.get(verb) and _manages(each, pod)):
+            for extender in (candidate for candidate in extenders if candidate.get(verb) and _manages(candidate, pod)):
                 if failure := self._call(extender["urlPrefix"], extender[verb], pod):
                     return _stated("SchedulerError", failure)
                 if verb == "bindVerb" and extender["urlPrefix"].endswith("/idle"):
@@ -176,7 +176,9 @@ class Schedulers:
         return [node for node in self._fitting(pod["spec"], profile) if not _cores(pod) or has_room(node)]
 
     def _fitting(self, spec, profile):
-        args = next((each["args"] for each in list_at(profile, "pluginConfig") if each["name"] == "NodeAffinity"), {})
+        args = next(
+            (entry["args"] for entry in list_at(profile, "pluginConfig") if entry["name"] == "NodeAffinity"), {}
+        )
         affinities = dig(spec, "affinity", "nodeAffinity"), args.get("addedAffinity")
         return [
             node["metadata"]["name"]

@@ -24,14 +24,14 @@ def _child_of(owner, kind, metadata):
 
 
 def _children(api, plural, owner):
-    return [each for each in api.objects[plural].values() if _owner_of(each) == owner["metadata"]["uid"]]
+    return [item for item in api.objects[plural].values() if _owner_of(item) == owner["metadata"]["uid"]]
 
 
 def collect_garbage(api):
-    alive = {None, *(each["metadata"]["uid"] for kind in api.objects.values() for each in kind.values())}
+    alive = {None, *(item["metadata"]["uid"] for kind in api.objects.values() for item in kind.values())}
     for plural in _OWNED:
-        for each in [each for each in api.objects[plural].values() if _owner_of(each) not in alive]:
-            api.delete(plural, each)
+        for orphan in [item for item in api.objects[plural].values() if _owner_of(item) not in alive]:
+            api.delete(plural, orphan)
 
 
 def run_kubelet(api, crashing):
@@ -79,9 +79,9 @@ def run_deployments(api):
         new = api.put("replicasets", new | {"spec": {"template": spec["template"], "replicas": spec["replicas"]}})
         sets = _children(api, "replicasets", deployment)
         if new["status"].get("availableReplicas") == spec["replicas"]:
-            for old in (each for each in sets if each["metadata"]["name"] != name):
+            for old in (other for other in sets if other["metadata"]["name"] != name):
                 api.put("replicasets", old | {"spec": old["spec"] | {"replicas": 0}})
         counts = ("replicas", "readyReplicas", "availableReplicas")
-        status = {key: sum(each["status"].get(key, 0) for each in sets) for key in counts}
+        status = {key: sum(replica_set["status"].get(key, 0) for replica_set in sets) for key in counts}
         status |= {"updatedReplicas": new["status"].get("replicas", 0), "observedGeneration": metadata["generation"]}
         api.put("deployments", deployment | {"status": status})

@@ -59,7 +59,7 @@ def test_yaml_has_the_same_data_as_json(arguments):
 
 def test_objects_in_json_are_a_list_and_components_may_be_one_word():
     listed = json.loads(schedop("manifests", "--with", "routing,admission", "-o", "json").out)
-    assert sum(each["kind"].endswith("WebhookConfiguration") for each in listed["items"]) == 2
+    assert sum(item["kind"].endswith("WebhookConfiguration") for item in listed["items"]) == 2
     assert "invalid choice: 'rooting'" in schedop("manifests", "--with", "admission,rooting").err
 
 
@@ -99,4 +99,4 @@ def test_an_overlay_gets_no_verdict_and_a_plain_kustomization_a_note(tmp_path):
         schedop("diff", tmp_path / "base", tmp_path / "dev"),
     )
     assert (base.code, dev.code, dev.out, both.code, "parallelism" in both.out) == (0, 2, "", 2, False)
-    assert all("kustomize build" in each.err for each in (base, dev, both))
+    assert all("kustomize build" in result.err for result in (base, dev, both))

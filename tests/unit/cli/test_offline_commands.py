@@ -163,8 +163,8 @@ def test_a_bare_config_is_judged_as_its_scheduler_would_run_it(write):
 
 
 def test_render(write):
-    objects = [each.value for each in read_documents(schedop("render", write(BIN_PACKING)).out.encode())]
-    assert [each["kind"] for each in objects] == ["ConfigMap", "Deployment", "Service", "PodDisruptionBudget"]
+    objects = [document.value for document in read_documents(schedop("render", write(BIN_PACKING)).out.encode())]
+    assert [item["kind"] for item in objects] == ["ConfigMap", "Deployment", "Service", "PodDisruptionBudget"]
     assert schedop("render", "--only=config", "in.yaml").out == objects[0]["data"]["config.yaml"]
     assert schedop("render", write(f"{HEAD}spec: {{config: {{a: 1}}}}"))[:2] == (1, "")
 
@@ -180,8 +180,8 @@ def test_explain_marks_what_is_yours(write):
         'NodeResourcesFit.scoringStrategy.type: "MostAllocated" yours',
         *(
             f"PodTopologySpread.defaultConstraints[{index}].{field}: {value} yours"
-            for index, each in enumerate(constraints)
-            for field, value in ((field, json.dumps(value)) for field, value in each.items())
+            for index, constraint in enumerate(constraints)
+            for field, value in ((field, json.dumps(value)) for field, value in constraint.items())
         ),
         'PodTopologySpread.defaultingType: "List" yours',
     ]

@@ -165,7 +165,7 @@ class Sequence:
 
     def _revisions_of(self, spec):
         records = self.cluster.history.records.values()
-        return [each.id for each in records if each.revision.spec["config"] == spec["config"]]
+        return [record.id for record in records if record.revision.spec["config"] == spec["config"]]
 
     @property
     def _kind_in_spec(self):
@@ -173,7 +173,7 @@ class Sequence:
 
     def _running(self):
         pods = self.cluster.api.all("pods", names.SCHEDULER_NAMESPACE, labelSelector=names.PROFILE_LABEL)
-        return {self.cluster.deployed, *(each["metadata"]["labels"][names.REVISION_LABEL] for each in pods)}
+        return {self.cluster.deployed, *(pod["metadata"]["labels"][names.REVISION_LABEL] for pod in pods)}
 
     def _check_the_name(self):
         deployment = self.cluster.api.get("deployments", names.SCHEDULER_NAMESPACE, "schedop-p")
@@ -198,7 +198,7 @@ class Sequence:
             self.seen[str(record.state.phase)] = 1
             if self.revisions[record.id] in GOOD:
                 assert record.state.phase in ("Proving", "Admitted"), f"a good edit is {record.state}"
-        if any(self.revisions[each] not in GOOD for each in self._running()):
+        if any(self.revisions[revision_id] not in GOOD for revision_id in self._running()):
             self.harmed_at = now()
 
     @property
@@ -212,7 +212,7 @@ class Sequence:
     def _check_failed_edits(self):
         running = self._running()
         assert self.failed.isdisjoint(running), "a revision that failed its proof serves"
-        kinds = {self.revisions[each] for each in running}
+        kinds = {self.revisions[revision_id] for revision_id in running}
         if not self.may_skip_proofs:
             assert kinds.isdisjoint(FAILS_ITS_PROOF.keys() - {"pool a"}), "a bad edit serves without a proof"
 
@@ -246,7 +246,9 @@ class Sequence:
         cluster.api.requests.clear()
         await asyncio.sleep(45)
         assert (cluster.reason, cluster.leftovers) == ("RolledOut", [])
-        assert not [each for each in cluster.api.requests if each.is_write and each.plural != "subjectaccessreviews"]
+        assert not [
+            request for request in cluster.api.requests if request.is_write and request.plural != "subjectaccessreviews"
+        ]
 
 
 @in_fake_time

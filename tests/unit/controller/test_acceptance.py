@@ -21,7 +21,9 @@ NAMES = LETTERS | {OLDER.id: "older"}
 
 def decide(seen, spec):
     candidate = candidate_for("p", spec, CLUSTER, Installation(), None)
-    revalidations = {each.id: revalidate("p", each, candidate.record, CLUSTER, frozenset()) for each in reusable(seen)}
+    revalidations = {
+        reused.id: revalidate("p", reused, candidate.record, CLUSTER, frozenset()) for reused in reusable(seen)
+    }
     return accept(seen, candidate, revalidations)
 
 

@@ -16,4 +16,4 @@ def test_a_record_and_its_traceback_hide_credentials_and_start_no_line():
     for formatter in (logging.Formatter(), JsonFormatter()):
         line = formatter.format(record)
         assert "ValueError: http://...@host" in line
-        assert not any(each in line for each in ("s3cr3t", "\x1b", "\n2026"))
+        assert not any(text in line for text in ("s3cr3t", "\x1b", "\n2026"))

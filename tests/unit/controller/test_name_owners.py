@@ -56,10 +56,10 @@ CASES = {
 @pytest.mark.parametrize(("me", "others", "holders", "reason"), **table(CASES))
 def test_conflicts(me, others, holders, reason):
     owners = NameOwners(wake=lambda name: None)
-    for each in (me, *others):
-        owners.note_profile(None, each)
-    for each in holders:
-        owners.note_holder(None, each)
+    for wanting in (me, *others):
+        owners.note_profile(None, wanting)
+    for holding in holders:
+        owners.note_holder(None, holding)
     conflict = owners.conflict(me, me.unique_names, NOW)
     assert (conflict and conflict.reason) == reason
 
@@ -95,6 +95,6 @@ def test_a_name_never_has_two_holders_and_whoever_can_have_it_is_woken(seed):
                 pods[name] = holder(name, profiles[name].unique_names)
                 owners.note_holder(None, pods[name])
                 owners.note_profile(profiles[name], replace(profiles[name], status=THEM.status))
-        served = [each.unique_names[0].name for each in pods.values()]
+        served = [pod.unique_names[0].name for pod in pods.values()]
         assert len(served) == len(set(served))
-        assert {each.unique_names[0].name for each in profiles.values()} <= set(served)
+        assert {profile.unique_names[0].name for profile in profiles.values()} <= set(served)

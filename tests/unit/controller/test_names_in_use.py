@@ -75,7 +75,7 @@ def deploy(cluster, scheduler_name):
 
 def children(cluster):
     plurals = ("deployments", "services", "configmaps", "controllerrevisions", "pods")
-    return [each for plural in plurals for each in cluster.api.all(plural, names.SCHEDULER_NAMESPACE)]
+    return [item for plural in plurals for item in cluster.api.all(plural, names.SCHEDULER_NAMESPACE)]
 
 
 @pytest.mark.parametrize("edit", [serving("q"), unproved(serving("q"))], ids=["proved", "unproved"])
@@ -139,11 +139,11 @@ async def test_a_profile_that_is_created_again_takes_over_and_its_spec_is_proved
     async with fake_cluster() as cluster:
         good = await cluster.settle(weighted(2))
         deploy(cluster, "p")
-        before = [each["metadata"]["uid"] for each in children(cluster)]
+        before = [child["metadata"]["uid"] for child in children(cluster)]
         cluster.api.delete(names.PLURAL, cluster.profile)
         await asyncio.sleep(100)
         await cluster.settle(weighted(2))
-        assert [each["metadata"]["uid"] for each in children(cluster)] == before
+        assert [child["metadata"]["uid"] for child in children(cluster)] == before
 
         cluster.api.delete(names.PLURAL, cluster.profile)
         assert await cluster.settle(only_on("pool", "typo"), "ProofFailed") == good

@@ -80,7 +80,7 @@ FLOODS = {
     "long scheduler names": lambda number: pod(schedulerName=f"{number}" + "x" * 20_000),
     "long errors": with_error,
     "many resources": lambda number: pod(
-        containers=[{"resources": {"requests": {f"a.b/{number}-{each}": "0" for each in range(30)}}}]
+        containers=[{"resources": {"requests": {f"a.b/{number}-{index}": "0" for index in range(30)}}}]
     ),
 }
 
@@ -90,7 +90,7 @@ def test_a_flood_stays_within_the_budget_and_hides_no_other_namespace(make):
     budget = 200_000
     pods, others = (
         PendingPodStore(lambda: NOW, budget),
-        [pod(metadata={"namespace": "other", "uid": each}) for each in "ab"],
+        [pod(metadata={"namespace": "other", "uid": uid}) for uid in "ab"],
     )
     pods.apply("ADDED", others[0])
     tracemalloc.start()

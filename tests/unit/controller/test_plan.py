@@ -194,4 +194,4 @@ def test_history(seen, wanted, expected):
             f"{change.verb} {NAMES[change.name]}: accepted {change.body['revision']}, rolled out {state['rolledOut']}"
         )
 
-    assert [with_state(each) for each in plan_history(seen, advanced(seen, RECORDS.get(wanted)))] == expected
+    assert [with_state(write) for write in plan_history(seen, advanced(seen, RECORDS.get(wanted)))] == expected

@@ -130,9 +130,11 @@ def test_the_next_history(seen, wanted, expected):
 @pytest.mark.parametrize(("seen", "wanted", "_"), **table(CASES))
 def test_what_was_stored_is_read_whole_and_not_written_again(seen, wanted, _):
     history = advanced(seen, wanted)
-    read = [RevisionRecord.read(json.loads(json.dumps(each.as_object("p")))) for each in history.records.values()]
+    read = [RevisionRecord.read(json.loads(json.dumps(record.as_object("p")))) for record in history.records.values()]
     assert History.of(read) == history
-    again = replace(seen, revisions=[replace(stored(LETTERS[each.id]), record=each) for each in read])
+    again = replace(
+        seen, revisions=[replace(stored(LETTERS[read_record.id]), record=read_record) for read_record in read]
+    )
     assert not list(plan_history(again, advanced(again, wanted)))
 
 

@@ -13,7 +13,7 @@ from tests.support.harness import configured, only_on, unproved, weighted
 
 
 def writes(cluster):
-    return [each for each in cluster.api.requests if each.is_write]
+    return [request for request in cluster.api.requests if request.is_write]
 
 
 @in_fake_time
@@ -179,7 +179,7 @@ async def test_a_route_never_leads_to_a_name_that_a_rollout_drops():
         return unproved(configured(profiles=[{"schedulerName": name}])) | {"route": {}}
 
     def destinations():
-        return [each.body["status"]["route"]["to"] for each in writes(cluster) if each.plural == names.PLURAL]
+        return [write.body["status"]["route"]["to"] for write in writes(cluster) if write.plural == names.PLURAL]
 
     async with fake_cluster() as cluster:
         await cluster.settle(named("old"))

@@ -74,7 +74,7 @@ STEPS = {
 @pytest.mark.parametrize(("seen", "expected"), **table(STEPS))
 def test_the_next_step(seen, expected):
     step = next_step(seen, seen.history.target)
-    discarded = "".join(f", without {LETTERS[each.revision]}" for each in step.discard)
+    discarded = "".join(f", without {LETTERS[replica_set.revision]}" for replica_set in step.discard)
     assert f"{step.move}: {step.replicas} x {LETTERS[step.record.id]}{discarded}" == expected
 
 

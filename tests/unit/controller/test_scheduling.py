@@ -84,7 +84,7 @@ CASES = {
     ),
     "Pods that fit nowhere": (canary_unanswered(with_pods(waiting(600, PendingState.UNSCHEDULABLE))), "Answering"),
     "Pods that wait for a claim": (canary_unanswered(with_pods(waiting(600, PendingState.HELD))), "Answering"),
-    "errors in many namespaces": (with_pods(*(failing(600, namespace=each) for each in "abc")), "Answering"),
+    "errors in many namespaces": (with_pods(*(failing(600, namespace=namespace) for namespace in "abc")), "Answering"),
     "errors that our own test Pod gets too": (made_up_pod_failed(ERRORS), "SchedulerErrors"),
     "but from another source": (made_up_pod_failed(with_pods(failing(60, TYPO_ERROR))), "Answering"),
     "but Pods are being bound": (made_up_pod_failed(with_pods(failing(60), bound_at={"": NOW - 59})), "Answering"),
@@ -102,7 +102,7 @@ CASES = {
     "the binder's own words": (binding(pending(failing(60, "no device"))), "SchedulerErrors"),
     "which could be a filter's": (binding(pending(failing(60, "no device")), {"filterVerb": "f"}), "Answering"),
     "in two namespaces": (
-        binding(pending(*(failing(60, "no device", namespace=each) for each in "ab")), {"filterVerb": "f"}),
+        binding(pending(*(failing(60, "no device", namespace=namespace) for namespace in "ab")), {"filterVerb": "f"}),
         "SchedulerErrors",
     ),
     "a binder leaves a Pod behind": (binding(overtaken(waiting(61), {0: NOW})), "NoVerdict"),

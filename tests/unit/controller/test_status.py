@@ -175,7 +175,11 @@ STATES = {
 @pytest.mark.parametrize(("seen", "decision", "expected"), **table(STATES))
 def test_states(seen, decision, expected):
     status = status_of(seen, decision)
-    true = " ".join(each.type for each in status.conditions if each.status == "True" and each.type != "Scheduling")
+    true = " ".join(
+        condition.type
+        for condition in status.conditions
+        if condition.status == "True" and condition.type != "Scheduling"
+    )
     assert f"{readiness(seen, decision).state}, {status.condition('Ready').reason}: {true}" == expected
 
 
@@ -240,7 +244,7 @@ EVENTS = {
 @pytest.mark.parametrize(("before", "seen", "decision", "expected"), **table(EVENTS))
 def test_events(before, seen, decision, expected):
     found = events_between(before.status, status_of(seen, decision))
-    assert [f"{each.type} {each.reason}" for each in found] == expected
+    assert [f"{condition.type} {condition.reason}" for condition in found] == expected
 
 
 LOOKS = {
@@ -261,4 +265,4 @@ def test_the_next_look(seen, decision, seconds):
 
 def test_errors_are_listed_before_earlier_warnings():
     both = WARNED.problems.plus([error(Code.REQUIRED, SPEC / "y", "is missing")])
-    assert [each.severity for each in both.first] == ["Error", "Warning"]
+    assert [problem.severity for problem in both.first] == ["Error", "Warning"]

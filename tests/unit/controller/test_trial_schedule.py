@@ -10,7 +10,7 @@ from tests.support.observed import RECORDS
 from tests.support.offline import table
 
 A = RECORDS["a"]
-PROOF, DIAGNOSIS = (TrialRequest(TrialKey.of(each, A), A, A) for each in (Purpose.PROOF, Purpose.DIAGNOSIS))
+PROOF, DIAGNOSIS = (TrialRequest(TrialKey.of(purpose, A), A, A) for purpose in (Purpose.PROOF, Purpose.DIAGNOSIS))
 # The fifth diagnosis in a row began at 500 by the wall clock, and ended at 0.
 PASSED = after_result(
     TrialRecord(results=4), DIAGNOSIS.key, TrialResult(ProofOutcome.PROVED, started_at=500), Timings(), 0

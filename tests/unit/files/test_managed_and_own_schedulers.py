@@ -32,12 +32,12 @@ def test_a_config_for_k3s_or_rke2_must_name_the_kubeconfig(tmp_path, text, folde
 def test_what_is_rendered_for_an_installer_is_valid_and_keeps_profiling_off(tmp_path, installer):
     (tmp_path / "all.yaml").write_text(rendered := schedop("render", EXAMPLE, "--for", installer).out)
     results = json.loads(schedop("validate", tmp_path, "-o", "json").out)["results"]
-    assert ([each["problems"] for each in results], "enableProfiling: false" in rendered) == ([[]], True)
+    assert ([result["problems"] for result in results], "enableProfiling: false" in rendered) == ([[]], True)
 
 
 def test_the_form_for_talos_1_14_is_a_document_of_its_own():
     first, second = (
-        each.value for each in read_documents(schedop("render", EXAMPLE, "--for", "talos-1.14").out.encode())
+        document.value for document in read_documents(schedop("render", EXAMPLE, "--for", "talos-1.14").out.encode())
     )
     assert first == {"apiVersion": "v1alpha1", "kind": "KubeSchedulerConfig", "config": {"$patch": "delete"}}
     assert (second["kind"], "cluster" in second, len(second["config"]["profiles"])) == ("KubeSchedulerConfig", False, 1)
@@ -73,11 +73,11 @@ HIDDEN = {
 
 @pytest.mark.parametrize(("spec", "field"), **table(HIDDEN))
 def test_a_filter_that_autoscalers_cannot_see_gets_a_warning(spec, field):
-    found = [str(each.field) for each in validate_saved(spec).problems if each.code == "HiddenFromAutoscalers"]
-    assert [each.endswith(field) for each in found] == ([True] if field else [])
+    found = [str(problem.field) for problem in validate_saved(spec).problems if problem.code == "HiddenFromAutoscalers"]
+    assert [path.endswith(field) for path in found] == ([True] if field else [])
 
 
 @pytest.mark.parametrize("route", [{"route": {}}, {}])
 def test_a_route_on_a_gang_profile_gets_a_warning(route):
     problems = validate_saved(with_plugin("Coscheduling", scheduler="scheduler-plugins", **route)).problems
-    assert ("RouteChangesPlacement" in [each.code for each in problems]) == bool(route)
+    assert ("RouteChangesPlacement" in [problem.code for problem in problems]) == bool(route)

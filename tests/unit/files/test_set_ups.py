@@ -48,17 +48,17 @@ def run(tmp_path, monkeypatch):
 
 
 def problems(result):
-    return [each for found in json.loads(result.out)["results"] for each in found["problems"]]
+    return [problem for found in json.loads(result.out)["results"] for problem in found["problems"]]
 
 
 def codes(run, objects):
-    return {f"{each['severity']} {each['code']}" for each in problems(run(objects, "-o=json"))}
+    return {f"{problem['severity']} {problem['code']}" for problem in problems(run(objects, "-o=json"))}
 
 
 @pytest.mark.parametrize("text", **table(HOSTED))
 def test_a_mistake_is_found_in_each_host_on_its_own_line(run, tmp_path, text):
     result = run([load(f"{{{text}}}")], "-o=json")
-    [problem] = [each for each in problems(result) if each["severity"] == "Error"]
+    [problem] = [found for found in problems(result) if found["severity"] == "Error"]
     assert (result.code, problem["code"], json.loads(result.out)["skipped"]) == (1, "InvalidValue", [])
     assert "MostAlocated" in (tmp_path / "in.yaml").read_text().splitlines()[problem["line"] - 1]
 
@@ -219,7 +219,7 @@ def test_kubeadm_needs_a_mount_and_the_kubeconfig(run):
 def test_a_shard_is_checked_at_its_own_fields(run):
     spec = {"placementStrategy": {"gpu": "pack"}, "args": {"nodepool": "a"}}
     shard = {"apiVersion": "kai.scheduler/v1", "kind": "SchedulingShard", "metadata": {"name": "s"}, "spec": spec}
-    assert {each["field"] for each in problems(run([shard], "-o=json"))} == {
+    assert {problem["field"] for problem in problems(run([shard], "-o=json"))} == {
         "spec.placementStrategy.gpu",
         "spec.args.nodepool",
     }

@@ -54,10 +54,10 @@ def test_large_pods_are_listed_in_small_pages_and_as_outlines():
             client = Client(
                 SimpleNamespace(server=str(server.make_url("")), session=lambda: session, namespace="default")
             )
-            return [each async for each in client.items(kinds.BOUNDED_PENDING_POD)]
+            return [item async for item in client.items(kinds.BOUNDED_PENDING_POD)]
 
     found = asyncio.run(run())
-    assert [(each["metadata"]["name"], "data" in each) for each in found] == [
+    assert [(item["metadata"]["name"], "data" in item) for item in found] == [
         (f"{at}", size == 10) for at, size in enumerate(sizes)
     ]
     assert (min(asked), asked[-1] > 100, len(asked) < 30) == (1, True, True)

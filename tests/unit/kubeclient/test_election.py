@@ -19,7 +19,7 @@ class World:
         return offset + rate * self.now
 
     def leaders(self):
-        return [each.identity for each in self.elections if each.held_until > self.clock(each)]
+        return [election.identity for election in self.elections if election.held_until > self.clock(election)]
 
     def delay(self):
         return self.dice.uniform(0, 40) if self.dice.random() < 0.1 else self.dice.uniform(0, 0.3)
@@ -48,7 +48,7 @@ class World:
 @pytest.mark.parametrize("seed", range(20))
 def test_there_are_never_two_leaders_and_the_lead_does_change_hands(seed):
     world, led = World(seed), set()
-    campaigns = [world.campaign(each) for each in world.elections]
+    campaigns = [world.campaign(election) for election in world.elections]
     due = [(0.0, number) for number in range(3)]
     while world.now < 3000:
         world.now, number = heapq.heappop(due)

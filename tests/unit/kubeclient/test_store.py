@@ -31,7 +31,7 @@ def history(dice):
         name = dice.choice("abc")
         found = thing(name, live[name]["metadata"]["uid"] if name in live else f"uid-{version}", version)
         is_deletion = name in live and dice.random() < 0.4
-        live = {key: each for key, each in (live | {name: found}).items() if key != name or not is_deletion}
+        live = {key: item for key, item in (live | {name: found}).items() if key != name or not is_deletion}
         yield "DELETED" if is_deletion else "MODIFIED", found, live
 
 
@@ -73,8 +73,8 @@ def test_a_list_makes_up_for_whatever_was_missed(seed):
     events = list(history(dice))
     for kind, found, _ in dice.sample(events, 20):
         store.apply(kind, found)
-    for each in (store, fresh):
-        list_into(each, events[-1][2], 60)
+    for filled in (store, fresh):
+        list_into(filled, events[-1][2], 60)
     assert contents(store) == contents(fresh)
 
 

@@ -8,7 +8,7 @@ from tests.support.harness import weighted
 
 
 def changes(cluster):
-    return [each.change for each in timeline.route_entries(cluster.history)]
+    return [entry.change for entry in timeline.route_entries(cluster.history)]
 
 
 def to_restore(cluster):

@@ -15,7 +15,7 @@ FAILED, ROLLED_BACK = RolloutState(Phase.PROOF_FAILED), RolloutState(Phase.ROLLE
 
 
 def history(*revisions):
-    return History.of(each.record for each in revisions)
+    return History.of(revision.record for revision in revisions)
 
 
 BACK = {
@@ -50,7 +50,7 @@ def test_outcomes():
         stored("e", state=FAILED),
         stored("f", state=PROVING),
     )
-    outcomes = [timeline.outcome(found, profile().status, each) for each in found.records.values()]
+    outcomes = [timeline.outcome(found, profile().status, record) for record in found.records.values()]
     assert outcomes == ["Superseded", "Abandoned", "RolledBack", "Current", "ProofFailed", "Proving"]
 
 

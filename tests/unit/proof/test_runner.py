@@ -125,7 +125,10 @@ async def test_an_interrupted_trial_shows_in_the_status_and_is_repeated_with_bac
         await asyncio.sleep(600)
         assert (cluster.reason, cluster.deployed) == ("RolloutFailed", good)
         assert "failed calling webhook" in cluster.condition("Ready")["message"]
-        assert len([each for each in cluster.api.requests if (each.method, each.plural) == ("POST", "pods")]) < 200
+        assert (
+            len([request for request in cluster.api.requests if (request.method, request.plural) == ("POST", "pods")])
+            < 200
+        )
         cluster.api.admission.clear()
         await cluster.wait(seconds=90)
 

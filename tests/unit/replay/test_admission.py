@@ -195,11 +195,11 @@ def test_a_vpas_requests_hold_until_the_user_changes_them_and_old_defaults_do_no
         web(),
         spec={"containers": [container("3")], "initContainers": [container("1", name="proxy", restartPolicy="Always")]},
     )
-    assert [next_pod(resized, each).requests["cpu"] for each in (None, template("web", "2"))] == [4, 3]
+    assert [next_pod(resized, changed).requests["cpu"] for changed in (None, template("web", "2"))] == [4, 3]
     bare = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "app"}]}}
     defaulted = changed(running("Deployment", "web", "a", bare), spec={"containers": [container("3")]})
     assert [
-        next_pod([*defaulted, *each]).requests["cpu"] for each in ([], [limit_range("defaultRequest: {cpu: 1}")])
+        next_pod([*defaulted, *more]).requests["cpu"] for more in ([], [limit_range("defaultRequest: {cpu: 1}")])
     ] == [3, 1]
 
 

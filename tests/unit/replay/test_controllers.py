@@ -69,7 +69,7 @@ def test_recreate_replaces_a_lost_pod_of_the_current_revision():
 
 def test_which_pods_a_replica_set_deletes():
     pods = state_of(*changed(web(["a", "b", "b", None, "c"]), status=UNREADY)).pods_of(WEB)
-    assert ([each.node for each in surplus(pods, 2, pods)], surplus(pods, 5, pods)) == ([None, "c", "b"], [])
+    assert ([found.node for found in surplus(pods, 2, pods)], surplus(pods, 5, pods)) == ([None, "c", "b"], [])
 
 
 PARALLEL = {"podManagementPolicy": "Parallel"}
@@ -91,13 +91,13 @@ def test_a_stateful_sets_next_step(objects, is_updated, created, deleted):
     state = state_of(*objects)
     workload = state.workload(DB).with_template(template("db"), "next") if is_updated else state.workload(DB)
     step = stateful_sets.next_step(workload, state.pods_of(DB))
-    assert [" ".join(each.name for each in part) for part in (step.create, step.delete)] == [created, deleted]
+    assert [" ".join(found.name for found in part) for part in (step.create, step.delete)] == [created, deleted]
 
 
 def test_a_pod_below_the_partition_comes_back_as_it_was():
     state = state_of(*db([], replicas=2, updateStrategy={"rollingUpdate": {"partition": 1}}, **PARALLEL))
     step = stateful_sets.next_step(state.workload(DB).with_template(template("db"), "next"), [])
-    assert [each.revision.hash for each in step.create] == ["abc", "next"]
+    assert [created.revision.hash for created in step.create] == ["abc", "next"]
 
 
 def rolling(unavailable):
@@ -129,7 +129,7 @@ def test_a_daemon_sets_next_step(objects, pods, created, deleted):
     workload = state.workload(AGENT).with_template(pods, "next") if pods else state.workload(AGENT)
     model = ControllerManager(state, random.Random()).model_of(workload)
     step = daemon_sets.next_step(workload, state.pods_of(AGENT), model, state.nodes.values())
-    assert ["".join(each.node for each in part) for part in (step.create, step.delete)] == [created, deleted]
+    assert ["".join(found.node for found in part) for part in (step.create, step.delete)] == [created, deleted]
 
 
 def test_a_surging_daemon_set_ends_an_old_pod_once_the_new_pod_is_ready():
@@ -253,8 +253,8 @@ def test_which_nodes_reach_the_volume_of_a_pod_on_the_first_node(objects, expect
     provisioning.create_claim(state, claim)
     provisioning.bind_claims(state, bound := state.bind(state.pods["default/p"], "a"))
     reach = [
-        "".join(name for name, node in state.nodes.items() if not unmet_for_volume(each, node))
-        for each in bound_volumes(state.snapshot, bound)
+        "".join(name for name, node in state.nodes.items() if not unmet_for_volume(volume, node))
+        for volume in bound_volumes(state.snapshot, bound)
     ]
     assert (reach, provisioning.new_claims(state.snapshot, bound, None)) == ([expected] if expected else [], [])
 
@@ -264,7 +264,7 @@ def test_the_default_storage_class():
     usual["metadata"]["annotations"] = {"storageclass.kubernetes.io/is-default-class": "true"}
     snapshot = snapshot_of(*CLUSTER_WIDE, usual)
     assert [
-        provisioning.with_default_class(snapshot, each)["storageClassName"] for each in ({}, {"storageClassName": ""})
+        provisioning.with_default_class(snapshot, spec)["storageClassName"] for spec in ({}, {"storageClassName": ""})
     ] == ["usual", ""]
 
 

@@ -88,7 +88,7 @@ def test_a_file_with_another_checksum_is_not_kept(mirror, tmp_path, content):
     ran, cause = get("1.36.1")
     assert (ran, "SHA-256" in cause) == ("kubernetes-server==1.34.3", True)
     assert not [
-        each for each in (tmp_path / "official-linux-amd64").rglob("*") if each.is_file() and each.stat().st_size
+        path for path in (tmp_path / "official-linux-amd64").rglob("*") if path.is_file() and path.stat().st_size
     ]
 
 

@@ -130,8 +130,8 @@ def test_ranks_differ_follow_the_seed_and_never_outweigh_a_point():
         for name in ("a", "new", "newer"):
             ties.add(name)
         scores = [
-            int(each.split(": ")[-1].strip("}]"))
-            for each in ties.rank({"NodeNames": ["a", "b", "c", "new", "newer"]}).split("},")
+            int(entry.split(": ")[-1].strip("}]"))
+            for entry in ties.rank({"NodeNames": ["a", "b", "c", "new", "newer"]}).split("},")
         ]
         assert (len(set(scores)), 10 * max(scores) < ties.factor) == (5, True)
         return scores
@@ -161,9 +161,9 @@ def test_ranks_differ_follow_the_seed_and_never_outweigh_a_point():
 def test_a_marker_follows_each_kind_that_changed(turn, changed, events, needs):
     markers = Markers(turn, changed)
     assert ", ".join(f"{kind.name} {how}" for kind, how, _ in markers.events()) == events
-    assert [each for each in ("Too many pods", "topology spread", "free ports") if markers.have_arrived(each)] == [
-        needs
-    ]
+    assert [
+        message for message in ("Too many pods", "topology spread", "free ports") if markers.have_arrived(message)
+    ] == [needs]
 
 
 def test_what_the_scheduler_gets_of_a_pod():
@@ -172,8 +172,8 @@ def test_what_the_scheduler_gets_of_a_pod():
     devices = [manifest(kind.name, "x", spec={}) for kind in bodies.DEVICE_KINDS]
     bare, whole = snapshot_of(written), snapshot_of(written, *bound_claim("shared", "z"), *devices)
     [pod] = pods_of(bare)
-    asked = [bodies.question_body(each, pod, "n", "s")["spec"] for each in (bare, whole)]
-    assert [(len(each["volumes"]), each.get("resourceClaims")) for each in asked] == [
+    asked = [bodies.question_body(snapshot, pod, "n", "s")["spec"] for snapshot in (bare, whole)]
+    assert [(len(spec["volumes"]), spec.get("resourceClaims")) for spec in asked] == [
         (1, None),
         (2, [{"name": "gpu", "resourceClaimName": "p-gpu"}]),
     ]
@@ -184,7 +184,7 @@ def test_what_the_scheduler_gets_of_a_pod():
         bodies.object_body(kinds.CLAIM, claim | {"status": {"phase": phase}})["metadata"]
         for phase in ("Bound", "Pending")
     ]
-    assert ["annotations" in each for each in marked] == [True, False]
+    assert ["annotations" in metadata for metadata in marked] == [True, False]
 
 
 def test_only_the_profiles_that_a_command_needs_are_started():
@@ -193,9 +193,13 @@ def test_only_the_profiles_that_a_command_needs_are_started():
     placing, changing, explaining = (
         twice.written(1, only_places=a, explains=b) for a, b in ((True, False), (False, False), (False, True))
     )
-    assert [len(each) for each in (placing, changing, explaining)] == [1, 4, 4 + len(config.main_profile.filters)]
-    assert [each[-1]["percentageOfNodesToScore"] for each in (placing, changing)] == [0, 100]
-    [ports] = (each["plugins"] for each in explaining if each["schedulerName"] == "0-NodePorts")
+    assert [len(profiles) for profiles in (placing, changing, explaining)] == [
+        1,
+        4,
+        4 + len(config.main_profile.filters),
+    ]
+    assert [profiles[-1]["percentageOfNodesToScore"] for profiles in (placing, changing)] == [0, 100]
+    [ports] = (entry["plugins"] for entry in explaining if entry["schedulerName"] == "0-NodePorts")
     assert [[step["name"] for step in ports[point]["enabled"]] for point in ("preFilter", "filter")] == [
         ["NodePorts"]
     ] * 2
@@ -205,7 +209,7 @@ def test_only_the_profiles_that_a_command_needs_are_started():
 def test_what_a_config_leaves_out_is_named():
     spec = "{scheduler: scheduler-plugins, config: {extenders: [{urlPrefix: 'http://a', filterVerb: f, managedResources: [{name: a.com/b}]}], profiles: [{plugins: {multiPoint: {enabled: [{name: Coscheduling}]}, queueSort: {enabled: [{name: Coscheduling}], disabled: [{name: '*'}]}, postFilter: {disabled: [{name: DefaultPreemption}]}}}]}}"
     config = simulated_config("p", validate_saved(spec), None)
-    assert [tuple(each) for each in config.unasked] == [
+    assert [tuple(part) for part in config.unasked] == [
         ("an extender", {"a.com/b"}),
         ("the plugin Coscheduling", set()),
     ]

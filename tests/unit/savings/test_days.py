@@ -109,7 +109,7 @@ def test_a_pod_that_can_never_run_does_not_shape_the_load(cores):
 def test_the_users_jobs_run_again_each_day_and_made_up_jobs_are_like_them():
     protected = annotated(running("Job", "j", "a"), **{"karpenter.sh/do-not-disrupt": "true"})
     load = load_of(*web(), *protected)
-    assert ([hour for hour, each in enumerate(load.hours) if each.reruns], load.may_evict_jobs) == ([0, 24], False)
+    assert ([hour for hour, events in enumerate(load.hours) if events.reruns], load.may_evict_jobs) == ([0, 24], False)
     assert load_of(*web()).may_evict_jobs
 
 
@@ -136,7 +136,7 @@ def test_tune_says_so_where_no_config_is_better(tmp_path):
 def test_a_running_sample_has_the_pods_of_its_nodes():
     small, large = (input_for_scope(snapshot_of(*mixed_cluster(scale=scale)), Scope()) for scale in (1, 6))
     sample = running_sample_of(large)
-    names = {each.name for each in sample.nodes}
+    names = {node.name for node in sample.nodes}
     assert (running_sample_of(small) is small, len(names)) == (True, 54)
     assert [*sample.staying, *sample.replayed] == [
         pod for pod in (*large.staying, *large.replayed) if pod.node in names

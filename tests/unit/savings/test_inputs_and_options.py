@@ -54,7 +54,7 @@ NOTES = {
 def test_the_notes_on_an_input(objects, fields, words):
     notes = replay_of(NODE, *KINDS, *objects, **fields).notes
     assert len(notes) == len(words)
-    assert all(each in note for each, note in zip(words, notes, strict=True))
+    assert all(word in note for word, note in zip(words, notes, strict=True))
 
 
 def test_only_the_unknown_volume_is_dropped():
@@ -64,7 +64,7 @@ def test_only_the_unknown_volume_is_dropped():
 def test_what_is_unknown_about_evictions():
     whole = manifest("PodDisruptionBudget", "b", "default"), manifest("Deployment", "d", "default")
     assert [
-        len(missing_facts(each)) for each in (snapshot_of(), snapshot_of(*whole), snapshot_of(*whole, fields=1))
+        len(missing_facts(snapshot)) for snapshot in (snapshot_of(), snapshot_of(*whole), snapshot_of(*whole, fields=1))
     ] == [2, 0, 1]
 
 
@@ -81,7 +81,7 @@ def test_a_job_on_one_node_is_no_workload_on_one_node():
 
 
 def labelled(found, **labels):
-    found["metadata"]["labels"] = {key: each for key, each in (found["metadata"]["labels"] | labels).items() if each}
+    found["metadata"]["labels"] = {key: value for key, value in (found["metadata"]["labels"] | labels).items() if value}
     return found
 
 
@@ -89,7 +89,7 @@ def labelled(found, **labels):
 def test_nodes_are_preferred_by_their_type_or_else_by_their_name(instance_type, label):
     replay = replay_of(NODE, labelled(node("m", 8, "a"), **{TYPE: instance_type}), lone_pod("p"))
     preferences = options_for(replay, None)["preference"][1:]
-    assert {(label in each, "by name" in each[0]) for each in preferences} == {(True, label == HOST)}
+    assert {(label in preference, "by name" in preference[0]) for preference in preferences} == {(True, label == HOST)}
 
 
 @pytest.mark.parametrize(("zone", "by_zone"), [("b", True), ("a", False), (None, False)])
@@ -115,7 +115,7 @@ def test_the_tuned_profile_gets_all_pods(target, name):
     spec = {
         "route": {"schedulerName": target},
         "version": "1",
-        "config": {"profiles": [{"schedulerName": each} for each in "ab"]},
+        "config": {"profiles": [{"schedulerName": name} for name in "ab"]},
     }
     assert for_all_pods(spec) == {"version": "1", "config": {"profiles": [{"schedulerName": name}]}}
 
@@ -142,7 +142,7 @@ def test_a_missing_label_is_named():
     found = load((ROOT / "examples/bin-packing-across-zones.yaml").read_text())["spec"]
     config = simulated_config("x", validate_saved(found), None)
     replay = replay_of(NODE, node("m", 4, "a"), labelled(node("l", 4, "a"), **{ZONE: None}))
-    assert [f"{ZONE} is missing on 1 node," in each for each in report._missing_labels(config, replay)] == [True]
+    assert [f"{ZONE} is missing on 1 node," in label for label in report._missing_labels(config, replay)] == [True]
 
 
 def system(name, **fields):
@@ -178,4 +178,4 @@ HELD = {
 @pytest.mark.usefixtures("fake_scheduler")
 @pytest.mark.parametrize(("objects", "rule", "holds"), **table(HELD))
 def test_near_misses_of_what_holds_a_node(tmp_path, objects, rule, holds):
-    assert (rule.reason in [each["reason"] for each in plan_of(tmp_path, objects)["holders"].get("a", [])]) == holds
+    assert (rule.reason in [holder["reason"] for holder in plan_of(tmp_path, objects)["holders"].get("a", [])]) == holds

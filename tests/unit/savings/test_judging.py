@@ -24,8 +24,8 @@ from tests.support.offline import ROOT, load, table, validate_saved
 
 def scene_with(objects):
     snapshot = Snapshot()
-    for each in objects:
-        snapshot.add(each["kind"], each)
+    for item in objects:
+        snapshot.add(item["kind"], item)
     return input_for_scope(snapshot, Scope())
 
 
@@ -109,7 +109,7 @@ def test_mistakes_in_the_prices(tmp_path, text, words):
 
 def metrics(unplaced=0, **spreads):
     usual = {f"w{number}": Spread(3, 3, 3) for number in range(10)}
-    own = {name: Spread(3, *each) for name, each in spreads.items()}
+    own = {name: Spread(3, *spread) for name, spread in spreads.items()}
     return RunMetrics({"unplaced": unplaced}, {}, set(), usual | own, frozenset(own), frozenset(["big"] * unplaced))
 
 
@@ -152,7 +152,9 @@ def test_the_search_starts_from_each_packing_example(name):
 
     gpus = node("gpus", 8, "zone-a", 8)
     gpus["metadata"]["labels"]["nvidia.com/gpu.count"] = "8"
-    starts = [scoring(each.spec()) for each in example_candidates(scene_with([*mixed_cluster(deployments=4), gpus]))]
+    starts = [
+        scoring(candidate.spec()) for candidate in example_candidates(scene_with([*mixed_cluster(deployments=4), gpus]))
+    ]
     assert scoring(load((ROOT / f"examples/{name}.yaml").read_text())["spec"]) in starts
 
 
@@ -188,7 +190,7 @@ def test_a_sample_keeps_whole_workloads_and_another_order_keeps_all_pods():
     assert (sample_of(SCENE) is SCENE, len(sample.nodes)) == (True, len(large.nodes) // 2)
     assert sample.replayed == [pod for pod in large.replayed if pod.workload in {p.workload for p in sample.replayed}]
     orders = [tuple(pod.key for pod in reordered(SCENE, number, 1).replayed) for number in range(3)]
-    assert (len(set(orders)), len({frozenset(each) for each in orders})) == (3, 1)
+    assert (len(set(orders)), len({frozenset(order) for order in orders})) == (3, 1)
 
 
 def test_an_own_plugin_needs_a_binary_and_gets_no_args():

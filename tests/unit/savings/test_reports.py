@@ -55,11 +55,11 @@ def test_a_shop(tmp_path, title):
 
 
 def test_a_dump_of_nodes_and_pods(tmp_path):
-    dump = saved(tmp_path / "c.json", [each for each in SHOP if each["kind"] in ("Node", "Pod")])
+    dump = saved(tmp_path / "c.json", [item for item in SHOP if item["kind"] in ("Node", "Pod")])
     check_recorded(FILE, "a dump", schedop("simulate", "--runs=1", "--snapshot", dump).out)
 
 
-@pytest.mark.parametrize(("title", "planned"), **table({key: (key, each) for key, each in PLANS.items()}))
+@pytest.mark.parametrize(("title", "planned"), **table({key: (key, case) for key, case in PLANS.items()}))
 def test_what_each_plan_removes_and_keeps(tmp_path, title, planned):
     plan = plan_of(tmp_path, planned.objects, planned.flags)
     lines = [f"remove {plan['remove']}", *(f"{name}: {why[:110]}" for name, why in plan["kept"].items())]

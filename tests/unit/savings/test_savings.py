@@ -167,7 +167,7 @@ def test_tuning_an_existing_profile_changes_only_its_scoring():
     assert weights == {"ImageLocality": 7, "NodeResourcesFit": 1, "PodTopologySpread": 2, "NodeAffinity": 2}
     fit, spreading = args_of(validated, "NodeResourcesFit"), args_of(validated, "PodTopologySpread")
     assert (fit["ignoredResources"], fit["scoringStrategy"]["type"]) == (["example.com/a"], "MostAllocated")
-    assert [each["whenUnsatisfiable"] for each in spreading["defaultConstraints"]] == [
+    assert [constraint["whenUnsatisfiable"] for constraint in spreading["defaultConstraints"]] == [
         "DoNotSchedule",
         "ScheduleAnyway",
     ]

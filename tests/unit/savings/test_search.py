@@ -24,7 +24,7 @@ def tuned(monkeypatch, in_the_search, on_fresh_runs, present=None):
 
     async def results(self, replay, configs, seeds):
         known = in_the_search if seeds[0] == 0 else in_the_search | on_fresh_runs
-        return [Result(each, [known[each] for _ in seeds], []) for each in configs]
+        return [Result(config, [known[config] for _ in seeds], []) for config in configs]
 
     monkeypatch.setattr(Search, "_results", results)
     monkeypatch.setattr(Search, "simulated", lambda self, candidate: candidate.packing_weight)

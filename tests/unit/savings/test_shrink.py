@@ -53,7 +53,7 @@ def test_every_holder_is_named_with_its_cure(tmp_path):
         budget("one", minAvailable=1),
     ]
     holders = plan_of(tmp_path, objects)["holders"]["a"]
-    assert [(each["subject"], each["liftedBy"]) for each in holders] == [
+    assert [(holder["subject"], holder["liftedBy"]) for holder in holders] == [
         ("default/Deployment/web", "emptydir"),
         ("default/Job/once", "jobs"),
         ("default/Deployment/one", None),

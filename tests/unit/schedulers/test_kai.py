@@ -94,7 +94,7 @@ def kai(fields="", version="v0.17.0"):
 
 
 def test_every_flag_has_upstreams_default():
-    assert sorted(kai().runtime.args) == sorted(f"--{each}" for each in ARGUMENTS.split())
+    assert sorted(kai().runtime.args) == sorted(f"--{argument}" for argument in ARGUMENTS.split())
 
 
 @pytest.mark.parametrize(

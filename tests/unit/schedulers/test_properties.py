@@ -133,7 +133,7 @@ def test_a_revision_of_format_1_still_opens():
     revision = Revision.load(json.loads((ROOT / "tests/data/revision-format-1.json").read_text()))
     info = RevisionInfo.of(revision)
     assert (info.scheduler_names, info.lease, revision.release) == (["binpack"], "schedop-binpack", "v1.34.3")
-    assert [each["kind"] for each in revision.children("binpack", 2)] == [
+    assert [child["kind"] for child in revision.children("binpack", 2)] == [
         "ConfigMap",
         "Deployment",
         "Service",
@@ -151,7 +151,7 @@ def test_what_is_written_is_read_back(value):
 @given(st.text("a1:-[]{}*&!|>#'\",? \n\t<%", max_size=20))
 def test_the_reader_gives_json_or_names_a_place_in_the_text(text):
     try:
-        values, line = [each.value for each in read_documents(text.encode())], 1
+        values, line = [document.value for document in read_documents(text.encode())], 1
     except YamlError as refusal:
         values, line = [], refusal.position[0]
     assert json.loads(json.dumps(values)) == values

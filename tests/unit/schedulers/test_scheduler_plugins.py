@@ -160,7 +160,7 @@ def test_releases_differ():
     modes = [
         args_of(enabling("NodeResourceTopologyMatch", version=v), "NodeResourceTopologyMatch") for v in ("1.34", "1.35")
     ]
-    assert [each.get("preemptionMode") for each in modes] == [None, "Disabled"]
+    assert [mode.get("preemptionMode") for mode in modes] == [None, "Disabled"]
 
 
 @pytest.mark.parametrize(
@@ -254,4 +254,4 @@ def test_load_packing_is_opposed_by_the_default_scorers(disabled, is_opposed):
     entry = load_aware("a", PACKING)
     entry["plugins"]["score"]["disabled"] = [{"name": name} for name in disabled]
     verdict = validate_saved({"scheduler": "scheduler-plugins", "config": {"profiles": [entry]}})
-    assert [each.code for each in verdict.problems] == ["PackingOpposed"] * is_opposed
+    assert [problem.code for problem in verdict.problems] == ["PackingOpposed"] * is_opposed

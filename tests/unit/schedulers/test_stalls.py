@@ -54,7 +54,9 @@ CASES = {
 @pytest.mark.parametrize(("config", "fields"), **table(CASES))
 def test_what_stalls(config, fields):
     problems = validate_saved(f"{{config: {{{config}}}, ignoreWarnings: [HiddenFromAutoscalers]}}").problems
-    assert [(each.severity, each.code, each.field[-1]) for each in problems] == [("Error", "Stalls", f) for f in fields]
+    assert [(problem.severity, problem.code, problem.field[-1]) for problem in problems] == [
+        ("Error", "Stalls", f) for f in fields
+    ]
 
 
 @pytest.mark.parametrize(("version", "is_valid"), [("1.29", False), ("1.31", False), ("1.32", True)])

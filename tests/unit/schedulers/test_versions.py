@@ -182,7 +182,7 @@ def test_what_137_changed(spec, on_136, on_137):
 
 def test_the_pipeline_of_137():
     def stage(spec, point):
-        return [each.plugin for each in validate_saved(spec, "1.37").runtime.pipelines["test"].stages[point]]
+        return [entry.plugin for entry in validate_saved(spec, "1.37").runtime.pipelines["test"].stages[point]]
 
     assert stage("{}", "preFilter")[:3] == ["NodeName", "NodeUnschedulable", "TaintToleration"]
     assert stage("{}", "podGroupPostFilter") == ["DynamicResources", "DefaultPreemption"]
@@ -211,7 +211,7 @@ def test_no_error_of_an_unknown_release_rests_on_a_table(fields):
     known, unknown = validate_saved(f"{{{fields}}}", "1.37"), validate_saved(f"{{{fields}}}", UNKNOWN)
     assert not known.valid
     assert unknown.valid
-    assert findings(unknown) > {each.replace("Error", "Warning") for each in findings(known)}
+    assert findings(unknown) > {finding.replace("Error", "Warning") for finding in findings(known)}
     assert all(any(arg.startswith(f"--{flag}=") for arg in unknown.runtime.args) for flag in unknown.spec.flags)
 
 

@@ -47,7 +47,7 @@ DUMPS = {
 def test_what_makes_a_dump_partial(tmp_path, objects, words):
     (tmp_path / "dump").write_text("".join(map(json.dumps, objects)))
     snapshot = read_snapshot(str(tmp_path / "dump"))
-    assert [words in each for each in gaps_in(snapshot, for_a_drain=True)] == [True] * bool(words)
+    assert [words in text for text in gaps_in(snapshot, for_a_drain=True)] == [True] * bool(words)
     assert bool(limited_scope(snapshot)) == ("may lack" in words)
 
 
@@ -74,8 +74,8 @@ SNAPSHOTS = {
 @pytest.mark.parametrize(("about", "gap", "note"), **table(SNAPSHOTS))
 def test_what_makes_a_snapshot_partial(tmp_path, about, gap, note):
     snapshot = read_snapshot(str(whole_snapshot(tmp_path / "saved", [REAL, PODS[0]], **about)))
-    assert [gap in each for each in gaps_in(snapshot, for_a_drain=True)] == [True] * bool(gap)
-    assert [note in each for each in unknown_admission(snapshot)] == [True] * bool(note)
+    assert [gap in text for text in gaps_in(snapshot, for_a_drain=True)] == [True] * bool(gap)
+    assert [note in text for text in unknown_admission(snapshot)] == [True] * bool(note)
 
 
 def with_conditions(**statuses):
@@ -86,7 +86,11 @@ def with_conditions(**statuses):
 def test_only_a_nodes_faults_are_kept():
     healthy = with_conditions(Ready="True", DiskPressure="False", StorageReady="True")
     full, silent = with_conditions(Ready="True", DiskPressure="True"), with_conditions(Ready="Unknown")
-    assert [(len(each.faults), each.is_down) for each in (healthy, full, silent)] == [(0, False), (1, False), (1, True)]
+    assert [(len(checked.faults), checked.is_down) for checked in (healthy, full, silent)] == [
+        (0, False),
+        (1, False),
+        (1, True),
+    ]
     assert not silent.copy("new", {}).is_down
 
 
@@ -104,7 +108,7 @@ def test_only_what_is_unusual_about_a_pod_is_kept():
     [pod] = pods_of(
         snapshot_of(lone_pod("p", nodeName="a", initContainers=[container(name="proxy")]) | {"status": status})
     )
-    assert {field: len(each) for field, each in pod.status.items()} == {
+    assert {field: len(value) for field, value in pod.status.items()} == {
         "conditions": 1,
         "containerStatuses": 1,
         "initContainerStatuses": 1,

@@ -29,9 +29,9 @@ def read(tmp_path):
 
 def raw_list(kind):
     items = [
-        {key: each[key] for key in each if key not in ("kind", "apiVersion")}
-        for each in OBJECTS
-        if each["kind"] == kind
+        {key: item[key] for key in item if key not in ("kind", "apiVersion")}
+        for item in OBJECTS
+        if item["kind"] == kind
     ]
     return {"kind": f"{kind}List", "items": items}
 
@@ -48,15 +48,15 @@ FORMS = {
         "utf-16"
     ),
     "the API's own lists": json.dumps([raw_list(kind) for kind in ("Node", "ReplicaSet", "Pod")]).encode(),
-    "JSON files joined by cat": "".join(json.dumps(each, indent=1) for each in OBJECTS).encode(),
+    "JSON files joined by cat": "".join(json.dumps(item, indent=1) for item in OBJECTS).encode(),
     "cluster-info dump, whose logs hold JSON and may end without a newline": LOGS.join(
         json.dumps(raw_list(kind)).encode() for kind in ("Node", "ReplicaSet", "Pod")
     ),
     "two files with a BOM each, joined by cat": b"".join(
-        json.dumps(each).encode("utf-8-sig") for each in (OBJECTS[:2], OBJECTS[2:])
+        json.dumps(part).encode("utf-8-sig") for part in (OBJECTS[:2], OBJECTS[2:])
     ),
     "fields that are null": json.dumps(
-        [each | {"metadata": each["metadata"] | {"annotations": None}} for each in OBJECTS]
+        [item | {"metadata": item["metadata"] | {"annotations": None}} for item in OBJECTS]
     ).encode(),
     "gzip": gzip.compress(json.dumps(LISTED).encode()),
     "one object twice, and other kinds": json.dumps(
@@ -73,7 +73,7 @@ def test_forms_of_a_dump(content, read, tmp_path):
 
 def bundle():
     """Files as the tools lay them out: lists, single objects without a kind, a Pod twice, logs and other files."""
-    bare = [{key: each[key] for key in ("metadata", "spec", "status") if key in each} for each in OBJECTS]
+    bare = [{key: item[key] for key in ("metadata", "spec", "status") if key in item} for item in OBJECTS]
     return {
         "config/node/a.json": json.dumps(bare[0]),
         "config/node/b.yaml": yaml.safe_dump(bare[1]),
@@ -131,7 +131,7 @@ def test_a_snapshot_keeps_no_secret_and_reads_as_it_was_saved(read, tmp_path):
         "config": {
             "extenders": [{"urlPrefix": "http://s3cr3t"}],
             "profiles": [
-                {"pluginConfig": [{"name": each, "args": {"dsn": "s3cr3t"}} for each in ("Coscheduling", "Mine")]}
+                {"pluginConfig": [{"name": name, "args": {"dsn": "s3cr3t"}} for name in ("Coscheduling", "Mine")]}
             ],
         },
     }
@@ -213,7 +213,7 @@ def test_which_pods_are_replayed_and_in_which_order(read):
 
     def cast(**scope):
         replay = input_for_scope(snapshot, Scope(**scope))
-        return tuple(" ".join(pod.metadata["name"] for pod in each) for each in (replay.replayed, replay.staying))
+        return tuple(" ".join(pod.metadata["name"] for pod in pods) for pods in (replay.replayed, replay.staying))
 
     assert cast(namespaces=["default"]) == ("urgent old young", "static theirs")
     assert cast(namespaces=["other"], without_nodes=[f"{ZONE}=zone-b"]) == ("theirs old", "static")
@@ -223,7 +223,7 @@ def test_which_pods_are_replayed_and_in_which_order(read):
 
 def test_what_a_dump_lacks_is_named_with_its_effect(read):
     claiming = lone_pod("db", volumes=[{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}])
-    replay = input_for_scope(read([each for each in [*OBJECTS, claiming] if each["kind"] != "ReplicaSet"]), Scope())
+    replay = input_for_scope(read([item for item in [*OBJECTS, claiming] if item["kind"] != "ReplicaSet"]), Scope())
     notes = "\n".join(replay.notes)
     for words in (
         "lacks the ReplicaSets of 2 Pods, so default spreading is off",

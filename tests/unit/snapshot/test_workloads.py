@@ -19,7 +19,7 @@ def catalog_of(*objects, **options):
 
 
 def only(kind, objects):
-    return [each for each in objects if each["kind"] in kind.split()]
+    return [item for item in objects if item["kind"] in kind.split()]
 
 
 WEB, DB = "default/Deployment/web", "default/StatefulSet/db"
@@ -67,7 +67,7 @@ SOURCES = {
 def test_a_deployment_from_whatever_the_input_has(kinds, has_template, is_exact):
     catalog = catalog_of(*only(kinds, web()))
     found = catalog[WEB]
-    assert (catalog.keys, found.replicas, [(each.hash, each.replicas) for each in found.revisions]) == (
+    assert (catalog.keys, found.replicas, [(revision.hash, revision.replicas) for revision in found.revisions]) == (
         [WEB],
         3,
         [("abc", 3)],
@@ -89,8 +89,10 @@ def test_the_revision_with_the_deployments_template_is_current_even_without_pods
     }
     retired = old | {"metadata": old["metadata"] | {"name": "web-gone"}, "spec": old["spec"] | {"replicas": 0}}
     found = catalog_of(deployment, new, old, retired, *pods)[WEB]
-    assert [(each.hash, each.replicas) for each in found.revisions] == [("abc", 3), ("new", 1)]
-    assert [each.hash for each in catalog_of(deployment, new, old, *pods, counts_pods=True)[WEB].revisions] == ["abc"]
+    assert [(revision.hash, revision.replicas) for revision in found.revisions] == [("abc", 3), ("new", 1)]
+    assert [revision.hash for revision in catalog_of(deployment, new, old, *pods, counts_pods=True)[WEB].revisions] == [
+        "abc"
+    ]
     assert "template" not in snapshot_of(retired).objects["ReplicaSet"]["default", "web-gone"]["spec"]
 
 
@@ -118,7 +120,7 @@ def test_a_stateful_set_knows_its_ordinals_and_its_outdated_pods():
     assert catalog_of(*objects, counts_pods=True)[DB].pod_names == ("db-0", "db-1", "db-2")
     objects[0]["status"]["updateRevision"] = "next"
     found = catalog_of(*objects)[DB]
-    assert ([each.hash for each in found.revisions], found.sample.is_exact) == (["abc", "next"], False)
+    assert ([revision.hash for revision in found.revisions], found.sample.is_exact) == (["abc", "next"], False)
 
 
 @pytest.mark.parametrize(

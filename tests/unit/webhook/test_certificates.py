@@ -23,7 +23,7 @@ SERVED = {
 
 @pytest.mark.parametrize(("bundles", "age", "served"), **table(SERVED))
 def test_it_is_served_once_every_api_server_trusts_it(bundles, age, served):
-    assert to_serve([OLD, NEW], [as_bundle(each) for each in bundles], NEW.issued + age) == served
+    assert to_serve([OLD, NEW], [as_bundle(bundle) for bundle in bundles], NEW.issued + age) == served
 
 
 def test_what_cannot_be_read_in_the_secret_is_passed_over():

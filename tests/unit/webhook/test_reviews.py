@@ -37,8 +37,8 @@ def routing_profile(uid="first", version=1, available="True"):
 def router_with(*profiles):
     router = Router()
     profile_store, namespaces, leases = router.stores
-    for each in profiles:
-        profile_store.put(each)
+    for raw in profiles:
+        profile_store.put(raw)
     namespaces.put(stored("team", "team"))
     leases.put(stored("schedop-p", "lease", spec={"holderIdentity": "a", "renewTime": "2999-01-01T00:00:00Z"}))
     return router
@@ -129,6 +129,6 @@ def test_large_pods_are_read_a_few_at_a_time_and_hold_up_no_small_pod():
 
         asyncio.get_running_loop().call_later(0.01, arrived.set)
         answers = await asyncio.gather(*(reviews.handle(request(size)) for size in [500_000] * 5 + [5_000, 2_000_000]))
-        return [each.status for each in answers]
+        return [answer.status for answer in answers]
 
     assert asyncio.run(run()) == [200, 200, 200, 200, 503, 200, 413]

@@ -20,18 +20,18 @@ def pod_of(kind, name, **labels):
 
 
 def test_a_workload_keeps_its_lot_across_replica_sets_and_scheduled_jobs():
-    sets = [pod_of("ReplicaSet", f"web-{each}", **{"pod-template-hash": each}) for each in ("abc", "def", "ghi")]
+    sets = [pod_of("ReplicaSet", f"web-{suffix}", **{"pod-template-hash": suffix}) for suffix in ("abc", "def", "ghi")]
     jobs = [pod_of("Job", f"backup-{minute}") for minute in (29000000, 29000060, 29000120)]
-    assert len({each.bucket for each in sets}) == len({each.bucket for each in jobs}) == 1
+    assert len({routable.bucket for routable in sets}) == len({job.bucket for job in jobs}) == 1
 
 
 def test_raising_the_share_only_adds_workloads():
     pods = {number: pod_of("StatefulSet", f"db{number}") for number in range(1000)}
     shares = [
-        {number for number, each in pods.items() if Routes([rule(f"percent: {percent}")]).match(each, {})}
+        {number for number, pod in pods.items() if Routes([rule(f"percent: {percent}")]).match(pod, {})}
         for percent in (0, 10, 50, 100)
     ]
-    assert [round(len(each), -2) for each in shares] == [0, 100, 500, 1000]
+    assert [round(len(share), -2) for share in shares] == [0, 100, 500, 1000]
     assert (len(shares[0]), len(shares[3])) == (0, 1000)
     assert shares[1] < shares[2]
 
@@ -60,7 +60,7 @@ OVERLAPS = {
 @pytest.mark.parametrize(("one", "other", "overlap"), **table(OVERLAPS))
 def test_overlaps(one, other, overlap):
     both = rule(one, "a"), rule(other, "b")
-    assert [len(overlap_warnings(each, both, [])) for each in both] == [overlap] * 2
+    assert [len(overlap_warnings(route_rule, both, [])) for route_rule in both] == [overlap] * 2
 
 
 TWO_NAMES = "config: {profiles: [{schedulerName: a}, {schedulerName: b}]}"

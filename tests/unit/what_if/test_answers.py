@@ -89,7 +89,7 @@ def test_a_node_from_a_file_gets_the_daemon_sets_and_free_gpu_nodes_are_counted(
 
 def test_each_loss_starts_from_the_same_cluster(tmp_path):
     done = ask(tmp_path, [*NODES, *web("aabc", "2"), *db("b", "0")], f"--lose-each {HOST}")
-    cases = {each["lost"]: sum(one["pods"] for one in each["pending"]) for each in json.loads(done.out)["cases"]}
+    cases = {case["lost"]: sum(one["pods"] for one in case["pending"]) for case in json.loads(done.out)["cases"]}
     assert (done.code, cases) == (1, {"a": 0, "b": 1, "c": 0})
     assert (
         "The loss does harm for 1 of the 3 values"
@@ -98,9 +98,9 @@ def test_each_loss_starts_from_the_same_cluster(tmp_path):
 
 
 def test_workloads_without_a_pod_come_first_and_other_victims_are_named(tmp_path):
-    rivals = [each for name in "xy" for each in running("Deployment", name, "a", template(name, "1"))]
+    rivals = [item for name in "xy" for item in running("Deployment", name, "a", template(name, "1"))]
     answer = json.loads(ask(tmp_path, [*NODES[:2], *web("b", "3"), *rivals, *db("ab", "0")], "--lose a").out)
-    first, second = (each["workload"] for each in answer["pending"])
+    first, second = (entry["workload"] for entry in answer["pending"])
     assert (sorted([first, *answer["atRisk"]]), second) == (
         ["default/Deployment/x", "default/Deployment/y"],
         "default/StatefulSet/db",

@@ -224,7 +224,7 @@ SCENARIOS = {
     ],
     "a rollout and host ports": [*TWO, MASTER, *rolling(["n1", "n2"], **PORT)],
     "a rollout and anti-affinity": [n("n1"), *rolling(["n1"], affinity=apart("w"))],
-    "a rollout in a dump of Pods": [n("n1"), *(each for each in rolling(["n1"], **PORT) if each["kind"] == "Pod")],
+    "a rollout in a dump of Pods": [n("n1"), *(item for item in rolling(["n1"], **PORT) if item["kind"] == "Pod")],
     "a template that is already corrected": [
         *TWO,
         *changed(changed(w("StatefulSet"), "spec", **SLIP), "status", 0, updateRevision="new"),

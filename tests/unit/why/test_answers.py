@@ -42,11 +42,11 @@ def why(tmp_path, objects, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("title", "objects"), **table({key: (key, each) for key, each in (SCENARIOS | NEAR_MISSES).items()})
+    ("title", "objects"), **table({key: (key, case) for key, case in (SCENARIOS | NEAR_MISSES).items()})
 )
 def test_the_answer(tmp_path, title, objects):
-    pods = (each for each in objects if each["kind"] == "Pod" and each["metadata"]["name"].startswith("w"))
-    name = next(each for each in pods if each.get("status", {}).get("phase") != "Running")["metadata"]["name"]
+    pods = (item for item in objects if item["kind"] == "Pod" and item["metadata"]["name"].startswith("w"))
+    name = next(pod for pod in pods if pod.get("status", {}).get("phase") != "Running")["metadata"]["name"]
     printed = why(tmp_path, objects, name)
     check(title, re.sub("\nThe cluster's own sch.*\nAsked.*\n", "", printed))
 
@@ -87,7 +87,7 @@ def test_the_notes_on_scores(objects, words):
         state.pods["default/w-abc-0"], state, simulated_config("default", default_config(Release(1, 34)), None)
     )
     notes = list(notes_on(Explanation(subject, verdict=Verdict([], [], {}), scores={"n1": {}})))
-    assert [words in each for each in notes] == [True] * bool(words)
+    assert [words in note for note in notes] == [True] * bool(words)
 
 
 @pytest.mark.parametrize("title", ["scattered GPUs", "a DaemonSet on a full node", "cordoned nodes", "a full disk"])
@@ -97,7 +97,7 @@ def test_the_json(tmp_path, title):
 
 
 def test_many_pods_are_grouped_by_cause(tmp_path):
-    slipped = [each for name in "abcd" for each in other(name, [None], "100m", **SLIP)]
+    slipped = [item for name in "abcd" for item in other(name, [None], "100m", **SLIP)]
     check("many Pods", why(tmp_path, [*FULL, *w(homes=[None] * 2), *slipped], "-A", "--context=it's"))
 
 
@@ -109,11 +109,13 @@ def test_the_obstacles(cause):
     state = ClusterState(snapshot_of(*case.everything(), is_whole=True))
     config = simulated_config("default", default_config(Release(1, 34)), None)
     subject = Subject(state.pods["default/subject"], state, config)
-    nodes = [state.nodes[each["metadata"]["name"]] for each in (case.nodes[0], case.nodes[-1])]
-    found = (each for node in nodes for plugin in PLUGINS.split() for each in obstacles_of(plugin, subject, node, ""))
+    nodes = [state.nodes[raw["metadata"]["name"]] for raw in (case.nodes[0], case.nodes[-1])]
+    found = (
+        obstacle for node in nodes for plugin in PLUGINS.split() for obstacle in obstacles_of(plugin, subject, node, "")
+    )
     lines = (
-        f"{each.text} {[remedy.words or remedy.means.value for remedy in each.remedies]} {each.advice and each.advice.text}\n"
-        for each in found
-        if " says: " not in each.text
+        f"{obstacle.text} {[remedy.words or remedy.means.value for remedy in obstacle.remedies]} {obstacle.advice and obstacle.advice.text}\n"
+        for obstacle in found
+        if " says: " not in obstacle.text
     )
     check(f"the obstacles of {cause}", "".join(dict.fromkeys(lines)))

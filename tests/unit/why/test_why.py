@@ -73,7 +73,7 @@ MESSAGES = {
 @pytest.mark.parametrize(("written", "kept"), **table(MESSAGES))
 def test_a_snapshot_keeps_no_credential_of_an_event(written, kept):
     event = thing("Event", "e", True, type="Warning", message=written)
-    assert [each["message"] for each in snapshot_of(event).objects["Event"].values()] == [kept]
+    assert [stored["message"] for stored in snapshot_of(event).objects["Event"].values()] == [kept]
 
 
 MISSING_PODS = {

@@ -65,7 +65,9 @@ class ClusterInfo:
         if not resource.version:
             return resource.group in await self.api_groups(profile)
         path = f"/apis/{resource.group}/{resource.version}"
-        plurals = await self._read(profile, path, lambda found: {each["name"] for each in list_at(found, "resources")})
+        plurals = await self._read(
+            profile, path, lambda found: {served["name"] for served in list_at(found, "resources")}
+        )
         return resource.plural in plurals
 
     async def has_account(self, profile: str, account: str) -> bool:
@@ -91,7 +93,7 @@ class ClusterInfo:
         """Return the name of the other operator's object that runs the same scheduler."""
 
         def digest(found: Object | None) -> dict[str, str]:
-            return {dig(each, *other.field) or "": each["metadata"]["name"] for each in list_at(found, "items")}
+            return {dig(item, *other.field) or "": item["metadata"]["name"] for item in list_at(found, "items")}
 
         async def is_switched_on() -> bool:
             return dig(await self._client.find(other.settings_path), *other.switch) is not False

@@ -50,7 +50,9 @@ class Writer:
         Whoever deletes a profile may delete its children too, and those deletions can be seen first.
         """
         # A fresh edit explains what is missing. If it was deleted since, the write of its status will show that.
-        repairs = profile.is_observed and profile.status.target and any(each.verb is Verb.CREATE for each in changes)
+        repairs = (
+            profile.is_observed and profile.status.target and any(change.verb is Verb.CREATE for change in changes)
+        )
         if repairs:
             live = await self.refresh(kinds.PROFILE, profile.meta)
             if live is None or live.is_deleting or live.uid != profile.meta.uid:
@@ -156,5 +158,7 @@ def _body(profile: Meta, change: Change) -> Object:
     annotations[names.CHILD_OF_ANNOTATION] = profile.name
     metadata["annotations"] = {key: value for key, value in annotations.items() if value is not None}
     # With the profile as its owner, a child would be deleted while Pods still need the scheduler.
-    metadata["ownerReferences"] = [each for each in metadata.get("ownerReferences", []) if each["uid"] != profile.uid]
+    metadata["ownerReferences"] = [
+        reference for reference in metadata.get("ownerReferences", []) if reference["uid"] != profile.uid
+    ]
     return change.body | {"metadata": metadata}

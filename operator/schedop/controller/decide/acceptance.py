@@ -52,7 +52,7 @@ def candidate_for(
     workload, runtime = validated.spec.workload, validated.runtime
     # Beside other errors, the Pod template is still tried on the server, so that all mistakes come at once.
     is_workload_sound = not any(
-        each.is_error and each.field.is_within(SPEC / "workload") for each in validated.problems
+        problem.is_error and problem.field.is_within(SPEC / "workload") for problem in validated.problems
     )
     is_fit = validated.valid or (is_workload_sound and bool(workload.pod_template or workload.resources))
     if not validated.valid:

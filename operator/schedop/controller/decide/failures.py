@@ -48,7 +48,9 @@ def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> 
             found.append(
                 failure._replace(is_transient=False) if overdue or age > PROGRESS_DEADLINE_SECONDS else failure
             )
-    found += [Failure(each.refusal, lacks_room=True) for each in seen.sets_of(revision) if each.refusal]
+    found += [
+        Failure(replica_set.refusal, lacks_room=True) for replica_set in seen.sets_of(revision) if replica_set.refusal
+    ]
     if overdue:
         advice = "; a new Pod does not turn ready, so read its log" if pods else ""
         found.append(Failure(overdue + advice, lacks_room=True))

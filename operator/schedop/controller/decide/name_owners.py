@@ -53,14 +53,14 @@ class _Index:
             self._users[key] = new
             for unique in new.unique_names:
                 self._by_subject[unique.subject][key] = new
-        return [unique for each in (old, new) if each for unique in each.unique_names]
+        return [unique for user in (old, new) if user for unique in user.unique_names]
 
     def on(self, unique: UniqueName) -> list[_NameUser]:
         users = self._by_subject.get(unique.subject, {}).values()
         # Two profiles can use one name only in different partitions.
         if unique.partition is None:
             return list(users)
-        return [each for each in users if any(map(unique.clashes_with, each.unique_names))]
+        return [user for user in users if any(map(unique.clashes_with, user.unique_names))]
 
 
 class NameOwners:
@@ -127,10 +127,10 @@ class NameOwners:
             holders = self._held.on(unique)
             # The Pods of a deleted profile of the same name are no danger as long as they share our Lease.
             others = sorted(
-                each.profile for each in holders if each.profile != name or lease_of(each.unique_names) != lease
+                holder.profile for holder in holders if holder.profile != name or lease_of(holder.unique_names) != lease
             )
             if others and len(others) == len(holders):
-                return self._blocker(unique, others[0], is_orphan=any(each.is_orphan for each in holders))
+                return self._blocker(unique, others[0], is_orphan=any(holder.is_orphan for holder in holders))
         return None
 
     def _blocker(self, unique: UniqueName, holder: str, *, is_orphan: bool) -> Blocker:

@@ -56,35 +56,41 @@ class Observed:
 
         Older revisions are just pruned.
         """
-        latest = max((each.accepted for each in self.revisions if each.record), default=0)
-        faulty = (each for each in self.revisions if each.record is None)
-        return next((each.fault for each in faulty if each.accepted >= latest or each.id in self.in_use), None)
+        latest = max((revision.accepted for revision in self.revisions if revision.record), default=0)
+        faulty = (revision for revision in self.revisions if revision.record is None)
+        return next(
+            (revision.fault for revision in faulty if revision.accepted >= latest or revision.id in self.in_use), None
+        )
 
     @cached_property
     def history(self) -> History:
-        readable = [each.record for each in self.revisions if each.record]
+        readable = [revision.record for revision in self.revisions if revision.record]
         return History.of([] if self.unreadable else [*self.lost, *readable])
 
     @cached_property
     def lost(self) -> list[RevisionRecord]:
-        stored = {each.id for each in self.revisions}
+        stored = {revision.id for revision in self.revisions}
         return [record for record in self.remembered if record.id not in stored]
 
     @cached_property
     def own_sets(self) -> list[ReplicaSet]:
         """Return the present Deployment's ReplicaSets, the least recently changed first."""
         uid = self.deployment.meta.uid if self.deployment else None
-        return [each for each in self.replica_sets if each.meta.owner and each.meta.owner.uid == uid]
+        return [
+            replica_set
+            for replica_set in self.replica_sets
+            if replica_set.meta.owner and replica_set.meta.owner.uid == uid
+        ]
 
     @cached_property
     def active_sets(self) -> list[ReplicaSet]:
-        return [each for each in self.own_sets if each.replicas]
+        return [replica_set for replica_set in self.own_sets if replica_set.replicas]
 
     def sets_of(self, revision: str) -> list[ReplicaSet]:
-        return [each for each in self.active_sets if each.revision == revision]
+        return [replica_set for replica_set in self.active_sets if replica_set.revision == revision]
 
     def available_pods(self, revision: str) -> int:
-        return sum(each.pods.available for each in self.sets_of(revision))
+        return sum(replica_set.pods.available for replica_set in self.sets_of(revision))
 
     @property
     def deployed_revision(self) -> str | None:
@@ -93,7 +99,7 @@ class Observed:
     @property
     def in_use(self) -> set[str | None]:
         """Return the revisions from which Pods may be made."""
-        return {self.deployed_revision, *(each.revision for each in self.active_sets)}
+        return {self.deployed_revision, *(replica_set.revision for replica_set in self.active_sets)}
 
     @property
     def is_finished(self) -> bool:

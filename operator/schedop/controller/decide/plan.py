@@ -170,17 +170,21 @@ def _retiring(seen: Observed, needed: list[RevisionRecord]) -> Iterator[Change]:
         live = _named(seen.revisions, _revision_name(seen, record))
         if live and record.id in kept - active and not record.is_retired:
             yield _write(kinds.REVISION, live.meta.name, record._replace(is_retired=True).as_object(seen.name), live)
-    names_kept = {_revision_name(seen, history.records[each]) for each in kept}
+    names_kept = {_revision_name(seen, history.records[revision_id]) for revision_id in kept}
     yield from _deletions(seen, kinds.REVISION, seen.revisions, names_kept)
 
 
 def _pruning(seen: Observed, kept: list[RevisionRecord]) -> Iterator[Change]:
     # The Deployment controller trims its history only after a rollout that finished. Failed ones would pile up.
     ids = {record.id for record in kept}
-    spent = [each for each in seen.own_sets if not (each.replicas or each.pods.total or each.revision in ids)]
-    yield from (_deletion(kinds.REPLICA_SET, each) for each in spent[:-_OLD_REPLICA_SETS_KEPT])
+    spent = [
+        replica_set
+        for replica_set in seen.own_sets
+        if not (replica_set.replicas or replica_set.pods.total or replica_set.revision in ids)
+    ]
+    yield from (_deletion(kinds.REPLICA_SET, replica_set) for replica_set in spent[:-_OLD_REPLICA_SETS_KEPT])
 
-    mounted = {each.config_map for each in (seen.deployment, *seen.replica_sets, *seen.pods) if each}
+    mounted = {child.config_map for child in (seen.deployment, *seen.replica_sets, *seen.pods) if child}
     wanted = {record.info.config_map for record in kept}
     yield from _deletions(seen, kinds.CONFIG_MAP, seen.config_maps, mounted | wanted)
 
@@ -198,7 +202,7 @@ def _revision_name(seen: Observed, record: RevisionRecord) -> str:
 
 
 def _named(children: Sequence[C], name: str) -> C | None:
-    return next((each for each in children if each.meta.name == name), None)
+    return next((child for child in children if child.meta.name == name), None)
 
 
 def _is_in_place(live: SimpleChild | None, contents: str) -> bool:

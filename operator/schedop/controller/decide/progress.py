@@ -75,7 +75,7 @@ def _gone_back(seen: Observed, history: History, fault: Fault | None) -> History
         )
         history = history.having(history.desired._replace(state=state))
     desired = history.desired
-    if desired is None or desired.admitted == max(each.admitted for each in history.records.values()):
+    if desired is None or desired.admitted == max(record.admitted for record in history.records.values()):
         return history
     # The restored revision gets no fallback, so a rollback is never followed by another rollback.
     state = desired.state._replace(fallback="", started_at=int(seen.now), promoted_at=0)
@@ -103,8 +103,10 @@ def _accepted(seen: Observed, history: History, wanted: RevisionRecord, users: N
 
 
 def _is_running(history: History, record: RevisionRecord) -> bool:
-    running = [each for each in (history.desired, history.current) if each and each.state.phase is Phase.ADMITTED]
-    return any(each.id == record.id for each in running)
+    running = [
+        record for record in (history.desired, history.current) if record and record.state.phase is Phase.ADMITTED
+    ]
+    return any(revision_record.id == record.id for revision_record in running)
 
 
 def _with_edit(

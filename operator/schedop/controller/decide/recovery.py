@@ -14,7 +14,7 @@ def lost_spec(seen: Observed) -> Object | None:
     if current is None or current.revision in seen.history.records:
         return None
     try:
-        spec = json.loads(next((each.spec for each in seen.sets_of(current.revision)), ""))
+        spec = json.loads(next((replica_set.spec for replica_set in seen.sets_of(current.revision)), ""))
     except (RecursionError, ValueError):
         return None
     return spec if isinstance(spec, dict) else None
@@ -22,7 +22,10 @@ def lost_spec(seen: Observed) -> Object | None:
 
 def _place_for(record: RevisionRecord, seen: Observed) -> int:
     """Return the revision's number: the highest, unless the status names another target, and then the lowest."""
-    numbers, target = [each.accepted for each in seen.history.records.values()], seen.profile.status.target
+    numbers, target = (
+        [revision_record.accepted for revision_record in seen.history.records.values()],
+        seen.profile.status.target,
+    )
     if target and target.revision != record.id and target.revision in seen.history.records:
         return max(min(numbers) - 1, 0)
     return max(numbers, default=0) + 1
@@ -37,7 +40,7 @@ def recovered_record(seen: Observed, candidate: RenderedSpec) -> RevisionRecord 
     return record._replace(
         replicas=seen.deployment.replicas or record.replicas,
         accepted=_place_for(record, seen),
-        admitted=max((each.admitted for each in others), default=0) + 1 if is_deployed else 0,
-        rolled_out=max((each.rolled_out for each in others), default=0) + 1,
+        admitted=max((revision_record.admitted for revision_record in others), default=0) + 1 if is_deployed else 0,
+        rolled_out=max((revision_record.rolled_out for revision_record in others), default=0) + 1,
         state=RolloutState(manager="schedop", change="restored"),
     )

@@ -209,6 +209,10 @@ def _may_be_in_untested_part(traits: ConfigTraits, pod: PendingPod) -> bool:
 
 def _has_crashed(seen: Observed, desired: RevisionRecord) -> bool:
     """Return whether a container of the revision has exited. Exits in an outage or a node's restart do not count."""
-    containers = (each for pod in seen.pods if pod.revision == desired.id and pod.is_running for each in pod.containers)
-    exits = (each.last_exit for each in containers if each.last_exit and not each.is_ready)
-    return any(each.at > seen.watch_healthy_since and each.reason not in _NODE_FAULTS for each in exits)
+    containers = (
+        container for pod in seen.pods if pod.revision == desired.id and pod.is_running for container in pod.containers
+    )
+    exits = (container.last_exit for container in containers if container.last_exit and not container.is_ready)
+    return any(
+        termination.at > seen.watch_healthy_since and termination.reason not in _NODE_FAULTS for termination in exits
+    )

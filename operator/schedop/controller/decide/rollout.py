@@ -62,9 +62,9 @@ def _before_rollout(seen: Observed, deployment: Deployment, desired: RevisionRec
     replicas, is_making_room = deployment.replicas or desired.replicas, deployment.is_making_room
     if deployment.revision != good.id or deployment.has_drifted or not deployment.is_observed:
         return Step(Move.STEP_BACK, good, replicas, is_making_room)
-    if others := [each for each in seen.active_sets if each.revision != good.id]:
+    if others := [replica_set for replica_set in seen.active_sets if replica_set.revision != good.id]:
         return Step(Move.CLEAR, good, replicas, is_making_room, _to_discard(seen, good, others))
-    if sum(each.replicas for each in seen.active_sets) < replicas:
+    if sum(replica_set.replicas for replica_set in seen.active_sets) < replicas:
         return Step(Move.REFILL, good, replicas, is_making_room)
     return Step(Move.START, desired, desired.replicas if is_making_room else max(replicas, desired.replicas))
 
@@ -74,7 +74,7 @@ def _to_discard(seen: Observed, good: RevisionRecord, others: list[ReplicaSet]) 
     failure = find_failure(seen, good.id) if seen.available_pods(good.id) else None
     if failure and (failure.lacks_room or not failure.is_transient):
         return others
-    return [each for each in others if not each.pods.ready]
+    return [replica_set for replica_set in others if not replica_set.pods.ready]
 
 
 def _during_rollout(

@@ -111,7 +111,7 @@ def _binders_fault(seen: Observed) -> Stall | None:
         for pod in since_last_binding(seen, stuck_pods.stuck(seen))
         if pod.since >= known_from and stuck_pods.may_be_binders_fault(traits.binder, pod)
     ]
-    if any(each.filters for each in traits.extenders):
+    if any(extender.filters for extender in traits.extenders):
         pods = _without_one_tenants_replies(pods)
     if not pods:
         return None

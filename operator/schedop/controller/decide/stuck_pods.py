@@ -54,7 +54,7 @@ def passed_over(seen: Observed) -> list[PendingPod]:
     """
     if seen.led_since is None:
         return []
-    answered = [each for queue in seen.pending.of(seen.served_names) for each in queue.youngest_answered.items()]
+    answered = [entry for queue in seen.pending.of(seen.served_names) for entry in queue.youngest_answered.items()]
     canary = check_result(seen, Purpose.CANARY)
     canary_sent = canary.started_at if canary and canary.outcome is ProofOutcome.PROVED else 0
     found = []
@@ -79,7 +79,7 @@ def since_last_binding(seen: Observed, pods: Sequence[PendingPod]) -> list[Pendi
 
 def has_similar_pod_been_bound(seen: Observed, pod: PendingPod) -> bool:
     """Return whether, since the Pod became stuck, Pods were bound for all the extended resources that it asks for."""
-    bound = (seen.pending.last_bound(seen.served_names, each) for each in pod.resources or [ANY_RESOURCE])
+    bound = (seen.pending.last_bound(seen.served_names, resource) for resource in pod.resources or [ANY_RESOURCE])
     return min(bound) >= pod.since + SLACK_SECONDS
 
 

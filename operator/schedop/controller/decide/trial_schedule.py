@@ -55,10 +55,10 @@ def next_trial(
     A running trial keeps its turn for a time that doubles with each preemption. So a proof that cannot start does not
     block a diagnosis, and a tenant who provokes diagnoses does not block a slow proof.
     """
-    waits = [(each, seconds_until_due(each, records.get(each.key, TrialRecord()), now)) for each in wanted]
+    waits = [(request, seconds_until_due(request, records.get(request.key, TrialRecord()), now)) for request in wanted]
     due = [request for request, wait in waits if wait <= 0]
     later = [wait for _, wait in waits if wait > 0]
-    under_way = next((each for each in wanted if running and each.key == running.key), None)
+    under_way = next((request for request in wanted if running and request.key == running.key), None)
     if running and under_way and due[:1] != [under_way]:
         preemptions = records.get(running.key, TrialRecord()).preemptions
         left = running.since + _doubled(_FIRST_TURN_SECONDS, preemptions, timings.longest_trial_delay) - now

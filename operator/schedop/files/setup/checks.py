@@ -108,7 +108,9 @@ def path_problems(set_up: SetUp, running: SchedulerContainer, flag: FlagValue) -
 
 def probe_problems(running: SchedulerContainer, flags: dict[str, FlagValue], minor: int) -> Iterator[Problem]:
     secure = flags["secure-port"].value if "secure-port" in flags else str(PORT)
-    named = {str(dig(each, "name")): dig(each, "containerPort") for each in list_at(running.container, "ports")}
+    named = {
+        str(dig(declared, "name")): dig(declared, "containerPort") for declared in list_at(running.container, "ports")
+    }
     for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
         for kind in ("httpGet", "tcpSocket"):
             if check := map_at(running.container, probe, kind):
@@ -198,6 +200,6 @@ def _uses_service_account(validated: ValidatedSpec, flags: dict[str, FlagValue])
 def _missing_permissions(granted: list[Grant], flags: dict[str, FlagValue], validated: ValidatedSpec) -> list[str]:
     lease = lease_of(validated.spec.config, flags)
     needed = needed_rights(validated.runtime, validated.release.minor, None if "$" in str(lease) else lease)
-    missing = [right for right in needed if not any(each.allows(right) for each in granted)]
+    missing = [right for right in needed if not any(grant.allows(right) for grant in granted)]
     # Where both `list` and `watch` are missing, naming `list` is enough.
     return [str(right) for right in missing if right.verb != "watch" or right._replace(verb="list") not in missing]

@@ -58,7 +58,7 @@ def unwrap_shell(words: list[Word], variables: Mapping[str, str]) -> list[Word]:
         return words
     script, origin = words[2]
     line = max(
-        script.replace("\\\n", " ").splitlines(), key=lambda each: each.partition("#")[0].count(" --"), default=""
+        script.replace("\\\n", " ").splitlines(), key=lambda line: line.partition("#")[0].count(" --"), default=""
     )
     try:
         inner = shlex.split(expanded(line, variables, _SHELLS_VARIABLE), comments=True)

@@ -75,10 +75,10 @@ class SchedulerContainer:
         for part in ("labels", "annotations"):
             fields |= {f"metadata.{part}['{key}']": text for key, text in map_at(self.pod, "metadata", part).items()}
         variables: dict[str, str] = {}
-        for each in list_at(self.container, "env"):
-            value = fields.get(str(dig(each, "valueFrom", "fieldRef", "fieldPath")), dig(each, "value"))
+        for variable in list_at(self.container, "env"):
+            value = fields.get(str(dig(variable, "valueFrom", "fieldRef", "fieldPath")), dig(variable, "value"))
             if isinstance(value, str):
-                variables[str(each.get("name"))] = expanded(value, variables)
+                variables[str(variable.get("name"))] = expanded(value, variables)
         return variables
 
     @cached_property
@@ -94,9 +94,9 @@ class SchedulerContainer:
         return unwrap_entrypoint(unwrap_shell(self.written_words, self.variables))
 
     def mounted(self, path: str) -> Mounted | None:
-        mounts = [each for each in list_at(self.container, "volumeMounts") if isinstance(each, dict)]
+        mounts = [mount for mount in list_at(self.container, "volumeMounts") if isinstance(mount, dict)]
         path = posixpath.normpath(posixpath.join(str(self.container.get("workingDir") or "/"), path))
-        for mount in sorted(mounts, key=lambda each: -len(str(each.get("mountPath")))):
+        for mount in sorted(mounts, key=lambda candidate: -len(str(candidate.get("mountPath")))):
             folder, name = str(mount.get("mountPath")).rstrip("/"), mount.get("name")
             if f"{path}/".startswith(f"{folder}/"):
                 inner = posixpath.join(str(mount.get("subPath", "")), path[len(folder) + 1 :]).rstrip("/")
@@ -108,10 +108,10 @@ class SchedulerContainer:
 def _config_map_behind(volume: Object | None, file: str) -> tuple[str, str]:
     """Return the ConfigMap and the key behind a mounted file. If `items` does not list the file, the key is empty."""
     parts = list_at(volume, "projected", "sources") or [volume]
-    maps = [map_at(each, "configMap") for each in parts if map_at(each, "configMap")]
-    for each in maps:
-        if key := next((dig(item, "key") for item in list_at(each, "items") if dig(item, "path") == file), None):
-            return str(each.get("name")), str(key)
+    maps = [map_at(part, "configMap") for part in parts if map_at(part, "configMap")]
+    for config_map in maps:
+        if key := next((dig(item, "key") for item in list_at(config_map, "items") if dig(item, "path") == file), None):
+            return str(config_map.get("name")), str(key)
     if len(parts) == len(maps) == 1:
         return str(maps[0].get("name")), "" if maps[0].get("items") else file
     return "", file

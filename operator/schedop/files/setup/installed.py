@@ -58,8 +58,8 @@ class _DeploymentBuilder:
         if what == "flags":
             self._add_flags(value, at)
         elif what == "mounts":
-            for index, each in enumerate(list_at(value)):
-                self._mount(dig(each, "mountPath"), {"hostPath": {"path": dig(each, "hostPath")}}, at / index)
+            for index, volume in enumerate(list_at(value)):
+                self._mount(dig(volume, "mountPath"), {"hostPath": {"path": dig(volume, "hostPath")}}, at / index)
         elif what == "configMap":
             self._mount(_CONFIG_FOLDER, {"configMap": {"name": value}}, at)
             self.add_flag("config", f"{_CONFIG_FOLDER}/config.yaml", at)
@@ -78,11 +78,11 @@ class _DeploymentBuilder:
         """Add flags from a map, from kubeadm's list of names and values, or from k3s' texts like name=value."""
         if isinstance(flags, str):
             self._add_written_flag(flags, at)
-        for index, each in enumerate(list_at(flags)):
-            if isinstance(each, str):
-                self._add_written_flag(each, at / index)
+        for index, flag in enumerate(list_at(flags)):
+            if isinstance(flag, str):
+                self._add_written_flag(flag, at / index)
             else:
-                self.add_flag(dig(each, "name"), dig(each, "value"), at / index)
+                self.add_flag(dig(flag, "name"), dig(flag, "value"), at / index)
         for name, value in flags.items() if isinstance(flags, dict) else ():
             self.add_flag(name, value, at / name)
 

@@ -105,15 +105,20 @@ class SetUp:
         self.broken: list[BrokenText] = []
         self._index, self._by_test = _NearestFileIndex(), dict[DocumentTest, _DocumentIndex]()
         installers = [running for source in sources for running in self._read(source)]
-        found = [each for source in sources for each in containers_in(source) if self._is_scheduler(each)]
+        found = [
+            container for source in sources for container in containers_in(source) if self._is_scheduler(container)
+        ]
         # `kubectl get` may have printed a Deployment's ReplicaSets and Pods too.
-        has_deployment = any(each.source.kind == "Deployment" for each in found)
-        self.running = [*installers, *(each for each in found if not (has_deployment and _is_owned(each.source)))]
+        has_deployment = any(container.source.kind == "Deployment" for container in found)
+        self.running = [
+            *installers,
+            *(container for container in found if not (has_deployment and _is_owned(container.source))),
+        ]
 
     def objects(self, kind: str, name: str, near: Source, namespace: str = "") -> list[Source]:
         """Find the objects of a kind and name. An object without a namespace matches every namespace."""
         choices = (namespace, "") if namespace else (_ANY,)
-        return next(filter(None, (self._index.find((kind, name, each), near.file) for each in choices)), [])
+        return next(filter(None, (self._index.find((kind, name, choice), near.file) for choice in choices)), [])
 
     def bindings(self, running: SchedulerContainer) -> list[Source]:
         """Return the bindings that name the scheduler's ServiceAccount."""
@@ -147,11 +152,11 @@ class SetUp:
         self.documents.append(source)
         for namespace in (source.namespace, _ANY):
             self._index.add((str(source.kind), source.name, namespace), source)
-        for each in list_at(source.value, "subjects"):
-            if dig(each, "kind") == "ServiceAccount":
-                for namespace in (str(each.get("namespace") or ""), _ANY):
-                    self._index.add(("subject", str(each.get("name")), namespace), source)
-        form = next((each for each in FORMATS if each.holds(source.value)), None)
+        for subject in list_at(source.value, "subjects"):
+            if dig(subject, "kind") == "ServiceAccount":
+                for namespace in (str(subject.get("namespace") or ""), _ANY):
+                    self._index.add(("subject", str(subject.get("name")), namespace), source)
+        form = next((form for form in FORMATS if form.holds(source.value)), None)
         if form is None:
             return
         for path in form.texts:
@@ -172,7 +177,7 @@ class SetUp:
     def _index_for(self, test: DocumentTest) -> _DocumentIndex:
         if test not in self._by_test:
             self._by_test[test] = _DocumentIndex(
-                [each for each in self.documents if not each.places and test(each.value)]
+                [document for document in self.documents if not document.places and test(document.value)]
             )
         return self._by_test[test]
 
@@ -181,8 +186,8 @@ class SetUp:
         with suppress(RefusalError):  # Most likely another program's script.
             words = candidate.words()
         texts, image = [word for word, _ in words], candidate.image.repository
-        programs = [posixpath.basename(each) for each in (image, *texts[:2])]
-        if any(each.startswith("kube-scheduler") and "extender" not in each for each in programs):
+        programs = [posixpath.basename(text) for text in (image, *texts[:2])]
+        if any(program.startswith("kube-scheduler") and "extender" not in program for program in programs):
             return True
         if any(word.startswith(_SCHEDULER_FLAGS) for word in texts) or "kai-scheduler/scheduler" in image:
             return True
@@ -198,4 +203,4 @@ def is_kai(running: SchedulerContainer) -> bool:
 def _is_owned(source: Source) -> bool:
     """Return whether a controller made the object from another object. A static Pod's controller is its node."""
     owners = list_at(source.value, "metadata", "ownerReferences")
-    return any(dig(each, "controller") and dig(each, "kind") != "Node" for each in owners)
+    return any(dig(owner, "controller") and dig(owner, "kind") != "Node" for owner in owners)

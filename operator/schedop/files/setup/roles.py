@@ -87,7 +87,7 @@ def allows(rules: list[Any], right: Permission) -> bool:
     resource = f"{right.resource}/{right.subresource}".removesuffix("/")
     wanted = {"verbs": right.verb, "apiGroups": right.group, "resources": resource}
     return any(
-        all(word in list_at(each, key) or "*" in list_at(each, key) for key, word in wanted.items())
-        and (not dig(each, "resourceNames") or right.name in list_at(each, "resourceNames"))
-        for each in rules
+        all(word in list_at(rule, key) or "*" in list_at(rule, key) for key, word in wanted.items())
+        and (not dig(rule, "resourceNames") or right.name in list_at(rule, "resourceNames"))
+        for rule in rules
     )

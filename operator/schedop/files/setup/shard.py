@@ -79,7 +79,7 @@ def config_of(shard: Shard, source: Source, minor: int) -> Source:
     if shard.uses_managed_prometheus:
         passed_on["usageDBConfig"]["connectionString"] = MANAGED_PROMETHEUS
     places = {ROOT: SPEC, ROOT / "tiers": SPEC / "plugins"}
-    for index, name in enumerate(each["name"] for each in plugins):
+    for index, name in enumerate(plugin["name"] for plugin in plugins):
         places[_TIER / index] = places[_TIER / index / "name"] = SPEC / "plugins" / name
         if name in _SET_BY and name not in shard.plugins:
             places[_TIER / index / "arguments"] = _SET_BY[name]
@@ -127,6 +127,6 @@ def check_shard(source: Source) -> tuple[Source, ValidatedSpec, list[Problem]]:
     validated = validate_config(config.value, scheduler_named(KAI))
     for name, value in shard.args.items():
         problems += [] if name in RESERVED else read_flag(Setting(SPEC / "args" / name, name, value), KNOWN)[1]
-    blamed = {each.field for each in problems}
-    rest = [each for each in validated.problems if config.written(each.field) not in blamed]
+    blamed = {problem.field for problem in problems}
+    rest = [problem for problem in validated.problems if config.written(problem.field) not in blamed]
     return config, replace(validated, problems=rest), problems

@@ -20,8 +20,8 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 def skipped_in(sources: Iterable[Source], checked: Iterable[Source]) -> Iterator[str]:
     read: set[tuple[int, FieldPath]] = set()
-    for each in checked:
-        outer, at = each.holder or (each, each.places.get(ROOT, ROOT))
+    for config in checked:
+        outer, at = config.holder or (config, config.places.get(ROOT, ROOT))
         read.add((id(outer.document), at))
     for source in sources:
         for at, hint in _likely(source.value, ROOT, source, read):
@@ -30,7 +30,7 @@ def skipped_in(sources: Iterable[Source], checked: Iterable[Source]) -> Iterator
 
 def skipped_by_the_reader(sources: list[Source]) -> list[str]:
     """Name what looks like a config and is in no format that the reader of set-ups knows."""
-    known = [each for each in SetUp(sources).documents if is_kube_config(each.value) or each.holder]
+    known = [document for document in SetUp(sources).documents if is_kube_config(document.value) or document.holder]
     return list(skipped_in(sources, known))
 
 
@@ -49,12 +49,12 @@ def _likely(
 
 
 def kustomization_notes(arguments: list[str], unreadable: Collection[str]) -> Iterator[str]:
-    for file in (each for each in kustomizations_in(arguments) if each not in unreadable):
+    for file in (path for path in kustomizations_in(arguments) if path not in unreadable):
         yield f"{file}: was not applied; to check its result, pipe in `kustomize build {Path(file).parent}` and give -"
 
 
 def skipped_files(arguments: list[str]) -> Iterator[str]:
-    for file in files_in([each for each in arguments if Path(each).is_dir()], _OTHER_SUFFIXES):
+    for file in files_in([argument for argument in arguments if Path(argument).is_dir()], _OTHER_SUFFIXES):
         with suppress(OSError), open(file, encoding="utf-8", errors="replace") as stream:
             if _HEADER.search(stream.read(MAX_BYTES)):
                 yield f"{file}: holds a scheduler config, but in a folder only YAML and JSON files are read"

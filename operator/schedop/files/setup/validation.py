@@ -116,7 +116,7 @@ def _release_of(
     if tagged.minor < min(scheduler.releases):
         text = f"{tagged} is older than any known release, so this is checked for {usual}"
         return usual, [warning(Code.VERSION_SKEW, at, text)]
-    return tagged.upstream(), [each._replace(field=at) for each in skew(scheduler, tagged, cluster)]
+    return tagged.upstream(), [problem._replace(field=at) for problem in skew(scheduler, tagged, cluster)]
 
 
 def _validate(
@@ -129,20 +129,22 @@ def _validate(
     custom = [CustomPlugin.model_construct(name=name) for name in own]
     spec = Spec.model_construct(scheduler=scheduler.name, config=config, feature_gates=gates, custom_plugins=custom)
     validated = validate_as_run(spec, release)
-    of_gates = [each for each in validated.problems if each.field.is_within(GATES)]
+    of_gates = [problem for problem in validated.problems if problem.field.is_within(GATES)]
     moved = [
-        each._replace(field=given.origin.path, text=f"{each.field[-1]}: {each.text}") for each in of_gates if given
+        gate._replace(field=given.origin.path, text=f"{gate.field[-1]}: {gate.text}") for gate in of_gates if given
     ]
-    return replace(validated, problems=[each for each in validated.problems if not each.field.is_within(GATES)]), moved
+    return replace(
+        validated, problems=[problem for problem in validated.problems if not problem.field.is_within(GATES)]
+    ), moved
 
 
 def _foreign_plugins(config: Object, scheduler: Scheduler, release: Release) -> Iterator[str]:
     known = scheduler.registry(release.minor) if isinstance(scheduler, KubeScheduler) else {}
-    listed = [each for tier in list_at(config, "tiers") for each in list_at(tier, "plugins")]
+    listed = [plugin for tier in list_at(config, "tiers") for plugin in list_at(tier, "plugins")]
     for profile in list_at(config, "profiles"):
         sets = map_at(profile, "plugins").values()
-        listed += [each for chosen in sets for side in ("enabled", "disabled") for each in list_at(chosen, side)]
+        listed += [plugin for chosen in sets for side in ("enabled", "disabled") for plugin in list_at(chosen, side)]
         listed += list_at(profile, "pluginConfig")
-    for name in (dig(each, "name") for each in listed):
+    for name in (dig(plugin, "name") for plugin in listed):
         if isinstance(name, str) and name not in known and name not in RETIRED_PLUGINS and name not in ("", "*"):
             yield name

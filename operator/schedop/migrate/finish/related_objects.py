@@ -22,7 +22,7 @@ _ABOUT_A_LEASE = re.compile("lease|lock|leader|elect", re.IGNORECASE)
 _OWN_PORTS = ("10251", "10259")
 # The profile's account has these, or they served an election that it holds in its own way.
 _NOT_MISSED = [
-    *(each for rules in BUILT_IN.values() for each in rules),
+    *(rule for rules in BUILT_IN.values() for rule in rules),
     rule("coordination.k8s.io", "leases", "*"),
     rule("", "endpoints", "create get update"),
     rule(" events.k8s.io", "events", "*"),
@@ -55,7 +55,7 @@ def report_related_objects(
 
 def is_plugins_controller(source: Source) -> bool:
     containers = list_at(source.value, "spec", "template", "spec", "containers")
-    return any(f"{SCHEDULER_PLUGINS}/controller" in str(dig(each, "image")) for each in containers)
+    return any(f"{SCHEDULER_PLUGINS}/controller" in str(dig(container, "image")) for container in containers)
 
 
 def _sidecars_lease(running: SchedulerContainer, old: str, validated: ValidatedSpec, report: MigrationReport) -> None:
@@ -71,8 +71,8 @@ def _sidecars_lease(running: SchedulerContainer, old: str, validated: ValidatedS
             (f"{before} {word}", word, origin)
             for (before, _), (word, origin) in zip([("", None), *words], words, strict=False)
         ]
-        for index, each in enumerate(list_at(helper.container, "env")):
-            texts.append((f"{dig(each, 'name')}", str(dig(each, "value")), helper.origin / "env" / index))
+        for index, variable in enumerate(list_at(helper.container, "env")):
+            texts.append((f"{dig(variable, 'name')}", str(dig(variable, "value")), helper.origin / "env" / index))
         for context, text, origin in texts:
             if named.search(text) and (is_telling or _ABOUT_A_LEASE.search(context)):
                 new = f"{lease_of(validated.runtime.unique_names)} in {names.SCHEDULER_NAMESPACE}"
@@ -88,8 +88,8 @@ def _rights(
     """
     may_need_more = running.image.is_own_build or any(running.others())
     for grant in grants(inventory.set_up, running):
-        for each in (grant.binding, grant.source or grant.binding):
-            inventory.mark_used(each)
+        for source in (grant.binding, grant.source or grant.binding):
+            inventory.mark_used(source)
         extra = _beyond_the_shipped(grant, validated) if may_need_more else None
         account = f"{names.SCHEDULER_NAMESPACE}/{validated.scheduler.name}"
         if extra:
@@ -105,7 +105,8 @@ def _beyond_the_shipped(grant: Grant, validated: ValidatedSpec) -> str | None:
     if grant.source is None:
         return "is not in the input, and may allow more than the shipped one"
     read = [
-        rule(each.resource.group, each.resource.plural, "get list watch") for each in validated.runtime.dependencies
+        rule(dependency.resource.group, dependency.resource.plural, "get list watch")
+        for dependency in validated.runtime.dependencies
     ]
     rights = itertools.islice(_rights_in(grant), _MOST_RIGHTS)
     extra = next((right for right in rights if not allows([*_NOT_MISSED, *read], right)), None)
@@ -113,9 +114,9 @@ def _beyond_the_shipped(grant: Grant, validated: ValidatedSpec) -> str | None:
 
 
 def _rights_in(grant: Grant) -> Iterator[Permission]:
-    for each in grant.rules or []:
-        lists = [list_at(each, key) for key in ("verbs", "apiGroups", "resources")]
-        for verb, group, resource, name in itertools.product(*lists, list_at(each, "resourceNames") or [""]):
+    for policy_rule in grant.rules or []:
+        lists = [list_at(policy_rule, key) for key in ("verbs", "apiGroups", "resources")]
+        for verb, group, resource, name in itertools.product(*lists, list_at(policy_rule, "resourceNames") or [""]):
             yield Permission(str(verb), str(group), str(resource), name=str(name))
 
 
@@ -131,10 +132,15 @@ def _service(service: Source, running: SchedulerContainer, validated: ValidatedS
     """Report what becomes of a Service. A Service for only the scheduler's own port is replaced by the profile's."""
     own = {*_OWN_PORTS, str(validated.runtime.port)}
     own |= {
-        str(dig(each, "name")) for each in list_at(running.container, "ports") if str(dig(each, "containerPort")) in own
+        str(dig(declared, "name"))
+        for declared in list_at(running.container, "ports")
+        if str(dig(declared, "containerPort")) in own
     }
-    targets = [dig(each, "targetPort") or dig(each, "port") for each in list_at(service.value, "spec", "ports")]
-    others, at = [each for each in targets if str(each) not in own], Origin(service, SPEC / "selector")
+    targets = [
+        dig(service_port, "targetPort") or dig(service_port, "port")
+        for service_port in list_at(service.value, "spec", "ports")
+    ]
+    others, at = [target for target in targets if str(target) not in own], Origin(service, SPEC / "selector")
     if others or not targets:
         port = f"the port {show(others[0])} of " if others else ""
         text = f"{service.title} leads to {port}the old Pods, and will have no endpoints"

@@ -126,10 +126,13 @@ class WorkloadConverter:
         """Change the selectors that matched the old scheduler's Pods, so that they match the new scheduler's Pods."""
         labels = map_at(self._running.pod, "metadata", "labels")
         for key, child in _children(value):
-            wanted = [(name, [each]) for name, each in map_at(child, "matchLabels").items()]
+            wanted = [(name, [value]) for name, value in map_at(child, "matchLabels").items()]
             wanted += [
-                (str(dig(each, "key")), list_at(each, "values") if dig(each, "operator") == "In" else [])
-                for each in list_at(child, "matchExpressions")
+                (
+                    str(dig(expression, "key")),
+                    list_at(expression, "values") if dig(expression, "operator") == "In" else [],
+                )
+                for expression in list_at(child, "matchExpressions")
             ]
             if key == "labelSelector" and wanted and all(labels.get(name) in values for name, values in wanted):
                 value[key] = {"matchLabels": selector(self._name)}
@@ -155,7 +158,9 @@ class WorkloadConverter:
                 yield index, volume
 
     def _is_shared(self, volume: str) -> bool:
-        mounts = (mount for each in self._running.others() for mount in list_at(each.container, "volumeMounts"))
+        mounts = (
+            mount for container in self._running.others() for mount in list_at(container.container, "volumeMounts")
+        )
         return any(dig(mount, "name") == volume for mount in mounts)
 
     def _mounts(self, container: Object, also_dropped: set[str]) -> list[Any]:

@@ -115,7 +115,9 @@ def _differs_from_upstreams(profile: OldProfile, registry: Registry) -> bool:
         plugin, args = registry[name], profile.args.get(name)
         if any(profile.enables(name, point) for point in profile.enabled.keys() - {pipeline.MULTI, *plugin.points}):
             return True
-        written = {key: each for key, each in map_at(args and args.value).items() if key not in ("apiVersion", "kind")}
+        written = {
+            key: value for key, value in map_at(args and args.value).items() if key not in ("apiVersion", "kind")
+        }
         if written and (
             plugin.args is None or any(p.code is Code.UNKNOWN_FIELD for p in decode(plugin.args, written, ROOT)[1])
         ):

@@ -14,7 +14,7 @@ from schedop.schedulers.kube_scheduler.extenders import Extender
 def convert_extenders(written: Any, origin: Origin, report: MigrationReport) -> list[Object]:
     if not isinstance(written, list | None):
         refuse(origin, "must be a list")
-    return [_converted(each, origin / index, report) for index, each in enumerate(written or [])]
+    return [_converted(extender, origin / index, report) for index, extender in enumerate(written or [])]
 
 
 def _converted(written: Any, origin: Origin, report: MigrationReport) -> Object:

@@ -48,7 +48,7 @@ def convert_config(written: Object, origin: Origin, api_version: str, report: Mi
         if misplaced := config.model_fields_set & {"scheduler_name", "plugins", "plugin_config"}:
             refuse(origin / str(OldConfiguration.model_fields[min(misplaced)].alias), "cannot stand beside profiles")
         profiles = [
-            _profile(each, origin / "profiles" / i, api_version, report) for i, each in enumerate(config.profiles)
+            _profile(profile, origin / "profiles" / i, api_version, report) for i, profile in enumerate(config.profiles)
         ]
     else:
         only = Profile.model_construct(
@@ -79,7 +79,7 @@ def _decoded(written: Object, origin: Origin, api_version: str, report: Migratio
     config, problems = decode(OldConfiguration, value, ROOT)
     # Only v1alpha1 was decoded loosely.
     refuse_errors(
-        origin, [each for each in problems if each.code is not Code.UNKNOWN_FIELD or api_version != "v1alpha1"]
+        origin, [problem for problem in problems if problem.code is not Code.UNKNOWN_FIELD or api_version != "v1alpha1"]
     )
     for problem in problems:
         report.dropped(origin._replace(path=problem.field), "is no field of v1alpha1, and was ignored")

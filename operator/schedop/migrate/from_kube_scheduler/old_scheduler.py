@@ -27,7 +27,7 @@ class _Algorithm(NamedTuple):
 
     @property
     def given(self) -> list[FlagValue]:
-        return [each for each in (self.file, self.config_map, self.provider) if each]
+        return [flag for flag in (self.file, self.config_map, self.provider) if flag]
 
     @property
     def policy(self) -> FlagValue | None:
@@ -102,7 +102,7 @@ class OldSetup:
             policy = self._inventory.policy_map(winner, algorithm.namespace or "kube-system")
         if policy:
             text = f"had no effect, because the Policy from {winner.origin if winner else 'the file'} comes first"
-            for loser in (each for each in algorithm.given if each is not winner):
+            for loser in (flag_value for flag_value in algorithm.given if flag_value is not winner):
                 self._report.dropped(loser.origin, text)
         elif algorithm.provider:
             self._provide(algorithm.provider)
@@ -110,7 +110,7 @@ class OldSetup:
 
     def _algorithm_by_flags(self, flags: dict[str, FlagValue]) -> _Algorithm:
         given = {name: flags.pop(name) for name in tables.POLICY_FLAGS if name in flags}
-        filled = {name: each for name, each in given.items() if each.value}
+        filled = {name: flag_value for name, flag_value in given.items() if flag_value.value}
         legacy, namespace = given.get("use-legacy-policy-config"), given.get("policy-configmap-namespace")
         prefers_file = bool(legacy and legacy.typed("bool"))
         if legacy and prefers_file and "policy-config-file" not in filled:
@@ -118,8 +118,8 @@ class OldSetup:
         if self.source and self.api_version.startswith(
             "v1alpha"
         ):  # From v1beta1 on, these flags count beside --config.
-            for each in given.values():
-                self._report.dropped(each.origin, "had no effect beside --config")
+            for flag_value in given.values():
+                self._report.dropped(flag_value.origin, "had no effect beside --config")
             return _Algorithm()
         return _Algorithm(
             file=filled.get("policy-config-file"),

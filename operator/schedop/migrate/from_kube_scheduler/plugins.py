@@ -167,7 +167,7 @@ def _node_labels(profile: OldProfile, report: MigrationReport) -> None:
         added[REQUIRED] = {"nodeSelectorTerms": terms}
     preferred = conditions(args.present_labels_preference, args.absent_labels_preference)
     if preferred and profile.enables("NodeLabel", "score", MULTI):
-        terms = [{"weight": 100, "preference": {"matchExpressions": [each]}} for each in preferred]
+        terms = [{"weight": 100, "preference": {"matchExpressions": [expression]}} for expression in preferred]
         added[PREFERRED] = [*list_at(added, PREFERRED), *terms]
     profile.set_arg("NodeAffinity", "addedAffinity", added, origin)
     report.changed(origin, "the labels are now NodeAffinity's addedAffinity, and count together with a Pod's own")

@@ -10,8 +10,8 @@ from schedop.schedulers.table import Flag
 
 def parse(words: list[Word], known: Mapping[str, Flag], report: MigrationReport) -> dict[str, FlagValue]:
     flags, overridden = flags_in(words, known)
-    for each in overridden:
-        report.dropped(each.origin, "a later one overrides it")
+    for flag_value in overridden:
+        report.dropped(flag_value.origin, "a later one overrides it")
     return flags
 
 

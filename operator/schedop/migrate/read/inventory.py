@@ -20,19 +20,23 @@ class Inventory:
         self, sources: list[Source], read_local: Callable[[str], list[Source]] | None, report: MigrationReport
     ) -> None:
         """Index the input. `read_local` opens a file that a flag after `--` names."""
-        self.set_up, self._read_local, self._report = SetUp([_as_meant(each) for each in sources]), read_local, report
+        self.set_up, self._read_local, self._report = (
+            SetUp([_as_meant(source) for source in sources]),
+            read_local,
+            report,
+        )
         # Other text may hold a scheduler's keyword by chance, but a scheduler's own file must be readable.
-        for each in self.set_up.broken:
-            if KUBE_MARKS[0] in each.text or each.key == "policy.cfg":
-                raise InputError(str(each.unreadable))
+        for broken in self.set_up.broken:
+            if KUBE_MARKS[0] in broken.text or broken.key == "policy.cfg":
+                raise InputError(str(broken.unreadable))
         self._used: set[int] = set()
         # The volumes that held the config, the Policy, a kubeconfig or the log, whose work is now done otherwise.
         self.replaced_volumes: set[str] = set()
         self.old_config: Object = {}
         self.had_policy = False
         self.running = self._find_running()
-        self.shard = self._only([each for each in sources if each.kind == "SchedulingShard"], "SchedulingShard")
-        if ours := next((each for each in sources if each.kind == names.KIND), None):
+        self.shard = self._only([source for source in sources if source.kind == "SchedulingShard"], "SchedulingShard")
+        if ours := next((source for source in sources if source.kind == names.KIND), None):
             refuse(Origin(ours), "is a SchedulerProfile already; migrate the config that you pasted into it")
 
     @property
@@ -62,11 +66,11 @@ class Inventory:
     def policy_map(self, flag: FlagValue, namespace: str) -> Source:
         self.had_policy, policies = True, self._matching(is_policy)
         named = [
-            each
-            for each in policies
-            if each.holder and each.name == flag.value and (each.namespace in ("", namespace) or "$" in namespace)
+            policy
+            for policy in policies
+            if policy.holder and policy.name == flag.value and (policy.namespace in ("", namespace) or "$" in namespace)
         ]
-        found = self._only(named or [each for each in policies if not each.holder], "Policy")
+        found = self._only(named or [policy for policy in policies if not policy.holder], "Policy")
         if found is None:
             refuse(flag.origin, f"names the ConfigMap {namespace}/{flag.value}, which is not in the input; add it")
         return found
@@ -83,27 +87,27 @@ class Inventory:
         self._used.add(id((source.holder[0] if source.holder else source).document))
 
     def unused(self) -> list[Source]:
-        return [each for each in self.set_up.sources if self._used and id(each.document) not in self._used]
+        return [source for source in self.set_up.sources if self._used and id(source.document) not in self._used]
 
     @property
     def found_nothing(self) -> bool:
         return not self._used
 
     def _matching(self, test: DocumentTest) -> list[Source]:
-        return [each for each in self.set_up.documents if test(each.value)]
+        return [document for document in self.set_up.documents if test(document.value)]
 
     def _only(self, found: list[Source], what: str) -> Source | None:
         if len(found) > 1:
             refuse(Origin(found[1]), f"is a second {what}, after {Origin(found[0])}; migrate one scheduler at a time")
-        for each in found:
-            self.mark_used(each)
+        for source in found:
+            self.mark_used(source)
         return _as_meant(found[0]) if found else None
 
     def _file(self, flag: FlagValue, test: DocumentTest) -> Source:
         self.replace_volume_of(flag.value)
         found, _ = self.set_up.files(flag, self.running, test)
         if not found and self._read_local and flag.origin.source is None:
-            found = [each for each in self._read_local(flag.value) if test(each.value)]
+            found = [source for source in self._read_local(flag.value) if test(source.value)]
         chosen = self._only(found, f"candidate for {show(flag.value)}")
         if chosen is None:
             mounted = self.running.mounted(flag.value) if self.running else None
@@ -112,8 +116,10 @@ class Inventory:
         return chosen
 
     def _find_running(self) -> SchedulerContainer | None:
-        found = [each for each in self.set_up.running if each.source.kind == "Deployment"] or self.set_up.running
-        self._only([each.source for each in found], "scheduler")
+        found = [
+            container for container in self.set_up.running if container.source.kind == "Deployment"
+        ] or self.set_up.running
+        self._only([container.source for container in found], "scheduler")
         return found[0] if found else None
 
 

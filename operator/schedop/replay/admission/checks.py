@@ -36,12 +36,12 @@ def _bad_resources(spec: PodSpec, ranges: list[Limit]) -> Iterator[str]:
             if size > limits.get(resource, size):
                 asked, limit = quantity(resource, size), quantity(resource, limits[resource])
                 yield f"{who} requests {resource}={asked}, which is above its limit of {limit}."
-        for each in ranges:
-            yield from _outside(each, who, requests, limits) if each.get("type") == "Container" else ()
+        for range_item in ranges:
+            yield from _outside(range_item, who, requests, limits) if range_item.get("type") == "Container" else ()
     alone = spec | {"overhead": {}}
-    for each in ranges:
-        if each.get("type") == "Pod":
-            yield from _outside(each, "The Pod", requests_of(alone), requests_of(alone, "limits"))
+    for range_item in ranges:
+        if range_item.get("type") == "Pod":
+            yield from _outside(range_item, "The Pod", requests_of(alone), requests_of(alone, "limits"))
 
 
 def _outside(limit: Limit, who: str, requests: Amounts, limits: Amounts) -> Iterator[str]:

@@ -67,11 +67,11 @@ def _owner(workload: Workload, revision: Revision) -> Owner:
 
 def as_member(pod: Pod, workload: Workload) -> Pod:
     """Give a StatefulSet's Pod its own labels and claims. A claim template wins over a volume of the same name."""
-    names = [each.get("metadata", {}).get("name", "") for each in workload.spec.get("volumeClaimTemplates", [])]
+    names = [template.get("metadata", {}).get("name", "") for template in workload.spec.get("volumeClaimTemplates", [])]
     volumes: list[Volume] = [
         {"name": name, "persistentVolumeClaim": {"claimName": f"{name}-{pod.name}"}} for name in names
     ]
-    volumes += [each for each in pod.spec.get("volumes", []) if each.get("name") not in names]
+    volumes += [volume for volume in pod.spec.get("volumes", []) if volume.get("name") not in names]
     own = {"statefulset.kubernetes.io/pod-name": pod.name, "apps.kubernetes.io/pod-index": pod.name.rpartition("-")[2]}
     return _changed(pod, pod.metadata | {"labels": {**pod.labels, **own}}, pod.written["spec"] | {"volumes": volumes})
 

@@ -44,7 +44,7 @@ def _unstated(quota: QuotaObject, pod: Pod) -> str:
     spec = pod.written["spec"]
     if not _covers(quota, pod) or spec.get("resources"):
         return ""
-    for name in (each for each in _MUST_BE_STATED if each in quota.get("spec", {}).get("hard", {})):
+    for name in (resource for resource in _MUST_BE_STATED if resource in quota.get("spec", {}).get("hard", {})):
         part, _, resource = name.rpartition(".")
         for container in containers_of(spec):
             resources = container.get("resources", {})
@@ -58,7 +58,7 @@ def _exceeded(quota: QuotaObject, used: Amounts, needed: Amounts) -> str:
     for name, most in amounts(quota.get("spec", {}).get("hard", {})).items():
         if needed[name] and used[name] + needed[name] > most + _ROUNDING:
             resource = name.removeprefix("requests.").removeprefix("limits.")
-            allowed, taken, more = (quantity(resource, each) for each in (most, used[name], needed[name]))
+            allowed, taken, more = (quantity(resource, amount) for amount in (most, used[name], needed[name]))
             return (
                 f"The ResourceQuota {quota['metadata']['name']} allows {name}={allowed}. "
                 f"The namespace uses {taken}, and the next Pod needs {more}."
@@ -69,7 +69,7 @@ def _exceeded(quota: QuotaObject, used: Amounts, needed: Amounts) -> str:
 def _usage(quota: QuotaObject, pods: Iterable[Pod], claims: Iterable[ClaimObject]) -> Amounts:
     usage: Amounts = defaultdict(float)
     counts_limits = any(name.startswith("limits.") for name in quota.get("spec", {}).get("hard", {}))
-    for pod in (each for each in pods if _covers(quota, each)):
+    for pod in (other for other in pods if _covers(quota, other)):
         usage["pods"] += 1
         usage["count/pods"] += 1
         for resource, size in pod.requests.items():
@@ -114,8 +114,8 @@ def _is_in_scope(scope: Scope, pod: Pod) -> bool:
 
 def _names_other_namespaces(spec: PodSpec) -> bool:
     affinity = spec.get("affinity", {})
-    for each in (affinity.get("podAffinity", {}), affinity.get("podAntiAffinity", {})):
-        terms = [*each.get(REQUIRED, []), *(weighted["podAffinityTerm"] for weighted in each.get(PREFERRED, []))]
+    for rules in (affinity.get("podAffinity", {}), affinity.get("podAntiAffinity", {})):
+        terms = [*rules.get(REQUIRED, []), *(weighted["podAffinityTerm"] for weighted in rules.get(PREFERRED, []))]
         if any(term.get("namespaces") or "namespaceSelector" in term for term in terms):
             return True
     return False

@@ -18,8 +18,8 @@ _OWN_LABELS = (
 
 
 def added_containers(sample: Sample) -> list[Container]:
-    own = {each.get("name") for each in containers_of(sample.template["spec"])}
-    return [each for each in containers_of(sample.pod.written["spec"]) if each.get("name") not in own]
+    own = {container.get("name") for container in containers_of(sample.template["spec"])}
+    return [container for container in containers_of(sample.pod.written["spec"]) if container.get("name") not in own]
 
 
 def added_labels(sample: Sample) -> dict[str, str]:
@@ -29,17 +29,17 @@ def added_labels(sample: Sample) -> dict[str, str]:
 
 def with_additions(snapshot: Snapshot, spec: PodSpec, sample: Sample) -> PodSpec:
     """Return a template's spec with the additions. Of a sample from an unknown template, only the sidecars count."""
-    running, present = sample.pod.written["spec"], {each.get("name") for each in containers_of(spec)}
-    added = [each for each in added_containers(sample) if each.get("name") not in present]
+    running, present = sample.pod.written["spec"], {container.get("name") for container in containers_of(spec)}
+    added = [container for container in added_containers(sample) if container.get("name") not in present]
     spec = spec | {
-        "containers": spec["containers"] + [each for each in running["containers"] if each in added],
-        "initContainers": [each for each in running.get("initContainers", []) if each in added]
+        "containers": spec["containers"] + [container for container in running["containers"] if container in added],
+        "initContainers": [container for container in running.get("initContainers", []) if container in added]
         + spec.get("initContainers", []),
     }
     if not sample.is_exact:
         return spec
     expected = with_defaults(snapshot, sample.pod.namespace, sample.template["spec"])
-    spec = spec | {"containers": [_with_resources(each, sample, expected) for each in spec["containers"]]}
+    spec = spec | {"containers": [_with_resources(container, sample, expected) for container in spec["containers"]]}
     return _added_scheduler(snapshot, _added_placement(spec, sample, expected), sample)
 
 
@@ -47,7 +47,9 @@ def _added_placement(spec: PodSpec, sample: Sample, expected: PodSpec) -> PodSpe
     running, spec = sample.pod.written["spec"], spec.copy()
     selector = dict(running.get("nodeSelector", {}).items() - expected.get("nodeSelector", {}).items())
     spec["nodeSelector"] = selector | spec.get("nodeSelector", {})
-    tolerations = [each for each in running.get("tolerations", []) if each not in expected.get("tolerations", [])]
+    tolerations = [
+        toleration for toleration in running.get("tolerations", []) if toleration not in expected.get("tolerations", [])
+    ]
     spec["tolerations"] = spec.get("tolerations", []) + tolerations
     if "affinity" in running and not expected.get("affinity") and not sample.pod.is_node_bound:
         spec.setdefault("affinity", running["affinity"])
@@ -61,7 +63,7 @@ def _added_placement(spec: PodSpec, sample: Sample, expected: PodSpec) -> PodSpe
 def _added_scheduler(snapshot: Snapshot, spec: PodSpec, sample: Sample) -> PodSpec:
     """Return a spec with the scheduler that another webhook chose. Our own routes are simulated as they are now."""
     specs = sample.pod.written["spec"], sample.template["spec"], spec
-    name, written, wanted = (each.get("schedulerName") or DEFAULT_SCHEDULER for each in specs)
+    name, written, wanted = (pod_spec.get("schedulerName") or DEFAULT_SCHEDULER for pod_spec in specs)
     is_routed = ROUTED_ANNOTATION in sample.pod.metadata.get("annotations", {}) or snapshot.profile_serving(name)
     return spec | {"schedulerName": name} if name != written == wanted and not is_routed else spec
 
@@ -70,7 +72,7 @@ def _with_resources(container: Container, sample: Sample, expected: PodSpec) -> 
     """Give a container the resources that a webhook set, as a VPA does, unless the user has changed them since."""
     name = container.get("name")
     written, running, defaulted = (
-        next((each.get("resources", {}) for each in spec["containers"] if each.get("name") == name), None)
+        next((found.get("resources", {}) for found in spec["containers"] if found.get("name") == name), None)
         for spec in (sample.template["spec"], sample.pod.written["spec"], expected)
     )
     if running is None or defaulted is None or written != container.get("resources", {}):

@@ -11,7 +11,7 @@ from schedop.snapshot.workloads import ON_DELETE, Steps, Workload
 
 def node_meant_for(pod: Pod) -> str:
     terms = (matching.required_affinity(pod) or {}).get("nodeSelectorTerms", [])
-    names = (name for term in terms for each in term.get("matchFields", []) for name in each.get("values", []))
+    names = (name for term in terms for field in term.get("matchFields", []) for name in field.get("values", []))
     return pod.node or next(names, "")
 
 

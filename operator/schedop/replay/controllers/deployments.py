@@ -9,20 +9,24 @@ from schedop.snapshot.workloads import RECREATE, Steps, Workload
 
 def next_step(workload: Workload, pods: Sequence[Pod]) -> Step:
     active = [pod for pod in pods if not pod.is_terminating]
-    owned = [[pod for pod in active if workload.hash_of(pod) == each.hash] for each in workload.revisions]
+    owned = [[pod for pod in active if workload.hash_of(pod) == revision.hash] for revision in workload.revisions]
     ready = [sum(pod.is_ready for pod in own) for own in owned]
     counts = _next_counts(workload, ready, has_old_pods=not all(map(workload.is_current, pods)))
-    *old, current = (each._replace(replicas=count) for each, count in zip(workload.revisions, counts, strict=True))
+    *old, current = (
+        revision._replace(replicas=count) for revision, count in zip(workload.revisions, counts, strict=True)
+    )
     create, delete = [], []
     for revision, own in zip([*old, current], owned, strict=True):
         create += [NewPod(revision)] * (revision.replicas - len(own))
         delete += surplus(own, revision.replicas, active)
-    return Step(workload._replace(revisions=(*(each for each in old if each.replicas), current)), create, delete)
+    return Step(
+        workload._replace(revisions=(*(revision for revision in old if revision.replicas), current)), create, delete
+    )
 
 
 def _next_counts(workload: Workload, ready: list[int], *, has_old_pods: bool) -> list[int]:
     """Return the replicas of each ReplicaSet after one step. The current ReplicaSet is last."""
-    *old, new = counts = [each.replicas for each in workload.revisions]
+    *old, new = counts = [revision.replicas for revision in workload.revisions]
     if workload.strategy.type == RECREATE and not workload.is_paused:
         must_wait = has_old_pods and not new
         return [*(0 for _ in old), 0 if must_wait else workload.replicas]

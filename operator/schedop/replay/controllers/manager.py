@@ -142,7 +142,7 @@ class ControllerManager:
 
 
 def _counts(workload: Workload) -> list[int]:
-    return [each.replicas for each in workload.revisions]
+    return [revision.replicas for revision in workload.revisions]
 
 
 def outdated(workload: Workload, pods: Sequence[Pod]) -> list[Pod]:

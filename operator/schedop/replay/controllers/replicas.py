@@ -30,7 +30,7 @@ def after_a_disruption(job: Workload) -> Workload:
     matching = (
         rule
         for rule in rules
-        if any(each.get("type") == "DisruptionTarget" for each in rule.get("onPodConditions", []))
+        if any(condition.get("type") == "DisruptionTarget" for condition in rule.get("onPodConditions", []))
     )
     action = next((rule.get("action") for rule in matching), "Count")
     if action == "Ignore":

@@ -38,7 +38,9 @@ class PodRunner:
         self._namespace = f"/api/v1/namespaces/{metadata['namespace']}"
         self._path = f"{self._namespace}/pods/{metadata['name']}"
         self._folder = Path.cwd() / "pods" / metadata["namespace"] / f"{metadata['name']}-{metadata['uid'][:4]}"
-        self._container: Object = next((each for each in pod["spec"]["containers"] if self._is_scheduler(each)), {})
+        self._container: Object = next(
+            (container for container in pod["spec"]["containers"] if self._is_scheduler(container)), {}
+        )
         self._deleted = asyncio.Event()
         self._process: subprocess.Popen[bytes] | None = None
         self._history: Object = {"restartCount": 0}
@@ -182,8 +184,10 @@ class PodRunner:
             return text
 
         written = [*self._container.get("command", [])[1:], *self._container.get("args", [])]
-        arguments = [moved(each.replace("$$", "$")) for each in written]
-        for file in (Path(each.removeprefix("--config=")) for each in arguments if each.startswith("--config=")):
+        arguments = [moved(word.replace("$$", "$")) for word in written]
+        for file in (
+            Path(argument.removeprefix("--config=")) for argument in arguments if argument.startswith("--config=")
+        ):
             # --kubeconfig is ignored beside --config. A file that we cannot read is the binary's to refuse.
             with contextlib.suppress(OSError, InputError, IndexError):
                 if file.resolve().is_relative_to(self._folder.resolve()):

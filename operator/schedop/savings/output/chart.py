@@ -33,14 +33,14 @@ def charts_of(report: Report) -> list[Chart]:
     series: dict[str, list[tuple[str, list[float]]]] = {}
     for result in report.columns[1:]:
         for load, runs in result.over_time.runs.items() if result.over_time else ():
-            means = [statistics.mean(hour) for hour in zip(*(each.hourly for each in runs), strict=True)]
+            means = [statistics.mean(hour) for hour in zip(*(run.hourly for run in runs), strict=True)]
             series.setdefault(load, []).append((result.name, [start, *means]))
     step = _round_step(max((max(cores) for lines in series.values() for _, cores in lines), default=1) / _GRID_LINES)
 
     def point(hour: int, cores: float) -> tuple[float, float]:
         return round(LEFT + WIDTH * hour / HOURS, 1), round(TOP + HEIGHT * (1 - cores / (step * _GRID_LINES)), 1)
 
-    value_ticks = [(point(0, step * each)[1], f"{step * each:,g}") for each in range(_GRID_LINES + 1)]
+    value_ticks = [(point(0, step * line)[1], f"{step * line:,g}") for line in range(_GRID_LINES + 1)]
     hour_ticks = [(point(hour, 0)[0], hour) for hour in range(0, HOURS + 1, DAY // 2)]
     return [
         Chart(
@@ -59,4 +59,4 @@ def _path(points: Iterable[tuple[float, float]]) -> str:
 
 def _round_step(least: float) -> float:
     unit = float(10 ** math.floor(math.log10(least or 1)))
-    return next(unit * each for each in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10) if unit * each >= least)
+    return next(unit * factor for factor in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10) if unit * factor >= least)

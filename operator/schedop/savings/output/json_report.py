@@ -46,7 +46,7 @@ def json_of(report: Report, failures: list[str]) -> str:
         seeds=report.seeds,
         left_out=report.left_out,
         baselines=_Baselines(current=_result(report, report.current), default=_result(report, report.default)),
-        results=[_result(report, each) for each in report.results],
+        results=[_result(report, result) for result in report.results],
         failures=failures,
     ).text()
 

@@ -14,9 +14,9 @@ def markdown_of(report: Report, breaches: list[str]) -> str:
 
 def _lines(report: Report, breaches: list[str]) -> Iterator[str]:
     yield from ("### What this would do to the cluster", "")
-    yield from (line for each in report.savings for line in (f"**{code_span(each)}**", ""))
+    yield from (line for saving in report.savings for line in (f"**{code_span(saving)}**", ""))
     yield from (f"{code_span(report.headline)}.", "")
-    yield from (f"- **Failed:** {code_span(each)}" for each in breaches)
+    yield from (f"- **Failed:** {code_span(breach)}" for breach in breaches)
     yield from [""] if breaches else []
     yield from _table(table_of(report))
     if days := days_table_of(report):

@@ -73,7 +73,7 @@ def _at_risk(report: Report, result: Result) -> list[list[str]]:
     """Return a row for each workload that ends up on one node or in fewer zones, as in its worst run."""
     now, rows = report.current.run_metrics[0], []
     for workload in sorted({*result.on_one_node, *result.losing_a_zone(now)}):
-        spreads = [each.spreads[workload] for each in result.run_metrics if workload in each.spreads]
+        spreads = [metric.spreads[workload] for metric in result.run_metrics if workload in metric.spreads]
         after = min(spreads, key=lambda spread: (spread.zones, spread.nodes))
         before = now.spreads.get(workload)
         nodes_now, zones_now = (before.nodes, before.zones) if before else ("-", "-")

@@ -73,7 +73,7 @@ def _holder(holder: Holder) -> _Holder:
 
 def script_of(answer: Answer) -> Iterator[str]:
     """Yield a script that stops at its first failure, and then says how to take back its cordons."""
-    yield from (f"# {each}" for each in (words.headline(answer.plan), *words.zone_sentence(answer.plan), *answer.notes))
+    yield from (f"# {line}" for line in (words.headline(answer.plan), *words.zone_sentence(answer.plan), *answer.notes))
     yield "set -e"
     if not answer.plan.remove:
         return
@@ -94,7 +94,7 @@ def show_plan(answer: Answer) -> None:
         *first, last = words.commands(answer)
         say(answer.checked, *words.zone_sentence(answer.plan), "")
         show_table(words.pool_table(answer.plan))
-        say("", "To empty these nodes, run:", *(f"  {each} &&" for each in first), f"  {last}")
+        say("", "To empty these nodes, run:", *(f"  {command} &&" for command in first), f"  {last}")
         if undo := words.uncordon(answer):
             say("If a command fails, remove no node. To let the nodes take Pods again, run:", f"  {undo}")
         say(words.REMOVAL)

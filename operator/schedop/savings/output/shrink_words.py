@@ -68,7 +68,7 @@ def pool_table(plan: Plan) -> list[list[str]]:
             for name in figure_names(plan)
             for own in (nodes, after)
         )
-        rows.append([pool, *(str(Range(each, each)) for each in totals)])
+        rows.append([pool, *(str(Range(total, total)) for total in totals)])
     return rows
 
 
@@ -113,7 +113,7 @@ def holders_by_rule(plan: Plan) -> dict[Rule, dict[str, list[str]]]:
     """Return the nodes that stay, by rule and then by workload. The rule that holds most nodes is first."""
     found: dict[Rule, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for node, holders in plan.kept.items():
-        for holder in (each for each in holders if each.rule != rules.NOT_CHOSEN):
+        for holder in (found for found in holders if found.rule != rules.NOT_CHOSEN):
             found[holder.rule][holder.label].append(node)
-    ordered = sorted(found.items(), key=lambda each: -len({node for nodes in each[1].values() for node in nodes}))
+    ordered = sorted(found.items(), key=lambda entry: -len({node for nodes in entry[1].values() for node in nodes}))
     return {rule: dict(sorted(by_label.items())) for rule, by_label in ordered}

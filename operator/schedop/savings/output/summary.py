@@ -12,8 +12,8 @@ _REASONS_SHOWN = 5
 
 def table_of(report: Report) -> list[list[str]]:
     """Return the table of figures. The first row has the columns' names."""
-    rows = [[TITLES[name], *(str(each.range(name)) for each in report.columns)] for name in report.figures]
-    return [["", *(each.name for each in report.columns)], *rows]
+    rows = [[TITLES[name], *(str(column.range(name)) for column in report.columns)] for name in report.figures]
+    return [["", *(column.name for column in report.columns)], *rows]
 
 
 def days_table_of(report: Report) -> list[list[str]]:
@@ -23,15 +23,15 @@ def days_table_of(report: Report) -> list[list[str]]:
     columns, rows = report.columns[1:], []
     for load, (first, *_) in report.default.over_time.runs.items():
         for name in first.figures:
-            ranges = [each.range(f"{load}.{name}") for each in columns]
-            if name != "pending" or any(each.most for each in ranges):
+            ranges = [column.range(f"{load}.{name}") for column in columns]
+            if name != "pending" or any(span.most for span in ranges):
                 rows.append(
                     [
                         f"{load.capitalize()}: {run.TITLES[name]}",
-                        *(str(each if name == "cost" else each.rounded()) for each in ranges),
+                        *(str(span if name == "cost" else span.rounded()) for span in ranges),
                     ]
                 )
-    return [["Beside an autoscaler", *(each.name for each in columns)], *rows]
+    return [["Beside an autoscaler", *(column.name for column in columns)], *rows]
 
 
 def findings(report: Report, result: Result) -> Iterator[tuple[str, str]]:

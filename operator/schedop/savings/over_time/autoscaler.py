@@ -44,7 +44,7 @@ class Autoscaler:
         before, self._marked = self._marked, self._unneeded(failed)
         for name in sorted(set(before) ^ set(self._marked)):
             if node := self._state.nodes.get(name):
-                taints = [each for each in node.taints if each["key"] != _CANDIDATE["key"]]
+                taints = [taint for taint in node.taints if taint["key"] != _CANDIDATE["key"]]
                 self._state.put_node(node.with_taints(taints + [_CANDIDATE] * (name in self._marked)))
 
     async def scale_down(self) -> None:
@@ -79,7 +79,9 @@ class Autoscaler:
         while (waiting := cluster.waiting()) and self._spare:
             zones = Counter(node.zone for node in self._state.nodes.values())
             wastes = {
-                index: waste for index, each in enumerate(groups) if (waste := self._waste(each, waiting)) is not None
+                index: waste
+                for index, candidate in enumerate(groups)
+                if (waste := self._waste(candidate, waiting)) is not None
             }
             if not wastes:
                 return
@@ -149,8 +151,8 @@ class Autoscaler:
 
     def _is_removable(self, name: str) -> bool:
         size, requested = self._state.nodes[name].allocatable, self._state.requested[name]
-        measured = [each for each in size if is_gpu(each)] if gpus_in(size) else ["cpu", "memory"]
-        is_busy = any(requested[each] >= _THRESHOLD * size.get(each, 0) - _SLACK for each in measured)
+        measured = [name for name in size if is_gpu(name)] if gpus_in(size) else ["cpu", "memory"]
+        is_busy = any(requested[name] >= _THRESHOLD * size.get(name, 0) - _SLACK for name in measured)
         return not is_busy and name not in self._replay.held and all(map(self._may_evict, self._cluster.to_evict(name)))
 
     def _may_evict(self, pod: Pod) -> bool:

@@ -82,9 +82,11 @@ def _cores_in_use(replay: ReplayInput) -> float:
 def _ranges(replay: ReplayInput, names: list[str], usual: Counter[str]) -> dict[str, tuple[int, int]]:
     """Return the replica ranges of the Deployments that follow a wave: all with an HPA, and half of the rest."""
     ranges = {name: (min(usual[name], 2), 2 * usual[name]) for name in names[::2]}
-    for each in replay.snapshot.of(kinds.AUTOSCALER):
-        spec = each["spec"]
-        name = "/".join([each["metadata"]["namespace"], spec["scaleTargetRef"]["kind"], spec["scaleTargetRef"]["name"]])
+    for autoscaler in replay.snapshot.of(kinds.AUTOSCALER):
+        spec = autoscaler["spec"]
+        name = "/".join(
+            [autoscaler["metadata"]["namespace"], spec["scaleTargetRef"]["kind"], spec["scaleTargetRef"]["name"]]
+        )
         if name in usual:
             ranges[name] = min(spec.get("minReplicas") or 1, 2 * usual[name]), spec["maxReplicas"]
     return ranges

@@ -44,7 +44,7 @@ class OverTime(NamedTuple):
     runs: dict[str, list[Days]]
 
     def values(self, load: str, figure: str) -> list[float]:
-        return [each.figures[figure] for each in self.runs[load]]
+        return [run.figures[figure] for run in self.runs[load]]
 
     def range(self, load: str, figure: str) -> Range:
         return Range(min(self.values(load, figure)), max(self.values(load, figure)))
@@ -62,7 +62,7 @@ async def over_time(
 ) -> list[OverTime]:
     """Run each config through each load, once for each seed. `advance` is called after each simulated hour."""
     replay = replay._replace(replayed=replay.runnable())
-    loads = {(name, seed): generated_load(replay, each, seed) for name, each in LOADS.items() for seed in seeds}
+    loads = {(name, seed): generated_load(replay, load, seed) for name, load in LOADS.items() for seed in seeds}
     jobs = [
         partial(run_days, replay, config, load, seed, prices, advance)
         for config in configs
@@ -106,7 +106,7 @@ async def run_days(
             await autoscaler.scale_down()
             hourly.append(_totals(state, autoscaler, prices))
             advance(1)
-    return Days(_second_day(hourly), [each.get("cost", each["cores"]) for each in hourly])
+    return Days(_second_day(hourly), [hour.get("cost", hour["cores"]) for hour in hourly])
 
 
 def _namespace_for_jobs(replay: ReplayInput) -> str:
@@ -125,7 +125,7 @@ def _totals(state: ClusterState, autoscaler: Autoscaler, prices: Prices | None) 
 
 
 def _second_day(hourly: list[dict[str, float]]) -> dict[str, float]:
-    figures = {name: statistics.mean(each[name] for each in hourly[DAY:]) for name in hourly[0]}
+    figures = {name: statistics.mean(hour[name] for hour in hourly[DAY:]) for name in hourly[0]}
     figures |= {name: hourly[-1][name] - hourly[DAY - 1][name] for name in ("evictions", "waited")}
-    figures["pending"] = max(each["pending"] for each in hourly[DAY:])
+    figures["pending"] = max(hour["pending"] for hour in hourly[DAY:])
     return {name: tidy(figures[name]) for name in TITLES if name in figures}

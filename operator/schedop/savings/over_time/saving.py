@@ -39,7 +39,7 @@ class Saving(NamedTuple):
         return f"Beside an autoscaler, {subject} {self._amount()}, compared with the default config. {price}"
 
     def _amount(self) -> str:
-        least, most = (round(100 * each) for each in (self.shares[0], self.shares[-1]))
+        least, most = (round(100 * share) for share in (self.shares[0], self.shares[-1]))
         if most <= 0:
             return f"saves none of the {self.figure}" + (f", and adds up to {-least}%" if least else "")
         if least < 0:

@@ -37,11 +37,11 @@ class Holders:
         if own := list(_of_the_node(node)):
             return own
         found = [Holder(rules.SYSTEM_POOL)] * (node.name in self._system_nodes)
-        found += [Holder(rules.TIED_VOLUME, *each) for each in self._reach.tied_to(node.name)]
+        found += [Holder(rules.TIED_VOLUME, *tie) for tie in self._reach.tied_to(node.name)]
         for pod in self._state.pods_on(node.name):
             if not mobility.goes_with_its_node(pod):
-                found += [each._replace(subject=group_of(pod)) for each in self._of_a_pod(pod)]
-        return [each for each in dict.fromkeys(found) if each.rule.lifted_by not in accepted]
+                found += [holder._replace(subject=group_of(pod)) for holder in self._of_a_pod(pod)]
+        return [holder for holder in dict.fromkeys(found) if holder.rule.lifted_by not in accepted]
 
     def _of_a_pod(self, pod: Pod) -> Iterator[Holder]:
         if pod.is_static or pod.is_terminating or pod.is_pinned:
@@ -67,7 +67,8 @@ class Holders:
         if not pod.size.get("memory"):
             yield Holder(rules.NO_MEMORY_REQUEST)
         if any(
-            tolerates(each, {"key": CORDON_TAINT, "effect": "NoSchedule"}) for each in pod.spec.get("tolerations", [])
+            tolerates(toleration, {"key": CORDON_TAINT, "effect": "NoSchedule"})
+            for toleration in pod.spec.get("tolerations", [])
         ):
             yield Holder(rules.TOLERATES_CORDON)
         if reason := why_not_simulated(self._state, self._cluster.scheduler.config, pod):
@@ -108,9 +109,9 @@ def _data_of(state: ClusterState, pod: Pod) -> Iterator[Holder]:
             by_rule[rules.SCRATCH].append(pod.spec["volumes"][index].get("name", ""))
         if missing := missing_for_claim(state.snapshot, pod.namespace, name):
             by_rule[rules.UNKNOWN_CLAIM].append(missing)
-    for each in bound_volumes(state.snapshot, pod):
-        if "hostPath" in each.get("spec", {}):
-            by_rule[rules.HOST_PATH_CLAIM].append(each["metadata"]["name"])
+    for bound in bound_volumes(state.snapshot, pod):
+        if "hostPath" in bound.get("spec", {}):
+            by_rule[rules.HOST_PATH_CLAIM].append(bound["metadata"]["name"])
     yield from (Holder(rule, detail=", ".join(names)) for rule, names in by_rule.items())
 
 
@@ -119,8 +120,11 @@ def has_a_changed_template(pod: Pod, workload: Workload) -> bool:
     if workload.kind in WITH_REPLICA_SETS:
         return False
     if workload.sample and not workload.sample.is_exact:
-        running = {each.get("name"): each.get("image") for each in pod.spec["containers"]}
-        if any(running.get(each.get("name")) != each.get("image") for each in workload.template["spec"]["containers"]):
+        running = {container.get("name"): container.get("image") for container in pod.spec["containers"]}
+        if any(
+            running.get(container.get("name")) != container.get("image")
+            for container in workload.template["spec"]["containers"]
+        ):
             return True
     return not workload.is_current(pod) and pod.name not in workload.pod_names[: workload.strategy.partition]
 
@@ -137,5 +141,5 @@ def _state_of(state: ClusterState, workload: Workload) -> Iterator[Holder]:
 
 def _cannot_start(pod: Pod) -> bool:
     return any(
-        each.get("state", {}).get("waiting", {}).get("reason") in _CANNOT_START for each in pod.container_statuses
+        status.get("state", {}).get("waiting", {}).get("reason") in _CANNOT_START for status in pod.container_statuses
     )

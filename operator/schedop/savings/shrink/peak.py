@@ -9,11 +9,13 @@ from schedop.snapshot.workloads import SCALABLE, Workload, pods_at_once
 def start_peak(cluster: SimulatedCluster) -> None:
     """Ask for all of the peak's Pods. The caller lets the cluster settle."""
     state, wanted = cluster.state, {}
-    for each in state.snapshot.of(kinds.AUTOSCALER):
-        target = each["spec"]["scaleTargetRef"]
+    for autoscaler in state.snapshot.of(kinds.AUTOSCALER):
+        target = autoscaler["spec"]["scaleTargetRef"]
         if target["kind"] in SCALABLE:
-            wanted[f"{each['metadata']['namespace']}/{target['kind']}/{target['name']}"] = each["spec"]["maxReplicas"]
-    for key in (each for each in state.workload_keys if each.split("/")[1] == "CronJob"):
+            wanted[f"{autoscaler['metadata']['namespace']}/{target['kind']}/{target['name']}"] = autoscaler["spec"][
+                "maxReplicas"
+            ]
+    for key in (key for key in state.workload_keys if key.split("/")[1] == "CronJob"):
         if not state.workload(key).spec.get("suspend"):
             wanted[key] = pods_at_once(state.workload(key).spec)
     for key in sorted(wanted.keys() & set(state.workload_keys)):
@@ -29,4 +31,4 @@ def start_peak(cluster: SimulatedCluster) -> None:
 def _more_than_fits(cluster: SimulatedCluster, workload: Workload) -> int:
     """Return a number of Pods that all nodes together cannot hold, so that a vast maximum costs no time."""
     size, room = cluster.controllers.model_of(workload).size | {"pods": 1}, cluster.state.initial_room
-    return 1 + min(int(room.get(name, 0) / each) for name, each in size.items() if each)
+    return 1 + min(int(room.get(name, 0) / amount) for name, amount in size.items() if amount)

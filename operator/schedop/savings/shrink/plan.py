@@ -57,12 +57,12 @@ class Plan(NamedTuple):
     @property
     def open_risks(self) -> list[str]:
         """Return the risks that hold some node."""
-        lifting = {each.rule.lifted_by for holders in self.kept.values() for each in holders}
+        lifting = {holder.rule.lifted_by for holders in self.kept.values() for holder in holders}
         return [risk for risk in rules.RISKS if risk in lifting]
 
     def could_change_with(self, risks: Collection[str]) -> bool:
         """Return whether nothing but these risks holds some node."""
-        return any(all(each.rule.lifted_by in risks for each in holders) for holders in self.kept.values())
+        return any(all(holder.rule.lifted_by in risks for holder in holders) for holders in self.kept.values())
 
     def saved(self, figure: str) -> float:
         return self.total(figure, [self.nodes[name] for name in self.remove])
@@ -91,7 +91,7 @@ class Planning(NamedTuple):
         """Plan again with each risk that is not yet accepted, and with all of those risks together."""
         choices = [(risk,) for risk in plan.open_risks] + [tuple(plan.open_risks)] * (len(plan.open_risks) > 1)
         tried = list(filter(plan.could_change_with, choices))
-        jobs = [self._replace(accepted=self.accepted | set(each)).plan for each in tried]
+        jobs = [self._replace(accepted=self.accepted | set(risks)).plan for risks in tried]
         plans = await in_parallel(jobs, len(self.snapshot.objects.get("Pod", ())))
         return dict.fromkeys(choices, plan) | dict(zip(tried, plans, strict=True))
 
@@ -117,7 +117,7 @@ class _Search:
         has_a_peak = sum(map(len, load.values())) != sum(map(len, today.values()))
         worth = partial(price_of, prices=prices) if prices else lambda node: node.cores
         proposal = Proposal(state, load, self._reach, worth)
-        outages = {each: await unplaced_after(self._cluster, each) for each in self._outages_to_survive()}
+        outages = {outage: await unplaced_after(self._cluster, outage) for outage in self._outages_to_survive()}
         names, outcome = await self._passing(proposal, Demands(planning.zone_percent, with_peak, outages))
         room = rules.ROOM._replace(cure=_PEAK_CURE, lifted_by=rules.PEAK) if has_a_peak else rules.ROOM
         kept = {name: holders or [Holder(room)] for name, holders in sorted(self._kept.items()) if name not in names}
@@ -152,7 +152,7 @@ class _Search:
                 if pod.key not in tried and not (pod.is_terminating or pod.is_pinned)
             }
             for key, pod in untried.items():
-                for node in (each for each in self._nodes.values() if may_use(pod, each, state.snapshot)):
+                for node in (other for other in self._nodes.values() if may_use(pod, other, state.snapshot)):
                     self._kept[node.name].append(Holder(rules.UNKNOWN_PEAK, key))
             cluster.set_aside = hopeless
             return movable_pods(state)
@@ -167,7 +167,7 @@ class _Search:
             names = (
                 proposal.nodes_to_remove(held)
                 if failures <= _REPLACEMENTS
-                else [each for each in names if each not in held]
+                else [name for name in names if name not in held]
             )
         return names, outcome
 

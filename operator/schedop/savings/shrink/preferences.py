@@ -15,8 +15,8 @@ def broken_preferences(state: ClusterState) -> set[str]:
     places: Counter[tuple[str, str, str | None]] = Counter()
     for pod in state.bound:
         terms = (
-            each["podAffinityTerm"]
-            for each in pod.spec.get("affinity", {}).get("podAntiAffinity", {}).get(PREFERRED, [])
+            weighted["podAffinityTerm"]
+            for weighted in pod.spec.get("affinity", {}).get("podAntiAffinity", {}).get(PREFERRED, [])
         )
         for key in {term["topologyKey"] for term in terms if selects(term.get("labelSelector"), pod.labels)}:
             places[group_of(pod), key, state.node_of(pod).labels.get(key)] += 1

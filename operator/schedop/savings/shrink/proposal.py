@@ -44,9 +44,9 @@ class Proposal:
         candidates = sorted((node for node in self._nodes if node.name not in kept), key=self._moves_for_the_saving)
         chosen: dict[str, None] = {}
         for places in (self._own_zone, self._own_pool, self._usable_pools):
-            for node in (each for each in candidates if each.name not in chosen):
+            for node in (candidate for candidate in candidates if candidate.name not in chosen):
                 is_last = workers <= {node.name} or self._reach.is_the_last(node.name, chosen)
-                if not is_last and self._has_room(node, (spare[each] for each in places(node, left))):
+                if not is_last and self._has_room(node, (spare[position] for position in places(node, left))):
                     place, chosen[node.name] = (self._pools[node.name], node.zone), None
                     workers.discard(node.name)
                     left[place] -= node.is_usable
@@ -72,8 +72,8 @@ class Proposal:
 
     def _has_room(self, node: Node, spares: Iterable[Amounts]) -> bool:
         total: Amounts = {}
-        for each in spares:
-            _add(total, each, 1)
+        for spare in spares:
+            _add(total, spare, 1)
         return (bool(total) or not self._load[node.name]) and all(
             size <= max(total.get(name, 0), 0) + 1e-6 for name, size in self._room[node.name].items()
         )
@@ -86,7 +86,7 @@ class Proposal:
 
     def _usable_pools(self, node: Node, left: Counter[tuple[_Pool, str]]) -> list[tuple[_Pool, str]]:
         pods, snapshot = self._load[node.name], self._snapshot
-        usable = {pool for pool, each in self._samples.items() if any(may_use(pod, each, snapshot) for pod in pods)}
+        usable = {pool for pool, sample in self._samples.items() if any(may_use(pod, sample, snapshot) for pod in pods)}
         return self._places(usable | {self._pools[node.name]}, node, left)
 
     def _places(self, pools: set[_Pool], node: Node, left: Counter[tuple[_Pool, str]]) -> list[tuple[_Pool, str]]:

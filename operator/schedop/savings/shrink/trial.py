@@ -66,7 +66,7 @@ class Trial:
             drains = Drains(cluster, self._demands.zone_percent)
             await drains.run(names)
             self._needed = dict(drains.needed)
-            for name in (each for each in names if each not in drains.needed):
+            for name in (name for name in names if name not in drains.needed):
                 self._removed[name] = planned[name], cluster.own_pods_of(name)
                 cluster.remove_node(name)
             nodes, broken = drawn(state), broken_preferences(state)
@@ -93,7 +93,7 @@ class Trial:
             if (
                 is_worse and self._removed == removed and removed
             ):  # No room helps, so the moves themselves are to blame.
-                name = max(removed, key=lambda each: each not in self._lost)
+                name = max(removed, key=lambda name: name not in self._lost)
                 del self._removed[name]
                 self._needed[name] = Holder(rules.SURVIVAL)
             for name in sorted(removed.keys() - self._removed.keys()):
@@ -106,7 +106,7 @@ class Trial:
         workloads = map(
             state.workload, sorted({pod.workload for pod in state.bound if pod.workload and not pod.is_node_bound})
         )
-        keys = [each.key for each in workloads if each.kind in ROLLABLE and each.is_modelled]
+        keys = [workload.key for workload in workloads if workload.kind in ROLLABLE and workload.is_modelled]
         cluster.dice.shuffle(keys)
         for wave in range(min(len(keys), _MOST_WAVES)):
             for key in keys[wave::_MOST_WAVES]:
@@ -130,13 +130,13 @@ class Trial:
     async def _give_back_for(self, pod: Pod) -> bool:
         """Bring back the smallest removed node that takes a waiting Pod, and return whether there is such a node."""
         cluster, state = self._cluster, self._state
-        removed = (each for name, each in self._removed.items() if name not in self._lost)
+        removed = (removed for name, removed in self._removed.items() if name not in self._lost)
         usable = {
             node.group: (node, own)
             for node, own in removed
             if may_use(pod, node, state.snapshot) and _is_as_large(node, pod)
         }
-        for node, own_pods in sorted(usable.values(), key=lambda each: each[0].cores):
+        for node, own_pods in sorted(usable.values(), key=lambda entry: entry[0].cores):
             with state.undone() as attempt:
                 cluster.add_node(node, own_pods)
                 attempt.is_kept = not await cluster.scheduler.place([pod])

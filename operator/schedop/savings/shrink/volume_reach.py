@@ -26,7 +26,7 @@ class VolumeReach:
         ]
         for volume in state.snapshot.of(kinds.VOLUME):
             is_used = "claimRef" in volume.get("spec", {}) or volume.get("status", {}).get("phase") == "Bound"
-            if is_used or volume["metadata"]["name"] in claimed or any(could_serve(volume, each) for each in binding):
+            if is_used or volume["metadata"]["name"] in claimed or any(could_serve(volume, claim) for claim in binding):
                 self._add(volume)
 
     def tied_to(self, node: str) -> list[tuple[str, str]]:
@@ -36,7 +36,7 @@ class VolumeReach:
     def is_the_last(self, node: str, removed: Collection[str]) -> bool:
         """Return whether a volume would have no usable node left, if this node went too."""
         return any(
-            node in nodes and all(each == node or each in removed for each in nodes) for nodes in self._sets.values()
+            node in nodes and all(name == node or name in removed for name in nodes) for nodes in self._sets.values()
         )
 
     def _add(self, volume: VolumeObject) -> None:

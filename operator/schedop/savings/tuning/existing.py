@@ -11,7 +11,7 @@ _BALANCE = "NodeResourcesBalancedAllocation"
 
 def tuned_index(spec: Object) -> int:
     """Return which of a spec's scheduler profiles is tuned: the target of the route, or else the first."""
-    names = [dig(each, "schedulerName") for each in list_at(spec, "config", "profiles")]
+    names = [dig(profile, "schedulerName") for profile in list_at(spec, "config", "profiles")]
     target = dig(spec, "route", "schedulerName")
     return names.index(target) if target and target in names else 0
 
@@ -20,7 +20,7 @@ def for_all_pods(spec: Object) -> Object:
     """Return a spec with only its tuned scheduler profile and no route, so that a replay gives it every Pod."""
     profiles = list_at(spec, "config", "profiles")[tuned_index(spec) :][:1]
     config = map_at(spec, "config") | ({"profiles": profiles} if profiles else {})
-    return {key: each for key, each in spec.items() if key != "route"} | {"config": config}
+    return {key: value for key, value in spec.items() if key != "route"} | {"config": config}
 
 
 def with_tuning(existing: Object, tuned: Object) -> Object:
@@ -37,29 +37,29 @@ def with_tuning(existing: Object, tuned: Object) -> Object:
 
 
 def _plugins(plugins: Object, wanted: Object) -> Object:
-    weights = {each["name"]: each for each in wanted["enabled"]}
+    weights = {plugin["name"]: plugin for plugin in wanted["enabled"]}
     tuned = {*weights, _BALANCE}
 
     def others(point: str, field: str, without: Collection[str] = tuned) -> list[Object]:
-        return [each for each in list_at(plugins, point, field) if each["name"] not in without]
+        return [plugin for plugin in list_at(plugins, point, field) if plugin["name"] not in without]
 
     # The order of the enabled plugins is also the order of their filters, so it stays.
-    in_place = {each["name"]: each for each in others("multiPoint", "enabled", [_BALANCE])} | weights
+    in_place = {plugin["name"]: plugin for plugin in others("multiPoint", "enabled", [_BALANCE])} | weights
     multi = {"enabled": [*in_place.values()], "disabled": others("multiPoint", "disabled") + wanted.get("disabled", [])}
     score = {"enabled": others("score", "enabled"), "disabled": others("score", "disabled")}
-    if any(each["name"] == "*" for each in score["disabled"]):
+    if any(plugin["name"] == "*" for plugin in score["disabled"]):
         score["enabled"] += weights.values()
     return _without_empty(plugins | {"multiPoint": _without_empty(multi), "score": _without_empty(score)})
 
 
 def _without_empty(fields: Object) -> Object:
-    return {key: each for key, each in fields.items() if each}
+    return {key: field for key, field in fields.items() if field}
 
 
 def _plugin_config(entries: list[Object], wanted: list[Object]) -> list[Object]:
-    args = {each["name"]: map_at(each, "args") for each in entries}
-    for each in wanted:
-        name, new, old = each["name"], each["args"], args.get(each["name"], {})
+    args = {entry["name"]: map_at(entry, "args") for entry in entries}
+    for entry in wanted:
+        name, new, old = entry["name"], entry["args"], args.get(entry["name"], {})
         if name == "PodTopologySpread":
             hard = [
                 one for one in list_at(old, "defaultConstraints") if one.get("whenUnsatisfiable") == "DoNotSchedule"
@@ -68,4 +68,4 @@ def _plugin_config(entries: list[Object], wanted: list[Object]) -> list[Object]:
         elif name == "NodeAffinity":
             new = {"addedAffinity": map_at(old, "addedAffinity") | {PREFERRED: new["addedAffinity"][PREFERRED]}}
         args[name] = old | new
-    return [{"name": name, "args": each} for name, each in args.items()]
+    return [{"name": name, "args": arguments} for name, arguments in args.items()]

@@ -29,9 +29,9 @@ class Losses(NamedTuple):
 def losses(ours: list[RunMetrics], default: list[RunMetrics], zone_percent: int) -> Losses:
     unplaced = max(int(Range.of(ours, "unplaced").most - Range.of(default, "unplaced").most), 0)
     alone_anyway = {workload for metrics in default for workload in metrics.on_one_node}
-    alone = max((each.on_one_node - alone_anyway for each in ours), key=len)
-    narrowed, usual = (max((each.in_fewer_zones for each in runs), key=len) for runs in (ours, default))
-    more, workloads = len(narrowed) - len(usual), max(len(each.spreads) for each in default) or 1
+    alone = max((own.on_one_node - alone_anyway for own in ours), key=len)
+    narrowed, usual = (max((run.in_fewer_zones for run in runs), key=len) for runs in (ours, default))
+    more, workloads = len(narrowed) - len(usual), max(len(usual.spreads) for usual in default) or 1
     zones, clauses = max(more - workloads * zone_percent // 100, 0), []
     if unplaced:
         named = sorted(_unplaced_in(ours) - _unplaced_in(default) or _unplaced_in(ours))
@@ -47,4 +47,4 @@ def losses(ours: list[RunMetrics], default: list[RunMetrics], zone_percent: int)
 
 
 def _unplaced_in(runs: list[RunMetrics]) -> set[str]:
-    return {key for each in runs for key in each.unplaced}
+    return {key for run in runs for key in run.unplaced}

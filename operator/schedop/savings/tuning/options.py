@@ -38,7 +38,10 @@ def options_for(replay: ReplayInput, prices: Prices | None) -> dict[str, list[An
     """Return the values to try for each field of a Candidate, the most important field first."""
     gpus = sorted({name for pod in replay.replayed for name in pod.requests if is_gpu(name) and is_label_key(name)})
     return {
-        "preference": [None, *{each.ranks: each for each in reversed([*_preferences(replay.nodes, prices)])}.values()],
+        "preference": [
+            None,
+            *{preference.ranks: preference for preference in reversed([*_preferences(replay.nodes, prices)])}.values(),
+        ],
         "spreading": list(_spreadings(replay)),
         "resources": [("cpu", "memory"), ("cpu",), *([("cpu", "memory", *gpus)] if gpus else [])],
         # No pair of these lets packing outweigh spreading.
@@ -61,7 +64,7 @@ def _spreadings(replay: ReplayInput) -> Iterator[Spreading]:
 
 
 def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preference]:
-    label = next((each for each in (INSTANCE_TYPE, HOST) if all(_is_usable(node, each) for node in nodes)), None)
+    label = next((label for label in (INSTANCE_TYPE, HOST) if all(_is_usable(node, label) for node in nodes)), None)
     if label is None:
         return
     by_name = ", by name, since not all have an instance type" if label == HOST else ""
@@ -71,7 +74,7 @@ def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preferenc
         for value, best in {node.labels[label]: merit(node) for node in sorted(nodes, key=merit)}.items():
             classes[best].add(value)
         # The last class needs no term.
-        ranked = [tuple(sorted(classes[each])) for each in sorted(classes, reverse=True)][:-1][:_MOST_RANKS]
+        ranked = [tuple(sorted(classes[size])) for size in sorted(classes, reverse=True)][:-1][:_MOST_RANKS]
         for count in sorted({1, len(ranked)}) if ranked else ():
             ranks = tuple((100 * (count - place) // count, ranked[place]) for place in range(count))
             yield Preference(f"the nodes with {words}{by_name}", label, ranks)

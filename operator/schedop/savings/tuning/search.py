@@ -72,9 +72,11 @@ class Search:
             [tuned] = await self._results(options.replay, [self.simulated(candidate)], seeds)
             failed.append(losses(tuned.run_metrics, usual.run_metrics, options.zone_percent))
             if not failed[-1].total:
-                is_better = all(tuned.range(options.figure).against(each.range(options.figure)) < 0 for each in to_beat)
+                is_better = all(
+                    tuned.range(options.figure).against(result.range(options.figure)) < 0 for result in to_beat
+                )
                 return outcome._replace(candidate=candidate, tuned=tuned, is_better=is_better)
-        return outcome._replace(best_losses=min(failed, key=lambda each: each.total))
+        return outcome._replace(best_losses=min(failed, key=lambda lost: lost.total))
 
     async def _finalists(self, sample: ReplayInput, default: SimulatedConfig) -> list[Candidate]:
         options = self._options
@@ -84,7 +86,7 @@ class Search:
         def standing(candidate: Candidate) -> tuple[float, ...]:
             run_metrics = self._metrics[candidate]
             means = (
-                statistics.mean(each.figures[name] for each in run_metrics)
+                statistics.mean(metric.figures[name] for metric in run_metrics)
                 for name in (options.figure, "cores", "nodes")
             )
             return (
@@ -108,7 +110,7 @@ class Search:
         by_preference = await neighbours(first_candidate(options.replay), "preference")
         # The preference that packs best may break a guard at first, which other spreading can mend.
         tightest = sorted(by_preference, key=lambda candidate: standing(candidate)[1:])[:_STARTS]
-        starts = [min(await neighbours(each, "spreading"), key=standing) for each in tightest]
+        starts = [min(await neighbours(start, "spreading"), key=standing) for start in tightest]
         best = min([*examples, *by_preference, *starts], key=standing)
         for field in [*choices] * _PASSES:
             if field != "preference_weight" or best.preference:
@@ -131,7 +133,11 @@ class Search:
 
     async def _results(self, replay: ReplayInput, configs: list[SimulatedConfig], seeds: Sequence[int]) -> list[Result]:
         replays = [reordered(replay, number, seed) for number, seed in enumerate(seeds)]
-        jobs = [Job(each, simulated, seed) for simulated in configs for each, seed in zip(replays, seeds, strict=True)]
+        jobs = [
+            Job(replay_input, simulated, seed)
+            for simulated in configs
+            for replay_input, seed in zip(replays, seeds, strict=True)
+        ]
         runs, results = iter(await replay_all(jobs, self._options.advance) if jobs else ()), []
         for simulated in configs:
             own = [next(runs) for _ in seeds]

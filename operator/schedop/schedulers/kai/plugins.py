@@ -101,4 +101,4 @@ def effective_arguments(plugin: str, arguments: dict[str, str]) -> dict[str, str
     used = {key: value for key, value in arguments.items() if key not in known or known[key].accepts(value)}
     if "kValue" in known and float(used.get("kValue", 0)) < 0:
         used["kValue"] = "0"
-    return used | {key: each.default for key, each in known.items() if each.default and key not in used}
+    return used | {key: argument.default for key, argument in known.items() if argument.default and key not in used}

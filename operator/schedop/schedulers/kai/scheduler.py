@@ -144,12 +144,14 @@ class Kai:
 def _pipeline(config: Configuration) -> Pipeline:
     stages = {"actions": [PluginStep(name) for name in config.action_names]}
     stages |= {
-        f"tier {number}": [PluginStep(each.name) for each in tier.plugins]
+        f"tier {number}": [PluginStep(plugin.name) for plugin in tier.plugins]
         for number, tier in enumerate(config.tiers, 1)
     }
-    args = {each.name: each.arguments for tier in config.tiers for each in tier.plugins if each.arguments}
+    args = {plugin.name: plugin.arguments for tier in config.tiers for plugin in tier.plugins if plugin.arguments}
     return Pipeline(
-        stages, args, {name: {key: each.default for key, each in known.items()} for name, known in ARGUMENTS.items()}
+        stages,
+        args,
+        {name: {key: argument.default for key, argument in known.items()} for name, known in ARGUMENTS.items()},
     )
 
 

@@ -158,5 +158,5 @@ def _default_spreading(built: BuiltProfile) -> Iterator[Problem]:
 
 
 def _is_enforced(built: BuiltProfile, spread: PodTopologySpreadArgs) -> bool:
-    is_hard = any(each.when_unsatisfiable == "DoNotSchedule" for each in spread.default_constraints)
+    is_hard = any(constraint.when_unsatisfiable == "DoNotSchedule" for constraint in spread.default_constraints)
     return is_hard and built.plugins.runs(_SPREAD, "filter") is not None

@@ -24,7 +24,7 @@ def _hidden(at: FieldPath, what: str) -> Problem:
 def hidden_filters(config: Configuration, profiles: Sequence[BuiltProfile], at: FieldPath) -> Iterator[Problem]:
     ignored = []
     for index, extender in enumerate(config.extenders):
-        own = [each.name for each in extender.managed_resources if each.ignored_by_scheduler]
+        own = [resource.name for resource in extender.managed_resources if resource.ignored_by_scheduler]
         ignored += own
         if extender.filter_verb:
             yield _hidden(at / "extenders" / index / "filterVerb", "makes the extender a filter")

@@ -131,7 +131,7 @@ class BuiltProfile:
         """Return the profile in a form that is equal for all spellings of `plugins` that build the same pipeline."""
         if not self.plugins.names <= self.registry.keys():
             return rendered  # We cannot tell at which points a custom plugin runs.
-        stages = {point: sorted(each) if point in WEIGHTED else each for point, each in pipeline.stages.items()}
+        stages = {point: sorted(stage) if point in WEIGHTED else stage for point, stage in pipeline.stages.items()}
         return rendered | {"plugins": stages}
 
     def _usual_args(self) -> Iterator[tuple[str, Object]]:

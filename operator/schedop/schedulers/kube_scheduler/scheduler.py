@@ -76,7 +76,9 @@ class KubeScheduler:
     def unique_names(self, name: str, spec: Object) -> tuple[UniqueName, ...]:
         served = [dig(profile, "schedulerName") for profile in list_at(spec, "config", "profiles")]
         served = [name] if served in ([], [None]) else served
-        unique_names = [UniqueName(SCHEDULER_NAME, each) for each in served if isinstance(each, str)]
+        unique_names = [
+            UniqueName(SCHEDULER_NAME, served_name) for served_name in served if isinstance(served_name, str)
+        ]
         return *unique_names, UniqueName(LEASE_NAME, names.child_name(name))
 
     def evaluate(self, request: ValidationRequest) -> tuple[Runtime, list[Problem]]:
@@ -114,7 +116,7 @@ class KubeScheduler:
         if request.lenient:
             final = meaning = _as_written(request, merged)
         else:
-            meanings = [built.meaning(*each) for built, each in zip(profiles, rendered, strict=True)]
+            meanings = [built.meaning(*parts) for built, parts in zip(profiles, rendered, strict=True)]
             final, meaning = merged, merged | {"profiles": meanings}
         needs = [need for built in profiles for need in built.dependencies()]
         # /readyz came in 1.31, and never passes on a standby that delays its caches.
@@ -161,7 +163,7 @@ def _decode(build: Build) -> tuple[Configuration, list[Problem]]:
     if not request.bare:
         problems += _set_operator_fields(config, build)
     problems += [*config.problems(at), *extender_problems(config.extenders, at / "extenders", request)]
-    if request.bare and any(each.scheduler_name == DEFAULT_SCHEDULER for each in config.profiles):
+    if request.bare and any(profile.scheduler_name == DEFAULT_SCHEDULER for profile in config.profiles):
         problems += self_blocking(config.extenders, at / "extenders")
     for extender in config.extenders:
         extender.apply_defaults()

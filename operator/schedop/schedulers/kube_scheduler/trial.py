@@ -42,13 +42,13 @@ class ConfigTraits(NamedTuple):
         retry = nanoseconds(dig(config, "leaderElection", "retryPeriod") or "0") / SECOND or 2
         extenders = tuple(
             ExtenderInfo(
-                each.get("urlPrefix") or "",
-                each.get("bindVerb") or "",
-                tuple(resource["name"] for resource in list_at(each, "managedResources")),
-                bool(each.get("filterVerb")),
+                extender.get("urlPrefix") or "",
+                extender.get("bindVerb") or "",
+                tuple(resource["name"] for resource in list_at(extender, "managedResources")),
+                bool(extender.get("filterVerb")),
             )
-            for each in list_at(config, "extenders")
-            if each
+            for extender in list_at(config, "extenders")
+            if extender
         )
         points = [point for profile in list_at(config, "profiles") for point in map_at(profile, "plugins").values()]
         enabled = {dig(plugin, "name") for point in points for plugin in list_at(point, "enabled")}
@@ -60,13 +60,13 @@ class ConfigTraits(NamedTuple):
 
     @property
     def binder(self) -> ExtenderInfo | None:
-        return next((each for each in self.extenders if each.bind_verb), None)
+        return next((extender for extender in self.extenders if extender.bind_verb), None)
 
 
 def trial_config(config: Object) -> Object:
     """Return the config for a trial, which takes part in no election, preempts no Pod and asks no extender to bind."""
-    extenders = [_without(each, "bindVerb") for each in list_at(config, "extenders")]
-    checks = [_bind_check(each) for each in list_at(config, "extenders") if dig(each, "bindVerb")]
+    extenders = [_without(extender, "bindVerb") for extender in list_at(config, "extenders")]
+    checks = [_bind_check(extender) for extender in list_at(config, "extenders") if dig(extender, "bindVerb")]
     return config | {
         "leaderElection": map_at(config, "leaderElection") | {"leaderElect": False},
         "extenders": [*checks, *extenders],

@@ -28,8 +28,11 @@ _LEASES = "coordination.k8s.io", "leases"
 def watched_resources(runtime: Runtime, minor: int) -> list[tuple[str, str]]:
     """Return the API group and name of each resource that the scheduler lists and watches."""
     stages = (stages for pipeline in runtime.pipelines.values() for stages in pipeline.stages.values())
-    running = {stage.plugin for each in stages for stage in each}
-    found = [*_ALWAYS, *(each for plugin, resources in _BY_PLUGIN.items() if plugin in running for each in resources)]
+    running = {stage.plugin for at_one_point in stages for stage in at_one_point}
+    found = [
+        *_ALWAYS,
+        *(resource for plugin, resources in _BY_PLUGIN.items() if plugin in running for resource in resources),
+    ]
     if minor >= _ATTACHMENTS_SINCE and "NodeVolumeLimits" in running:
         found.append(_ATTACHMENTS)
     found += [(need.resource.group, need.resource.plural) for need in runtime.dependencies]
@@ -40,7 +43,9 @@ def watched_resources(runtime: Runtime, minor: int) -> list[tuple[str, str]]:
 
 def needed_rights(runtime: Runtime, minor: int, lease: tuple[str, str] | None) -> Iterator[Permission]:
     """Yield the rights that the scheduler needs. `lease` has the Lease's namespace and name."""
-    yield from (Permission(verb, *each) for each in watched_resources(runtime, minor) for verb in ("list", "watch"))
+    yield from (
+        Permission(verb, *resource) for resource in watched_resources(runtime, minor) for verb in ("list", "watch")
+    )
     yield Permission("create", "", "pods", "binding")
     if lease:
         yield from (Permission(verb, *_LEASES, namespace=lease[0], name=lease[1]) for verb in ("get", "update"))

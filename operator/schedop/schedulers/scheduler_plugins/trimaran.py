@@ -193,7 +193,7 @@ class PeaksArgs(PluginArgs):
             yield from _address_problems(at / "WatcherAddress", self.watcher_address)
         else:
             yield error(Code.REQUIRED, at / "WatcherAddress", "is missing; Peaks can use no other source of metrics")
-        variables = [dig(each, "name") for each in list_at(build.request.own_container[1], "env")]
+        variables = [dig(variable, "name") for variable in list_at(build.request.own_container[1], "env")]
         if not self.node_power_model and "NODE_POWER_MODEL" not in variables:
             text = "is missing; Peaks does not start without it, unless the variable NODE_POWER_MODEL names a file"
             # A bare config does not show the environment, and an image of the user's own may set it.

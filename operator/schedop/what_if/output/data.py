@@ -67,22 +67,22 @@ class _Cases(JsonOutput):
 
 
 def json_of(answer: Answer) -> str:
-    cases = [_case(answer, each) for each in answer.cases]
+    cases = [_case(answer, case) for case in answer.cases]
     return (_Cases(fits=answer.fits, cases=cases) if answer.lost_label else cases[0]).text()
 
 
 def _case(answer: Answer, case: Case) -> _Case:
-    free, helped = answer.free_gpu_nodes_before, (each.more_nodes for each in case.pending if each.more_nodes)
+    free, helped = answer.free_gpu_nodes_before, (pending.more_nodes for pending in case.pending if pending.more_nodes)
     return _Case(
         fits=case.fits,
         summary=words.headline(case),
         lost=case.lost if answer.lost_label else None,
-        pending=[_pending(case, each) for each in case.pending],
-        preempted=[_Preempted(**each._asdict()) for each in case.preempted],
-        blocked=[_Blocked(**each._asdict()) for each in case.blocked],
+        pending=[_pending(case, pending) for pending in case.pending],
+        preempted=[_Preempted(**preempted._asdict()) for preempted in case.preempted],
+        blocked=[_Blocked(**blocked._asdict()) for blocked in case.blocked],
         unknown=[_Unknown(workload=key, reason=reason) for key, reason in case.unknown.items()],
         at_risk=case.at_risk,
-        pending_before=[_pending(case, each) for each in case.pending_before],
+        pending_before=[_pending(case, pending) for pending in case.pending_before],
         max=case.largest[1] if case.largest else None,
         more_nodes=_nodes(case.more_nodes or next(helped, None)),
         free_gpu_nodes=None if free is None else _Change(before=free, after=case.free_gpu_nodes),

@@ -22,6 +22,6 @@ def page_of(answer: Answer) -> str:
         sections=sections,
         before=picture_of(answer.nodes_before),
         has_gpus=answer.free_gpu_nodes_before is not None,
-        states=[each for each in ((GONE, "lost or drained"), (ADDED, "added")) if each[0] in looks],
+        states=[entry for entry in ((GONE, "lost or drained"), (ADDED, "added")) if entry[0] in looks],
         notes=words.notes_of(answer),
     )

@@ -41,7 +41,7 @@ def markdown_of(answer: Answer) -> str:
         lines += _section(*words.overview(answer))
     for case in shown_cases(answer):
         lines += [*_section(words.headline(case), words.table_of(case)), ""]
-        lines += [f"- {code_span(each)}" for each in words.remarks(answer, case)]
+        lines += [f"- {code_span(remark)}" for remark in words.remarks(answer, case)]
     return "".join(f"{line}\n" for line in [*lines, *folded_notes(words.notes_of(answer))])
 
 

@@ -27,13 +27,13 @@ def _listed(parts: list[str]) -> str:
 
 
 def _results(case: Case) -> Iterator[str]:
-    if pods := sum(each.pods for each in case.pending):
+    if pods := sum(pending.pods for pending in case.pending):
         verb = "stays" if pods == 1 else "stay"
         yield f"{counted(pods, 'Pod')} of {counted(len(case.pending), 'workload')} {verb} Pending"
-    if pods := sum(each.pods for each in case.preempted):
+    if pods := sum(preempted.pods for preempted in case.preempted):
         yield f"{counted(pods, 'Pod')} {'is' if pods == 1 else 'are'} preempted"
     for kind, words in _BLOCKS.items():
-        if count := sum(each.kind == kind for each in case.blocked):
+        if count := sum(blocked.kind == kind for blocked in case.blocked):
             yield words.format(counted(count, "Job" if kind == Block.JOB_FAILS else "workload"))
     if case.unknown:
         yield f"schedop cannot tell what becomes of {counted(len(case.unknown), 'workload')}"
@@ -57,7 +57,7 @@ def table_of(case: Case) -> list[list[str]]:
     if case.largest:
         reasons[case.largest[0]].append(f"No more replicas fit. {case.largest[2]}")
     rows = [[key, _running(case, key), " ".join(reasons[key])] for key in keys]
-    return [["Workload", "Running after", "Why" if any(each[2] for each in rows) else ""], *rows] if rows else []
+    return [["Workload", "Running after", "Why" if any(row[2] for row in rows) else ""], *rows] if rows else []
 
 
 def _running(case: Case, key: str) -> str:
@@ -77,8 +77,8 @@ def remarks(answer: Answer, case: Case) -> Iterator[str]:
         yield f"{counted(case.moved, 'running Pod')} would end with the lost or drained nodes."
     if answer.free_gpu_nodes_before is not None:
         yield f"GPU nodes that are wholly free: {answer.free_gpu_nodes_before} now, {case.free_gpu_nodes} after."
-    if pods := sum(each.pods for each in case.pending_before):
-        workloads = some([each.workload for each in case.pending_before], 3)
+    if pods := sum(pending.pods for pending in case.pending_before):
+        workloads = some([pending.workload for pending in case.pending_before], 3)
         yield f"Pending before, and not counted: {counted(pods, 'Pod')} of {workloads}; see `schedop why`."
 
 
@@ -98,7 +98,8 @@ def overview(answer: Answer) -> tuple[str, list[list[str]]]:
 
 def worst_first(answer: Answer) -> list[Case]:
     return sorted(
-        (case for case in answer.cases if not case.fits), key=lambda case: -sum(each.pods for each in case.pending)
+        (case for case in answer.cases if not case.fits),
+        key=lambda case: -sum(pending.pods for pending in case.pending),
     )
 
 

@@ -33,9 +33,9 @@ class _Term(NamedTuple):
 
 
 def terms(subject: Subject, node: Node) -> Iterator[Obstacle]:
-    if lonely := [each for each in subject.once(_own_affinity) if not each.pods_near(node)]:
+    if lonely := [term for term in subject.once(_own_affinity) if not term.pods_near(node)]:
         yield _missing_neighbour(subject, lonely)
-    if clashing := [each for each in subject.once(_own_anti_affinity) if each.pods_near(node)]:
+    if clashing := [term for term in subject.once(_own_anti_affinity) if term.pods_near(node)]:
         yield _unwanted_neighbour(subject, node, clashing)
     repelling = subject.once(_others_anti_affinity)
     if others := [pod for label in node.labels.items() for pod in repelling.get(label, ())]:
@@ -61,20 +61,20 @@ def _unwanted_neighbour(subject: Subject, node: Node, clashing: list[_Term]) -> 
     )
     risk = "One failure may then hit this Pod together with the Pods that it avoids."
     remedies = [_preferred(subject, _APART, clashing, risk)._replace(cost=1), MOVE_PODS, ADD_NODES]
-    if all(each.key != HOST for each in clashing):
-        written = [each.written for each in clashing]
+    if all(clash.key != HOST for clash in clashing):
+        written = [clash.written for clash in clashing]
         listed = list_at(subject.pod.spec, "affinity", _APART, REQUIRED)
-        narrowed = [each | {"topologyKey": HOST} if each in written else each for each in listed]
+        narrowed = [own_term | {"topologyKey": HOST} if own_term in written else own_term for own_term in listed]
         remedies.append(Remedy("avoid those Pods only by node", [Edit(("affinity", _APART, REQUIRED), narrowed)], risk))
-    is_its_own = any(each.workload == subject.pod.workload for each in term.pods_near(node)) and subject.pod.workload
+    is_its_own = any(pod.workload == subject.pod.workload for pod in term.pods_near(node)) and subject.pod.workload
     more = Advice(f"Each {term.key} takes only one Pod. Add nodes in another, or run fewer replicas.", step=Step.ROOM)
     return Obstacle("anti-affinity", text, remedies, more if is_its_own and term.key != HOST else None)
 
 
 def _preferred(subject: Subject, kind: str, unmet: list[_Term], risk: str) -> Remedy:
-    written = [each.written for each in unmet]
-    rest = [each for each in list_at(subject.pod.spec, "affinity", kind, REQUIRED) if each not in written]
-    edits = [Edit(("affinity", kind, PREFERRED, APPEND), {"weight": 100, "podAffinityTerm": each}) for each in written]
+    written = [term.written for term in unmet]
+    rest = [term for term in list_at(subject.pod.spec, "affinity", kind, REQUIRED) if term not in written]
+    edits = [Edit(("affinity", kind, PREFERRED, APPEND), {"weight": 100, "podAffinityTerm": term}) for term in written]
     words = f"make the {'affinity' if kind == _NEAR else 'anti-affinity'} a preference"
     return Remedy(words, [*edits, Edit(("affinity", kind, REQUIRED), rest or None)], risk)
 

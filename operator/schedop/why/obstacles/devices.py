@@ -12,7 +12,7 @@ from schedop.why.subject import Subject
 
 def claims(subject: Subject, node: Node) -> Iterator[Obstacle]:
     found = [_about_claim(subject, node, name) for name in subject.pod.device_claims().values()]
-    if texts := [each for each in found if each]:
+    if texts := [obstacle for obstacle in found if obstacle]:
         advice = "Create what is missing, or add or free such devices. A ResourceSlice shows what a driver has found."
         yield Obstacle("devices", " ".join(texts), advice=Advice(advice, [["get", "resourceslices"]], Step.ROOM))
 
@@ -26,8 +26,8 @@ def _about_claim(subject: Subject, node: Node, name: str) -> str | None:
         unmet = " and ".join(map(matching.spelled, matching.unmet(allocation.get("nodeSelector"), node)))
         return f"The ResourceClaim {name} already has devices, on the node with {unmet}." if unmet else None
     requests = list_at(claim, "spec", "devices", "requests")
-    wanted = [each.get("exactly") or dig(each, "firstAvailable", 0) or {} for each in requests]
-    for class_name in (each.get("deviceClassName") or "" for each in wanted):
+    wanted = [request.get("exactly") or dig(request, "firstAvailable", 0) or {} for request in requests]
+    for class_name in (request.get("deviceClassName") or "" for request in wanted):
         if snapshot.find(kinds.DEVICE_CLASS, class_name) is None:
             return f"The ResourceClaim {name} names the DeviceClass {class_name}, which does not exist."
     return f"The ResourceClaim {name} asks for {some([*map(_asked, wanted)])}. {_supply(subject, node)}"
@@ -35,12 +35,14 @@ def _about_claim(subject: Subject, node: Node, name: str) -> str | None:
 
 def _asked(request: Object) -> str:
     number = "all devices" if request.get("allocationMode") == "All" else counted(request.get("count") or 1, "device")
-    selectors = [str(dig(each, "cel", "expression")) for each in list_at(request, "selectors")]
-    return f"{number} of the class {request.get('deviceClassName')}" + "".join(f" with `{each}`" for each in selectors)
+    selectors = [str(dig(selector, "cel", "expression")) for selector in list_at(request, "selectors")]
+    return f"{number} of the class {request.get('deviceClassName')}" + "".join(
+        f" with `{selector}`" for selector in selectors
+    )
 
 
 def _supply(subject: Subject, node: Node) -> str:
-    slices = [each["spec"] for each in subject.cluster.snapshot.of(kinds.SLICE)]
+    slices = [resource_slice["spec"] for resource_slice in subject.cluster.snapshot.of(kinds.SLICE)]
     devices = {
         (spec.get("driver"), dig(spec, "pool", "name"), device["name"])
         for spec in slices

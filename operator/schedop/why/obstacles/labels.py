@@ -20,7 +20,7 @@ _PLATFORM_KEYS = ("kubernetes.io/arch", "kubernetes.io/os")
 
 
 def labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
-    return (each._replace(distance=Distance.OTHER_KIND_OF_NODE) for each in _unmet_labels(subject, node))
+    return (label._replace(distance=Distance.OTHER_KIND_OF_NODE) for label in _unmet_labels(subject, node))
 
 
 def _unmet_labels(subject: Subject, node: Node) -> Iterator[Obstacle]:
@@ -41,7 +41,7 @@ def _selector(subject: Subject, node: Node, wanted: Requirement) -> Obstacle:
         return Obstacle(key, f"{origin} gives the Pod the node selector {need}", _new_nodes(subject, [wanted], node))
     if meant:
         changes = {key: None, meant["key"]: meant["values"][0]}
-        edits = [Edit(("nodeSelector", each), value) for each, value in changes.items()]
+        edits = [Edit(("nodeSelector", label), value) for label, value in changes.items()]
         remedy = Remedy(f"select {matching.spelled(meant)}", edits, step=Step.SLIP)
         remedies = [remedy] if matching.holds(meant, node.labels) else []
     else:
@@ -72,18 +72,18 @@ def _who_added(subject: Subject, key: str) -> str:
 
 def _affinity(subject: Subject, node: Node) -> Obstacle:
     terms = list_at(matching.required_affinity(subject.pod), "nodeSelectorTerms")
-    index = min(range(len(terms)), key=lambda each: len(matching.unmet_in_term(terms[each], node)))
+    index = min(range(len(terms)), key=lambda position: len(matching.unmet_in_term(terms[position], node)))
     unmet, expressions = matching.unmet_in_term(terms[index], node), list_at(terms[index], "matchExpressions")
-    if by_name := [each for each in unmet if each not in expressions]:
+    if by_name := [requirement for requirement in unmet if requirement not in expressions]:
         return Obstacle("name", f"The Pod is only for the node with {matching.spelled(by_name[0])}.")
-    text = " ".join(f"The Pod's node affinity needs {_need(subject, node, each)}" for each in unmet)
+    text = " ".join(f"The Pod's node affinity needs {_need(subject, node, requirement)}" for requirement in unmet)
     path = (*_AFFINITY, "nodeSelectorTerms", index, "matchExpressions")
-    rest = [each for each in expressions if each not in unmet]
+    rest = [expression for expression in expressions if expression not in unmet]
     dropped = " and ".join(map(matching.spelled, unmet))
-    meant = [found for each in unmet if (found := _meant(subject, each))]
+    meant = [found for requirement in unmet if (found := _meant(subject, requirement))]
     if len(meant) == len(unmet):
         words = f"require {' and '.join(map(matching.spelled, meant))}"
-        is_met = all(matching.holds(each, node.labels) for each in meant)
+        is_met = all(matching.holds(requirement, node.labels) for requirement in meant)
         return Obstacle(dropped, text, [Remedy(words, [Edit(path, rest + meant)], step=Step.SLIP)] if is_met else [])
     removal = Edit(path, rest) if rest else Edit(_AFFINITY, None)
     remedy = Remedy(f"stop requiring {dropped}", [removal], _risk(unmet, node))
@@ -91,15 +91,22 @@ def _affinity(subject: Subject, node: Node) -> Obstacle:
 
 
 def _risk(dropped: list[Requirement], node: Node) -> str:
-    platforms = [node.labels.get(each["key"], "") for each in dropped if each["key"].endswith(_PLATFORM_KEYS)]
+    platforms = [
+        node.labels.get(requirement["key"], "")
+        for requirement in dropped
+        if requirement["key"].endswith(_PLATFORM_KEYS)
+    ]
     return f"The Pod then runs only if its images are built for {platforms[0]}." if any(platforms) else _ELSEWHERE
 
 
 def _new_nodes(subject: Subject, unmet: list[Requirement], node: Node) -> list[Remedy]:
     """Return the remedy of new nodes with these labels, if no node has them and a new node could have them."""
-    if any(_is_on_any_node(subject, each) or each["key"] == HOST or not each.get("values") for each in unmet):
+    if any(
+        _is_on_any_node(subject, requirement) or requirement["key"] == HOST or not requirement.get("values")
+        for requirement in unmet
+    ):
         return []
-    new_labels = tuple((each["key"], each["values"][0]) for each in unmet)
+    new_labels = tuple((requirement["key"], requirement["values"][0]) for requirement in unmet)
     return [ADD_NODES._replace(labels=new_labels, cost=ADD_NODES.cost + (node.capacity_type == SPOT))]
 
 

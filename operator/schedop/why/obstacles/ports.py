@@ -34,7 +34,7 @@ def _host_ports(pod: Pod) -> Iterator[tuple[Path, Object]]:
 
 def _clash(one: Object, other: Object) -> bool:
     addresses = one.get("hostIP"), other.get("hostIP")
-    share_address = addresses[0] == addresses[1] or any(each in _EVERY_ADDRESS for each in addresses)
+    share_address = addresses[0] == addresses[1] or any(address in _EVERY_ADDRESS for address in addresses)
     share_protocol = (one.get("protocol") or "TCP") == (other.get("protocol") or "TCP")
     return bool(one["hostPort"] == other["hostPort"] and share_protocol and share_address)
 
@@ -42,6 +42,6 @@ def _clash(one: Object, other: Object) -> bool:
 def _without_port(pod: Pod, path: Path, name: str) -> Remedy:
     risk = "Clients then need a Service to reach the Pod."
     if pod.spec.get("hostNetwork"):
-        edits = [Edit(("hostNetwork",), False), *(Edit((*each, "hostPort"), None) for each, _ in _host_ports(pod))]
+        edits = [Edit(("hostNetwork",), False), *(Edit((*path, "hostPort"), None) for path, _ in _host_ports(pod))]
         return Remedy("leave the host's network", edits, f"{risk} The Pod no longer sees the node's network.")
     return Remedy(f"remove the host port {name}", [Edit((*path, "hostPort"), None)], risk)

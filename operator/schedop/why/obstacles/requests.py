@@ -25,14 +25,17 @@ _LEAST_SHARE = 0.5
 
 def containers_by_path(spec: PodSpec) -> Iterator[tuple[Path, Object]]:
     for kind in ("containers", "initContainers"):
-        yield from (((kind, index), each) for index, each in enumerate(list_at(spec, kind)))
+        yield from (((kind, index), container) for index, container in enumerate(list_at(spec, kind)))
 
 
 def _requests(pod: Pod, resource: str) -> dict[Path, str]:
     """Return what each container requests, by its path. The empty path is the Pod's own request."""
     if (own := dig(pod.spec, "resources", "requests", resource)) is not None:
         return {(): own}
-    sizes = {path: map_at(each, "resources", "requests").get(resource) for path, each in containers_by_path(pod.spec)}
+    sizes = {
+        path: map_at(container, "resources", "requests").get(resource)
+        for path, container in containers_by_path(pod.spec)
+    }
     return {path: size for path, size in sizes.items() if size is not None and amount(size)}
 
 
@@ -89,7 +92,10 @@ def smaller_requests(pod: Pod, resource: str, free: float) -> list[Remedy]:
 
 def _smaller(pod: Pod, resource: str, size: float) -> Remedy:
     """Shrink the largest container's request if that is enough, or else all requests."""
-    holders, total = {path: amount(each) for path, each in _requests(pod, resource).items()}, pod.requests[resource]
+    holders, total = (
+        {path: amount(request) for path, request in _requests(pod, resource).items()},
+        pod.requests[resource],
+    )
     overhead, largest = amount(dig(pod.spec, "overhead", resource) or "0"), max(holders, key=holders.__getitem__)
     edits = _lowered(pod, largest, resource, holders[largest] - (total - size))
     if total - size > holders[largest] * _LEAST_SHARE or edited(pod, edits)[0].requests[resource] > size:

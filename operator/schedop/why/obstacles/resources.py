@@ -22,9 +22,9 @@ def requests(subject: Subject, node: Node) -> Iterator[Obstacle]:
     more_room = [MOVE_PODS, _higher_priority(subject, node) if pod.is_node_bound else ADD_NODES]
     if (running := len(cluster.pods_on(node.name))) >= node.allocatable.get("pods", 0):
         yield Obstacle("pods", f"{node.name} has {counted(running, 'Pod')}, which is its limit.", more_room)
-    ahead = [each for each in cluster.nominated if _is_ahead(each, pod, node)]
+    ahead = [other for other in cluster.nominated if _is_ahead(other, pod, node)]
     for resource, size in pod.requests.items():
-        taken = cluster.requested[node.name][resource] + sum(each.requests.get(resource, 0) for each in ahead)
+        taken = cluster.requested[node.name][resource] + sum(other.requests.get(resource, 0) for other in ahead)
         free = max(node.allocatable.get(resource, 0) - taken, 0)
         if not size or round(size * 1000) <= round(free * 1000) or _is_ignored(subject, node, resource):
             continue
@@ -76,7 +76,7 @@ def _left(subject: Subject, node: Node, resource: str, free: float, ahead: list[
     words = f"{node.name} has {quantity(resource, free)} of its {quantity(resource, node.allocatable[resource])} left"
     if ending := [pod.key for pod in _ending(subject, node, resource)]:
         words += f", and the terminating Pod {some(ending)} still holds room there"
-    words += f", and room is kept there for {some([each.key for each in ahead])}" if ahead else ""
+    words += f", and room is kept there for {some([pod.key for pod in ahead])}" if ahead else ""
     return f"{words}."
 
 
@@ -95,12 +95,14 @@ def _if_pods_are_ending(subject: Subject, node: Node, resource: str, lacking: fl
 def _higher_priority(subject: Subject, node: Node) -> Remedy:
     """Return the lowest PriorityClass with which a DaemonSet's Pod outranks every ordinary Pod on its node."""
     ordinary = (pod.priority for pod in subject.cluster.pods_on(node.name) if not pod.is_node_bound)
-    highest = max([subject.pod.priority, *(each for each in ordinary if each < min(SYSTEM_PRIORITIES.values()))])
+    highest = max(
+        [subject.pod.priority, *(priority for priority in ordinary if priority < min(SYSTEM_PRIORITIES.values()))]
+    )
     classes = [
-        (each["value"], each["metadata"]["name"])
-        for each in subject.cluster.snapshot.of(kinds.PRIORITY_CLASS)
-        if each["value"] > highest and each.get("preemptionPolicy") != "Never"
-        if each["metadata"]["name"] not in SYSTEM_PRIORITIES
+        (priority_class["value"], priority_class["metadata"]["name"])
+        for priority_class in subject.cluster.snapshot.of(kinds.PRIORITY_CLASS)
+        if priority_class["value"] > highest and priority_class.get("preemptionPolicy") != "Never"
+        if priority_class["metadata"]["name"] not in SYSTEM_PRIORITIES
     ]
     name = min(classes)[1] if classes else _FOR_NODE_AGENTS
     edits = [Edit(("priorityClassName",), name), Edit(("priority",), None), Edit(("preemptionPolicy",), None)]
@@ -115,10 +117,10 @@ def _not_offered(subject: Subject, node: Node, resource: str) -> Obstacle:
         Distance.OTHER_KIND_OF_NODE,
     )
     others = offering.get(resource, [])
-    if others and node.instance_type and any(each.instance_type == node.instance_type for each in others):
+    if others and node.instance_type and any(other.instance_type == node.instance_type for other in others):
         text = f"{asked}. {node.name} offers none, although other nodes of the type {node.instance_type} do."
         return Obstacle(resource, text, advice=_about_the_provider(subject, resource), distance=Distance.UNWELL)
-    if any(matching.has_the_labels(each, pod) for each in others):
+    if any(matching.has_the_labels(other, pod) for other in others):
         return Obstacle(resource, f"{asked}. {node.name} has none.", distance=far)
     if not others and (meant := meant_name(resource, offering)):
         text = f"{asked}. No node offers that; did you mean {meant}?"

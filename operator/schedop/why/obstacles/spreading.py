@@ -29,23 +29,31 @@ class _Constraint(NamedTuple):
 
 
 def constraints(subject: Subject, node: Node) -> Iterator[Obstacle]:
-    for each in subject.once(_hard_constraints):
-        key, allowed = each.written["topologyKey"], each.written["maxSkew"]
-        whose = "The Pod's spread constraint" if each.position is not None else "The config's default spread constraint"
+    for constraint in subject.once(_hard_constraints):
+        key, allowed = constraint.written["topologyKey"], constraint.written["maxSkew"]
+        whose = (
+            "The Pod's spread constraint"
+            if constraint.position is not None
+            else "The config's default spread constraint"
+        )
         if key not in node.labels:
             yield Obstacle(
-                f"no {key}", f"{whose} needs the label {key}, which {node.name} lacks.", [_soft(subject, each)]
+                f"no {key}", f"{whose} needs the label {key}, which {node.name} lacks.", [_soft(subject, constraint)]
             )
             continue
-        skew = each.counts.get(node.labels[key], 0) + _counts(subject.pod, each.written, subject.pod) - each.fewest
+        skew = (
+            constraint.counts.get(node.labels[key], 0)
+            + _counts(subject.pod, constraint.written, subject.pod)
+            - constraint.fewest
+        )
         if skew > allowed:
-            text = f"{whose} on {key} has maxSkew {allowed}, and counts these Pods: {_standing(each)}."
-            remedies = [*_narrower(subject, each, skew), _soft(subject, each), ADD_NODES]
-            yield Obstacle(key, " ".join([text, *_hints(subject, each)]), remedies)
+            text = f"{whose} on {key} has maxSkew {allowed}, and counts these Pods: {_standing(constraint)}."
+            remedies = [*_narrower(subject, constraint, skew), _soft(subject, constraint), ADD_NODES]
+            yield Obstacle(key, " ".join([text, *_hints(subject, constraint)]), remedies)
 
 
 def _standing(constraint: _Constraint) -> str:
-    ordered = sorted(constraint.counts.items(), key=lambda each: (each[1], each[0]))
+    ordered = sorted(constraint.counts.items(), key=lambda entry: (entry[1], entry[0]))
     return some([f"{count} in {domain}" for domain, count in ordered], _DOMAINS_SHOWN)
 
 
@@ -70,8 +78,8 @@ def _counts_all_revisions(pod: Pod, constraint: _Constraint) -> bool:
 
 def _mixes_revisions(subject: Subject, constraint: _Constraint) -> bool:
     pod, own = subject.pod, subject.pod.labels.get(_REVISION)
-    others = (each for each in subject.cluster.pods_in(pod.namespace) if _counts(pod, constraint.written, each))
-    return _counts_all_revisions(pod, constraint) and any(each.labels.get(_REVISION, own) != own for each in others)
+    others = (other for other in subject.cluster.pods_in(pod.namespace) if _counts(pod, constraint.written, other))
+    return _counts_all_revisions(pod, constraint) and any(other.labels.get(_REVISION, own) != own for other in others)
 
 
 def _narrower(subject: Subject, constraint: _Constraint, skew: int) -> Iterator[Remedy]:
@@ -114,10 +122,13 @@ def _has_tainted_nodes(subject: Subject) -> bool:
 def _hard_constraints(subject: Subject) -> list[_Constraint]:
     own = list_at(subject.pod.spec, _FIELD)
     listed = own or list_at(subject.profile.args.get("PodTopologySpread"), "defaultConstraints")
-    hard = {index: each for index, each in enumerate(listed) if each["whenUnsatisfiable"] == "DoNotSchedule"}
-    keys = {each["topologyKey"] for each in hard.values()}
+    hard = {index: written for index, written in enumerate(listed) if written["whenUnsatisfiable"] == "DoNotSchedule"}
+    keys = {written["topologyKey"] for written in hard.values()}
     nodes = [node for node in subject.cluster.nodes.values() if keys <= node.labels.keys()]
-    return [_Constraint(index if own else None, each, _by_domain(subject, each, nodes)) for index, each in hard.items()]
+    return [
+        _Constraint(index if own else None, written, _by_domain(subject, written, nodes))
+        for index, written in hard.items()
+    ]
 
 
 def _by_domain(subject: Subject, constraint: Object, nodes: list[Node]) -> dict[str, int]:

@@ -52,7 +52,7 @@ def _unwell(subject: Subject, node: Node, taint: Taint) -> Obstacle:
     advice = _REPAIRS.get(taint["key"], _START_UP).format(node=node.name)
     agents = [pod for pod in subject.cluster.pods_on(node.name) if pod.is_node_bound and is_failing(pod)]
     if agents and not node.is_down:
-        advice += f" These agents on the node are not ready: {some([each.key for each in agents], 3)}."
+        advice += f" These agents on the node are not ready: {some([agent.key for agent in agents], 3)}."
     text = f"{node.name} has the taint {_spelled(taint)}{reports}."
     return Obstacle(taint["key"], text, advice=Advice(advice, [describe("node", node.name)]), distance=Distance.UNWELL)
 

@@ -22,7 +22,7 @@ def before_any_filter(subject: Subject) -> Iterator[tuple[str, Obstacle]]:
 
 
 def gate_of(pod: Pod) -> Cause | None:
-    gates = [each.get("name", "") for each in pod.spec.get("schedulingGates", [])]
+    gates = [gate.get("name", "") for gate in pod.spec.get("schedulingGates", [])]
     text = f"The Pod has the scheduling gate {', '.join(gates)}, so no scheduler tries the Pod yet."
     if _KUEUE_GATE not in gates:
         return Cause(text, Advice("Ask the controller that set the gate why it holds the Pod.")) if gates else None

@@ -69,8 +69,8 @@ def _describe(subject: Subject, claim: str) -> Command:
 def _missing(subject: Subject, index: int, name: str) -> Obstacle:
     namespace = subject.pod.namespace
     text = f"The claim {name} does not exist in the namespace {namespace}"
-    used = {each for pod in subject.cluster.pods_in(namespace) for _, each in pod.claims()}
-    others = {each["metadata"]["name"] for each in subject.cluster.snapshot.in_namespace(kinds.CLAIM, namespace)}
+    used = {claim_name for pod in subject.cluster.pods_in(namespace) for _, claim_name in pod.claims()}
+    others = {found["metadata"]["name"] for found in subject.cluster.snapshot.in_namespace(kinds.CLAIM, namespace)}
     meant = meant_name(name, others - used)
     if meant and dig(subject.pod.spec, "volumes", index, "persistentVolumeClaim"):
         edit = Edit(("volumes", index, "persistentVolumeClaim", "claimName"), meant)
@@ -83,7 +83,9 @@ def _missing(subject: Subject, index: int, name: str) -> Obstacle:
 def _never_bound(subject: Subject, name: str, class_name: str) -> Obstacle | None:
     storage_class = subject.cluster.snapshot.find(kinds.STORAGE_CLASS, class_name)
     if storage_class is None:
-        known = sorted(each["metadata"]["name"] for each in subject.cluster.snapshot.of(kinds.STORAGE_CLASS))
+        known = sorted(
+            storage_class["metadata"]["name"] for storage_class in subject.cluster.snapshot.of(kinds.STORAGE_CLASS)
+        )
         lacks = f"its StorageClass {class_name} does not exist" if class_name else "it has no StorageClass"
         choice = f"one of the classes {some(known)}" if known else "a StorageClass"
         advice = f"Create the claim {name} again with {choice}, or create a volume that matches the claim."
@@ -107,8 +109,8 @@ def _elsewhere(subject: Subject, node: Node, claim: ClaimObject) -> Obstacle | N
     if chosen and chosen != node.name:
         return Obstacle("", f"A volume for the claim {name} is being made on {chosen}.")
     if any(
-        could_serve(each, claim) and not unmet_for_volume(each, node)
-        for each in subject.cluster.snapshot.of(kinds.VOLUME)
+        could_serve(offered, claim) and not unmet_for_volume(offered, node)
+        for offered in subject.cluster.snapshot.of(kinds.VOLUME)
     ):
         return None
     return _not_provisioned(subject, node, claim)
@@ -136,17 +138,22 @@ def _not_provisioned(subject: Subject, node: Node, claim: ClaimObject) -> Obstac
 
 
 def _capacities(subject: Subject, node: Node, class_name: str) -> Iterator[str]:
-    for each in subject.cluster.snapshot.of(kinds.CAPACITY):
-        if each.get("storageClassName") == class_name and matching.selects(each.get("nodeTopology"), node.labels):
-            yield each.get("maximumVolumeSize") or each.get("capacity") or "0"
+    for capacity in subject.cluster.snapshot.of(kinds.CAPACITY):
+        if capacity.get("storageClassName") == class_name and matching.selects(
+            capacity.get("nodeTopology"), node.labels
+        ):
+            yield capacity.get("maximumVolumeSize") or capacity.get("capacity") or "0"
 
 
 def _out_of_reach(beginning: str, unmet: list[Requirement]) -> Obstacle | None:
     if not unmet:
         return None
     text = f"{beginning}, which only nodes with {' and '.join(map(matching.spelled, unmet))} can use."
-    if all(each["operator"] == "In" and each.get("values") and each["key"] != HOST for each in unmet):
-        labels = tuple((each["key"], each["values"][0]) for each in unmet)
+    if all(
+        requirement["operator"] == "In" and requirement.get("values") and requirement["key"] != HOST
+        for requirement in unmet
+    ):
+        labels = tuple((requirement["key"], requirement["values"][0]) for requirement in unmet)
         return Obstacle("", text, [ADD_NODES._replace(labels=labels)], distance=Distance.VOLUME_ELSEWHERE)
     return Obstacle("", text, distance=Distance.VOLUME_ELSEWHERE)
 
@@ -193,7 +200,9 @@ def limits(subject: Subject, node: Node) -> Iterator[Obstacle]:
         name, limit = driver["name"], dig(driver, "allocatable", "count")
         pods = subject.cluster.pods_on(node.name)
         attached = {volume for pod in pods for volume in _volumes_of(subject, pod, name).values()}
-        own = {index: each for index, each in _volumes_of(subject, subject.pod, name).items() if each not in attached}
+        own = {
+            index: handle for index, handle in _volumes_of(subject, subject.pod, name).items() if handle not in attached
+        }
         if own and limit is not None and len(attached) + len(own) > limit:
             text = f"{node.name} can attach {counted(limit, 'volume')} of {name}. It has {len(attached)}"
             yield Obstacle(name, f"{text}, and the Pod needs {len(own)} more.", [MOVE_PODS, ADD_NODES])

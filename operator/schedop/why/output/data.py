@@ -90,12 +90,12 @@ def pod_output(found: Explanation, routed_to: str | None, notes: list[str], kube
         recorded=pod.recorded_message,
         causes=list(_causes(found)),
         preemption=found.preemption or None,
-        fixes=[_fix(found, each, kubectl) for each in found.fixes],
+        fixes=[_fix(found, fix, kubectl) for fix in found.fixes],
         scheduler_name=pod.scheduler_name,
         served_by=saved.name if saved else None,
         routed_to=routed_to,
         fitting=verdict.fitting,
-        scores=[_Score(node=node, total=sum(each.values()), plugins=each) for node, each in scores.items()],
+        scores=[_Score(node=node, total=sum(score.values()), plugins=score) for node, score in scores.items()],
         left_out=notes,
     )
 
@@ -105,18 +105,20 @@ def _causes(found: Explanation) -> Iterator[_Cause]:
     if found.summary and not refusals:
         yield _Cause(plugin=None, message=found.summary, nodes=[])
     for refusal in refusals:
-        yield from (_Cause(plugin=plugin, message=each.text, nodes=refusal.nodes) for plugin, each in refusal.causes)
+        yield from (_Cause(plugin=plugin, message=cause.text, nodes=refusal.nodes) for plugin, cause in refusal.causes)
 
 
 def _fix(found: Explanation, fix: Fix | Advice, kubectl: Sequence[str]) -> _Fix:
     if isinstance(fix, Advice):
-        return _Fix(summary=fix.text, checked=False, commands=[shell_line(kubectl, each) for each in fix.commands])
+        return _Fix(
+            summary=fix.text, checked=False, commands=[shell_line(kubectl, command) for command in fix.commands]
+        )
     subject, patch = found.subject, patch_of(fix, found.subject)
     added = [_NewNode(like=node.name, labels=fix.new_labels) for node in fix.added]
     return _Fix(
         summary=summary_of(fix, subject),
         checked=fix.is_checked,
-        commands=[shell_line(kubectl, each) for each in commands_of(fix, subject)],
+        commands=[shell_line(kubectl, sequence) for sequence in commands_of(fix, subject)],
         fits=fix.fits,
         placed=fix.outcome.placed,
         left=fix.outcome.left,
@@ -125,7 +127,7 @@ def _fix(found: Explanation, fix: Fix | Advice, kubectl: Sequence[str]) -> _Fix:
         pod_patch=edited(subject.pod, fix.edits)[1] or None,
         yaml=to_yaml(patch) if patch else None,
         uncordon=fix.uncordoned[0].name if fix.uncordoned else None,
-        end_pods=[each.key for each in fix.ended] or None,
+        end_pods=[pod.key for pod in fix.ended] or None,
         add_node=added[0] if added else None,
         add_nodes=added or None,
     )

@@ -17,7 +17,7 @@ from schedop.why.subject import Subject
 
 def summary_of(fix: Fix, subject: Subject) -> str:
     owner, steps = owner_of(subject.cluster, subject.pod), list(_cluster_steps(fix))
-    if words := " and ".join(dict.fromkeys(each.words for each in fix.remedies if each.words)):
+    if words := " and ".join(dict.fromkeys(remedy.words for remedy in fix.remedies if remedy.words)):
         steps.append(f"{words} in {owner.name}" if fix.edits or fix.rolling_update else words)
     if fix.edits and owner.handling == Handling.CREATE_AGAIN:
         kind = "Job" if owner.workload else "Pod"

@@ -45,7 +45,7 @@ def fix_lines(found: Explanation, kubectl: Sequence[str], *, is_brief: bool = Fa
         yield ""
         if isinstance(fix, Advice):
             yield f"Advice (not checked): {fix.text}"
-            yield from (f"  {shell_line(kubectl, each)}" for each in fix.commands)
+            yield from (f"  {shell_line(kubectl, command)}" for command in fix.commands)
         else:
             yield from _one_fix(found, fix, kubectl, is_brief)
 
@@ -54,10 +54,10 @@ def _one_fix(found: Explanation, fix: Fix, kubectl: Sequence[str], is_brief: boo
     subject, doubts = found.subject, fix.outcome.doubts
     label = f"{'Partial fix' if fix.outcome.left else 'Fix'} (checked on {subject.config.scheduler})"
     yield f"{'Advice (not fully checked)' if doubts else label}: {summary_of(fix, subject)}. {outcome_of(fix)}"
-    yield from (f"  Caution: {each}" for each in fix.gives_up)
-    yield from (f"  Unknown: {each}" for each in doubts)
+    yield from (f"  Caution: {loss}" for loss in fix.gives_up)
+    yield from (f"  Unknown: {doubt}" for doubt in doubts)
     commands, patch = commands_of(fix, subject), patch_of(fix, subject)
-    yield from (f"  {shell_line(kubectl, each)}" for each in commands)
+    yield from (f"  {shell_line(kubectl, command)}" for command in commands)
     if patch and not (is_brief and commands):
         yield "  # The change as a strategic merge patch:"
         yield from (f"  {line}" for line in to_yaml(patch).splitlines())
@@ -65,12 +65,12 @@ def _one_fix(found: Explanation, fix: Fix, kubectl: Sequence[str], is_brief: boo
 
 def unknowns(found: Explanation) -> Iterator[str]:
     if found.doubts:
-        yield from ("", *(f"Unknown: {each}" for each in found.doubts))
+        yield from ("", *(f"Unknown: {doubt}" for doubt in found.doubts))
 
 
 def details(found: Explanation) -> Iterator[str]:
     """Yield the evidence and each group of nodes, each paragraph after an empty line."""
-    if evidence := [each for each in found.evidence if each.partition(" reports")[2] not in found.summary]:
+    if evidence := [line for line in found.evidence if line.partition(" reports")[2] not in found.summary]:
         yield from ("", *evidence)
     if found.verdict is None:
         return
@@ -88,17 +88,17 @@ def _node_lines(found: Explanation, verdict: Verdict) -> Iterator[str]:
             "",
             f"{beginning} fits {len(fitting):,} of {len(found.subject.cluster.nodes):,} nodes: {some(fitting)}",
         )
-    refusing = [each for each in refusals if each.nodes[0] not in fitting]
+    refusing = [refusal for refusal in refusals if refusal.nodes[0] not in fitting]
     for place, refusal in enumerate(refusing[:_GROUPS_SHOWN]):
         yield from ("", *_refusal_lines(refusal, is_closest=place == 0 and not fitting, is_alone=len(refusing) == 1))
-    if rest := sum(len(each.nodes) for each in refusing[_GROUPS_SHOWN:]):
+    if rest := sum(len(refusal.nodes) for refusal in refusing[_GROUPS_SHOWN:]):
         yield f"Further from fitting: {counted(rest, 'other node')}."
 
 
 def _refusal_lines(refusal: Refusal, *, is_closest: bool, is_alone: bool) -> Iterator[str]:
     """Yield a group's causes. Of nodes that the Pod was never meant for, only what sets those nodes apart counts."""
     is_far = not is_closest and refusal.distance >= Distance.KEPT_FOR_OTHERS
-    causes = [each for each in refusal.causes if not is_far or each[1].distance >= Distance.KEPT_FOR_OTHERS]
+    causes = [cause for cause in refusal.causes if not is_far or cause[1].distance >= Distance.KEPT_FOR_OTHERS]
     plugins = " and ".join(dict.fromkeys(plugin for plugin, _ in causes[:_CAUSES_SHOWN]))
     heading = f"{counted(len(refusal.nodes), 'node')}, refused by {plugins}: {some(refusal.nodes, 3)}"
     yield f"Closest: {heading}" if is_closest and not is_alone else heading
@@ -116,21 +116,23 @@ def score_rows(scores: dict[str, dict[str, int]], pod: Pod) -> list[list[str]]:
 def groups_of(explanations: Sequence[Explanation]) -> list[list[Explanation]]:
     """Group Pods by their cause, the largest group first."""
     groups: dict[tuple[object, ...], list[Explanation]] = defaultdict(list)
-    for each in explanations:
-        groups[bool(each.subject.pod.node), each.summary, each.schedulable, *each.doubts].append(each)
+    for explanation in explanations:
+        groups[
+            bool(explanation.subject.pod.node), explanation.summary, explanation.schedulable, *explanation.doubts
+        ].append(explanation)
     return sorted(groups.values(), key=len, reverse=True)
 
 
 def grouped_lines(groups: Sequence[Sequence[Explanation]], kubectl: Sequence[str]) -> Iterator[str]:
     """Yield each group's cause, with the first fixes of its first workloads."""
     for group in groups:
-        first, keys = group[0], [each.subject.pod.key for each in group]
+        first, keys = group[0], [explanation.subject.pod.key for explanation in group]
         yield from ("", f"== {counted(len(group), 'Pod')}: {some(keys, 3)}", headline(first))
-        yield from (f"Unknown: {each}" for each in first.doubts)
+        yield from (f"Unknown: {doubt}" for doubt in first.doubts)
         yield from [first.preemption] if first.schedulable and first.preemption else []
-        by_workload = {each.subject.pod.workload: each for each in reversed(group)}
+        by_workload = {explanation.subject.pod.workload: explanation for explanation in reversed(group)}
         shown = list(by_workload.values())[::-1][:_WORKLOADS_SHOWN]
-        for lines in dict.fromkeys(tuple(fix_lines(each, kubectl, is_brief=True)) for each in shown):
+        for lines in dict.fromkeys(tuple(fix_lines(fix, kubectl, is_brief=True)) for fix in shown):
             yield from lines
 
 

@@ -138,10 +138,15 @@ class PodTopologySpreadArgs(PluginArgs):
         yield from one_of(at / "defaultingType", self.defaulting_type or "System", ["System", "List"])
         if self.defaulting_type in ("", "System") and self.default_constraints:
             yield error(Code.CONFLICT, at / "defaultingType", "is System, which allows no defaultConstraints; use List")
-        constraints = [(at / "defaultConstraints" / i, each) for i, each in enumerate(self.default_constraints)]
+        constraints = [
+            (at / "defaultConstraints" / i, constraint) for i, constraint in enumerate(self.default_constraints)
+        ]
         for here, constraint in constraints:
             yield from constraint.problems(here)
-        yield from repeats((here, f"{each.topology_key} with {each.when_unsatisfiable}") for here, each in constraints)
+        yield from repeats(
+            (here, f"{constraint.topology_key} with {constraint.when_unsatisfiable}")
+            for here, constraint in constraints
+        )
 
     def apply_defaults(self, build: Build) -> None:
         self.defaulting_type = self.defaulting_type or "System"

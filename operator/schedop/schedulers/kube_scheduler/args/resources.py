@@ -26,7 +26,7 @@ def with_default_weights(resources: list[ResourceWeight]) -> list[ResourceWeight
     """Apply the defaults: an empty list means CPU and memory, and a missing weight means 1."""
     if not resources:
         return [ResourceWeight(name="cpu", weight=1), ResourceWeight(name="memory", weight=1)]
-    return [ResourceWeight(name=each.name, weight=each.weight or 1) for each in resources]
+    return [ResourceWeight(name=resource.name, weight=resource.weight or 1) for resource in resources]
 
 
 def resource_problems(resources: list[ResourceWeight], at: FieldPath) -> Iterator[Problem]:
