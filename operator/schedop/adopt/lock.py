@@ -39,7 +39,7 @@ async def exclusive_run(client: Client, old: SourceDeployment, tell: Callable[[s
         renewing.cancel()
         await asyncio.wait([renewing])
         if leadership.is_held():
-            with suppress(ApiError):  # The Lease then expires.
+            with suppress(ApiError):  # If the release fails, the Lease expires by itself.
                 await client.request("DELETE", path)
 
 

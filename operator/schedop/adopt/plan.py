@@ -51,7 +51,7 @@ async def plan_for(client: Client, old: SourceDeployment, name: str | None, acce
 
 async def require_the_operator(client: Client) -> None:
     lease = await client.find(kinds.OPERATOR_LEASE.path(names.OPERATOR_NAME))
-    # A minute's grace for this machine's clock.
+    # Allow for a minute's difference between this machine's clock and the cluster's.
     if lease is None or not parsing.lease(lease).holder or parsing.lease(lease).expires + 60 < time.time():
         raise InputError(
             f"no operator runs in {names.OPERATOR_NAMESPACE}, so nothing would start the profile's scheduler"

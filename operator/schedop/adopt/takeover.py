@@ -71,7 +71,7 @@ class Takeover:
         found = await with_retries(partial(self._client.find, self._old.path))
         old = SourceDeployment(found) if found else None
         if old is None or not (old.progress or old.replicas):
-            return  # Either the adoption was finished after all, or there is nothing to go back to.
+            return  # The adoption has already finished, or no earlier state was recorded.
         # Whoever has replaced the Deployment may have removed our record. Two schedulers must not serve one name.
         if profile := await with_retries(self.profile):
             self._tell(f"Removing the {names.KIND} {self._progress.profile}")

@@ -12,12 +12,12 @@ OPERATOR_NAMESPACE = "schedop-system"
 SCHEDULER_NAMESPACE = "schedop-schedulers"
 TEST_POD_NAMESPACE = "schedop-probes"
 OPERATOR_NAME = "schedop"
-# Of its Deployment, Service, account and Secret.
+# The name of the webhook's Deployment, Service, account and Secret.
 WEBHOOK_NAME = "schedop-webhook"
 # The API server calls mutating webhooks in the order of these names, and a route must see what the others decided.
 ROUTING_CONFIGURATION = "zzz-schedop-routing"
 ADMISSION_CONFIGURATION = "schedop-admission"
-# Of the guard's Deployment, Service, account, Secret and webhook configuration.
+# The name of the guard's Deployment, Service, account, Secret and webhook configuration.
 GUARD_NAME = "schedop-guard"
 # The name of a Pod that does not exist. The operator binds it in a dry run, to check that the guard is called.
 GUARD_CHECK = "schedop-guard-check"
@@ -50,7 +50,7 @@ RETRY_ANNOTATION = f"{GROUP}/retry"
 ADOPTION_PROOF_ANNOTATION = f"{GROUP}/adoption-proof"
 # On a hand-written Deployment: how to undo an adoption that is under way, and then the profile that took over.
 ADOPTING_ANNOTATION, ADOPTED_BY_ANNOTATION = f"{GROUP}/adopting", f"{GROUP}/adopted-by"
-# On that profile: the Deployment's uid.
+# On the profile that took over: the UID of the hand-written Deployment.
 ADOPTED_FROM_ANNOTATION = f"{GROUP}/adopted-from"
 # On a Pod whose scheduler name comes from a route: that name.
 ROUTED_ANNOTATION = f"{GROUP}/routed"

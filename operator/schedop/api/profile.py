@@ -76,7 +76,7 @@ class Spec(Model):
     )
 
 
-# The fields that say how to treat revisions, and are no part of one.
+# These fields of a spec are not stored in a revision, so changing them rolls nothing.
 BESIDE_REVISIONS = frozenset({"rollout", "route", "suspend"})
 
 

@@ -183,5 +183,5 @@ async def _take_over(
 
 
 def _tell(text: str) -> None:
-    with suppress(OSError):  # A terminal that has gone must not stop the undoing.
+    with suppress(OSError):  # A closed terminal must not keep the adoption from being undone.
         warn(text)

@@ -183,7 +183,7 @@ def _with_each_other(options: argparse.Namespace) -> tuple[_Side, _Side]:
     old = _side(read, options, start, options.defaults)
     read = read_each([options.new]) if options.new else read
     new = _side(read, options, options.to_kubernetes_version or start, options.to_defaults or options.defaults)
-    # A folder may have lost its last profile, or have yet to get its first. A file without one is a mistake.
+    # A folder may be empty of profiles on one side. A file without a profile is a mistake.
     for argument, side in ((options.old, old), (options.new or options.old, new)):
         if not (side.checked or side.unreadable or Path(argument).is_dir()):
             raise InputError(f"{argument}: {NOTHING_TO_CHECK}")

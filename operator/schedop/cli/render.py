@@ -57,7 +57,7 @@ def _for_an_installer(found: list[CheckedConfig], options: argparse.Namespace) -
     if len(found) > 1:
         raise InputError(f"--for takes one profile or config, and the input has {len(found)}")
     [checked] = found
-    # The name default-scheduler is refused only beside the cluster's own.
+    # This config replaces the cluster's own scheduler, so it may use the name default-scheduler.
     problems = [p for p in checked.validated.problems if (p.code, p.field[-1:]) != (Code.RESERVED, ("schedulerName",))]
     warn(*(str(LocatedProblem(checked.source, problem)) for problem in problems))
     if has_errors(problems):

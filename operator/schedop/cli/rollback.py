@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
 
 class _Rollback(NamedTuple):
     spec: Object
-    # What the profile has afterwards, and the options that choose the same spec again.
+    # A description of the restored spec, and the options that would choose that spec again.
     what: str
     options: str
     notes: list[str]

@@ -44,7 +44,7 @@ def serve(options: argparse.Namespace, job: Callable[["Connection"], Awaitable[E
         code = uvloop.new_event_loop().run_until_complete(connected())
     except InputError:
         raise
-    except Exception:  # Python's own exit code would read as a lost Lease.
+    except Exception:  # Python would exit with 1, which this command uses for a lost Lease.
         logging.getLogger(__name__).exception("crashed; exiting")
         code = ExitCode.CRASHED
     # All state is in the cluster, so exit at once: kopf's own shutdown can hang.

@@ -243,7 +243,7 @@ def validate_saved(saved: SavedProfile, release: Release) -> ValidatedSpec:
 
 def run_interruptibly(job: Coroutine[Any, Any, T]) -> T:
     """Run a job, and treat SIGTERM and SIGHUP like Ctrl-C, so that the schedulers stop and their files are removed."""
-    # A script's background job starts with SIGINT ignored, which would swallow the other two as well.
+    # A background job starts with SIGINT ignored. SIGTERM and SIGHUP are turned into SIGINT, so restore its handler.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))

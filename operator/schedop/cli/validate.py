@@ -88,7 +88,7 @@ def _show(form: str, found: list[CheckedConfig], unreadable: list[Unreadable], s
         say(*_markdown(found, unreadable, skipped))
     elif form == "github":
         _annotate(results, skipped)
-        # GitHub reads a line that begins with two colons as a command, and a file's name may.
+        # GitHub reads a line that begins with two colons as a command, and a file's name may begin so.
         say(*(f"- {_outcome(checked)}" for checked in found))
     else:
         say(*(line for checked in found for line in (*checked.problem_lines(), _outcome(checked))))

@@ -64,7 +64,7 @@ class Cache:
         ]
 
     def running_names(self, name: str) -> set[str]:
-        """Return the scheduler names of a profile's Deployment and its Pods. Without a Deployment, there are none."""
+        """Return the scheduler names of a profile's Deployment and its Pods, or no names if it has no Deployment."""
         deployments = [deployment for deployment in self.deployments.of(name) if not deployment.meta.is_deleting]
         pods = self.pods.of(name) if deployments else []
         return {served for holder in (*deployments, *pods) for served in served_names(holder.unique_names)}

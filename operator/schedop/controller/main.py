@@ -54,11 +54,11 @@ class Operator:
         await self._leadership.acquire()
         log.info("leading")
         self._start(self._leadership.hold(), "lost the Lease", ExitCode.LOST_LEASE)
-        self._controller.cache.note_outage()  # What happened while nobody led is unknown.
+        self._controller.cache.note_outage()  # Nothing is known about the time before this operator became the leader.
         for informer in (*self._informers, self._controller.pending_watcher):
             self._start(informer.run(), f"the watch of {informer.store.kind.plural} stopped")
         await self._profiles.started.wait()
-        self._take_signals()  # Kopf has just taken them.
+        self._take_signals()  # Kopf has just installed its own signal handlers.
         self._start(self._profiles.keep_listing(), "listing stopped")
         for informer in self._informers:
             await informer.synced.wait()

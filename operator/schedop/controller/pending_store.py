@@ -14,14 +14,18 @@ from schedop.problems.text import clipped
 from schedop.state import kinds
 
 BUDGET_BYTES = 20 * 2**20
-# What a Pod takes beside its texts, if it is alone in its queue.
+# The memory that a stored Pod needs apart from its texts, in the worst case.
 _BYTES_PER_POD = 900
 _LONGEST_ERROR = 400
 _MOST_BOUND_RESOURCES = 100
 
 
 class PendingPodStore:
-    """When the budget is used up, the namespace that takes most loses its newest Pods. So no tenant hides another."""
+    """Stores pending Pods within a budget of memory.
+
+    When the budget is used up, the largest namespace loses its newest Pods, so that no tenant can hide another tenant's
+    Pods.
+    """
 
     kind = kinds.BOUNDED_PENDING_POD.where(kinds.NOT_OF_THE_DEFAULT_SCHEDULER)
 

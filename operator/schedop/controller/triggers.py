@@ -21,7 +21,8 @@ from schedop.kubeclient.clock import WallClock
 from schedop.kubeclient.queue import Queue
 from schedop.state.views import Child, Deployment, Lease, Profile
 
-# One step of a rollout changes Pods, a ReplicaSet and the Deployment in a burst. One reconcile serves them all.
+# One step of a rollout changes Pods, a ReplicaSet and the Deployment in a burst. Waiting lets one reconcile handle them
+# all.
 BURST_SECONDS = 0.2
 
 

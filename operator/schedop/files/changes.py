@@ -16,7 +16,7 @@ class Difference(NamedTuple):
     what: str
     old: str | None
     new: str | None
-    # Its two sides are short enough for one line.
+    # The old and the new value are short enough for one line.
     is_brief: bool = False
 
     def lines(self) -> list[str]:

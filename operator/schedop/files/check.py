@@ -33,7 +33,7 @@ class CheckedConfig(NamedTuple):
     source: Source
     validated: ValidatedSpec
     is_profile: bool
-    # What is wrong in the objects around it.
+    # The problems of the objects around the config, such as its Deployment.
     around: Sequence[LocatedProblem] = ()
     # Each check of those objects that could not be made, with the reason.
     unchecked: Sequence[str] = ()
@@ -133,7 +133,7 @@ def _profile(source: Source, cluster: Release | None, defaults: SchedulerDefault
 
 
 def _shard(source: Source) -> CheckedConfig:
-    from schedop.files.setup.shard import check_shard  # Like the rest of KAI, only on demand.
+    from schedop.files.setup.shard import check_shard  # KAI's code is imported only when it is needed.
 
     config, validated, problems = check_shard(source)
     return CheckedConfig(config, validated, False, [LocatedProblem(source, problem) for problem in problems])

@@ -30,7 +30,7 @@ class Comparison(NamedTuple):
     outcome: DiffOutcome
     summary: str
     rolls: bool = False
-    # The errors of an invalid one, or else the warnings that the change brings.
+    # The errors of an invalid profile, or else the warnings that the change brings.
     problems: Sequence[Problem] = ()
     changes: Sequence[Difference] = ()
     notes: Sequence[str] = ()

@@ -29,7 +29,7 @@ class Source(NamedTuple):
     lines: list[str]
     # For text inside an object: the object, and the field.
     holder: "tuple[Source, FieldPath] | None" = None
-    # For one that was put together: where each part of `value` stands in `document`.
+    # For a source that was assembled from parts: where each part of `value` stands in `document`.
     places: Mapping[FieldPath, FieldPath] = {}
 
     @property
@@ -127,7 +127,7 @@ class Origin(NamedTuple):
 
 
 class LocatedProblem(NamedTuple):
-    """The problem's field is one of `source.value`."""
+    """A problem, with the source that holds its field."""
 
     source: Source
     problem: Problem

@@ -21,7 +21,10 @@ Number = Annotated[float, PlainSerializer(whole_numbers)]
 
 
 class Model(BaseModel):
-    """Every field has a default, so that what is left after a mistake still decodes and can be checked."""
+    """The base of all decoded models.
+
+    Every field has a default, so that the rest of a value with a mistake can still be checked.
+    """
 
     model_config = ConfigDict(alias_generator=to_camel, strict=True, extra="forbid", defer_build=True)
 
@@ -45,7 +48,7 @@ def described(default: T, description: str) -> T:
     return field
 
 
-# What a field wanted, and the zero value that Go would leave there.
+# For each of pydantic's errors: the expected type in words, and the zero value that Go would leave in the field.
 _WANTED: dict[str, tuple[str, Any]] = {
     "model_type": ("a map", {}),
     "dict_type": ("a map", {}),

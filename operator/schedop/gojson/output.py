@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 
 
 class JsonOutput(BaseModel):
-    """Fields are printed in camelCase. A released field is never renamed or removed."""
+    """A command's JSON output. Fields are printed in camelCase, and a released field is never renamed or removed."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, defer_build=True)
 

@@ -95,7 +95,7 @@ def read_documents(source: bytes, limit: int = MAX_BYTES) -> list[Document]:
     if len(source) > limit:
         raise YamlError(f"is larger than the limit of {limit // 2**20} MiB")
     is_json = source.lstrip().startswith(b"{")
-    if is_json:  # The one piece of JSON that is not YAML.
+    if is_json:  # JSON may escape a character as a surrogate pair, which YAML refuses.
         source = _SURROGATE_PAIR.sub(lambda pair: json.loads(b'"%s"' % pair[0]).encode(), source)
     try:
         roots = list(_Composer(yaml.parse(source, Loader=yaml.CSafeLoader)).roots())

@@ -28,7 +28,7 @@ class Schedulers(NamedTuple):
 class NodeState(NamedTuple):
     offered: Sizes
     has_hostname: bool
-    # With those whose binding the guard has just allowed.
+    # The node's Pods, including the Pods whose binding the guard has just allowed.
     pods: Sequence[GuardedPod]
 
 

@@ -128,7 +128,8 @@ def _validations() -> list[Object]:
         _requiring("a required addedAffinity", every_plugin(f"a.new{_REQUIRED_AFFINITY} == a.old{_REQUIRED_AFFINITY}")),
         _refusing("the label ", changed_keys(*metadata("labels"), [])),
         _refusing("the annotation ", changed_keys(*metadata("annotations"), _ANNOTATIONS)),
-        # A made-up owner would have the profile deleted. The garbage collector removes entries, and may also delete.
+        # A made-up owner reference would get the profile deleted. The garbage collector may delete profiles, so it may
+        # remove references.
         only_a_deleter_shrinks("ownerReferences"),
         only_a_deleter_shrinks("finalizers"),
         # `history` would name the tool as the author, and `rollback` would refuse to act.

@@ -14,7 +14,7 @@ _API = "monitoring.coreos.com/v1"
 # The project has no address of its own yet. The chart's monitoring.runbookUrl gives that of your copy.
 RUNBOOK = "docs/guides/runbook.md"
 TOKEN_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/token"
-# These arise with no edit of the profile, or take a safeguard away.
+# These warnings arise without an edit of the profile, or take a safeguard away.
 _PRESSING_WARNINGS = (Code.NEXT_VERSION_REFUSES, Code.VERSION_SKEW, Code.UNKNOWN_VERSION, Code.NOT_PROVED)
 
 

@@ -21,7 +21,7 @@ from schedop.kubeclient.oversized import parse_event, parse_page
 REQUEST_TIMEOUT = 10
 _LIST_TIMEOUT = 60
 PAGE_SIZE = 200
-# As many as kubectl makes when the server says to come back later.
+# kubectl retries this often when the server says to come back later.
 _RETRIES = 10
 _LONGEST_PAUSE = 60
 # For kinds with an outline. A larger page is asked for again with fewer items.

@@ -55,7 +55,7 @@ class Connection:
             self._adopt(credential, settings)
         except InputError:
             raise
-        except Exception as failure:  # The loader lets through whatever a broken file causes.
+        except Exception as failure:  # For a broken file, the loader can raise an exception of any type.
             cause = str(failure).splitlines()[0] if str(failure) else type(failure).__name__
             raise InputError(f"cannot load the cluster's credentials; check KUBECONFIG: {cause}") from failure
 
@@ -85,7 +85,8 @@ class Connection:
     def _adopt(self, credential: Object, settings: Any) -> None:
         if token := credential.get("token"):
             settings.api_key["BearerToken"] = f"Bearer {token}"
-        if self._tls and settings.cert_file:  # Open sessions keep their context, so a new certificate goes into it.
+        # Open sessions keep their TLS context, so load the new certificate into that context.
+        if self._tls and settings.cert_file:
             self._tls.load_cert_chain(settings.cert_file, settings.key_file)
         if self._tls and credential.get("clientKeyData"):
             with tempfile.TemporaryDirectory() as folder:  # OpenSSL reads a key from a file only.

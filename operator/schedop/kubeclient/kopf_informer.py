@@ -18,7 +18,7 @@ _RELIST_SECONDS = 600
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
-    """Kopf deep-copies each object for diffs that only other handlers use. That is slow, and fails on a deep spec."""
+    """Switches off kopf's diffs, which we do not use. They copy each object, which is slow and fails on a deep spec."""
 
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}
@@ -31,7 +31,7 @@ class _NoDiffs(kopf.DiffBaseStorage):
 
 
 class KopfInformer(Informer):
-    """The kind's handler is in kopf's default registry, and finds the store in `memo.store`."""
+    """Runs kopf for one kind. The kind's handler is in kopf's default registry, and finds the store in `memo.store`."""
 
     def __init__(self, connection: Connection, client: Client, store: Store[Any], timeout: int, identity: str) -> None:
         super().__init__(client, store, timeout, on_outage=lambda: None)
@@ -50,7 +50,7 @@ class KopfInformer(Informer):
             memo=kopf.Memo(store=self.store),
             standalone=True,
             clusterwide=True,
-            # Without one, kopf looks up the user's name, and the image's user has none.
+            # Without an identity, kopf looks up the user's name, and the image's user has no name.
             identity=self._identity,  # type: ignore[arg-type]  # Its type is a private alias of str.
             ready_flag=self.started,
         )
@@ -73,7 +73,7 @@ class KopfInformer(Informer):
         settings = kopf.OperatorSettings()
         settings.persistence.diffbase_storage = _NoDiffs()
         settings.posting.enabled = False
-        settings.scanning.disabled = True  # It would need rights on all CRDs and namespaces.
+        settings.scanning.disabled = True  # Scanning would need rights on all CRDs and namespaces.
         settings.queueing.idle_timeout = 0.5
         settings.watching.chunk_size = PAGE_SIZE
         settings.watching.server_timeout = self._timeout

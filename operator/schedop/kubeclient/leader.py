@@ -23,7 +23,7 @@ class Leadership:
         self._client, self._name, self._election = client, name, Election(identity)
         self._leases = Kind("Lease", "coordination.k8s.io", "v1", "leases", namespace)
         self._path = self._leases.path(name)
-        # The answer to our last write, which spares the next renewal a read.
+        # The answer to our last write, so that the next renewal needs no read.
         self._written: Object | None = None
 
     def is_held(self) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from schedop.gojson.values import Object
 
 LARGEST_WHOLE_OBJECT = 128 * 2**10
-# The key that marks an outline.
+# An object has this key if it was too large, so that only its outline was parsed.
 OVERSIZED = "schedop.io/oversized"
 
 

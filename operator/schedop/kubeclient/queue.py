@@ -8,7 +8,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 _FIRST_RETRY, _LAST_RETRY = 0.1, 15.0
-# While this many urgent names are being served, timed ones are put off: their requests would slow the urgent ones.
+# While this many workers are busy with urgent names, the names that a timer queued are put off, because their requests
+# would slow the urgent work.
 _BUSY_WORKERS, _POSTPONE_SECONDS = 8, 0.2
 
 
@@ -54,7 +55,8 @@ class Queue:
         """Add the name after a delay that doubles with each failure in a row, and return the delay."""
         delay = min(2 * self._delays[name], _LAST_RETRY) if name in self._delays else _FIRST_RETRY
         self._delays[name] = delay
-        self.add(name, delay * random.uniform(1, 1.25))  # Names that failed together must not return together.
+        # The jitter keeps names that failed together from being retried together.
+        self.add(name, delay * random.uniform(1, 1.25))
         return delay
 
     def forget_failures(self, name: str) -> None:

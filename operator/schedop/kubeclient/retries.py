@@ -1,4 +1,4 @@
-"""Repeats a request that failed for a reason that may pass."""
+"""Repeats a request that failed for a transient reason."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -34,7 +34,7 @@ class Store(Generic[V]):
     """Holds views by UID: a deleted object's last event can arrive after a new object has taken its name."""
 
     def __init__(self, kind: Kind, parse: Callable[[Object, V | None], V]) -> None:
-        """`parse` also gets the object's earlier view, if there is one."""
+        """Create the store. `parse` also gets the object's earlier view, if there is one."""
         self.kind, self._parse = kind, parse
         # Each is called with the view before and after a change. None stands for no object.
         self.listeners: list[Callable[[V | None, V | None], None]] = []

@@ -20,7 +20,7 @@ class LiveProfile(NamedTuple):
 
 
 async def get_profile(client: Client, name: str) -> Object:
-    if not name.strip("."):  # As a path, it would mean the list or its parent.
+    if not name.strip("."):  # In a URL, such a name would mean the list of profiles or its parent.
         raise InputError(names.NAME_RULE)
     return (await client.request("GET", kinds.PROFILE.path(quote(name, safe="")))).body
 

@@ -29,7 +29,7 @@ from schedop.schedulers.release import Release
 from schedop.schedulers.table import NEWEST, table
 from schedop.schedulers.validation import HOW_TO_ACCEPT, ValidatedSpec, validate_spec
 
-# What these name, the operator provides or does without.
+# These flags name files that the operator provides or does not need.
 _REPLACED_FILES = ("kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig", "log-file", "log-dir")
 _WITHOUT_EFFECT = {
     Code.UNKNOWN_FIELD,

@@ -20,7 +20,8 @@ class PendingState(StrEnum):
     UNANSWERED = "unanswered"
     ERROR = "error"
     UNSCHEDULABLE = "unschedulable"
-    # By a gate, a claim, a gang or its own deletion. A healthy scheduler may leave such a Pod unanswered for long.
+    # A gate, a claim, a gang or its own deletion holds the Pod. A healthy scheduler may leave such a Pod unanswered for
+    # long.
     HELD = "held"
 
     @property
@@ -39,7 +40,8 @@ class WhyPending(NamedTuple):
 def why_pending(pod: Object) -> WhyPending:
     """Classify a Pod that has no node."""
     if gates := pod["spec"].get("schedulingGates"):
-        named = ", ".join(gate["name"] for gate in gates if gate)  # An outline has gates without names.
+        # The outline of an oversized Pod lacks the names of its gates.
+        named = ", ".join(gate["name"] for gate in gates if gate)
         return WhyPending(PendingState.HELD, _GATED, f"held by the gate {named}")
     why = _schedulers_answer(pod) or _without_an_answer(pod)
     return why._replace(state=PendingState.HELD) if "deletionTimestamp" in pod["metadata"] else why

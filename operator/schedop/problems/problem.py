@@ -39,9 +39,9 @@ class Problem(NamedTuple):
     code: Code
     field: FieldPath
     text: str
-    # A bad name and the good ones. The search for the nearest is slow, so it waits until the message is read.
+    # The misspelt name and the valid names. Finding the nearest name is slow, so that waits until the message is read.
     near: tuple[str, Collection[str]] | None = None
-    # It follows from what the known releases have, so a newer one may not have it.
+    # The problem follows from the tables of the known releases, so it may not exist in a newer release.
     rests_on_table: bool = False
 
     @property

@@ -27,7 +27,7 @@ _IN_A_SENTENCE = re.compile(
 _SHORTEST_SECRET = 4
 # Each secret costs one pass over the text.
 _MOST_SECRETS = 1000
-# Stands in for HIDDEN until the last pass, since a secret could match a part of that word and make the text grow.
+# A placeholder for HIDDEN until the last pass. A secret could match a part of that word, and make the text grow.
 _GAP = "\uffff"
 
 

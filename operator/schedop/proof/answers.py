@@ -9,7 +9,7 @@ from schedop.schedulers.kube_scheduler.messages import filter_reasons
 
 
 class Result(IntEnum):
-    """From worst to best."""
+    """What a scheduler did with a Pod, from the worst result to the best."""
 
     NO_ANSWER = 0
     ERROR = 1

@@ -11,7 +11,7 @@ from schedop.kubeclient.kind import Kind
 from schedop.kubeclient.retries import with_retries
 
 _WATCH_SECONDS = 90
-# The API server's words for refusals that end without anyone changing a policy.
+# A refusal with these words ends by itself, without a change of any policy.
 _TRANSIENT_REFUSALS = (
     "exceeded quota",
     "status unknown for quota",

@@ -149,7 +149,10 @@ class TrialProxy:
 
 
 def _pod_uid_in(token: str) -> str:
-    """Return the Pod that a token names, unchecked. So a stranger's request costs the API server nothing."""
+    """Return the UID of the Pod that a token names, without checking the token.
+
+    That lets the proxy refuse a stranger's request without asking the API server.
+    """
     with suppress(IndexError, RecursionError, ValueError):
         payload = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         return str(dig(payload, "kubernetes.io", "pod", "uid"))

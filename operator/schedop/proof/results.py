@@ -71,7 +71,7 @@ class RoutedPods(NamedTuple):
 class TrialRequest(NamedTuple):
     key: TrialKey
     record: RevisionRecord
-    # Where no revision is known to work, the record itself.
+    # The revision to compare with. If no revision is known to work, this is the revision under test.
     baseline: RevisionRecord
     # The Pod that failed an earlier proof. That Pod has to be placed.
     failed_pod: FailedPod | None = None

@@ -12,7 +12,7 @@ from schedop.gojson.values import Object
 from schedop.kubeclient.oversized import OVERSIZED
 from schedop.proof.copies import TrialPod, scheduling_fields, why_it_cannot_be_tried
 
-# That holds about 11,000 usual Pods.
+# This is enough for about 11,000 usual Pods.
 MOST_BYTES = 8 * 2**20
 _BYTES_BESIDE_THE_BODY = 200
 # A failed Pod is stored in an annotation, and an object's annotations may have 256 KiB in all.
@@ -50,7 +50,10 @@ class LeftOut:
 
 
 class Sample:
-    """The first Pod of every workload comes first, then every second Pod, and so on. The namespaces take turns."""
+    """Orders the Pods to try.
+
+    The first Pod of every workload comes first, then every second Pod, and the namespaces take turns.
+    """
 
     def __init__(self, *, one_for_each_workload: bool = False) -> None:
         self._one_for_each_workload = one_for_each_workload
@@ -100,7 +103,7 @@ class Sample:
         return map(self._pod, sorted(self._entries, reverse=True))
 
     def take_the_place_of_a_replica(self, failed: TrialPod) -> TrialPod:
-        """Give a Pod that failed before the room of its namesake, or of the Pod that its workload has made instead.
+        """Let a Pod that failed earlier replace the Pod of the same name, or else another Pod of its workload.
 
         That Pod leaves the sample. If there is no such Pod, the failed Pod has to find room as a further Pod.
         """

@@ -14,7 +14,7 @@ from schedop.snapshot.quantities import quantity
 from schedop.snapshot.snapshot import Snapshot
 from schedop.snapshot.volumes import missing_for_claim, volume_name
 
-# The filter extender only sees Pods that name this resource. A limit takes no room.
+# The filter extender only sees Pods that have this resource. It is set as a limit, so that it takes no room.
 QUESTION = "schedop.io/question"
 DEVICE_KINDS: tuple[ObjectKind[Any], ...] = (kinds.DEVICE_CLAIM, kinds.SLICE, kinds.DEVICE_CLASS)
 _LEFT_OUT = ("schedulingGates", "resourceClaims", "workloadRef", "schedulingGroup")

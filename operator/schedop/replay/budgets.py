@@ -30,7 +30,7 @@ def standing_of(spec: BudgetSpec, pods: Sequence[Pod], workload: Callable[[str],
         return Standing(healthy, least)
     owners = [workload(key) for key in {pod.workload for pod in pods} if key]
     expected = sum(owner.replicas for owner in owners)
-    # The other two forms need the replicas of each owner, and a Job or a DaemonSet has none.
+    # A percentage and maxUnavailable need each owner's replicas, which a Job or a DaemonSet does not have.
     if not expected or any(owner.is_modelled and owner.kind not in SCALABLE for owner in owners):
         return Standing(healthy, None)
     if most is not None:

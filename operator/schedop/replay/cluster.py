@@ -34,20 +34,20 @@ async def _no_other_way(_: Pod) -> bool:
 
 
 class SimulatedCluster:
-    """A Pod is ready as soon as it has a node, and ends as soon as it is deleted."""
+    """A cluster with the real scheduler. A Pod is ready as soon as it has a node, and ends as soon as it is deleted."""
 
     def __init__(self, state: ClusterState, scheduler: Scheduler, seed: int) -> None:
         self.state, self.scheduler, self.dice = state, scheduler, random.Random(seed)
         self.controllers, self.budgets = ControllerManager(state, self.dice), Budgets(state)
         # The keys of waiting Pods that are never tried.
         self.set_aside: set[str] = set()
-        # Each entry keeps a Pod, so that no other spec gets the id that is its key.
+        # The key is the id of a Pod's spec. Each entry keeps that Pod alive, so that Python cannot reuse the id.
         self._simulated: dict[int, tuple[Pod, bool]] = {}
         self._without_victims: dict[object, tuple[Pod, int]] = {}
         # An autoscaler's model acts before each batch of new Pods, and when a Pod has found no node.
         self.before_scheduling: Callable[[], Awaitable[None]] = _nothing
         self.when_pending: Callable[[], Awaitable[None]] = _nothing
-        # It may find the Pod a node in another way, and returns whether it did.
+        # This hook may find the Pod a node without preemption, and returns whether it did.
         self.instead_of_preempting: Callable[[Pod], Awaitable[bool]] = _no_other_way
 
     @classmethod

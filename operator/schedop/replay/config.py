@@ -22,10 +22,10 @@ from schedop.schedulers.table import NEWEST
 from schedop.schedulers.validation import ValidatedSpec, scheduler_named, validate_config, validate_spec
 from schedop.snapshot.objects import Pod
 
-# The replay sets the order, nothing is evicted, nothing waits, and the fake API server takes the bindings.
+# Only these extension points run. The replay itself orders and binds the Pods, and evicts none.
 _POINTS = ("preFilter", "filter", "preScore", "score", "reserve", MULTI)
 _FIXED = {"queueSort": {"enabled": [{"name": "PrioritySort"}]}, "bind": {"enabled": [{"name": "DefaultBinder"}]}}
-# Those of scheduler-plugins that need nothing but Pods and nodes.
+# The plugins of scheduler-plugins that read nothing but Pods and nodes.
 _SELF_CONTAINED = frozenset({"NodeResourcesAllocatable", "NodeMetadata", "PodState"})
 _READ_LIVE_LOAD = frozenset({"TargetLoadPacking", "LoadVariationRiskBalancing", "LowRiskOverCommitment", "Peaks"})
 PREEMPTION, ALL_NODES = "DefaultPreemption", 100
@@ -72,7 +72,7 @@ class Unasked(NamedTuple):
     """A part of a config that can refuse a Pod, and that a simulation does not run."""
 
     name: str
-    # If there are any, the part only sees Pods that request one of these resources.
+    # If this is not empty, the part is called only for Pods that request one of these resources.
     resources: frozenset[str] = frozenset()
 
 
@@ -82,7 +82,7 @@ class SimulatedConfig(NamedTuple):
     profiles_by_name: dict[str, SimulatedProfile]
     binary: Path
     arguments: list[str]
-    # What ran, for a person.
+    # The scheduler and its release, as shown to the user.
     scheduler: str
     notes: list[str]
     # Each route with the name that it leads to. Only the Pods that a route takes get that profile.

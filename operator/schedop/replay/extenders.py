@@ -22,7 +22,8 @@ class TieBreak:
         # The ranks in between are for nodes that are added later.
         self._spare = [rank for rank in range(stride * max(len(nodes), 1)) if rank % stride]
         dice.shuffle(self._spare)
-        # The scheduler counts an extender's score tenfold. Times this, one point of a plugin outweighs every rank.
+        # Plugins' weights are multiplied by this factor, so that the extender's ranks only break ties. The scheduler
+        # multiplies an extender's score by ten.
         self.factor = 10 * stride * max(len(nodes), 1)
 
     def add(self, node: str) -> None:
@@ -43,7 +44,8 @@ class Questions:
     VERBS = {"filterVerb": "filter", "preemptVerb": "preempt", "managedResources": [{"name": QUESTION}]}
 
     def __init__(self) -> None:
-        # Both are by the copy's name. A candidate is a node with its victims' names and the budgets that they break.
+        # Both maps have the copy's name as their key. A candidate is a node, its victims' names, and the budgets that
+        # they break.
         self.nodes: dict[str, list[str]] = {}
         self.candidates: dict[str, dict[str, tuple[list[str], int]]] = {}
         self.allowed = ""

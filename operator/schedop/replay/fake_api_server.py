@@ -38,7 +38,7 @@ class FakeApiServer:
         self._events: defaultdict[str, asyncio.Queue[bytes]] = defaultdict(asyncio.Queue)
         self.attempts: asyncio.Queue[Attempt] = asyncio.Queue()
         self._handlers: set[asyncio.Task[object]] = set()
-        # It asks for no credentials, so other users of this machine must not find it.
+        # The server asks for no credentials, so its URL has a secret that other users of this machine cannot guess.
         self._secret = secrets.token_hex()
 
     @asynccontextmanager
@@ -52,7 +52,7 @@ class FakeApiServer:
             await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
             yield f"http://127.0.0.1:{runner.addresses[0][1]}/{self._secret}"
         finally:
-            # aiohttp logs a traceback for a request that ends just as its shutdown stops waiting, so leave it none.
+            # End the open requests first, because aiohttp logs a traceback for a request that ends during its shutdown.
             for handler in self._handlers:
                 handler.cancel()
             await runner.cleanup()
@@ -86,7 +86,8 @@ class FakeApiServer:
         return web.Response(status=404)
 
     async def _read(self, request: web.BaseRequest, plural: str) -> web.StreamResponse:
-        if "sendInitialEvents" in request.query:  # It then lists, which keeps our order.
+        # The scheduler then falls back to a list, which keeps the order of our objects.
+        if "sendInitialEvents" in request.query:
             return web.Response(status=422)
         if "watch" not in request.query:
             return _answer(self._lists.get(plural) or _list_of([]))

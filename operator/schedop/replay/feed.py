@@ -79,7 +79,8 @@ class Feed:
         events = self._events()
         if not events:
             return
-        if self._has_deleted_waiting_pods:  # They must have left the queue before a change can wake them.
+        # These Pods must leave the scheduler's queue first, or a change could make it try them again.
+        if self._has_deleted_waiting_pods:
             await self._attempts([Markers(self._turn, ()).checking_pod(self.new_name(), FOR_CHECKING_PODS)])
         self._turn += 1
         markers = Markers(self._turn, {kind for kind, _, _ in events})

@@ -28,7 +28,10 @@ CHECKING_MARKERS = SimulatedProfile(
 
 class Markers:
     def __init__(self, turn: int, changed: Collection[ObjectKind[Any]]) -> None:
-        """`turn` counts from 1, and `changed` are the kinds that have changed since the last turn."""
+        """Prepare the markers.
+
+        `turn` counts from 1, and `changed` are the kinds that have changed since the last turn.
+        """
         self._turn, self._name = turn, f"{MARKER}-{turn}"
         self._has_claim = kinds.CLAIM in changed or kinds.VOLUME in changed
         self._has_owner = kinds.REPLICA_SET in changed

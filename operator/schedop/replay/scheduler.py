@@ -88,7 +88,7 @@ class Scheduler:
         self._profiles, self._feed = Profiles(config), Feed(state)
         # The scheduler's last words about each Pod that found no node.
         self.messages: dict[str, str] = {}
-        # It gets the number of Pods that were tried for the first time.
+        # This callback gets the number of Pods that were tried for the first time.
         self.advance: Callable[[int], None] = lambda count: None
         self._refusals: dict[object, _Refusal] = {}
         self._profile_names: dict[tuple[str, str], str] = {}

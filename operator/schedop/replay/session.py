@@ -17,7 +17,8 @@ from schedop.schedulers.crash_logs import last_error
 from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
 
 SILENT_SECONDS = 120
-# Collecting seldom saves a sixth of the CPU. For a large cluster, the limit makes it collect sooner.
+# Running Go's garbage collector less often saves a sixth of the CPU. GOMEMLIMIT still bounds the memory for a large
+# cluster.
 _GO_SETTINGS = {"GOMAXPROCS": "1", "GOGC": "400"}
 _LEAST_MEMORY_MIB, _KIB_FOR_AN_OBJECT = 400, 35
 
@@ -88,7 +89,7 @@ def _config(kubeconfig: Path, profiles: list[Object], extenders: list[Object]) -
     return {
         "apiVersion": API_VERSION,
         "kind": KIND,
-        "parallelism": 1,  # With more, it is chance which nodes a sample holds.
+        "parallelism": 1,  # With more goroutines, the nodes in a sample would vary from run to run.
         "leaderElection": {"leaderElect": False},
         "clientConnection": {"kubeconfig": str(kubeconfig), "contentType": "application/json", "qps": -1},
         "profiles": profiles,

@@ -72,7 +72,8 @@ class ClusterState:
         self.unsettled: dict[str, bool] = {}
         # What has changed since the scheduler was last told, by kind.
         self.changed: dict[ObjectKind[Any], dict[Any, None]] = defaultdict(dict)
-        # They count the changes that may have made room, and all changes of Pods that have a node.
+        # The first counter has the changes that may have made room. The second has all changes of Pods that have a
+        # node.
         self.room_changes = self.bound_changes = 0
         self._on_node: dict[str | None, dict[str, Pod]] = defaultdict(dict)
         self._of_workload: dict[str | None, dict[str, Pod]] = defaultdict(dict)

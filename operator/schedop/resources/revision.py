@@ -117,7 +117,7 @@ class _StoredDefaults(BaseModel):
     pod_spec: Object = {}
 
 
-@lru_cache(maxsize=64)  # One reconcile reads its revisions several times, and nothing changes them.
+@lru_cache(maxsize=64)  # Revisions never change, and one reconcile reads them several times.
 def _parsed(text: str, defaults: str | None) -> Revision:
     data = _StoredData.model_validate(json.loads(text))
     stored_defaults = _StoredDefaults.model_validate(json.loads(defaults or "{}"))
@@ -143,7 +143,7 @@ def unique_names_in(annotated: Object) -> tuple[UniqueName, ...]:
             for kind, name, partition in listed
         )
     except (TypeError, ValueError):
-        return ()  # Not written by us.
+        return ()  # Someone else has written the annotation.
 
 
 def lease_of(unique_names: tuple[UniqueName, ...]) -> str:

@@ -18,7 +18,7 @@ from schedop.routing.selectors import Labels, Selector
 ROUTE = SPEC / "route"
 SYSTEM_PREFIXES = ("kube-", "openshift", "gke-")
 OWN_NAMESPACES = (names.OPERATOR_NAMESPACE, names.SCHEDULER_NAMESPACE, names.TEST_POD_NAMESPACE)
-# The API server reserves it for its own priority classes.
+# The API server reserves this prefix for its own priority classes.
 SYSTEM_CLASS_PREFIX = "system-"
 # AKS puts this label on its own namespaces.
 AKS_LABEL, AKS_VALUE = "kubernetes.azure.com/managedby", "aks"
@@ -45,7 +45,7 @@ class RoutablePod(NamedTuple):
     labels: Labels
     # From 0 to 99, and the same for all Pods of a workload.
     bucket: int
-    # Why no route may take it.
+    # Why no route may take the Pod, or None.
     exemption: str | None
 
     @classmethod
@@ -132,7 +132,10 @@ class RouteRule(NamedTuple):
 
 
 class Routes:
-    """Each rule is filed under one label that it needs, so that a Pod meets only those that could take it."""
+    """Finds a Pod's route.
+
+    Each rule is indexed by one label that it needs, so that a Pod is compared with few rules.
+    """
 
     def __init__(self, rules: Iterable[RouteRule]) -> None:
         self._filed: dict[tuple[str, str] | None, list[RouteRule]] = {}

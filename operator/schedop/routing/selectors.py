@@ -19,7 +19,7 @@ _WITH_VALUES, _WITHOUT_VALUES = ("In", "NotIn"), ("Exists", "DoesNotExist")
 
 class _Requirement(NamedTuple):
     key: str
-    # None for any.
+    # None stands for any value.
     values: frozenset[str] | None
     is_negated: bool
 

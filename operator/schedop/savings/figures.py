@@ -38,7 +38,7 @@ class RunMetrics(NamedTuple):
     # The requests on each node, and the nodes that could not be given back.
     load: dict[str, Amounts]
     used: set[str]
-    # Of each workload that has several Pods placed.
+    # The spread of each workload that has several placed Pods.
     spreads: dict[str, Spread]
     # The workloads that are in fewer zones than they are now, and those with a Pod that fits nowhere.
     in_fewer_zones: frozenset[str] = frozenset()

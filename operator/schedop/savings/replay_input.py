@@ -37,10 +37,10 @@ class Scope(NamedTuple):
 
 
 class ReplayInput(NamedTuple):
-    # With those that were taken away.
+    # All nodes, including those that --without-nodes takes away.
     all_nodes: dict[str, Node]
     nodes: list[Node]
-    # Each is on one of `all_nodes`.
+    # The Pods that stay where they are, each on one of `all_nodes`.
     staying: list[Pod]
     # In the order in which they are placed.
     replayed: list[Pod]

@@ -10,7 +10,7 @@ from schedop.replay.config import SimulatedConfig
 from schedop.replay.scheduler import Purpose, Scheduler
 from schedop.savings.replay_input import ReplayInput
 
-# Each run holds the whole cluster, so large ones take turns.
+# Each run holds the whole cluster in memory, so runs on a large cluster take turns.
 _PODS_AT_ONCE = 100_000
 T = TypeVar("T")
 

@@ -35,7 +35,7 @@ class ValidationRequest:
     release: Release
     # A config file on its own: none of the operator's fields or rules apply.
     bare: bool = False
-    # Newer than any known release: add no defaults, and only warn of what rests on an older one's table.
+    # The release is newer than any known. No defaults are added, and a finding from an older table is only a warning.
     lenient: bool = False
     installation: Installation = PLAIN_INSTALLATION
 
@@ -173,19 +173,19 @@ class Runtime:
     unique_names: tuple[UniqueName, ...]
     dependencies: tuple[Dependency, ...] = ()
     other_operator: OtherOperator | None = None
-    # It can turn ready without these.
+    # The rights that the scheduler needs, although it turns ready without them.
     rights: tuple[Permission, ...] = ()
     rights_remedy: str = ""
-    # The roles of its usual account come with another installation, and so may go at any time.
+    # Another installation provides the roles of the scheduler's account, so those roles may vanish at any time.
     borrows_rights: bool = False
-    # Those of the scheduler name that the route leads to. Empty without a route.
+    # The placement changes of the scheduler name that the route leads to. Empty without a route.
     routed_placement_changes: tuple[PlacementChange, ...] = ()
 
 
 class Scheduler(Protocol):
     name: str
     repository: str
-    # Where only some patches have an image: those.
+    # If only some patches have an image, those patches.
     published: Sequence[Release]
     # The minors that are known only from a pre-release. They are checked as leniently as unknown minors.
     previews: frozenset[int]

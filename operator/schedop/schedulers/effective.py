@@ -14,7 +14,7 @@ _NOISE = ("apiVersion", "kind")
 
 class Leaf(NamedTuple):
     exact: str
-    # Without its credentials.
+    # The value as it is shown, without credentials.
     shown: str
 
 

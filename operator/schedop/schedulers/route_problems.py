@@ -10,7 +10,7 @@ from schedop.routing.rules import ROUTE
 from schedop.routing.selectors import selector_problems
 from schedop.schedulers.base import Runtime, ValidationRequest, served_names
 
-# The status holds a copy, and the webhook reads it for every new Pod.
+# A route's size is limited, because the status holds a copy and the webhook reads the route for every new Pod.
 _LARGEST = 20_000
 
 

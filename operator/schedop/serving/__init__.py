@@ -1,1 +1,1 @@
-"""What the operator and the webhook share as servers: HTTP endpoints, logs and exit codes."""
+"""What the operator, the webhook and the guard share as servers: HTTP endpoints, logs and exit codes."""

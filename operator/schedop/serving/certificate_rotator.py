@@ -41,7 +41,10 @@ def _configuration(kind: str, name: str) -> Store[_CachedObject]:
 
 class CertificateRotator:
     def __init__(self, client: Client, name: str, configurations: Mapping[str, str], lifetime: float) -> None:
-        """`name` is that of the Service and the Secret. `configurations` has each configuration's name by its kind."""
+        """Prepare the rotation.
+
+        `name` is that of the Service and the Secret, and `configurations` has each configuration's name by its kind.
+        """
         self._client, self._name, self._lifetime = client, name, lifetime
         self._secret = _only(Kind("Secret", "", "v1", "secrets", names.OPERATOR_NAMESPACE), name)
         self._configurations = [_configuration(kind, named) for kind, named in configurations.items()]

@@ -16,7 +16,7 @@ from schedop.problems.errors import InputError
 
 # The API server's clock may be behind ours.
 _BACKDATED_SECONDS = 3600
-# For every API server to hear of a new authority.
+# Every API server learns of a new certificate authority within this time.
 _SETTLING_SECONDS = 60
 _PEM = serialization.Encoding.PEM
 

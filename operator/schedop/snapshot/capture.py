@@ -18,7 +18,7 @@ from schedop.snapshot.refusals import workloads_that_lack_pods
 from schedop.snapshot.snapshot import Snapshot, check_size
 from schedop.state import kinds, parsing
 
-# As kubectl.
+# kubectl uses the same page size.
 _PAGE_SIZE = "500"
 
 

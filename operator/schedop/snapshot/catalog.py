@@ -33,7 +33,10 @@ _NO_TEMPLATE: PodTemplate = {"spec": {"containers": []}}
 
 class Catalog:
     def __init__(self, snapshot: Snapshot, pods: Iterable[Pod], *, counts_pods: bool = False) -> None:
-        """With `counts_pods`, each workload wants just the Pods that are given, as a sample of a cluster needs."""
+        """Index the workloads.
+
+        With `counts_pods`, each workload wants only the given Pods, as a sample of a cluster needs.
+        """
         self._snapshot, self._counts_pods = snapshot, counts_pods
         self._pods: dict[str, list[Pod]] = defaultdict(list)
         self._found: dict[str, Workload] = {}

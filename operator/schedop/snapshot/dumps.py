@@ -22,7 +22,7 @@ MAX_YAML_BYTES = 64 * 2**20
 # What `kubectl cluster-info dump` prints between its lists. The logs of a dump that was cut off have no end.
 _LOGS = re.compile(r"(?ms)^==== START logs for container .*?(?:==== END logs for container [^\n]*|\Z)")
 _LAST_LINE = re.compile(r"(?m)^Cluster info dumped to .*")
-# Files that `cat` has joined each keep their own.
+# Each of the files that `cat` has joined keeps its own byte order mark.
 _BYTE_ORDER_MARK = "\ufeff"
 _SPACE = re.compile(r"\s*")
 _KINDS_BY_WORD = {word: kind for kind, described in KINDS.items() for word in (kind.lower(), described.plural)}
@@ -54,7 +54,8 @@ def _add_file(snapshot: Snapshot, file: DumpFile) -> int:
     except (InputError, RecursionError) as failure:
         if not file.member:
             raise
-        if kinds := _kinds_in_path(file.member):  # A dump has many other files, and some are not what they seem.
+        # A dump has many other files, and some of those only look like JSON or YAML.
+        if kinds := _kinds_in_path(file.member):
             snapshot.skipped.append(Skipped(kinds[0], f"file {file.member}", f"the file {failure}"))
         return 0
     for kind, count in Counter(kind for kind, _ in found).items():

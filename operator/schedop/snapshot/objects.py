@@ -168,18 +168,18 @@ class Node(NamedTuple):
 class Pod(NamedTuple):
     # As namespace/name.
     key: str
-    # Where it is now, if anywhere.
+    # The node that the Pod is bound to, if any.
     node: str | None
     workload: str | None
     scheduler_name: str
     priority: int
     requests: Amounts
-    # A DaemonSet's or a static one. It goes with its node, and so does not make it used.
+    # The Pod is static or belongs to a DaemonSet. It goes with its node, so it does not count as a use of the node.
     is_node_bound: bool
     metadata: PodMetadata
     # With the API server's defaults, and without limits.
     spec: PodSpec
-    # As in the snapshot.
+    # The Pod as the snapshot has it.
     written: PodObject
     # Whether the Pod's creator chose its node, so that no scheduler did.
     is_pinned: bool

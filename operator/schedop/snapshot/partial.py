@@ -10,7 +10,7 @@ from schedop.snapshot.snapshot import FIELDS, Snapshot
 from schedop.snapshot.volumes import volume_name
 
 PARTIAL_DUMP = "partial-dump"
-# An answer is as good without these kinds.
+# No answer depends on these kinds.
 _OPTIONAL = ("Event", "PodMetrics")
 
 
@@ -66,7 +66,7 @@ def coverage(snapshot: Snapshot) -> str:
 
 
 def limited_scope(snapshot: Snapshot) -> list[str]:
-    """Return the sentence that heads an answer from a dump which may lack Pods, if the dump is such a dump."""
+    """Return the first sentence of an answer from a dump that may lack Pods, or nothing for any other input."""
     sentence = f"This answer covers only {coverage(snapshot)}, and is no saving for the whole cluster."
     return [sentence] if may_lack_pods(snapshot) else []
 

@@ -26,9 +26,10 @@ from schedop.snapshot.trimming import trim
 T = TypeVar("T")
 
 FORMAT = 1
-# Kubernetes' own.
+# These are Kubernetes' own limits for one cluster.
 LIMITS = {"Node": 5_000, "Pod": 150_000}
-# The set of fields that is kept. 2 added conditions, claims' classes and eviction rules, and 3 added templates.
+# The version of the set of kept fields. Version 2 added conditions, claims' classes and eviction rules, and 3 added
+# templates.
 FIELDS = 3
 _LONGEST_NAME = 253
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -76,7 +77,7 @@ class Snapshot:
     is_whole: bool = field(default=False, compare=False)
     # Less than FIELDS if an earlier release saved the objects.
     fields: int = FIELDS
-    # Whether a tool made the dump that lists only some namespaces by default, such as `kubectl cluster-info dump`.
+    # Whether the dump is from a tool that lists only some namespaces by default, such as `kubectl cluster-info dump`.
     is_bundle: bool = field(default=False, compare=False)
     # The profiles that are known with all of their fields, by name. They are never saved.
     whole_profiles: dict[str, Object] = field(default_factory=dict, compare=False)

@@ -69,7 +69,7 @@ class Revision(NamedTuple):
 
     hash: str
     template: PodTemplate
-    # Only a ReplicaSet has a number of its own.
+    # Only a revision that is a ReplicaSet has its own number of replicas.
     replicas: int = 0
     # Why the API server refuses this template's Pods today, where the cause is a policy that is not simulated.
     refusal: str = ""

@@ -66,17 +66,18 @@ class RevisionRecord(NamedTuple):
     info: RevisionInfo
     replicas: int
     choice: ReleaseChoice
-    # Counts acceptances: the highest is the target.
+    # The position among accepted specs. The revision with the highest number is the target.
     accepted: int = 0
-    # Counts finished rollouts: the highest is current, and 0 never finished.
+    # The position among finished rollouts. The highest is the current revision, and 0 means that no rollout finished.
     rolled_out: int = 0
-    # Counts permissions to run: the highest is the desired revision, and 0 was never allowed to run.
+    # The position among the revisions that were allowed to run. The highest is the desired revision, and 0 means never
+    # allowed.
     admitted: int = 0
-    # It is kept only as history, and holds no name.
+    # The revision is kept only as history, and holds no scheduler name.
     is_retired: bool = False
     policy: RolloutPolicy = RolloutPolicy()
     state: RolloutState = RolloutState()
-    # Each target takes over the log. So only the log with the latest change counts.
+    # Each new target gets a copy of the log, so only the log with the latest change counts.
     route_log: RouteLog | None = None
 
     @classmethod
@@ -170,7 +171,8 @@ class History(NamedTuple):
         current = max(finished, key=lambda record: record.rolled_out, default=None)
         admitted = [record for record in records.values() if record.admitted]
         desired = max(admitted, key=lambda record: record.admitted, default=None)
-        if desired and desired.state.phase is Phase.ROLLED_BACK:  # Between the two writes of a rollback.
+        # A rollback takes two writes, and only the first has happened.
+        if desired and desired.state.phase is Phase.ROLLED_BACK:
             desired = records.get(desired.state.fallback, desired)
         return cls(records, current, next(reversed(records.values()), None), desired)
 

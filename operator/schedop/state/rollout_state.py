@@ -38,7 +38,7 @@ class FailedPod(BaseModel):
 
 
 class RolloutState(NamedTuple):
-    """Times are by the operator's clock, and 0 means never."""
+    """The state of a revision's rollout. Times are by the operator's clock, and 0 means never."""
 
     phase: Phase = Phase.ADMITTED
     accepted_at: int = 0

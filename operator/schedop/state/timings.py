@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 
 class Timings(NamedTuple):
-    """Every value is in seconds."""
+    """The operator's waiting times, in seconds."""
 
     # A Pod is stuck once it has had an error, or no answer from its scheduler, for this long.
     stuck_after: float = 60

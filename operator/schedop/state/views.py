@@ -56,10 +56,10 @@ class Child:
     group: str
     # The value of our profile label.
     label: str | None = None
-    # It has our managed-by label too.
+    # The child also has our managed-by label.
     is_managed: bool = True
     is_trial: bool = False
-    # It has the annotation by which the operator removes it after its profile.
+    # The child has the annotation that lets the operator remove it after its profile is deleted.
     is_marked: bool = True
 
     def belongs_to(self, profile: Meta) -> bool:

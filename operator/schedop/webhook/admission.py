@@ -19,7 +19,7 @@ from schedop.schedulers.release import Release, served_release
 from schedop.schedulers.validation import validate_spec
 from schedop.state import kinds, parsing
 
-# Less than the API server waits, so that specs cannot pile up behind a slow one.
+# This is shorter than the API server's timeout, so that specs cannot pile up behind a slow validation.
 _PATIENCE_SECONDS = 4
 
 

@@ -37,7 +37,7 @@ class Reviews:
         name = self._router.scheduler_for(asked)
         if name is None:
             return {}
-        # `add` applies whether the field is there or not. A patch that did not would fail the create.
+        # `add` works whether or not the field exists. A patch that failed would make the API server refuse the Pod.
         annotations = map_at(asked, "object", "metadata", "annotations") | {names.ROUTED_ANNOTATION: name}
         changes = {"/spec/schedulerName": name, "/metadata/annotations": annotations}
         patch = json.dumps([{"op": "add", "path": path, "value": value} for path, value in changes.items()])

@@ -113,7 +113,10 @@ class _Trial:
         return [self._cluster.scheduler.messages[pod.key] for pod in pods if not pod.node]
 
     async def _victims_of_other_orders(self, case: Case, lost: list[str], drained: list[str]) -> list[str]:
-        """Where room is short, the order in which the Pods arrive decides who gets that room."""
+        """Return the workloads that wait if the Pods arrive in other orders.
+
+        Where room is short, that order decides who waits.
+        """
         victims = set()
         for _ in range(_OTHER_ORDERS if len(self._state.pods) < _MOST_PODS_FOR_OTHER_ORDERS else 1):
             other = Case([], {})

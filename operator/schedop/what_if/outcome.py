@@ -22,10 +22,10 @@ class Tally(NamedTuple):
 
     wanted: int = 0
     running: int = 0
-    # Those that the scheduler does not place, and the lost Pods that nothing replaces.
+    # The Pods that the scheduler does not place, and the lost Pods that nothing replaces.
     pending: tuple[Pod, ...] = ()
     not_simulated: tuple[Pod, ...] = ()
-    # Those that should exist and do not.
+    # The number of Pods that should exist and do not.
     missing: int = 0
 
     @classmethod

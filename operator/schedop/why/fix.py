@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
 class Fix(NamedTuple):
     means: Means
     remedies: tuple[Remedy, ...]
-    # The node that the remedies were made for, and the place of that node's group, the closest first.
+    # The node that the remedies were made for, and the rank of that node's group, in which the closest group is first.
     node: Node
     rank: int = 0
     # The workload's template with the edits.

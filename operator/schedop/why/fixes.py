@@ -73,7 +73,10 @@ class FixFinder:
             yield remedy._replace(words="set maxUnavailable to 1", gives_up=risk, rolling_update=limits)
 
     async def _further(self, first: Fix) -> list[Fix]:
-        """Mend what shows only after a first change. A missing claim, for example, hides where the other claims are."""
+        """Fix the obstacles that show only after a first change.
+
+        A missing claim, for example, hides where the other claims are.
+        """
         pod = edited(self._subject.pod, first.edits)[0]
         changed = dataclasses.replace(self._subject, pod=pod, is_served=True)
         further = _proposals(changed, (await judge(self._simulated, changed)).refusals)
@@ -177,14 +180,17 @@ def _wastes_no_gpu(subject: Subject, fix: Fix) -> bool:
     pod, node = subject.pod, fix.node
     if not gpus_in(node.allocatable) or gpus_in(edited(pod, fix.edits)[0].requests):
         return True
-    # A Pod that was meant for such a node already, apart from a misspelling, may stay so.
+    # If the Pod asked for such a node apart from a misspelling, the fix may keep it on such a node.
     spelling = [edit for remedy in fix.remedies if remedy.step == Step.SLIP for edit in remedy.edits]
     as_meant = edited(pod, (edit for edit in spelling if edit.path[0] != "tolerations"))[0]
     return may_use(as_meant, node.copy(node.name, {}), subject.cluster.snapshot)
 
 
 def _combinations(obstacles: list[Obstacle]) -> Iterator[tuple[Means, tuple[Remedy, ...]]]:
-    """Yield a remedy for every obstacle. An obstacle that a means cannot mend gets a change of the Pod instead."""
+    """Yield combinations with one remedy for each obstacle.
+
+    If an obstacle has no remedy of the chosen kind, the Pod is changed instead.
+    """
     for means in Means:
         if any(remedy.means == means for obstacle in obstacles for remedy in obstacle.remedies):
             choices = [_remedies(obstacle, means) or _remedies(obstacle, Means.EDIT_POD) for obstacle in obstacles]

@@ -34,7 +34,7 @@ async def with_fixes(simulated: SimulatedCluster, found: Explanation, verdict: V
 
 
 def _told(found: Explanation, possible: Sequence[Cause | None], further: Sequence[Fix | Advice]) -> Explanation:
-    """Return an explanation with these causes, and with no sentence and no advice twice."""
+    """Return an explanation with these causes, without repeating a sentence or a piece of advice."""
     causes = [explanation for explanation in possible if explanation]
     texts = (cause.text for cause in causes if cause.text == found.summary or cause.text not in found.summary)
     proposals = [cause.advice for cause in causes if cause.advice]

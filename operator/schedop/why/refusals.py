@@ -88,7 +88,7 @@ def _kind_of(node: Node, pod: Pod) -> tuple[object, ...]:
 
 def _distance(obstacles: list[tuple[str, Obstacle]]) -> int:
     """Add up a node's obstacles. Several obstacles of one distance count little more than one."""
-    # A node that only a slip keeps the Pod from is the very node that the Pod was meant for.
+    # If only a typo keeps the Pod off a node, then the Pod was meant for that node.
     distances = {
         min(obstacle.distance, Distance.UNWELL) if obstacle.is_a_slip else obstacle.distance
         for _, obstacle in obstacles

@@ -54,7 +54,7 @@ class Remedy(NamedTuple):
     rolling_update: Object | None = None
 
 
-# Both mend whatever other Pods on the node cause.
+# These two remedies help with any obstacle that other Pods on the node cause.
 ADD_NODES = Remedy(cost=1, step=Step.ROOM, means=Means.ADD_NODES)
 MOVE_PODS = Remedy(cost=2, step=Step.ROOM, means=Means.MOVE_PODS)
 # The arguments of one kubectl command.
@@ -91,7 +91,7 @@ class Distance(IntEnum):
 
 
 class Obstacle(NamedTuple):
-    # Of the obstacles with one topic, a group of nodes shows only the first.
+    # If several obstacles have the same topic, a group of nodes shows only the first.
     topic: str
     text: str
     remedies: Sequence[Remedy] = ()

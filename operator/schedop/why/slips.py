@@ -1,4 +1,4 @@
-"""Tells a slip of the keyboard from a value that exists in its own right."""
+"""Tells a typo from a value that exists in its own right."""
 
 import re
 from collections.abc import Collection, Mapping

@@ -14,7 +14,7 @@ from schedop.kubeclient.clock import loop_time
 from schedop.schedulers.base import ApiResource, OtherOperator, Permission
 from schedop.schedulers.release import Release, served_release
 
-# Polls are this close after a change and while a profile waits for one, and grow to this far apart at rest.
+# The shortest pause between polls, used after a change, and the longest pause, used at rest.
 _SOONEST_POLL, _LATEST_POLL = 5, 60
 # While API servers of two minors take turns to answer, the lower one counts.
 _RISE_AFTER_SECONDS = 600
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class _PolledValue:
     value: Any
     fetch: Callable[[], Awaitable[Any]]
-    # Asking for a right is a POST, so one that is held is asked for again as seldom as at rest.
+    # Checking a right takes a POST, so a right that is held is checked only at the longest pause.
     is_right: bool
     fetched: float = field(default_factory=loop_time)
 

@@ -1,4 +1,4 @@
-"""How a request that did not work ends a reconcile."""
+"""The errors with which a failed request ends a reconcile."""
 
 from typing import Self
 

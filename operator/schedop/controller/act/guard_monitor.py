@@ -42,7 +42,10 @@ class GuardMonitor:
             await asyncio.sleep(_AT_REST_SECONDS if found in (_GUARDED, _NOT_INSTALLED) else _WHILE_UNREACHABLE_SECONDS)
 
     async def _check(self) -> ConditionReason:
-        """Send one request while nothing changes. A miss is tried again, since the guard may be restarting."""
+        """Check the guard, with one request if it was working.
+
+        A miss is tried again, since the guard may be restarting.
+        """
         if self.result == _GUARDED and await self._is_called():
             return _GUARDED
         if await self._client.find(_CONFIGURATION) is None:

@@ -7,7 +7,7 @@ from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.clock import loop_time
 from schedop.live.workloads import name_uses
 
-# Each look lists every workload of the cluster, so the looks grow further apart while a name stays in use.
+# Each lookup lists every workload of the cluster, so the pause grows while a name stays in use.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 2, 60
 
 

@@ -18,7 +18,7 @@ from schedop.routing.table import RouteTable
 from schedop.state import kinds
 from schedop.state.views import Profile
 
-# No watch reports a webhook that hangs or whose certificate is refused, so it is tried by the clock.
+# No watch reports a webhook that hangs or whose certificate is refused, so the webhook is checked at intervals.
 _AT_REST_SECONDS = 30
 _NO_WEBHOOK = ConditionReason(
     Reason.NO_WEBHOOK,
@@ -34,7 +34,8 @@ class RouteMonitor:
         self._table = RouteTable()
         self.webhook: ConditionReason | None = None
         self._changed = asyncio.Event()
-        # A policy on registries already allows a scheduler's image, so the check uses one as soon as any is known.
+        # The check switches to a scheduler's image as soon as it knows one, because a policy on registries allows that
+        # image.
         self._image = "registry.k8s.io/pause"
         profiles.listeners.append(self._note_profile)
 

@@ -27,7 +27,7 @@ from schedop.schedulers.base import RELEVANT_API_GROUPS, Installation
 from schedop.schedulers.release import Release
 from schedop.state.history import RevisionRecord
 
-# Beyond these, a spec is validated on a thread, so that neither the Lease nor other profiles wait for it.
+# A larger spec is validated on a thread, so that neither the Lease nor other profiles wait for the validation.
 _SMALL_SPEC, _FEW_PROFILES = 4_000, 4
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ class SpecChecker:
     def __init__(self, client: Client, writer: Writer, cluster_info: ClusterInfo, defaults: SchedulerDefaults) -> None:
         self._client, self._writer, self._cluster, self._defaults = client, writer, cluster_info, defaults
         self._memos: dict[str, _Memo] = {}
-        # One thread, since each further thread would take its turn with the GIL before the event loop's.
+        # Use one thread, because each further thread would make the event loop wait longer for the GIL.
         self._thread = ThreadPoolExecutor(max_workers=1)
 
     def forget(self, name: str) -> None:
@@ -63,7 +63,8 @@ class SpecChecker:
         self._cluster.forget(name)
 
     async def check(self, seen: Observed) -> Decision:
-        self._cluster.forget(seen.name)  # Only what is asked again below still matters to this profile.
+        # Forget this profile's earlier questions. The checks below ask again for what still matters.
+        self._cluster.forget(seen.name)
         memo = await self._memo_for(seen)
         await self._revalidate_history(seen, memo)
         decision = accept(seen, memo.candidate, memo.revalidations)
@@ -105,7 +106,7 @@ class SpecChecker:
         judging = partial(candidate_for, name, spec, setting.cluster, setting.installation, proven_choice(seen))
         memo = self._memos[name] = _Memo(setting, meta.generation, await self._computed(judging, spec), {})
         if last and last.setting == setting and not last.candidate.problems.errors:
-            # Today's code rendered that revision, so its input needs no second reading.
+            # Today's code rendered that revision, so its spec need not be validated again.
             memo.revalidations[last.candidate.record.id] = Revalidation(last.candidate.fingerprint, [])
         return memo
 

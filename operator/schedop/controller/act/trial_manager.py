@@ -20,7 +20,7 @@ from schedop.state.rollout_state import ProofOutcome
 
 # Each proof runs up to two schedulers, which both read every Pod of the cluster.
 MOST_PROOFS_AT_ONCE = 4
-# A step that is over sooner needs no word in the status.
+# A shorter step is not reported in the status.
 _REPORT_DELAY_SECONDS = 0.5
 
 

@@ -49,7 +49,8 @@ class Writer:
 
         Whoever deletes a profile may delete its children too, and those deletions can be seen first.
         """
-        # A fresh edit explains what is missing. If it was deleted since, the write of its status will show that.
+        # After a new edit, missing children are expected, and are no repairs. The status write will notice a deleted
+        # profile.
         repairs = (
             profile.is_observed and profile.status.target and any(change.verb is Verb.CREATE for change in changes)
         )

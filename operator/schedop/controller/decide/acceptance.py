@@ -39,7 +39,7 @@ class RenderedSpec(NamedTuple):
     record: RevisionRecord
     fingerprint: str
     needs: Dependencies
-    # Its Pod template is worth showing to the API server.
+    # The spec is sound enough for a dry run of its Pod template.
     needs_dry_run: bool
     ignored_warnings: tuple[str, ...]
     route: Route | None

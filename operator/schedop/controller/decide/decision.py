@@ -47,7 +47,7 @@ class Decision(NamedTuple):
     problems: ProblemList = ProblemList()
     wanted: RevisionRecord | None = None
     blocker: Blocker | None = None
-    # The API server refused the Pod template. It may relent, as when Pod Security is relaxed.
+    # The API server refused the Pod template. It may accept the template later, as when Pod Security is relaxed.
     is_refused: bool = False
     ignored_warnings: tuple[str, ...] = ()
     route: Route | None = None

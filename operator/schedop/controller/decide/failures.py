@@ -12,7 +12,7 @@ from schedop.state.views import Container, Pod
 
 # An autoscaler needs about this long to notice a Pod without a node.
 UNSCHEDULABLE_SECONDS = 30
-# Most containers are created sooner, and need no word in the status.
+# Most containers are created within this time, so the status reports only a slower start.
 _SLOW_START_SECONDS = 10
 _CANNOT_START = {
     "ErrImageNeverPull",
@@ -28,7 +28,7 @@ _STARTING = {"ContainerCreating", "PodInitializing"}
 
 class Failure(NamedTuple):
     message: str
-    # Fewer replicas could be the cure.
+    # The cluster has too little room, so fewer replicas could help.
     lacks_room: bool = False
     # The failure can end by itself, as when a node comes or the next pull succeeds.
     is_transient: bool = False
@@ -97,7 +97,7 @@ def _pod_failures(pod: Pod, age: float, is_patient: bool) -> Iterator[Failure]:
             yield failure
     starting = [container.name for container in unready if container.waiting_reason in _STARTING]
     if starting and age > _SLOW_START_SECONDS:
-        # It has no log, and only the kubelet's Events name a missing volume.
+        # The container has no log yet, and only the kubelet's Events name a missing volume.
         text = f"container {starting[0]} has not started; the Events in `kubectl describe pod {where}` say why"
         yield Failure(text, is_transient=True)
 

@@ -17,7 +17,8 @@ def abandoned_lease(seen: Observed) -> Lease | None:
     if lease is None or not lease.host.startswith(f"{names.child_name(seen.name)}-"):
         return None
     holder = next((pod for pod in (*seen.pods, seen.departed) if pod and pod.meta.name == lease.host), None)
-    # Each start has an identity of its own, so one that took the Lease before an exit is the one that exited.
+    # A container gets a new identity at each start. So a holder that took the Lease before the container's exit is
+    # dead.
     if holder and lease.acquired < holder.scheduler_exited_at:
         return lease
     is_gone = all(pod.meta.name != lease.host for pod in seen.pods)

@@ -15,7 +15,8 @@ from schedop.schedulers.base import LEASE_NAME, SCHEDULER_NAME, UniqueName
 from schedop.state.history import RevisionRecord
 from schedop.state.views import ControllerRevision, Deployment, Pod, Profile
 
-# Helm and Argo CD rename a profile by creating the new one and then deleting the old. That needs no person.
+# Helm and Argo CD rename a profile by creating the new profile and then deleting the old. So a conflict is not reported
+# as stalled for this long.
 _RENAME_SECONDS = 5
 # A stored revision holds its names too, because its Deployment can come back at any time.
 Holder = ControllerRevision | Deployment | Pod

@@ -31,7 +31,7 @@ class Observed:
     config_maps: Sequence[SimpleChild] = ()
     services: Sequence[SimpleChild] = ()
     budgets: Sequence[SimpleChild] = ()
-    # These two include those of a deleted profile of the same name, whose Pods may still run.
+    # The ReplicaSets and the Pods include those of a deleted profile of the same name, whose Pods may still run.
     replica_sets: Sequence[ReplicaSet] = ()
     pods: Sequence[Pod] = ()
     leases: Mapping[str, Lease] = field(default_factory=dict)

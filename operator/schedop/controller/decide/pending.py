@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from schedop.pods.pending import PendingState
 
-# Stands for any Pod, where a resource stands for the Pods that ask for that resource.
+# Facts about Pods are kept by the resource that the Pods ask for. This key holds the facts about all Pods.
 ANY_RESOURCE = ""
 
 

@@ -1,4 +1,4 @@
-"""The writes that bring a profile's children to where they should be. None at rest."""
+"""Plans the writes that bring a profile's children to their wanted state. At rest, there are no writes."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -37,15 +37,15 @@ class Change(NamedTuple):
     kind: Kind
     name: str
     live: Meta | None = None
-    # Without what others added to the live object's metadata.
+    # The object as the operator wants it, without the metadata that others have added.
     body: Object = {}
-    # None removes one.
+    # The value None removes an annotation.
     annotations: Mapping[str, str | None] = {}
     # The name of a ConfigMap that must exist first.
     needs: str | None = None
     # What to write if the server refuses this.
     otherwise: "Change | None" = None
-    # Where it repairs what someone else did: the contents that they left, or DELETED.
+    # If this change repairs someone else's edit: the hash of the contents that they left, or DELETED.
     undoes: str | None = None
 
 
@@ -122,7 +122,8 @@ def _deployment(seen: Observed, step: Step) -> Change | None:
         is_as_wanted = (live.revision, live.replicas, live.is_making_room) == wanted
         if live.meta.is_deleting or (is_as_wanted and live.is_adopted and not live.has_drifted):
             return None
-    # Changing an annotation raises a Deployment's generation too, so we know the one that this write will give it.
+    # A changed annotation also raises a Deployment's generation, so the generation after this write is known
+    # beforehand.
     spec = json.dumps(step.record.revision.spec, separators=(",", ":"))
     annotations = {
         names.SPEC_ANNOTATION: spec if len(spec) <= _LARGEST_SPARE_SPEC else None,
@@ -191,7 +192,8 @@ def _pruning(seen: Observed, kept: list[RevisionRecord]) -> Iterator[Change]:
 
 def _deletions(seen: Observed, kind: Kind, children: Sequence[Child], keep: Collection[str | None]) -> Iterator[Change]:
     for live in children:
-        # An orphan is pruned only if it has the form of ours, since anyone can copy a label.
+        # Anyone can copy a label, so an object without an owner is pruned only if it also looks like one of our
+        # children.
         is_ours = (live.meta.owner or live.is_managed) and live.meta.name.startswith(names.child_name(seen.name))
         if is_ours and live.meta.name not in keep and not live.meta.is_deleting:
             yield _deletion(kind, live)

@@ -146,7 +146,8 @@ def _proved(seen: Observed, history: History) -> History:
     if result is None:
         failure = trial_failure(seen, key, target.state.accepted_at)
         if failure and failure.lacks_room and target.replicas < desired.replicas:
-            return history.having(desired._replace(replicas=target.replicas))  # The edit makes its own room.
+            # The edit has fewer replicas, which frees the room that it needs.
+            return history.having(desired._replace(replicas=target.replicas))
         return history
     return _after_proof(seen, history, target, result)
 

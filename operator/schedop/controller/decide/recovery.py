@@ -21,7 +21,10 @@ def lost_spec(seen: Observed) -> Object | None:
 
 
 def _place_for(record: RevisionRecord, seen: Observed) -> int:
-    """Return the revision's number: the highest, unless the status names another target, and then the lowest."""
+    """Return the rebuilt revision's number.
+
+    It is the highest number, or the lowest if the status names another target.
+    """
     numbers, target = (
         [revision_record.accepted for revision_record in seen.history.records.values()],
         seen.profile.status.target,

@@ -10,7 +10,7 @@ from schedop.state.views import Pod
 
 # How often to check whether someone else's object is gone, or whether a Pod has waited too long.
 RECHECK_SECONDS = 5.0
-# How long the API server's refusal of a Pod template is believed.
+# After this long, a refused Pod template is sent to the API server again.
 REFUSAL_SECONDS = 15.0
 _JUST_AFTER = 0.1
 

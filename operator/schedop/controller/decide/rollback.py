@@ -16,7 +16,7 @@ from schedop.schedulers.kube_scheduler.messages import failing_plugin
 from schedop.schedulers.kube_scheduler.trial import ConfigTraits
 from schedop.state.history import RevisionRecord
 
-# A kubelet gives these to the containers that it finds gone after its node's restart.
+# A kubelet reports these reasons for containers that ended because the node restarted.
 _NODE_FAULTS = ("Unknown", "ContainerStatusUnknown")
 _MOST_PODS_FOLLOWED = 20
 
@@ -182,7 +182,7 @@ def _stuck_in_untested_part(seen: Observed, desired: RevisionRecord, fallback: R
         if traits.binder and stuck_pods.may_be_binders_fault(traits.binder, pods[0])
         else "custom plugin"
     )
-    # One Pod of each namespace comes first, so that one tenant's Pods cannot stand for all.
+    # Take one Pod of each namespace first, so that one tenant's Pods cannot fill the list.
     followed = dict.fromkeys(pod.uid for pod in (*{pod.namespace: pod for pod in pods}.values(), *pods))
     cause = f"no trial can test its {part}, and {stuck_pods.describe(pods[0])}"
     return Evidence(cause, pods[0], tuple(followed)[:_MOST_PODS_FOLLOWED])

@@ -56,7 +56,7 @@ def wanted_canary(seen: Observed) -> TrialRequest | None:
 
 
 def suspicious_errors(seen: Observed) -> list[PendingPod]:
-    """Return the overdue Pods with errors, after which no Pod was bound."""
+    """Return the overdue Pods with errors, if no Pod has been bound since their errors began."""
     return since_last_binding(seen, overdue(seen, PendingState.ERROR))
 
 

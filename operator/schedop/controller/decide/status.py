@@ -89,9 +89,10 @@ def _stall(seen: Observed) -> Finding | None:
 def _conditions(seen: Observed, problems: ProblemList, ready: Readiness, stall: Finding | None) -> Iterator[Condition]:
     available, why = availability(seen), ready.why
     is_serving = available.reason is Reason.SERVING
-    # Flux and Helm wait for ever on a Ready that is false, and a suspension is no fault.
+    # Flux and Helm wait for ever while Ready is false, so a suspended profile that serves counts as Ready.
     is_ready = ready.state is ProfileState.ROLLED_OUT or (ready.state is ProfileState.SUSPENDED and is_serving)
-    if ready.state not in (ProfileState.INVALID, ProfileState.ROLLED_OUT):  # The others can quote another program.
+    # The other messages can quote another program, so their credentials are hidden.
+    if ready.state not in (ProfileState.INVALID, ProfileState.ROLLED_OUT):
         why = ConditionReason(why.reason, safe(why.message, secrets_in(seen.profile.spec)))
     yield _condition(seen, "Valid", not problems.errors, validity(problems))
     yield _condition(seen, "Available", is_serving, available)

@@ -72,7 +72,7 @@ def stuck(seen: Observed) -> list[PendingPod]:
 
 
 def since_last_binding(seen: Observed, pods: Sequence[PendingPod]) -> list[PendingPod]:
-    """Drop the Pods after which any Pod was bound."""
+    """Keep only the Pods that became stuck after the last binding."""
     last_bound = seen.pending.last_bound(seen.served_names)
     return [pod for pod in pods if pod.since + SLACK_SECONDS > last_bound]
 

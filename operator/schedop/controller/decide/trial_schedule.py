@@ -34,7 +34,7 @@ class Running(NamedTuple):
 
 class NextTrial(NamedTuple):
     request: TrialRequest | None
-    # Seconds until the answer may change.
+    # The seconds after which another trial may become due.
     wake_after: float | None
 
 

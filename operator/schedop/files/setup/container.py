@@ -29,7 +29,7 @@ class SchedulerContainer:
     position: int
     # A config that an installer hands over without a flag of the user's.
     config: Source | None = None
-    # It stands for the Pod that an installer would make.
+    # Set if this container was built from an installer's settings.
     installer: InstallerFormat | None = None
     # The installer's settings for the scheduler that have no part in that Pod.
     unread: tuple[Origin, ...] = ()

@@ -10,7 +10,7 @@ from schedop.problems.problem import ROOT, FieldPath
 from schedop.schedulers.kube_scheduler.config import API_VERSION, KIND
 
 HEADER = {"apiVersion": API_VERSION, "kind": KIND}
-# As a path: the object itself.
+# The path that means the whole object.
 WHOLE = "."
 KUBEADM_KUBECONFIG = "/etc/kubernetes/scheduler.conf"
 K3S_KUBECONFIG = "/var/lib/rancher/k3s/server/cred/scheduler.kubeconfig"
@@ -24,27 +24,27 @@ class InstallerFormat(NamedTuple):
     """Where one installer keeps a scheduler's settings. A path has dots, and `*` for each entry of a list or map."""
 
     title: str
-    # Of its objects, and an ending of their API group.
+    # The kinds of the installer's objects, and the ending of their API group.
     kinds: tuple[str, ...] = ()
     group: str = ""
-    # For a format without a kind.
+    # Recognises a file of a format that has no kind.
     recognises: Callable[[Object], bool] | None = None
-    # Whole files, as text.
+    # The paths at which whole files are embedded as text.
     texts: tuple[str, ...] = ()
     # The config as a map, to which the installer adds apiVersion and kind; or a function that builds the map.
     config: str | Callable[[Source], Source] = ""
-    # Without this key, the map at `config` is none.
+    # The map at `config` counts as a config only if it has this key.
     config_key: str = ""
-    # The map of its settings for the scheduler.
+    # The path of the installer's settings for the scheduler.
     settings: str = ""
-    # Which of those say what of the Pod: image, flags, mounts, configMap, replicas, or a field of the Pod's own.
+    # For each such setting, what it sets in the Pod: image, flags, mounts, configMap, replicas, or another field.
     pod_fields: Mapping[str, str] = {}
-    # Those that change nothing of how Pods are placed.
+    # The settings that do not change how Pods are placed.
     harmless: tuple[str, ...] = ()
     version: str = ""
-    # The kubeconfig that it passes by flag, and not in the config.
+    # The kubeconfig that the installer passes by a flag, and not in the config.
     kubeconfig: str = ""
-    # It takes the config from a document of its own, beside this one.
+    # The installer takes the config from a separate document beside its own object.
     takes_loose_config: bool = False
     scheduler: str = ""
     # The scheduler sees the node's files without a mount, and the settings are mixed with those of other programs.

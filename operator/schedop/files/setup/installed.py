@@ -1,4 +1,4 @@
-"""The Pod that an installer would make of its settings, so that all else need know only Pods."""
+"""Builds the Pod that an installer would make of its settings, so that the other modules deal only with Pods."""
 
 import json
 from typing import Any

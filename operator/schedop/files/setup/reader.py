@@ -36,7 +36,7 @@ def is_kube_config(document: Object) -> bool:
 
 
 class BrokenText(NamedTuple):
-    """Text that holds one of the marks, and is no YAML. Whether that matters is for the caller to say."""
+    """Text that looks like a scheduler's config and is not valid YAML. The caller decides whether that matters."""
 
     text: str
     key: str

@@ -20,14 +20,14 @@ from schedop.schedulers.validation import ValidatedSpec
 
 _ABOUT_A_LEASE = re.compile("lease|lock|leader|elect", re.IGNORECASE)
 _OWN_PORTS = ("10251", "10259")
-# The profile's account has these, or they served an election that it holds in its own way.
+# The new scheduler does not miss these rights: its account has them, or they served only the old leader election.
 _NOT_MISSED = [
     *(rule for rules in BUILT_IN.values() for rule in rules),
     rule("coordination.k8s.io", "leases", "*"),
     rule("", "endpoints", "create get update"),
     rule(" events.k8s.io", "events", "*"),
 ]
-# A rule's lists multiply.
+# A rule grants every combination of its lists, which can be a very large number of rights.
 _MOST_RIGHTS = 10_000
 
 

@@ -14,7 +14,7 @@ from schedop.schedulers.validation import ValidatedSpec
 _BUDGET = 5_000_000
 # Every plugin at these points runs, whatever their order.
 _UNORDERED = ("preFilter", "filter", "preScore", "score")
-# A profile without these would mean the same today, but would not say what it is.
+# These keys are kept even at their defaults, because a reader needs them to understand the profile.
 _ALWAYS_KEPT = ("name", "type", "utilization", "score", "key", "operator")
 
 

@@ -139,7 +139,7 @@ def _sign_of_age(inventory: Inventory, api_version: str, image: Image, scheduler
     if inventory.old_config and api_version != "v1":
         return f"this build reads {api_version}"
     tagged = inventory.running.image.release(scheduler)
-    # Below that, a tag is more likely a project's own number.
+    # A lower minor is more likely a project's own version than a Kubernetes version.
     return f"this build is tagged {tagged}" if tagged and _FIRST_WITH_PLUGINS <= tagged.minor < OLDEST else None
 
 

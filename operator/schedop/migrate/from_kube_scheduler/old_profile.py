@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from schedop.files.sources import Origin
 
-# The apiVersions in order. A Policy file behaves as the last of them that could stand beside one.
+# The apiVersions, the oldest first. A Policy file counts as the last version that still supported Policy files.
 API_VERSIONS = ["v1alpha1", "v1alpha2", "v1beta1", "v1beta2", "v1beta3", "v1"]
 
 

@@ -77,7 +77,7 @@ class OldSetup:
             value = given.typed(kind)
             if name == "hard-pod-affinity-symmetric-weight" and not 0 <= value <= 100:
                 refuse(given.origin, f"is {value}; use 0 to 100")
-            # Beside a config file the flags did nothing, until the election's came to count again with v1beta2.
+            # A config file made the scheduler ignore these flags. From v1beta2 on, the election's flags count again.
             if self.source and (path[0] != "leaderElection" or self.api_version in ("v1alpha1", "v1alpha2", "v1beta1")):
                 self._report.dropped(given.origin, "had no effect beside --config")
             elif name == "hard-pod-affinity-symmetric-weight":

@@ -111,7 +111,8 @@ def _priorities(rules: list[Rule], origin: Origin, profile: OldProfile, target: 
         report.dropped(
             chosen.pop("SelectorSpread").origin, "shares a plugin with EvenPodsSpreadPriority, whose weight counts"
         )
-    elif tables.SPREAD in chosen:  # On its own, it spread only the Pods that asked for it.
+    # Without default constraints, the plugin spread only the Pods that had constraints of their own.
+    elif tables.SPREAD in chosen:
         profile.set_arg(tables.SPREAD, "defaultingType", "List", chosen[tables.SPREAD].origin)
     profile.disabled["score"].append(Ref("*", 0, origin))
     profile.enabled["score"] += chosen.values()

@@ -1,4 +1,4 @@
-"""What became of each old name. The tables in docs/guides/migrate.md are generated from these."""
+"""What became of each old name. The tables in docs/commands/migrate.md are generated from these."""
 
 from typing import NamedTuple
 

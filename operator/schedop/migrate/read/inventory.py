@@ -30,7 +30,7 @@ class Inventory:
             if KUBE_MARKS[0] in broken.text or broken.key == "policy.cfg":
                 raise InputError(str(broken.unreadable))
         self._used: set[int] = set()
-        # The volumes that held the config, the Policy, a kubeconfig or the log, whose work is now done otherwise.
+        # The volumes for the config, the Policy, a kubeconfig or the log, which the profile does not need.
         self.replaced_volumes: set[str] = set()
         self.old_config: Object = {}
         self.had_policy = False

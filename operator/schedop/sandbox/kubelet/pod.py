@@ -24,7 +24,7 @@ from schedop.sandbox.kubelet.volumes import MissingVolumeError, account_sources,
 
 _OFFICIAL = re.compile(r"registry\.k8s\.io/kube-scheduler:v1\.([0-9]+)\.[0-9]+")
 _FIRST_BACK_OFF, _LAST_BACK_OFF = 10, 300
-# A kubelet waits 10 seconds here too. Nothing depends on that, and a mistake should show soon.
+# A real kubelet waits 10 seconds. The sandbox waits less, so that a mistake shows soon.
 _FIRST_PULL_BACK_OFF = 1
 
 
@@ -188,7 +188,8 @@ class PodRunner:
         for file in (
             Path(argument.removeprefix("--config=")) for argument in arguments if argument.startswith("--config=")
         ):
-            # --kubeconfig is ignored beside --config. A file that we cannot read is the binary's to refuse.
+            # --kubeconfig is ignored beside --config, so the path goes into the config. If the config cannot be read,
+            # the binary will report that.
             with contextlib.suppress(OSError, InputError, IndexError):
                 if file.resolve().is_relative_to(self._folder.resolve()):
                     config = json.loads(moved(json.dumps(read_documents(file.read_bytes())[0].value)))

@@ -131,7 +131,10 @@ class Autoscaler:
         return found
 
     def _moves(self, pods: list[Pod], free: dict[str, Amounts]) -> list[tuple[str, Pod]] | None:
-        """Deal the Pods out by size, and take their room from `free`. Return None if a Pod is left over."""
+        """Assign the Pods to nodes by size, and subtract their requests from `free`.
+
+        Return None if a Pod fits nowhere.
+        """
         moves = []
         for pod in pods:
             target = next(

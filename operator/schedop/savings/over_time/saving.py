@@ -13,7 +13,7 @@ class Saving(NamedTuple):
     figure: str
     # The share that is saved with each load, the least first.
     shares: list[float]
-    # With the busy load.
+    # The further evictions under the busy load.
     more_evictions: float
     more_waiting: float
     more_pending: float

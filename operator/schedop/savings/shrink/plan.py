@@ -25,7 +25,7 @@ from schedop.snapshot.objects import Node, Pod
 from schedop.snapshot.snapshot import Snapshot
 from schedop.snapshot.volumes import may_use
 
-# How often other nodes are proposed in place of those that a trial needed. After that, the plan only gets smaller.
+# How often a node that a trial needs is replaced by another candidate. After that, the plan only gets smaller.
 _REPLACEMENTS = 3
 _PEAK_CURE = (
     f"That includes each HPA's maximum, each CronJob's next run and the Pending Pods; see --accept {rules.PEAK}."

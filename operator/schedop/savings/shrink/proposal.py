@@ -27,7 +27,10 @@ class Proposal:
     def __init__(
         self, state: ClusterState, load: Mapping[str, list[Pod]], reach: VolumeReach, worth: Callable[[Node], float]
     ) -> None:
-        """`load` has the Pods that need room, by node, and `worth` gives what the removal of a node saves."""
+        """Prepare a proposal.
+
+        `load` has the Pods that need room, by node, and `worth` gives what a node's removal saves.
+        """
         self._snapshot, self._nodes = state.snapshot, sorted(state.nodes.values(), key=lambda node: node.name)
         self._load, self._reach, self._worth, self._movable = load, reach, worth, movable_pods(state)
         self._pools = {node.name: pool_of(node) for node in self._nodes}

@@ -92,7 +92,7 @@ class Trial:
                 is_worse = len(cluster.waiting()) > allowed
             if (
                 is_worse and self._removed == removed and removed
-            ):  # No room helps, so the moves themselves are to blame.
+            ):  # Giving nodes back does not help, so the moves themselves cause the failure.
                 name = max(removed, key=lambda name: name not in self._lost)
                 del self._removed[name]
                 self._needed[name] = Holder(rules.SURVIVAL)

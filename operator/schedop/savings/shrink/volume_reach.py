@@ -15,7 +15,7 @@ class VolumeReach:
         self._state = state
         self._by_host = {node.labels.get(HOST): node for node in state.nodes.values()}
         self._tied: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        # Each is the usable nodes that can reach some volume.
+        # For each volume, the usable nodes that can reach it.
         self._sets: dict[str, set[str]] = {}
         claimed = set(map(volume_name, state.snapshot.of(kinds.CLAIM)))
         # The volume controller may bind such a claim to a free volume at any moment.

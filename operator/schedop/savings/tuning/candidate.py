@@ -25,7 +25,7 @@ class Preference(NamedTuple):
 
 class Spreading(NamedTuple):
     words: str
-    # Each label with its maxSkew. The larger that is, the weaker the pull.
+    # Each topology label with its maxSkew. A larger maxSkew spreads more weakly.
     constraints: tuple[tuple[str, int], ...]
 
 

@@ -44,7 +44,7 @@ def options_for(replay: ReplayInput, prices: Prices | None) -> dict[str, list[An
         ],
         "spreading": list(_spreadings(replay)),
         "resources": [("cpu", "memory"), ("cpu",), *([("cpu", "memory", *gpus)] if gpus else [])],
-        # No pair of these lets packing outweigh spreading.
+        # With any of these weights, packing stays weaker than spreading.
         "packing_weight": [1, 2, 4],
         "spreading_weight": [2, 3, 5],
         "preference_weight": [1, 2, 5],
@@ -73,7 +73,7 @@ def _preferences(nodes: list[Node], prices: Prices | None) -> Iterator[Preferenc
         # Nodes of one type can differ, as in their prices. The type gets the merit of its best node.
         for value, best in {node.labels[label]: merit(node) for node in sorted(nodes, key=merit)}.items():
             classes[best].add(value)
-        # The last class needs no term.
+        # The lowest class of nodes needs no affinity term.
         ranked = [tuple(sorted(classes[size])) for size in sorted(classes, reverse=True)][:-1][:_MOST_RANKS]
         for count in sorted({1, len(ranked)}) if ranked else ():
             ranks = tuple((100 * (count - place) // count, ranked[place]) for place in range(count))

@@ -41,7 +41,7 @@ class SearchResult(NamedTuple):
     tried: int
     is_sampled: bool
     default: Result
-    # The default again, where no profile serves the Pods.
+    # The result of the config that runs today. If no profile serves the Pods, that is the default config.
     present: Result
     present_losses: Losses
     # The finalist that kept every guard, if any, and whether its gain is beyond noise.
@@ -108,7 +108,7 @@ class Search:
         choices = options_for(options.replay, options.prices)
         examples = await measured(example_candidates(options.replay))
         by_preference = await neighbours(first_candidate(options.replay), "preference")
-        # The preference that packs best may break a guard at first, which other spreading can mend.
+        # The preference that packs best may break a guard, so try it with each other way of spreading.
         tightest = sorted(by_preference, key=lambda candidate: standing(candidate)[1:])[:_STARTS]
         starts = [min(await neighbours(start, "spreading"), key=standing) for start in tightest]
         best = min([*examples, *by_preference, *starts], key=standing)

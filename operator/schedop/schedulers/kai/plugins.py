@@ -10,8 +10,8 @@ from schedop.problems.problem import FieldPath, Problem, warning
 from schedop.problems.text import show
 
 ACTIONS = ["allocate", "consolidation", "reclaim", "preempt", "stalegangeviction"]
-# KAI's operator writes these, highest priority first. The binary's own fallback lacks podaffinity, and no usual
-# installation runs it.
+# KAI's operator writes these plugins, the highest priority first. The binary's own defaults lack podaffinity, but no
+# usual installation uses those defaults.
 PRIORITIES = {
     name: 1900 - 100 * rank
     for rank, name in enumerate(
@@ -32,7 +32,7 @@ SAFETY_FILTERS = {
     "podaffinity": "Pod affinity is not respected",
     "dynamicresources": "Pods land without their devices",
 }
-# Listing the plugin on the right in place of those on the left is how KAI is told to spread.
+# To make KAI spread, a user replaces each key of this map with its value.
 REPLACED_BY = {"gpupack": "gpuspread", "gpusharingorder": "gpuspread"}
 
 

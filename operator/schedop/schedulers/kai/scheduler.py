@@ -50,7 +50,7 @@ _KAI_CONFIG, _SCHEDULER_SWITCH = (
     "/apis/kai.scheduler/v1/configs/kai-config",
     ("spec", "scheduler", "service", "enabled"),
 )
-# It takes its Lease and answers its probe even if every watch is forbidden.
+# KAI takes its Lease and answers its probe even if every watch is forbidden, so the operator checks these rights.
 _RIGHTS = (
     Permission("watch", "", "nodes"),
     Permission("watch", "", "pods"),
@@ -128,7 +128,7 @@ class Kai:
             args=[*as_args(ours), *gates.args, *as_args(passed_on)],
             port=metrics_port(flags) or 8080,
             scheme="HTTP",
-            # KAI has no health endpoint. This one answers on a standby too.
+            # KAI has no health endpoint, but /metrics answers on a standby too.
             readiness_path="/metrics",
             liveness_path="/metrics",
             unique_names=self.unique_names(request.name, {"flags": written}),

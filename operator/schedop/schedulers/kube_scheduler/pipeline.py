@@ -233,7 +233,7 @@ def unknown_plugin(name: str, build: Build, registry: Registry) -> tuple[str, tu
     return f"{build.request.release} has no plugin {show(name)}{hint}", (name, registry)
 
 
-# Only their names, so that kube-scheduler need not load their models. A test keeps the list true.
+# These are only names, so that validating kube-scheduler need not import the plugins' models. A test checks the list.
 SCHEDULER_PLUGINS = frozenset(
     "CapacityScheduling Coscheduling LoadVariationRiskBalancing LowRiskOverCommitment NetworkOverhead "
     "NodeMetadata NodeResourceTopologyMatch NodeResourcesAllocatable Peaks PodState PreemptionToleration QOSSort "

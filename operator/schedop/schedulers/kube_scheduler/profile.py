@@ -63,7 +63,7 @@ class BuiltProfile:
     def _entry_problems(self, entry: PluginConfig, at: FieldPath) -> Iterator[Problem]:
         name, plugin = entry.name, self.registry.get(entry.name)
         is_used = name in self.plugins.names
-        # The second name is a slip in upstream's table of checks, and is refused whatever its args are.
+        # Upstream also lists NodeResourcesFitArgs as a plugin's name by mistake, and so refuses that name.
         if (self.build.minor >= 31 and name in CLOUD_VOLUME_LIMITS) or name == f"{FIT}Args":
             yield error(Code.UNKNOWN_PLUGIN, at / "name", *unknown_plugin(name, self.build, self.registry))
         elif plugin is None and name not in self.build.request.custom_plugins and not is_used:
@@ -161,7 +161,8 @@ def queue_sort_problems(profiles: list[BuiltProfile]) -> Iterator[Problem]:
 
     first = sorting(profiles[0]) if profiles[1:] else None
     for other in profiles[1:]:
-        # With no queueSort entry the sorter's name is "" upstream, so args without a name are taken for its own.
+        # Without a queueSort entry, upstream takes the sorting plugin's name to be "". So args without a name count as
+        # that plugin's.
         for index, entry in enumerate(other.profile.plugin_config):
             if not entry.name and entry.args is not None and not profiles[0].plugins.enabled["queueSort"]:
                 yield error(Code.REQUIRED, other.at / "pluginConfig" / index / "name", "is missing")

@@ -8,7 +8,7 @@ from schedop.schedulers.table import table
 
 
 def config_schema(minor: int, registry: Registry) -> Object:
-    # Offered, not enforced: customPlugins may add more.
+    # An editor offers these names, but accepts others, because customPlugins may add more.
     name = {"anyOf": [{"enum": sorted(registry)}, {"type": "string"}]}
     plugin_set = editor_schema(PluginSet)
     for refs in plugin_set["properties"].values():

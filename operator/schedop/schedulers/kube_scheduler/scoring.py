@@ -11,7 +11,7 @@ SCORING_ARGS = {
     "NodeResourcesAllocatable": ["resources", "mode"],
     "InterPodAffinity": ["hardPodAffinityWeight", "ignorePreferredTermsOfExistingPods"],
     "VolumeBinding": ["shape"],
-    # Hard constraints and a required affinity filter, so those parts of these two are looked at separately.
+    # The hard constraints and the required affinity of these two plugins filter nodes, so they are compared separately.
     "PodTopologySpread": ["defaultingType", "defaultConstraints"],
     "NodeAffinity": ["addedAffinity"],
 }

@@ -183,7 +183,7 @@ class PowerModel(Model):
 
 
 class PeaksArgs(PluginArgs):
-    """Upstream's struct tags are malformed, so the keys are the Go fields' names."""
+    """The args of Peaks. Upstream's struct tags are malformed, so the keys are the names of the Go fields."""
 
     watcher_address: str = omit_empty("", alias="WatcherAddress")
     node_power_model: dict[str, PowerModel] = omit_empty({}, alias="NodePowerModel")

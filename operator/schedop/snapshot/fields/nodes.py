@@ -40,7 +40,7 @@ class NodeStatus(TypedDict, total=False):
     images: list[Image]
     declaredFeatures: list[str]
     nodeInfo: NodeInfo
-    # Only those that show a fault.
+    # Only the conditions that show a fault are kept.
     conditions: list[Condition]
 
 

@@ -13,7 +13,7 @@ from schedop.why.remedies import Edit, Remedy, Step, edited
 from schedop.why.slips import meant_quantity
 
 Path = tuple[str | int, ...]
-# A Pod can do with less of these, in round amounts. With fewer devices or huge pages, it does not work.
+# A Pod can run with less of these resources, rounded to these amounts. It cannot run with fewer devices or huge pages.
 _ROUND_AMOUNTS = {"cpu": 0.05, "memory": 16 * MEBIBYTE, "ephemeral-storage": 256 * MEBIBYTE}
 _LOSSES = {
     "cpu": "The Pod is then slower on a busy node.",
