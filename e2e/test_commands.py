@@ -24,7 +24,8 @@ def test_status_shows_the_problems_the_leader_and_the_pending_pods(cluster):
         return subprocess.run(command, env={"KUBECONFIG": str(cluster.kubeconfig)}, capture_output=True, text=True)
 
     cluster.settle("shown", weighted(2))
-    assert (status().returncode, status().stdout.splitlines()[0]) == (0, "shown: Ready (RolledOut)")
+    assert status().returncode == 0
+    assert status().stdout.splitlines()[0] == "shown: Ready (RolledOut)"
 
     cluster.settle("shown", {"config": {"parallelism": 0}}, "InvalidSpec")
     huge = pod("shown", cpu="999")
@@ -40,10 +41,8 @@ def test_status_shows_the_problems_the_leader_and_the_pending_pods(cluster):
         "Insufficient cpu",
     ):
         assert words in shown.stdout
-    assert (status("absent").returncode, status("absent").stderr) == (
-        2,
-        'schedop: schedulerprofiles.schedop.io "absent" not found\n',
-    )
+    assert status("absent").returncode == 2
+    assert status("absent").stderr == 'schedop: schedulerprofiles.schedop.io "absent" not found\n'
 
 
 def test_the_examples_are_accepted_and_only_the_example_with_a_caution_has_a_warning(cluster):
@@ -105,5 +104,6 @@ def test_an_edit_that_moves_the_lease_is_refused(cluster):
     [problem] = cluster.settle("edited", {"scheduler": "kai", "version": "v0.17.0"}, "InvalidSpec")["status"][
         "problems"
     ]
-    assert (problem["code"], problem["field"]) == ("LeaseChange", "spec.scheduler")
+    assert problem["code"] == "LeaseChange"
+    assert problem["field"] == "spec.scheduler"
     assert "delete the profile, run `kubectl delete deployment schedop-edited" in problem["message"]

@@ -85,7 +85,8 @@ def test_scheduler_plugins_waits_for_its_dependencies_rolls_and_names_mistakes(c
 
     install(*COMPONENTS["scheduler-plugins"](), POD_GROUPS)
     container, config = deployed(cluster, "gang")
-    assert (container["image"], container["command"]) == (f"{PLUGINS_IMAGE}:v0.34.7", ["/bin/kube-scheduler"])
+    assert container["image"] == (f"{PLUGINS_IMAGE}:v0.34.7")
+    assert container["command"] == ["/bin/kube-scheduler"]
     assert container["args"] == ["--config=/etc/schedop/config.yaml"]
     assert config["profiles"][0]["pluginConfig"][0]["args"]["permitWaitingTimeSeconds"] == 30
 

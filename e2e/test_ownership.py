@@ -53,7 +53,8 @@ def test_someone_elses_deployment_is_reported_and_left_alone(cluster):
 
     after = cluster.deployment("taken")
     assert "schedop-schedulers/schedop-taken" in condition(found, "Stalled")["message"]
-    assert (after["spec"], after["metadata"]["generation"]) == (before["spec"], 1)
+    assert after["spec"] == before["spec"]
+    assert after["metadata"]["generation"] == 1
     assert "ownerReferences" not in after["metadata"]
     cluster.kubectl("delete", *theirs)
     cluster.wait("taken")

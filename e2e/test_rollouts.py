@@ -82,7 +82,8 @@ def test_the_same_meaning_and_a_restart_write_no_child(cluster):
 def test_standbys_that_delay_their_caches_still_finish_a_rollout(cluster):
     cluster.settle("delayed", {"config": {"delayCacheUntilActive": True}})
     status = cluster.settle("delayed", {"config": {"delayCacheUntilActive": True, "parallelism": 4}})["status"]
-    assert (status["readyReplicas"], status["updatedReplicas"]) == (2, 2)
+    assert status["readyReplicas"] == 2
+    assert status["updatedReplicas"] == 2
     assert cluster.place("delayed")
 
 

@@ -46,9 +46,12 @@ def test_the_page_draws_each_node_twice_and_names_stay_text(tmp_path):
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     seen = json.loads(unquote(re.search("<pre>(.*?)</pre>", dom)[1]))
 
-    assert (seen["foreign"], seen["overflows"], len(seen["heights"])) == (0, False, 2 * 18)
+    assert seen["foreign"] == 0
+    assert seen["overflows"] is False
+    assert len(seen["heights"]) == 2 * 18
     assert max(seen["heights"]) > 3 * min(seen["heights"]) > 0
     assert seen["bars"] > 18 + 9
-    assert (seen["lines"], "m-32" in seen["text"]) == ([440] * 4, True)
+    assert seen["lines"] == [440] * 4
+    assert "m-32" in seen["text"]
     assert f"{MARKUP}: 1 of 1" in seen["text"]
     assert f"all of default/Deployment/{MARKUP}" in seen["tips"][0]

@@ -95,7 +95,8 @@ def test_the_webhook_takes_a_port_and_the_hosts_network():
     [container] = specs["schedop-webhook"]["containers"]
     assert [port["containerPort"] for port in container["ports"]] == [9090, 9443]
     assert all(any(f":{port}" in argument for argument in container["args"]) for port in (9090, 9443))
-    assert (specs["schedop-webhook"]["hostNetwork"], "hostNetwork" in specs["schedop"]) == (True, False)
+    assert specs["schedop-webhook"]["hostNetwork"] is True
+    assert "hostNetwork" not in specs["schedop"]
 
 
 REFUSED = {

@@ -308,8 +308,7 @@ def test_v1alpha1_means_what_1_18_converts_it_to():
     )
     _, scores, post_filters, args = from_alpha1
     assert from_alpha1 == from_alpha2
-    assert ("TaintToleration" in scores, post_filters) == (False, set())
-    assert (args["InterPodAffinity"], args["VolumeBinding"]) == (
-        {"hardPodAffinityWeight": 8},
-        {"bindTimeoutSeconds": 30},
-    )
+    assert "TaintToleration" not in scores
+    assert post_filters == set()
+    assert args["InterPodAffinity"] == {"hardPodAffinityWeight": 8}
+    assert args["VolumeBinding"] == {"bindTimeoutSeconds": 30}

@@ -51,7 +51,8 @@ def test_one_seed_gives_one_answer_over_time(tmp_path, version):
     first, again = (report_of(*flags, "--autoscaler", "--runs=1")["baselines"]["default"]["overTime"] for _ in range(2))
     assert first == again
     assert first["busy"].keys() == {"cores", "nodes", "evictions", "waited", "pending"}
-    assert (20 < first["calm"]["cores"]["max"] < 48, first["busy"]["pending"]["max"]) == (True, 0)
+    assert 20 < first["calm"]["cores"]["max"] < 48
+    assert first["busy"]["pending"]["max"] == 0
 
 
 @pytest.mark.full
@@ -62,11 +63,9 @@ def test_packing_pays_where_pods_may_not_be_evicted_and_a_gate_sees_that(tmp_pat
     flags = "--snapshot", saved(tmp_path / "c.json", objects), "--prices", written(tmp_path / "p.json", PRICES)
     gates = "--fail-if=calm.cost<default", "--fail-if=calm.evictions>0"
     done = run("simulate", PACKING, *flags, "--autoscaler", "--runs=1", "-o", "markdown", *gates)
-    assert (done.returncode, done.stdout.count("**Failed:**"), "fails for calm.cost<default" in done.stdout) == (
-        1,
-        1,
-        True,
-    )
+    assert done.returncode == 1
+    assert done.stdout.count("**Failed:**") == 1
+    assert "fails for calm.cost<default" in done.stdout
     assert re.search(r"\*\*`Beside an autoscaler, binpack-zones saves \d+( to \d+)?% of the cost", done.stdout)
 
 
@@ -82,7 +81,9 @@ def test_what_a_dump_lacks_is_named(tmp_path):
 def test_tune_offers_nothing_where_no_pod_can_move(tmp_path):
     objects = [node("a", 8, "a"), node("b", 8, "a"), *(lone_pod(n, nodeName=n, schedulerName="other") for n in "ab")]
     done = run("tune", "--snapshot", saved(tmp_path / "c.json", objects))
-    assert (done.returncode, done.stdout, "No Pod can move" in done.stderr) == (1, "", True)
+    assert done.returncode == 1
+    assert done.stdout == ""
+    assert "No Pod can move" in done.stderr
 
 
 @pytest.mark.full
@@ -90,7 +91,8 @@ def test_tune_keeps_an_existing_profiles_route_or_asks_for_its_file(tmp_path):
     existing = profile("tuned", MOST_ALLOCATED | {"route": {"percent": 10}}, labels={"team": "a"})
     objects = [*mixed_cluster(deployments=9), existing]
     refused = run("tune", "--snapshot", whole_snapshot(tmp_path / "saved.json", objects))
-    assert (refused.returncode, "give its file with --profile" in refused.stderr) == (2, True)
+    assert refused.returncode == 2
+    assert "give its file with --profile" in refused.stderr
 
     done = run("tune", "--snapshot", saved(tmp_path / "dump.json", objects), "--runs=2")
     printed = yaml.safe_load(done.stdout)
@@ -98,10 +100,8 @@ def test_tune_keeps_an_existing_profiles_route_or_asks_for_its_file(tmp_path):
         **existing,
         "spec": existing["spec"] | {"config": None},
     }
-    assert (printed["spec"]["config"] != existing["spec"]["config"], validate_saved(printed["spec"]).valid) == (
-        True,
-        True,
-    )
+    assert printed["spec"]["config"] != existing["spec"]["config"]
+    assert validate_saved(printed["spec"]).valid
 
 
 def with_pools():

@@ -39,7 +39,8 @@ def static_pod(cluster_configuration, minor, folder, **settings):
     kubeadm = binaries.program("kubernetes-node", binaries.RELEASES[minor], "kubeadm")
     command = [kubeadm, "init", "phase", "control-plane", "scheduler", "--dry-run", "--config=kubeadm.yaml"]
     done = subprocess.run(command, cwd=folder, env={"KUBEADM_INIT_DRYRUN_DIR": str(folder)}, capture_output=True)
-    assert (done.returncode, b"unknown field" in done.stderr) == (0, False), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert b"unknown field" not in done.stderr, done.stderr
     [file] = folder.rglob("kube-scheduler.yaml")
     return load(file.read_text())
 
@@ -73,7 +74,8 @@ def test_kubeadm_makes_a_profile_the_default_scheduler(plane, tmp_path, minor):
 
     verdict = start_with({key: value for key, value in config.items() if key != "clientConnection"})
     assert plane.processes.pop("own").wait(60) != 0
-    assert (verdict.code, "clientConnection.kubeconfig" in verdict.out) == (1, True)
+    assert verdict.code == 1
+    assert "clientConnection.kubeconfig" in verdict.out
 
     cluster.send("apply", *(node(name, 8, "zone-a") for name in "abc"))
     cluster.attempt("create", "serviceaccount", "default")

@@ -98,7 +98,8 @@ def test_the_gpu_example_keeps_whole_nodes_free(tmp_path):
     asking = container("4") | {"resources": {"limits": {"cpu": "4", "nvidia.com/gpu": 1}}}
     file = saved(tmp_path / "gpus.json", [*nodes, *(lone_pod(f"job-{n}", containers=[asking]) for n in range(15))])
     [result] = report_of(ROOT / "examples/gpu-bin-packing.yaml", "--snapshot", file, "--runs=1")["results"]
-    assert (most(result, "nodes"), most(result, "idleGpus")) == (2, 1)
+    assert most(result, "nodes") == 2
+    assert most(result, "idleGpus") == 1
 
 
 def test_a_baseline_replaces_the_default_config(cluster):
@@ -119,7 +120,8 @@ def test_nodes_that_are_gone_a_price_and_a_gate(cluster, tmp_path):
     assert failed.returncode == 1
     assert "- **Failed:** `binpack fails for unplaced>0: it has " in failed.stdout
     assert "Insufficient cpu" in failed.stdout
-    assert ("without 12 that are gone for good" in failed.stdout, "This is no outage" in failed.stdout) == (True, True)
+    assert "without 12 that are gone for good" in failed.stdout
+    assert "This is no outage" in failed.stdout
 
 
 def test_a_dump_that_may_lack_pods_is_answered_for_its_namespaces(tmp_path):
@@ -137,7 +139,9 @@ def test_a_dump_that_may_lack_pods_is_answered_for_its_namespaces(tmp_path):
 def test_a_full_disk_is_no_traceback(cluster, script):
     command = ["sh", "-c", script, "sh", *SCHEDOP, "what-if", "--lose=node-00", "--snapshot", cluster]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, "Traceback" in done.stderr, "schedop: " in done.stderr) == (2, False, True), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    assert "schedop: " in done.stderr, done.stderr
 
 
 def test_a_strangers_profile_reaches_the_binary_with_no_flag_address_or_path(cluster, tmp_path):
@@ -152,7 +156,8 @@ def test_a_strangers_profile_reaches_the_binary_with_no_flag_address_or_path(clu
     spec["config"] = {"extenders": [extender], "clientConnection": {"kubeconfig": "/stranger"}}
     report_of(written(tmp_path / "p.json", profile("p", spec)), "--snapshot", cluster, "--runs=1", "--binary", spy)
     seen = (tmp_path / "seen").read_text().replace(str(tmp_path), "")
-    assert ("stranger" in seen, "--feature-gates=SchedulerAsyncPreemption=false" in seen) == (False, True)
+    assert "stranger" not in seen
+    assert "--feature-gates=SchedulerAsyncPreemption=false" in seen
 
 
 def test_what_cannot_run_is_said(cluster):
@@ -167,7 +172,8 @@ def test_what_cannot_run_is_said(cluster):
         (["--binary=/bin/false"], "the scheduler exited with code 1"),
     ):
         done = run("simulate", "--snapshot", cluster, *arguments)
-        assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+        assert done.returncode == 2, done.stderr
+        assert words in done.stderr, done.stderr
 
 
 @pytest.mark.parametrize("inherited", ["default", "ignore"])
@@ -179,7 +185,8 @@ def test_an_interruption_leaves_no_process_and_no_file(cluster, tmp_path, number
         children = eventually(psutil.Process(process.pid).children)
         process.send_signal(number)
         code, said = process.wait(30), process.stderr.read()
-        assert (code, "Traceback" in said) == (130, False), said
+        assert code == 130, said
+        assert "Traceback" not in said, said
     assert not [child for child in children if child.is_running()]
     assert not list(tmp_path.iterdir())
 
@@ -191,7 +198,9 @@ def test_tune_prints_a_valid_profile_that_keeps_its_word(cluster, tmp_path):
     assert validate_saved(yaml.safe_load(done.stdout)["spec"]).problems == []
     (tmp_path / "tuned.yaml").write_text(done.stdout)
     [result] = report_of(tmp_path / "tuned.yaml", "--snapshot", cluster, "--seed=50", "--runs=1")["results"]
-    assert (result["name"], most(result, "unplaced"), most(result, "onOneNode")) == ("packer", 0, 0)
+    assert result["name"] == "packer"
+    assert most(result, "unplaced") == 0
+    assert most(result, "onOneNode") == 0
     assert most(result, "nodes") <= 11
     assert "# Beside an autoscaler, this profile saves" in done.stdout
 
@@ -199,7 +208,9 @@ def test_tune_prints_a_valid_profile_that_keeps_its_word(cluster, tmp_path):
 def test_tune_says_when_nothing_is_better(tmp_path):
     objects = [node(f"n{number}", 4, "a") for number in range(2)] + workload("web", 2, containers=[container("3")])
     done = run("tune", "--snapshot", saved(tmp_path / "tight.json", objects), "--runs=2")
-    assert (done.returncode, done.stdout, "No config that was tried beats" in done.stderr) == (1, "", True)
+    assert done.returncode == 1
+    assert done.stdout == ""
+    assert "No config that was tried beats" in done.stderr
 
 
 def test_in_one_zone_the_readmes_profile_puts_no_workload_on_one_node(tmp_path):

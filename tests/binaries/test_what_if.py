@@ -45,14 +45,16 @@ LARGE = lone_pod("p", resources={"requests": {"cpu": "12"}})
 def test_a_binary_of_another_minor_gets_the_clusters_feature_gates(tmp_path):
     file, older = with_classes(tmp_path / "c.json", [*NODES, LARGE]), binaries.server("kube-scheduler", 33)
     answer = json.loads(schedop("why", "p", "--snapshot", file, "--binary", older, "-o", "json").out)
-    assert (answer["schedulable"], "1.33 ran instead of 1.34" in answer["leftOut"][0]) == (False, True)
+    assert answer["schedulable"] is False
+    assert "1.33 ran instead of 1.34" in answer["leftOut"][0]
 
 
 @pytest.mark.full
 def test_a_stand_in_that_lacks_a_feature_cannot_tell(tmp_path):
     older = f"--binary={binaries.server('kube-scheduler', 29)}"
     done = ask(tmp_path, NODES, older, [web(resources=LARGE["spec"]["resources"])[0]])
-    assert (done.code, "cannot tell. The input uses PodLevelResources" in done.err) == (2, True)
+    assert done.code == 2
+    assert "cannot tell. The input uses PodLevelResources" in done.err
     file = with_classes(tmp_path / "c.json", [*NODES, LARGE])
     assert json.loads(schedop("why", "p", "--snapshot", file, older, "-o", "json").out)["schedulable"] is None
     assert ask(tmp_path, [*NODES, *web()], f"{older} --lose a").code == 0

@@ -161,19 +161,22 @@ CANNOT_TELL = {
 @pytest.mark.parametrize(("objects", "words"), **table(CANNOT_TELL))
 def test_where_the_input_cannot_settle_it_why_says_so(tmp_path, objects, words):
     found = why(saved(tmp_path / "c.json", [*pools(), *objects]), "p", "-o", "json")
-    assert (found["schedulable"], words in " ".join(found["unknown"])) == (None, True), found["unknown"]
+    assert found["schedulable"] is None, found["unknown"]
+    assert words in " ".join(found["unknown"]), found["unknown"]
 
 
 def test_an_earlier_releases_snapshot_cannot_settle_an_unbound_claim(tmp_path):
     objects = [*pools(), lone_pod("p", **CLAIMING), thing("PersistentVolumeClaim", "data", True, spec={})]
     found = why(whole_snapshot(tmp_path / "c.json", objects, fields=None), "p", "-o", "json")
-    assert (found["schedulable"], found["unknown"]) == (None, ["The input lacks the storage class of the claim data."])
+    assert found["schedulable"] is None
+    assert found["unknown"] == ["The input lacks the storage class of the claim data."]
 
 
 def test_a_fix_is_not_called_checked_if_the_status_names_another_cause(tmp_path):
     pod = unschedulable(lone_pod("p", nodeSelector={"pool": "data"}), "1 node(s) didn't have free ports")
     found = why(saved(tmp_path / "c.json", [*pools(), pod]), "p", "-o", "json")
-    assert (found["schedulable"], {fix["checked"] for fix in found["fixes"]}) == (False, {False})
+    assert found["schedulable"] is False
+    assert {fix["checked"] for fix in found["fixes"]} == {False}
 
 
 @pytest.mark.parametrize("version", [pytest.param("1.29", marks=pytest.mark.full), "1.34"])
@@ -191,7 +194,9 @@ def test_a_pod_that_fits_gets_its_profiles_scores(tmp_path, version):
         ("both", "TaintToleration"),
         ("both", "NodeResourcesFit"),
     }
-    assert (found["servedBy"], found["schedulable"], found["fitting"]) == ("batch", True, ["roomy", "snug"])
+    assert found["servedBy"] == "batch"
+    assert found["schedulable"] is True
+    assert found["fitting"] == ["roomy", "snug"]
     assert {score["node"]: score["plugins"]["NodeResourcesFit"] for score in found["scores"]} == {
         "snug": 25,
         "roomy": 6,

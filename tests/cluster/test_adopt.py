@@ -93,21 +93,25 @@ def test_it_takes_over(cluster):
     found = cluster.wait("old")
     assert found["spec"] == load(done.stdout)["spec"]
     assert "MostAllocated" in done.stdout
-    assert (old(cluster)["spec"]["replicas"], trial_objects(cluster)) == (0, [])
+    assert old(cluster)["spec"]["replicas"] == 0
+    assert trial_objects(cluster) == []
     assert cluster.items("configmaps,serviceaccounts,roles,rolebindings", "-n", "sched") == before
     again = cluster.schedop(*ADOPT)
-    assert (again.returncode, "already" in again.stderr) == (0, True)
+    assert again.returncode == 0
+    assert "already" in again.stderr
 
 
 @pytest.mark.full
 def test_a_plan_alone_changes_nothing(cluster):
     before = old(cluster)["metadata"]["generation"]
     planned = cluster.schedop(*ADOPT, "--dry-run")
-    assert (planned.returncode, load(planned.stdout)["metadata"]) == (0, {"name": "old"})
+    assert planned.returncode == 0
+    assert load(planned.stdout)["metadata"] == {"name": "old"}
     command = [sys.executable, "-m", "schedop", *ADOPT, f"--kubeconfig={cluster.kubeconfig}"]
     for answer in ("", "n\n"):
         declined = subprocess.run(command, input=answer, capture_output=True, text=True)
-        assert (declined.returncode, "Nothing was changed" in declined.stderr) == (1, True)
+        assert declined.returncode == 1
+        assert "Nothing was changed" in declined.stderr
     assert old(cluster)["metadata"]["generation"] == before
     assert is_as_before(cluster)
 
@@ -125,7 +129,9 @@ def test_what_git_owns_is_refused(cluster, mark, tool):
     cluster.kubectl(verb, "deployment/old", "-n", "sched", f"{key}={value}")
     done = cluster.schedop(*ADOPT, "--yes")
     cluster.kubectl(verb, "deployment/old", "-n", "sched", f"{key}-")
-    assert (done.returncode, f"{tool} owns it" in done.stderr, "In git" in done.stderr) == (2, True, True)
+    assert done.returncode == 2
+    assert f"{tool} owns it" in done.stderr
+    assert "In git" in done.stderr
     assert is_as_before(cluster)
 
 
@@ -136,7 +142,8 @@ def test_a_failed_trial_leaves_the_old_one_untouched(cluster, extender):
     written.config["extenders"] = [extender.entry("error")]
     cluster.send("apply", *(item for item in written.objects() if item["kind"] == "ConfigMap"))
     done = cluster.schedop(*ADOPT, "--yes")
-    assert (done.returncode, "spec.config.extenders[0]" in done.stderr) == (1, True), done.stderr
+    assert done.returncode == 1, done.stderr
+    assert "spec.config.extenders[0]" in done.stderr, done.stderr
     assert old(cluster)["metadata"]["generation"] == before
     assert is_as_before(cluster)
 
@@ -149,9 +156,9 @@ def test_a_profile_that_stalls_is_removed_and_the_old_one_comes_back(cluster, re
     eventually(lambda: cluster.get(*quota)["status"])
     with handing_over(cluster):
         done = cluster.schedop(*ADOPT, "--yes")
-    assert (done.returncode, "exceeded quota" in done.stderr, "is undone" in done.stderr) == (1, True, True), (
-        done.stderr
-    )
+    assert done.returncode == 1, done.stderr
+    assert "exceeded quota" in done.stderr, done.stderr
+    assert "is undone" in done.stderr, done.stderr
     assert is_as_before(cluster)
 
 
@@ -174,7 +181,8 @@ def test_a_second_run_undoes_one_that_was_killed_before_the_profile(cluster):
                 assert process.poll() is None
             process.kill()
         done = cluster.schedop(*ADOPT, "--yes")
-    assert (done.returncode, "is undone" in done.stderr) == (1, True), done.stderr
+    assert done.returncode == 1, done.stderr
+    assert "is undone" in done.stderr, done.stderr
     assert is_as_before(cluster)
 
 
@@ -185,7 +193,8 @@ def test_a_second_run_finishes_one_that_was_killed_after_it(cluster):
             eventually(lambda: cluster.items("schedprof"))
             process.kill()
         done = cluster.schedop(*ADOPT, "--yes")
-    assert (done.returncode, "was interrupted" in done.stderr) == (0, True), done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "was interrupted" in done.stderr, done.stderr
     assert condition(cluster.wait("old"), "Available")["status"] == "True"
     assert old(cluster)["metadata"]["annotations"][names.ADOPTED_BY_ANNOTATION] == "old"
 
@@ -208,7 +217,9 @@ def test_of_two_runs_at_once_only_the_first_acts_and_both_tell_the_truth(cluster
         said.append(late.communicate("y\n")[1])
     assert "changed nothing" in said[0] or "Nothing was changed" in said[0]
     assert "has 0 of 0 replicas ready, and the SchedulerProfile old is available" in said[1]
-    assert (first.returncode, old(cluster)["spec"]["replicas"], bool(cluster.place("old"))) == (0, 0, True)
+    assert first.returncode == 0
+    assert old(cluster)["spec"]["replicas"] == 0
+    assert cluster.place("old")
 
 
 @pytest.mark.full
@@ -218,7 +229,8 @@ def test_a_deployment_that_is_replaced_meanwhile_ends_as_the_only_scheduler(clus
     with adopting_until(cluster, "Creating the") as process:
         cluster.send("replace", manifest)
         said = process.stderr.read()
-    assert (process.returncode, "is undone" in said) == (1, True), said
+    assert process.returncode == 1, said
+    assert "is undone" in said, said
     assert is_as_before(cluster)
 
 

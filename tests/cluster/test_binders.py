@@ -34,7 +34,8 @@ def test_an_edit_that_breaks_the_tls_fails_its_proof_and_no_trial_asks_for_a_bin
     with cluster.always_serving("tls", good):
         message = condition(cluster.settle("tls", binding(binder), "ProofFailed"), "Stalled")["message"]
     assert message.startswith("spec.config.extenders[0]")
-    assert ("does not reach its bind extender" in message, "x509" in message) == (True, True)
+    assert "does not reach its bind extender" in message
+    assert "x509" in message
     assert {namespace for _, verb, namespace in binder.calls if verb == "bind"} == {"default"}
 
 
@@ -82,5 +83,6 @@ def test_a_rollback_that_does_not_help_is_undone(cluster, binder):
         cluster.send("create", refused)
         assert "rolls out again if" in condition(cluster.wait("vain", "RolledBack"), "Ready")["message"]
         found = cluster.wait("vain")
-        assert (found["status"]["current"], "rolled out again" in condition(found, "Ready")["message"]) == (new, True)
+        assert found["status"]["current"] == new
+        assert "rolled out again" in condition(found, "Ready")["message"]
         steadily(lambda: cluster.rollout_states("vain")[-1].phase == "Admitted", STUCK_AFTER + 10)

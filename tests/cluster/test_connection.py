@@ -71,7 +71,8 @@ def status(*arguments, **variables):
 
 def test_as_is_obeyed(kubeconfig, admin):
     code, _, error = status(KUBECONFIG=kubeconfig(admin | {"as": "intern"}))
-    assert (code, 'User "intern" cannot list' in error) == (2, True)
+    assert code == 2
+    assert 'User "intern" cannot list' in error
     trusted = {"as": "intern", "as-groups": ["system:masters"], "as-user-extra": {"example.com/why": ["test"]}}
     assert status(KUBECONFIG=kubeconfig(admin | trusted))[:2] == NO_PROFILES
 
@@ -94,7 +95,8 @@ def test_a_credential_plugin_is_heard_and_told_of_the_cluster(own_cluster, kubec
     result = status(KUBECONFIG=kubeconfig(plugin(admin, provideClusterInfo=True)))
     assert result == (*NO_PROFILES, "Open the page and enter the code\n")
     told = json.loads((tmp_path / "login.calls").read_text())["spec"]
-    assert (told["interactive"], told["cluster"]["server"]) == (False, own_cluster.sandbox.server)
+    assert told["interactive"] is False
+    assert told["cluster"]["server"] == own_cluster.sandbox.server
     assert "certificate-authority-data" in told["cluster"]
 
 
@@ -112,7 +114,9 @@ def test_nothing_is_sent_once_a_credential_plugin_has_failed(kubeconfig, plugin,
         (plugin(admin, command="absent", installHint="Install it."), "No such file or directory\nInstall it."),
     ):
         code, _, error = status(KUBECONFIG=kubeconfig(user, server=proxy.url))
-        assert (code, words in error, calls) == (2, True, [])
+        assert code == 2
+        assert words in error
+        assert calls == []
 
 
 def test_a_client_certificate_from_a_file_or_a_plugin(own_cluster, kubeconfig, plugin, tmp_path):

@@ -237,7 +237,8 @@ def test_the_largest_spec_that_is_valid_is_stored_and_a_larger_one_is_refused(cl
     cluster.send("create", sized("largest", limit - 1), sized("too-big", limit))
     cluster.wait("largest")
     [problem] = cluster.wait("too-big", "InvalidSpec")["status"]["problems"]
-    assert (problem["code"], problem["field"]) == ("TooLarge", "spec.config")
+    assert problem["code"] == "TooLarge"
+    assert problem["field"] == "spec.config"
 
 
 def test_a_megabyte_of_mistakes_gets_a_bounded_status_beside_a_working_profile(cluster, proxy):
@@ -247,7 +248,8 @@ def test_a_megabyte_of_mistakes_gets_a_bounded_status_beside_a_working_profile(c
 
     cluster.wait("small")
     status = cluster.wait("huge", "InvalidSpec")["status"]
-    assert (status["errorCount"], len(status["problems"])) == (35_000, 50)
+    assert status["errorCount"] == 35_000
+    assert len(status["problems"]) == 50
     assert len(json.dumps(status)) < 20_000
     come_to_rest(proxy)
 

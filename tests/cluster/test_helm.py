@@ -84,7 +84,8 @@ def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_
 
     empty.stop_operator()
     helm("uninstall", "schedop", *OWN_NAMESPACE, "--wait")
-    assert (operator(empty), namespaces(empty)) == (None, before)
+    assert operator(empty) is None
+    assert namespaces(empty) == before
     empty.kubectl("delete", "pods", "--all", "-n", NAMESPACE)
     assert empty.place("second")
     helm("install", "schedop", CHART, *OWN_NAMESPACE)
@@ -140,7 +141,8 @@ def test_an_install_into_namespaces_made_beforehand(empty, helm):
             empty.kubectl(*line.split()[1:])
     assert "kubectl label" not in helm("upgrade", "schedop", CHART, "--set=replicaCount=1")
     helm("uninstall", "schedop", "--wait")
-    assert (operator(empty), namespaces(empty)) == (None, before)
+    assert operator(empty) is None
+    assert namespaces(empty) == before
 
 
 @pytest.mark.parametrize(("version", "flags"), [(HELM_3, []), (HELM_4, ["--server-side=false"])])
@@ -150,7 +152,15 @@ def test_an_install_takes_over_the_manifests_without_rolling_a_scheduler(empty, 
     empty.kubectl("apply", "-f", "-", stdin=schedop("manifests", "--image=a/b:1").out)
     empty.start_operator()
     empty.settle("kept", weighted(2))
-    before = namespaces(empty), empty.children("kept"), operator(empty)["metadata"]["uid"]
+
+    def state():
+        return {
+            "namespaces": namespaces(empty),
+            "children": empty.children("kept"),
+            "operator": operator(empty)["metadata"]["uid"],
+        }
+
+    before = state()
 
     helm(
         "install",
@@ -164,7 +174,7 @@ def test_an_install_takes_over_the_manifests_without_rolling_a_scheduler(empty, 
     assert operator(empty)["metadata"]["annotations"]["meta.helm.sh/release-name"] == "schedop"
     helm("upgrade", "schedop", CHART, *OWN_NAMESPACE, "--set=image.repository=a/b,image.tag=3")
     assert image_of(operator(empty)) == "a/b:3"
-    assert (namespaces(empty), empty.children("kept"), operator(empty)["metadata"]["uid"]) == before
+    assert state() == before
 
 
 @pytest.mark.full

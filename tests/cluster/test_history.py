@@ -30,7 +30,9 @@ def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
     assert rows()[:2] == [("1", by, "Superseded", "created"), ("2", by, "Current", f"{WEIGHT}: 2 -> 3")]
     assert rows()[2][:3] == ("3", by, "ProofFailed")
     same, other = diff(weighted(3)), diff(weighted(2))
-    assert (same.returncode, other.returncode, "compared with revision 2, which runs" in same.stderr) == (0, 1, True)
+    assert same.returncode == 0
+    assert other.returncode == 1
+    assert "compared with revision 2, which runs" in same.stderr
     assert "  ~ undo plugin ImageLocality weight: 3 -> 2\n" in other.stdout
     assert (
         "would not roll the scheduler, because this config has failed its proof" in diff(only_on("pool", "typo")).stdout
@@ -49,11 +51,9 @@ def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
 
     cluster.annotate("undo", "argocd.argoproj.io/tracking-id", "app:schedop.io/SchedulerProfile:/undo")
     refused = cluster.schedop("rollback", "undo")
-    assert (refused.returncode, "Argo CD owns undo" in refused.stderr, "belongs in git" in refused.stderr) == (
-        2,
-        True,
-        True,
-    )
+    assert refused.returncode == 2
+    assert "Argo CD owns undo" in refused.stderr
+    assert "belongs in git" in refused.stderr
 
 
 def test_the_last_good_revision_is_restored_and_each_repair_is_told(cluster, proxy):
@@ -64,7 +64,8 @@ def test_the_last_good_revision_is_restored_and_each_repair_is_told(cluster, pro
 
     cluster.kubectl("delete", "controllerrevision", before["metadata"]["name"], "-n", NAMESPACE)
     [after] = eventually(lambda: cluster.owned("controllerrevisions", "restored"))
-    assert (after["data"], after["metadata"]["annotations"]) == (before["data"], before["metadata"]["annotations"])
+    assert after["data"] == before["data"]
+    assert after["metadata"]["annotations"] == before["metadata"]["annotations"]
     assert cluster.get("schedprof", "restored")["status"]["current"] == good
 
     cluster.kubectl("scale", "deployment", *ours, "--replicas=2")

@@ -90,7 +90,8 @@ def test_an_install_outside_the_checkout_runs_the_sandbox_and_the_operator(sourc
     schedop = scratch / "venv/bin/schedop"
 
     assert_example_ran(run(schedop, "sandbox", "--once", env=environment(scratch)))
-    assert (left_behind(scratch), list((scratch / "tmp").iterdir())) == ([], [])
+    assert left_behind(scratch) == []
+    assert list((scratch / "tmp").iterdir()) == []
     assert "kind: CustomResourceDefinition" in run(schedop, "manifests")
 
     own_cluster.sandbox.start("installed", [schedop, "run"], {"KUBECONFIG": str(own_cluster.kubeconfig)})
@@ -128,7 +129,8 @@ def test_the_readmes_first_screen(scratch):
 
         os.killpg(process.pid, signal.SIGINT)
         assert "Stopping" in process.stdout.read()
-    assert (left_behind(scratch), list((scratch / "tmp").iterdir())) == ([], [])
+    assert left_behind(scratch) == []
+    assert list((scratch / "tmp").iterdir()) == []
 
 
 @pytest.mark.parametrize("victim", ["etcd", "the sandbox"])

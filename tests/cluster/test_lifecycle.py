@@ -127,22 +127,19 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     own_cluster.send("create", pod("watched", cpu="99"))
     own_cluster.settle("watched", only_on("pool", "typo") | {"ignoreWarnings": ["Nonsense"]}, "ProofFailed")
     found = samples()
-    assert (found["schedop_waiting_pods", "unschedulable", "watched"], found["schedop_rollbacks_total", "Errors"]) == (
-        1,
-        0,
-    )
+    assert found["schedop_waiting_pods", "unschedulable", "watched"] == 1
+    assert found["schedop_rollbacks_total", "Errors"] == 0
     assert found["schedop_oldest_wait_seconds", "unschedulable", "watched"] > 0
-    assert (found["schedop_proofs_total", "Failed"], found["schedop_profile_warnings", "Ignored", "watched"]) == (1, 1)
+    assert found["schedop_proofs_total", "Failed"] == 1
+    assert found["schedop_profile_warnings", "Ignored", "watched"] == 1
     served = {key[0] for key in found} | {f"{family.name}_total" for family in Router().collect()}
     assert set(re.findall(r"schedop_\w+", json.dumps([alert_rules(), dashboard()]))) <= served
 
     stalled = "schedop_profile_condition", "InvalidSpec", "Stalled", "True", "counted"
     found = eventually(lambda: stalled in (now := samples()) and now)
-    assert (found["schedop_leader",], found["schedop_reconcile_errors_total",], found["schedop_queue_depth",]) == (
-        1,
-        1,
-        0,
-    )
+    assert found["schedop_leader",] == 1
+    assert found["schedop_reconcile_errors_total",] == 1
+    assert found["schedop_queue_depth",] == 0
     assert found["schedop_reconciles_total",] == found["schedop_reconcile_duration_seconds_count",] >= 1
     own_cluster.delete("counted")
     eventually(lambda: stalled not in samples())
@@ -181,7 +178,8 @@ def test_a_crash_does_not_exit_as_a_lost_lease_does(own_cluster, broken):
     done = subprocess.run(
         [sys.executable, "-c", program, "run"], env=variables, capture_output=True, text=True, timeout=60
     )
-    assert (done.returncode, "ZeroDivisionError" in done.stderr) == (70, True)
+    assert done.returncode == 70
+    assert "ZeroDivisionError" in done.stderr
 
 
 @pytest.mark.full
@@ -203,7 +201,8 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
         sandbox.minor = 31
         cluster.restart_api_server(until=lambda: version("follower") == "v1.31.4")
         upgrade = cluster.rollout_states("follower")[-1]
-        assert (upgrade.manager, upgrade.change) == ("schedop", "the cluster: v1.30.3 -> v1.31.4")
+        assert upgrade.manager == "schedop"
+        assert upgrade.change == "the cluster: v1.30.3 -> v1.31.4"
         cluster.wait("outdated", "InvalidSpec")
         assert version("outdated") == "v1.30.3"
         assert cluster.place("follower")
@@ -212,7 +211,8 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
         cluster.wait("follower")
         cluster.settle("pinned", weighted(2) | {"version": "v1.30.3"})
         cluster.settle("pinned", weighted(2))
-        assert (version("pinned"), cluster.rollout_states("pinned")[-1].proof) == ("v1.31.4", "Proved")
+        assert version("pinned") == "v1.31.4"
+        assert cluster.rollout_states("pinned")[-1].proof == "Proved"
 
 
 @pytest.mark.full

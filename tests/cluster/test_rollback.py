@@ -70,7 +70,8 @@ def test_a_tenant_whose_pods_fail_on_both_revisions_rolls_nothing_back(cluster, 
     cluster.send("create", *(pod("tenant", limits={"nvidia.com/gpu": 1}) for _ in range(2)))
     eventually(lambda: "diagnosis of" in "".join(log_lines(cluster, "tenant")))
     stays(cluster, "tenant", 5)
-    assert (scheduling(cluster, "tenant"), bool(cluster.events("tenant", "PodsStuck"))) == ("Answering", True)
+    assert scheduling(cluster, "tenant") == "Answering"
+    assert cluster.events("tenant", "PodsStuck")
     assert cluster.place("tenant")
 
 

@@ -132,7 +132,8 @@ def test_stuck_pods_are_named_and_neither_pause_the_route_nor_roll_back_a_good_e
     assert not condition(cluster.get("pod", large["metadata"]["name"], "-n", "tenant"), "PodScheduled")
     assert all(f"tenant/{made['metadata']['name']}" in warning(cluster, name) for made in stuck)
     assert cluster.get("schedprof", name)["status"]["current"] == edited["status"]["current"]
-    assert (cluster.events(name, "RolledBack"), is_routed(cluster, name)) == ([], True)
+    assert cluster.events(name, "RolledBack") == []
+    assert is_routed(cluster, name) is True
 
 
 @pytest.mark.full

@@ -64,7 +64,8 @@ def test_an_upgrade_rolls_only_what_never_ran_and_says_what_the_next_rollout_bri
         cluster.settle("edited", weighted(3))
         cluster.settle("spelled", weighted(2, podTemplate={"spec": {"nodeSelector": LINUX}}))
         for name in running:
-            assert (pod_spec(cluster, name)["nodeSelector"], notices(cluster, name)) == (LINUX, [])
+            assert pod_spec(cluster, name)["nodeSelector"] == LINUX
+            assert notices(cluster, name) == []
         cluster.clean_up()
 
 
@@ -87,7 +88,8 @@ def test_a_changed_default_rolls_the_schedulers_that_it_affects(own_cluster, tmp
         restart_with("tolerations: [{key: system, operator: Exists}]")
         eventually(lambda: "tolerations" in pod_spec(cluster, "plain"))
         eventually(lambda: (status := cluster.get("schedprof", "plain")["status"])["current"] == status["target"])
-        assert (cluster.children("own"), notices(cluster, "own")) == (untouched, [])
+        assert cluster.children("own") == untouched
+        assert notices(cluster, "own") == []
 
         restart_with("{registryMirror: mirror.invalid}")
         assert (

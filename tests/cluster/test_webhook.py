@@ -182,7 +182,8 @@ def test_status_simulate_and_why_know_the_route(cluster, tmp_path):
     printed = cluster.schedop("status", "main").stdout
     assert "1 selected workload is still on the default scheduler" in printed
     _, restart, wait = cluster.schedop("status", "main", "-o", "commands").stdout.splitlines()
-    assert (restart in printed, wait) == (True, "kubectl rollout status deployment/old -n team")
+    assert restart in printed
+    assert wait == "kubectl rollout status deployment/old -n team"
     for command in (restart, wait):
         cluster.kubectl(*command.split()[1:])
     eventually(lambda: "still on the default" not in cluster.schedop("status", "main").stdout)

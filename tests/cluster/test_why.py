@@ -30,7 +30,8 @@ def test_a_workload_over_its_quota_and_an_odd_pod_beside_it(cluster):
         for name in ("deployment/api", "job/once"):
             eventually(lambda name=name: "quota" in cluster.schedop("why", name, "-n", "limited").stdout)
         saved = cluster.schedop("snapshot")
-        assert (saved.returncode, "was left out" in saved.stderr) == (0, True)
+        assert saved.returncode == 0
+        assert "was left out" in saved.stderr
     cluster.kubectl("delete", "namespace", "limited", "--wait=false")
 
 

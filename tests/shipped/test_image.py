@@ -151,7 +151,8 @@ def test_two_replicas_pass_their_probes_and_the_example_places_pods(built):
         [standby] = replicas.values()
         cluster.kubectl("patch", "schedprof", "binpack", "--type=merge", "-p", '{"spec":{"config":{"parallelism":8}}}')
         cluster.wait("binpack")
-        assert (holder(), standby.passes_probes()) == (standby.name, True)
+        assert holder() == standby.name
+        assert standby.passes_probes() is True
         assert cluster.place("binpack")
 
         routes_through_a_shipped_webhook(cluster, built)

@@ -47,7 +47,8 @@ def test_a_wheel_downloads_the_clusters_own_release_as_a_kubectl_plugin(mirror, 
     command = [binaries.kubectl(), "schedop", "why", "new", "--snapshot", "-"]
     variables = {"PATH": str(environment / "bin"), "HOME": str(tmp_path), "KUBECONFIG": os.devnull}
     answer = printed(command, snapshot, SCHEDOP_DOWNLOAD_URL=mirror.url, **variables)
-    assert (f"served as {VERSION}" in " ".join(answer.split()), "fits 15 of 18 nodes" in answer) == (True, True), answer
+    assert f"served as {VERSION}" in " ".join(answer.split()), answer
+    assert "fits 15 of 18 nodes" in answer, answer
     assert list(tmp_path.glob(".cache/schedop/official-*/1.36.2/kube-scheduler"))
 
 
@@ -63,4 +64,5 @@ def test_the_image_simulates_as_its_own_user(built, mirror, snapshot, arguments,
     jail += [*built.mounts("--ro-bind"), "--ro-bind", "/proc", "/proc", "--tmpfs", "/tmp", "--remount-ro", "/"]
     command = [*jail, "--chdir", built.folder, *built.entrypoint, *arguments, "--snapshot", "-"]
     answer = printed(command, snapshot, HOME="/", SCHEDOP_DOWNLOAD_URL=mirror.url)
-    assert (f"served as {VERSION}" in " ".join(answer.split()), words in answer) == (True, True), answer
+    assert f"served as {VERSION}" in " ".join(answer.split()), answer
+    assert words in answer, answer

@@ -213,8 +213,10 @@ HOLDERS = {
 
 def check_holder(folder, objects, words, risk):
     plan = plan_of(folder, [*HOME, A, *objects])
-    assert (plan["remove"], words in plan["kept"].get("a", "")) == ([] if words else ["a"], True)
-    assert (plan["withAccept"].get(risk), any(plan["withAccept"].values())) == (1 if risk else None, bool(risk))
+    assert plan["remove"] == ([] if words else ["a"])
+    assert words in plan["kept"].get("a", "")
+    assert plan["withAccept"].get(risk) == (1 if risk else None)
+    assert any(plan["withAccept"].values()) == bool(risk)
     accepted = plan_of(folder, [*HOME, A, *objects], f"--accept={risk or 'emptydir,jobs,no-requests,peak'}")
     assert accepted["remove"] == ([] if words and not risk else ["a"])
 

@@ -40,7 +40,9 @@ def check(folder, asked):
     found += [f"max {answer['max']}"] * (answer["max"] is not None)
     assert ", ".join(found) == asked.expected
     is_harmful = answer["pending"] or answer["preempted"] or answer["blocked"]
-    assert (done.code, answer["fits"]) == ((1, False) if is_harmful else (2, None) if answer["unknown"] else (0, True))
+    code, fits = (1, False) if is_harmful else (2, None) if answer["unknown"] else (0, True)
+    assert done.code == code
+    assert answer["fits"] is fits
     assert asked.words in ask(folder, [*NODES, *asked.objects], asked.flags, asked.manifests, "text").out
 
 

@@ -133,6 +133,7 @@ async def test_a_deployment_that_was_replaced_without_our_record_loses_its_rival
         with pytest.raises(TakeoverError, match="up again"):
             await takeover.finish()
         state = await state_of(cluster)
-        assert (state.is_adopted, state.is_as_before) == (False, False)
+        assert not state.is_adopted
+        assert not state.is_as_before
         await takeover.undo()
         assert (await state_of(cluster)).is_as_before

@@ -43,7 +43,8 @@ def test_a_new_scheduler_name_is_a_rename_after_its_warning(diff):
     _, warning, change = diff(
         {"p": configured()}, {"p": configured(profiles=[{"schedulerName": "q"}])}
     ).out.splitlines()
-    assert (warning.endswith("[DropsSchedulerName]"), change) == (True, "  ~ scheduler name: p -> q")
+    assert warning.endswith("[DropsSchedulerName]")
+    assert change == "  ~ scheduler name: p -> q"
 
 
 def test_a_warning_that_the_change_itself_ignores_is_shown(diff):
@@ -69,13 +70,17 @@ def test_a_folder_puts_first_what_needs_a_look(diff):
 
 def test_an_unreadable_file_hides_no_other_and_is_no_deletion(diff):
     result = diff({"a": {}, "b": weighted(2)}, {"a": "a: [", "b": weighted(3)})
-    assert (result.code, "2 -> 3" in result.out, "deleted" in result.out) == (2, True, False)
+    assert result.code == 2
+    assert "2 -> 3" in result.out
+    assert "deleted" not in result.out
 
 
 def test_markdown_keeps_a_users_text_as_text(diff):
     noted = {"workload": {"podTemplate": {"metadata": {"annotations": {"note": "```\n# @all"}}}}}
     lines = diff({"p": {}, "q": {}}, {"p": noted, "q": {}}, "-o=markdown").out.splitlines()
-    assert (lines[4], lines[6], lines[-1]) == ("````diff", "````", "No effective difference: `q`.")
+    assert lines[4] == "````diff"
+    assert lines[6] == "````"
+    assert lines[-1] == "No effective difference: `q`."
     assert "@all" in lines[5]
 
 

@@ -39,7 +39,8 @@ def test_the_bash_completion_offers_commands_and_options(tmp_path):
             ["bash", "-c", f"source ./script; {call}"], cwd=tmp_path, capture_output=True, text=True
         ).stdout.split()
 
-    assert (offered("roll"), offered("validate", "--str")) == (["rollback"], ["--strict"])
+    assert offered("roll") == ["rollback"]
+    assert offered("validate", "--str") == ["--strict"]
     assert all("rollback" in schedop("completion", shell).out for shell in ("zsh", "fish"))
 
 
@@ -76,11 +77,9 @@ def test_each_version_is_checked(tmp_path, flags):
         PROFILE % "{config: {profiles: [{plugins: {filter: {enabled: [{name: EBSLimits}]}}}]}}"
     )
     done = schedop("validate", tmp_path / "p.yaml", *flags.split())
-    assert (
-        done.code,
-        "is invalid for kube-scheduler v1.34" in done.out,
-        "is valid for kube-scheduler v1.29" in done.out,
-    ) == (1, True, True)
+    assert done.code == 1
+    assert "is invalid for kube-scheduler v1.34" in done.out
+    assert "is valid for kube-scheduler v1.29" in done.out
 
 
 def test_another_repeated_flag_is_not_dropped_in_silence():
@@ -98,5 +97,9 @@ def test_an_overlay_gets_no_verdict_and_a_plain_kustomization_a_note(tmp_path):
         schedop("validate", tmp_path / "dev"),
         schedop("diff", tmp_path / "base", tmp_path / "dev"),
     )
-    assert (base.code, dev.code, dev.out, both.code, "parallelism" in both.out) == (0, 2, "", 2, False)
+    assert base.code == 0
+    assert dev.code == 2
+    assert dev.out == ""
+    assert both.code == 2
+    assert "parallelism" not in both.out
     assert all("kustomize build" in result.err for result in (base, dev, both))

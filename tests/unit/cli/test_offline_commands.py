@@ -59,9 +59,11 @@ def test_only_the_example_with_a_caution_raises_a_warning(minor):
     # No scheduler-plugins release is built on 1.36 yet, which is rightly warned of.
     files = [file for file in EXAMPLES if minor < 36 or "scheduler: scheduler-plugins" not in file.read_text()]
     result = schedop("validate", f"--kubernetes-version=1.{minor}", *files)
-    assert (result.code, result.out.count(" is valid ")) == (0, len(files))
+    assert result.code == 0
+    assert result.out.count(" is valid ") == len(files)
     [warning] = [line for line in result.out.splitlines() if ": warning: " in line]
-    assert ("zone-spreading.yaml" in warning, warning.endswith("[HiddenFromAutoscalers]")) == (True, True)
+    assert "zone-spreading.yaml" in warning
+    assert warning.endswith("[HiddenFromAutoscalers]")
 
 
 @pytest.mark.parametrize("content", **table(SAVED))
@@ -133,7 +135,9 @@ def test_json_output_points_into_a_config_map(write):
         "problems": [problem | {"file": "in.yaml", "line": 8, "column": 7}],
         "unchecked": [],
     }
-    assert (result.code, second["valid"], second["problems"][0]["code"]) == (2, False, "Unreadable")
+    assert result.code == 2
+    assert second["valid"] is False
+    assert second["problems"][0]["code"] == "Unreadable"
 
 
 def test_exit_codes_folders_and_standard_input(write, tmp_path):
@@ -145,7 +149,8 @@ def test_exit_codes_folders_and_standard_input(write, tmp_path):
     piped = subprocess.run(
         [sys.executable, "-m", "schedop", "validate", "-"], input=BARE, capture_output=True, text=True
     )
-    assert (piped.returncode, piped.stdout) == (0, "-: the config is valid for kube-scheduler v1.37.3\n")
+    assert piped.returncode == 0
+    assert piped.stdout == "-: the config is valid for kube-scheduler v1.37.3\n"
 
 
 def test_a_bare_config_is_judged_as_its_scheduler_would_run_it(write):

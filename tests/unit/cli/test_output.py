@@ -90,7 +90,9 @@ def test_render_is_exact(file):
 )
 def test_what_a_cluster_could_not_store_is_refused_offline(file, value, field):
     result = schedop("validate", file("a", value))
-    assert (result.code, field in result.out, "[TooLarge]" in result.out) == (1, True, True)
+    assert result.code == 1
+    assert field in result.out
+    assert "[TooLarge]" in result.out
 
 
 def test_a_long_output_is_whole_after_the_process_was_stopped():

@@ -245,7 +245,8 @@ class Sequence:
         await asyncio.sleep(15)
         cluster.api.requests.clear()
         await asyncio.sleep(45)
-        assert (cluster.reason, cluster.leftovers) == ("RolledOut", [])
+        assert cluster.reason == "RolledOut"
+        assert cluster.leftovers == []
         assert not [
             request for request in cluster.api.requests if request.is_write and request.plural != "subjectaccessreviews"
         ]

@@ -63,7 +63,8 @@ CASES = {
 @pytest.mark.parametrize(("seen", "spec", "revision", "problems"), **table(CASES))
 def test_acceptance(seen, spec, revision, problems):
     decision = decide(seen, spec)
-    assert (decision.wanted and NAMES.get(decision.wanted.id, "new"), codes(decision)) == (revision, problems)
+    assert (decision.wanted and NAMES.get(decision.wanted.id, "new")) == revision
+    assert codes(decision) == problems
 
 
 def test_a_record_is_read_back_whole():

@@ -21,7 +21,8 @@ async def test_a_tenants_pods_get_a_warning_and_change_nothing_else(fields):
         cluster.invariants.append(lambda: cluster.reason == "RolledOut" or pytest.fail(cluster.reason))
         cluster.create_pod(**fields)
         await asyncio.sleep(200)
-        assert (cluster.deployed, "team/pod-" in cluster.warnings["PodsStuck"]) == (new, True)
+        assert cluster.deployed == new
+        assert "team/pod-" in cluster.warnings["PodsStuck"]
         cluster.delete_pods()
         await cluster.until(lambda: "PodsStuck" not in cluster.warnings and not cluster.leftovers, 30)
 
@@ -51,7 +52,9 @@ async def test_a_refused_canary_confirms_nothing():
         cluster.create_pod()
         await asyncio.sleep(200)
         found = cluster.condition("Scheduling")
-        assert (cluster.deployed, found["status"], found["message"][-18:]) == (new, "Unknown", "denied by a policy")
+        assert cluster.deployed == new
+        assert found["status"] == "Unknown"
+        assert found["message"][-18:] == "denied by a policy"
 
 
 @in_fake_time
@@ -75,7 +78,8 @@ async def test_a_rollback_that_helps_stands(behaviour):
         await cluster.settle(with_binder(behaviour))
         await cluster.place(seconds=120)
         await asyncio.sleep(200)
-        assert (cluster.reason, cluster.deployed) == ("RolledBack", good)
+        assert cluster.reason == "RolledBack"
+        assert cluster.deployed == good
         assert "stopped placing Pods" in cluster.condition("Ready")["message"]
 
 
@@ -95,4 +99,5 @@ async def test_a_rollback_that_does_not_help_is_undone_until_the_third():
             assert "was rolled out again" in cluster.condition("Ready")["message"]
         cluster.create_pod(namespace="tenant")
         await asyncio.sleep(300)
-        assert (cluster.deployed, "rolled back 3 times" in cluster.condition("Ready")["message"]) == (old, True)
+        assert cluster.deployed == old
+        assert "rolled back 3 times" in cluster.condition("Ready")["message"]

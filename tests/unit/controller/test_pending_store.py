@@ -46,7 +46,9 @@ def test_what_a_pod_waits_for(found, state):
 def test_the_outline_of_an_oversized_pod_says_the_same(found, state):
     line = json.dumps({"type": "ADDED", "object": found | {"padding": "x" * 200_000}}).encode()
     outline = pending_pod(parse_event(line, PodOutline)["object"])
-    assert (outline.state, outline.is_oversized, str(outline)) == (state, True, "team/pod")
+    assert outline.state == state
+    assert outline.is_oversized
+    assert str(outline) == "team/pod"
 
 
 MOVES = {
@@ -63,7 +65,8 @@ def test_what_moves_the_queue(event, found, has_moved, bound):
     for uid in ("u", "other"):
         pods.apply("ADDED", pod(metadata={"uid": uid}))
     pods.apply(event, found)
-    assert (bool(pods.view.last_answer(["p"])), set(pods.view.bound_at.get("p", ()))) == (has_moved, bound)
+    assert bool(pods.view.last_answer(["p"])) == has_moved
+    assert set(pods.view.bound_at.get("p", ())) == bound
     pods.keep_only(set(), 0)
     assert pods.view.queues == {}
 

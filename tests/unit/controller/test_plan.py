@@ -140,7 +140,8 @@ def test_a_repair_knows_what_it_undoes(seen, expected):
 
 def test_a_refused_step_back_gives_way_to_the_target():
     _, change = children(rolling(revisions=[A, B, C]))
-    assert (change.needs, change.otherwise.needs) == (RECORDS["a"].info.config_map, RECORDS["c"].info.config_map)
+    assert change.needs == RECORDS["a"].info.config_map
+    assert change.otherwise.needs == RECORDS["c"].info.config_map
 
 
 def test_the_service_stays_with_the_revision_that_serves():

@@ -141,13 +141,16 @@ def test_what_was_stored_is_read_whole_and_not_written_again(seen, wanted, _):
 def test_a_rollback_writes_its_cause_first_and_leaves_no_way_further_back():
     seen = on_b()
     history = advanced(seen, B, Fault("NoAnswer", Evidence("it is silent")))
-    assert (told(history), history.target.state.cause) == ("b RolledBack Skipped; runs a", "it is silent")
+    assert told(history) == "b RolledBack Skipped; runs a"
+    assert history.target.state.cause == "it is silent"
     assert [change.name for change in plan_history(seen, history)] == [f"schedop-p-{B.id}", f"schedop-p-{A.id}"]
 
 
 def test_a_record_tells_who_changed_what():
     state = advanced(scene(profile=profile(generation=2, manager="helm")), B).target.state
-    assert (state.manager, state.change, state.accepted_at) == ("helm", "spec.config.parallelism: 1 -> 2", NOW)
+    assert state.manager == "helm"
+    assert state.change == "spec.config.parallelism: 1 -> 2"
+    assert state.accepted_at == NOW
 
 
 def test_a_record_of_the_first_release_may_run():
@@ -171,5 +174,6 @@ def test_a_trial_that_lacks_room_gets_the_edits_scale_down():
 
 def test_a_suspended_profile_has_no_trial():
     [request] = wanted_trials(trying(), Decision())
-    assert (request.record.id, request.baseline.id) == (B.id, A.id)
+    assert request.record.id == B.id
+    assert request.baseline.id == A.id
     assert not list(wanted_trials(trying(profile=profile(is_suspended=True)), Decision()))

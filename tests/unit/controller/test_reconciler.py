@@ -27,7 +27,8 @@ async def test_an_edit_is_proved_and_rolled_out_and_then_nothing_is_written():
         before = writes(cluster)
         await cluster.restart_operator()
         await asyncio.sleep(600)
-        assert (writes(cluster), cluster.leftovers) == (before, [])
+        assert writes(cluster) == before
+        assert cluster.leftovers == []
 
 
 @in_fake_time
@@ -46,7 +47,9 @@ async def test_a_suspended_profile_writes_no_child():
         good = await cluster.settle(weighted(2))
         assert await cluster.settle(weighted(3) | {"suspend": True}, "Suspended") == good
         await asyncio.sleep(100)
-        assert (cluster.deployed, len(cluster.history.records), cluster.leftovers) == (good, 1, [])
+        assert cluster.deployed == good
+        assert len(cluster.history.records) == 1
+        assert cluster.leftovers == []
 
 
 @in_fake_time
@@ -132,7 +135,8 @@ async def test_silence_is_rolled_back_only_soon_after_the_rollout(after, reason)
         await asyncio.sleep(after)
         node = cluster.create_pod()
         await asyncio.sleep(150)
-        assert (cluster.reason, bool(node())) == (reason, reason == "RolledBack")
+        assert cluster.reason == reason
+        assert bool(node()) == (reason == "RolledBack")
 
 
 @in_fake_time
@@ -159,7 +163,8 @@ async def test_a_hung_watch_rolls_nothing_back():
         new = await cluster.settle(weighted(3))
         cluster.api.hung.add("leases")
         await asyncio.sleep(300)
-        assert (cluster.deployed, cluster.history.target.state.phase) == (new, "Admitted")
+        assert cluster.deployed == new
+        assert cluster.history.target.state.phase == "Admitted"
 
 
 @in_fake_time
@@ -170,7 +175,8 @@ async def test_a_deleted_profile_takes_its_trial_with_it():
         await cluster.until(lambda: cluster.leftovers)
         cluster.api.delete(names.PLURAL, cluster.profile)
         await asyncio.sleep(30)
-        assert (cluster.leftovers, cluster.api.all("pods")) == ([], [])
+        assert cluster.leftovers == []
+        assert cluster.api.all("pods") == []
 
 
 @in_fake_time

@@ -142,14 +142,17 @@ def test_the_table_reaches_every_rule():
 
 def test_a_diagnosis_has_a_baseline_only_soon_after_the_rollout():
     [soon], [later] = diagnoses(promoted(pending=ERRORS)), diagnoses(promoted(900, pending=ERRORS))
-    assert (soon.record.id, soon.baseline.id, later.baseline.id) == (B.id, RECORDS["a"].id, B.id)
+    assert soon.record.id == B.id
+    assert soon.baseline.id == RECORDS["a"].id
+    assert later.baseline.id == B.id
     assert not list(diagnoses(promoted(pending=SILENCE)))
 
 
 def test_only_an_unconfirmed_fault_is_followed_up_and_by_every_namespace():
     crowd = [failing(62 + number / 10, BIND_ERROR, namespace="tenant") for number in range(50)]
     followed = fault(binding(*crowd, failing(61, BIND_ERROR))).evidence.stuck_pods
-    assert (len(followed), "team-61" in followed) == (20, True)
+    assert len(followed) == 20
+    assert "team-61" in followed
     assert fault(silent()).evidence.stuck_pods == ()
 
 

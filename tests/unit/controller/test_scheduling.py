@@ -152,7 +152,8 @@ _STATUS = {"Answering": "True", "NotWatched": "Unknown", "NotChecked": "Unknown"
 @pytest.mark.parametrize(("seen", "reason"), **table(CASES))
 def test_the_condition(seen, reason):
     found = scheduling(seen)
-    assert (found.reason, found.status) == (reason, _STATUS.get(reason, "False"))
+    assert found.reason == reason
+    assert found.status == _STATUS.get(reason, "False")
 
 
 def test_the_message_does_not_follow_the_pods():
@@ -172,7 +173,8 @@ CHECKS = {
 
 @pytest.mark.parametrize(("seen", "canary", "diagnosis"), **table(CHECKS))
 def test_a_check_runs_only_on_a_suspicion_or_a_fault(seen, canary, diagnosis):
-    assert (wanted_canary(seen) is not None, needs_diagnosis(seen)) == (canary, diagnosis)
+    assert (wanted_canary(seen) is not None) == canary
+    assert needs_diagnosis(seen) == diagnosis
 
 
 def test_the_warning_names_the_oldest_stuck_pods_and_none_of_a_long_queue():

@@ -78,7 +78,8 @@ def test_a_revision_keeps_its_defaults_where_the_first_release_overlooks_them():
     revision = rendered("{}", DEFAULTS)
     data = revision.dump()
     assert Revision.load(data).defaults == revision.defaults
-    assert (data["format"], json.loads(data["json"]).keys()) == (1, json.loads(rendered("{}").dump()["json"]).keys())
+    assert data["format"] == 1
+    assert json.loads(data["json"]).keys() == json.loads(rendered("{}").dump()["json"]).keys()
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,9 @@ def test_a_revision_keeps_its_defaults_where_the_first_release_overlooks_them():
 )
 def test_no_user_is_named_on_openshift_or_on_request(spec, groups, has_user):
     security = rendered(spec, groups=groups).template["spec"]["securityContext"]
-    assert ("runAsUser" in security, "runAsGroup" in security, security["runAsNonRoot"]) == (has_user, has_user, True)
+    assert ("runAsUser" in security) == has_user
+    assert ("runAsGroup" in security) == has_user
+    assert security["runAsNonRoot"] is True
 
 
 MISTAKES = {
@@ -109,7 +112,8 @@ MISTAKES = {
 @pytest.mark.parametrize(("text", "words"), **table(MISTAKES))
 def test_a_mistake_in_the_defaults_is_named(write, text, words):
     result = schedop("render", write("p.yaml", HEAD), "--defaults", write("d.yaml", text))
-    assert (result.code, result.out) == (2, "")
+    assert result.code == 2
+    assert result.out == ""
     assert words in result.err
 
 

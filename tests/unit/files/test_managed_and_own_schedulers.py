@@ -23,7 +23,8 @@ def test_a_config_for_k3s_or_rke2_must_name_the_kubeconfig(tmp_path, text, folde
     (tmp_path / "config.yaml").write_text(text)
     (tmp_path / "s.yaml").write_text(CONFIG)
     done = schedop("validate", tmp_path)
-    assert (done.code, f"/var/lib/rancher/{folder}/server/cred/scheduler.kubeconfig" in done.out) == (1, True)
+    assert done.code == 1
+    assert f"/var/lib/rancher/{folder}/server/cred/scheduler.kubeconfig" in done.out
     (tmp_path / "s.yaml").write_text(CONFIG + "clientConnection: {kubeconfig: /a}")
     assert schedop("validate", tmp_path, "--strict").code == 0
 
@@ -32,7 +33,8 @@ def test_a_config_for_k3s_or_rke2_must_name_the_kubeconfig(tmp_path, text, folde
 def test_what_is_rendered_for_an_installer_is_valid_and_keeps_profiling_off(tmp_path, installer):
     (tmp_path / "all.yaml").write_text(rendered := schedop("render", EXAMPLE, "--for", installer).out)
     results = json.loads(schedop("validate", tmp_path, "-o", "json").out)["results"]
-    assert ([result["problems"] for result in results], "enableProfiling: false" in rendered) == ([[]], True)
+    assert [result["problems"] for result in results] == [[]]
+    assert "enableProfiling: false" in rendered
 
 
 def test_the_form_for_talos_1_14_is_a_document_of_its_own():
@@ -40,14 +42,17 @@ def test_the_form_for_talos_1_14_is_a_document_of_its_own():
         document.value for document in read_documents(schedop("render", EXAMPLE, "--for", "talos-1.14").out.encode())
     )
     assert first == {"apiVersion": "v1alpha1", "kind": "KubeSchedulerConfig", "config": {"$patch": "delete"}}
-    assert (second["kind"], "cluster" in second, len(second["config"]["profiles"])) == ("KubeSchedulerConfig", False, 1)
+    assert second["kind"] == "KubeSchedulerConfig"
+    assert "cluster" not in second
+    assert len(second["config"]["profiles"]) == 1
 
 
 @pytest.mark.parametrize("command", [("migrate", "--name", "p"), ("explain",)])
 def test_a_config_in_an_unknown_format_is_pointed_at(tmp_path, command):
     (tmp_path / "playbook.yaml").write_text(json.dumps([{"tasks": [{"copy": {"content": CONFIG}}]}]))
     done = schedop(*command, tmp_path / "playbook.yaml")
-    assert (done.code, "playbook.yaml:1: tasks[0].copy.content: looks like" in done.err) == (2, True)
+    assert done.code == 2
+    assert "playbook.yaml:1: tasks[0].copy.content: looks like" in done.err
 
 
 def spread(when):

@@ -59,7 +59,9 @@ def codes(run, objects):
 def test_a_mistake_is_found_in_each_host_on_its_own_line(run, tmp_path, text):
     result = run([load(f"{{{text}}}")], "-o=json")
     [problem] = [found for found in problems(result) if found["severity"] == "Error"]
-    assert (result.code, problem["code"], json.loads(result.out)["skipped"]) == (1, "InvalidValue", [])
+    assert result.code == 1
+    assert problem["code"] == "InvalidValue"
+    assert json.loads(result.out)["skipped"] == []
     assert "MostAlocated" in (tmp_path / "in.yaml").read_text().splitlines()[problem["line"] - 1]
 
 
@@ -237,7 +239,8 @@ def test_what_was_skipped_is_named(run, tmp_path):
 def test_two_profiles_that_claim_one_name(run):
     rival = profile("b", {"config": {"profiles": [{"schedulerName": "a"}]}})
     [problem] = problems(run([profile("a", {}), rival], "-o=json"))
-    assert (problem["code"], problem["field"]) == ("SchedulerNameConflict", "spec.config.profiles[0].schedulerName")
+    assert problem["code"] == "SchedulerNameConflict"
+    assert problem["field"] == "spec.config.profiles[0].schedulerName"
 
 
 def test_annotations_for_github_keep_a_users_text_as_text(tmp_path, monkeypatch):

@@ -120,7 +120,8 @@ def test_the_wait_for_a_preemptor_has_a_limit(has_waited, limit):
 
 def test_little_is_kept_of_a_large_pod():
     large = pod("ours", labels={f"label-{number}": "x" * 60 for number in range(1000)}, ports=[{"hostPort": 80}] * 1000)
-    assert (large.labels, len(large.host_ports)) == (b"", 32)
+    assert large.labels == b""
+    assert len(large.host_ports) == 32
 
 
 def test_a_refusal_is_no_error_of_the_scheduler():

@@ -60,4 +60,6 @@ def test_large_pods_are_listed_in_small_pages_and_as_outlines():
     assert [(item["metadata"]["name"], "data" in item) for item in found] == [
         (f"{at}", size == 10) for at, size in enumerate(sizes)
     ]
-    assert (min(asked), asked[-1] > 100, len(asked) < 30) == (1, True, True)
+    assert min(asked) == 1
+    assert asked[-1] > 100
+    assert len(asked) < 30

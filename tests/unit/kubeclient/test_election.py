@@ -67,7 +67,8 @@ def test_a_standby_waits_out_the_holders_own_duration_from_the_last_change_it_sa
     assert election.seconds_until_open(140) == 60
     election.see(held | {"holderIdentity": ""}, 141)
     assert election.seconds_until_open(141) == 0
-    assert (election.bid("3")["leaseDurationSeconds"], election.bid("3")["leaseTransitions"]) == (DURATION, 0)
+    assert election.bid("3")["leaseDurationSeconds"] == DURATION
+    assert election.bid("3")["leaseTransitions"] == 0
 
 
 def test_a_leader_that_sees_another_holder_resigns_at_once():

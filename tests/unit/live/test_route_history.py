@@ -33,7 +33,8 @@ async def test_each_change_is_listed_once_rolls_nothing_and_outlasts_its_revisio
 async def test_only_an_edit_of_the_route_alone_is_undone_by_restoring_the_route():
     async with fake_cluster() as cluster:
         await cluster.settle(weighted(2) | {"route": {"percent": 10}})
-        assert (changes(cluster), to_restore(cluster)) == ([], None)
+        assert changes(cluster) == []
+        assert to_restore(cluster) is None
 
         cluster.apply(weighted(2) | {"route": {"percent": 50}})
         assert to_restore(cluster).route == {"percent": 10}  # The operator has not seen the edit yet.
@@ -46,4 +47,5 @@ async def test_only_an_edit_of_the_route_alone_is_undone_by_restoring_the_route(
         await cluster.settle(weighted(3) | {"route": {"percent": 60}})
         assert to_restore(cluster) is None
         await cluster.settle(weighted(4) | {"route": {"percent": 60}})
-        assert (len(changes(cluster)), to_restore(cluster)) == (2, None)
+        assert len(changes(cluster)) == 2
+        assert to_restore(cluster) is None

@@ -118,7 +118,8 @@ def test_a_manifest_saved_another_way(migrate):
 
 def test_an_absent_list_means_the_defaults_and_an_empty_one_means_none(migrate):
     absent = migrate({"kind": "Policy", "apiVersion": "v1"}, "--name=new")
-    assert (spec_of(absent), losses(absent)) == ({}, [])
+    assert spec_of(absent) == {}
+    assert losses(absent) == []
     empty = spec_of(migrate({"kind": "Policy", "apiVersion": "v1", "priorities": []}, "--name=new"))
     assert empty == load("config: {profiles: [{plugins: {score: {disabled: [{name: '*'}]}}}]}")
 
@@ -126,8 +127,11 @@ def test_an_absent_list_means_the_defaults_and_an_empty_one_means_none(migrate):
 def test_a_loss_prints_no_profile_unless_it_is_allowed(migrate):
     lossy = POLICY | {"priorities": [*POLICY["priorities"], {"name": "NodePreferAvoidPodsPriority", "weight": 9}]}
     refused, allowed = migrate(lossy, "--name=new"), migrate(lossy, "--name=new", "--allow-loss")
-    assert (refused.code, refused.out, losses(refused)) == (1, "", ["priorities[1]"])
-    assert (spec_of(allowed), losses(allowed)) == ({"config": {"profiles": [PACKING]}}, ["priorities[1]"])
+    assert refused.code == 1
+    assert refused.out == ""
+    assert losses(refused) == ["priorities[1]"]
+    assert spec_of(allowed) == {"config": {"profiles": [PACKING]}}
+    assert losses(allowed) == ["priorities[1]"]
 
 
 def test_labels_and_extenders_of_a_policy(migrate):
@@ -182,7 +186,8 @@ def test_flags_alone_and_each_is_accounted_for():
 )
 def test_faulty_flags_are_refused(flags, message):
     result = schedop("migrate", "--", *flags.split())
-    assert (result.code, result.out) == (2, "")
+    assert result.code == 2
+    assert result.out == ""
     assert message in result.err
 
 
@@ -253,7 +258,9 @@ def test_an_image_with_plugins_of_its_own(migrate):
     spec = spec_of(
         migrate(manifest(config, image="example/mine:7", command=["sh", "-c", line]), "--kubernetes-version=1.34")
     )
-    assert (spec["customPlugins"], spec["version"], spec["flags"]) == ([{"name": "Mine"}], "v1.34.3", {"mine": "1"})
+    assert spec["customPlugins"] == [{"name": "Mine"}]
+    assert spec["version"] == "v1.34.3"
+    assert spec["flags"] == {"mine": "1"}
     assert spec["workload"]["image"] == "example/mine:7"
     assert spec["workload"]["podTemplate"]["spec"]["containers"][0] == {"name": "scheduler", "command": ["/app"]}
 
@@ -289,8 +296,11 @@ def test_a_kai_deployment(migrate):
     result = migrate(objects)
     spec = spec_of(result)
     assert load(result.out)["metadata"]["name"] == "kai-scheduler-p"
-    assert (spec["scheduler"], spec["version"], spec["workload"]["replicas"]) == ("kai", "v0.16.2", 3)
-    assert (spec["flags"], spec["config"]) == ({"partition-label-value": "p"}, {"actions": "allocate, preempt"})
+    assert spec["scheduler"] == "kai"
+    assert spec["version"] == "v0.16.2"
+    assert spec["workload"]["replicas"] == 3
+    assert spec["flags"] == {"partition-label-value": "p"}
+    assert spec["config"] == {"actions": "allocate, preempt"}
 
 
 def test_a_scheduling_shard(migrate):
@@ -301,7 +311,8 @@ def test_a_scheduling_shard(migrate):
     assert spec["config"]["actions"] == "allocate, reclaim, preempt, stalegangeviction"
     assert list(plugins)[:2] == ["mine", "predicates"]
     assert plugins.keys() & {"ray", "gpupack", "gpuspread", "podaffinity"} == {"gpuspread", "podaffinity"}
-    assert (plugins["nodeplacement"], plugins["minruntime"]) == ({"gpu": "spread"}, {"defaultPreemptMinRuntime": "5m"})
+    assert plugins["nodeplacement"] == {"gpu": "spread"}
+    assert plugins["minruntime"] == {"defaultPreemptMinRuntime": "5m"}
     assert "kubectl delete schedulingshard/big" in result.err
 
 

@@ -77,7 +77,8 @@ HARMLESS = {
 @pytest.mark.parametrize(("written", "words"), **table(LOSSES))
 def test_a_break_is_a_loss(migrate, written, words):
     result = migrate(written)
-    assert (result.code, result.out) == (1, "")
+    assert result.code == 1
+    assert result.out == ""
     assert any(words in line for line in result.err.splitlines() if line.startswith("loss:")), result.err
     assert "kubectl" not in result.err  # There is nothing to hand over to.
 
@@ -92,7 +93,8 @@ def test_an_own_plugin_may_have_the_name_of_one_in_scheduler_plugins(migrate):
     filters = {"filter": {"enabled": [{"name": "PodState"}, {"name": "Mine"}]}}  # Theirs only scores.
     config = {"profiles": [{"schedulerName": "old", "plugins": filters}]}
     spec = load(migrate(with_config(config, image=OWN)).out)["spec"]
-    assert ("scheduler" in spec, spec["customPlugins"]) == (False, [{"name": "PodState"}, {"name": "Mine"}])
+    assert "scheduler" not in spec
+    assert spec["customPlugins"] == [{"name": "PodState"}, {"name": "Mine"}]
 
 
 def test_the_profile_is_safe_to_apply_and_follows_the_cluster(migrate):

@@ -91,7 +91,8 @@ async def test_a_failed_edit_stays_out_until_the_user_overrules_the_proof(refusa
         await cluster.settle(only_on("pool", "typo"), "ProofFailed")
         cluster.api.admission.append(refusal)
         await asyncio.sleep(1800)
-        assert (cluster.reason, cluster.deployed) == ("ProofFailed", good)
+        assert cluster.reason == "ProofFailed"
+        assert cluster.deployed == good
         assert await cluster.settle(unproved(only_on("pool", "typo"))) != good
 
 
@@ -123,7 +124,8 @@ async def test_an_interrupted_trial_shows_in_the_status_and_is_repeated_with_bac
         cluster.api.admission.append(refusing_trials(500, "failed calling webhook"))
         cluster.apply(weighted(3))
         await asyncio.sleep(600)
-        assert (cluster.reason, cluster.deployed) == ("RolloutFailed", good)
+        assert cluster.reason == "RolloutFailed"
+        assert cluster.deployed == good
         assert "failed calling webhook" in cluster.condition("Ready")["message"]
         assert (
             len([request for request in cluster.api.requests if (request.method, request.plural) == ("POST", "pods")])
@@ -142,7 +144,8 @@ async def test_a_failure_outlasts_its_pod_and_a_restart_until_the_user_retries()
         cluster.delete_pods()
         await cluster.restart_operator()
         await asyncio.sleep(100)
-        assert (cluster.reason, cluster.deployed) == ("ProofFailed", good)
+        assert cluster.reason == "ProofFailed"
+        assert cluster.deployed == good
         for way_out in ("that Pod is placed on trial", "schedop.io/retry", "spec.rollout.proof"):
             assert way_out in cluster.condition("Ready")["message"]
         cluster.retry()
@@ -157,7 +160,8 @@ async def test_a_failed_pod_is_not_excused_when_the_running_revision_fails_it_to
         await cluster.settle(only_on("pool", "a"), "ProofFailed")
         cluster.api.delete("nodes", cluster.api.get("nodes", None, "node-b"))
         await asyncio.sleep(100)
-        assert (cluster.reason, cluster.deployed) == ("ProofFailed", good)
+        assert cluster.reason == "ProofFailed"
+        assert cluster.deployed == good
 
 
 @in_fake_time
@@ -303,7 +307,8 @@ async def test_a_failure_that_the_third_release_stored_holds_its_edit_back():
         cluster.api.put("controllerrevisions", stored | {"metadata": stored["metadata"] | {"annotations": annotations}})
         cluster.start_operator()
         await asyncio.sleep(100)
-        assert (cluster.reason, cluster.deployed) == ("ProofFailed", good)
+        assert cluster.reason == "ProofFailed"
+        assert cluster.deployed == good
         assert "the Pod team/gone" in cluster.condition("Ready")["message"]
 
 
@@ -349,7 +354,8 @@ async def test_a_route_widens_only_after_a_proof_on_the_pods_that_it_would_take(
         assert cluster.condition("Ready")["message"].startswith("spec.route: spec.config.profiles[0].pluginConfig")
         cluster.delete_pods()
         await asyncio.sleep(100)
-        assert (cluster.reason, cluster.profile["status"]["route"]) == ("ProofFailed", in_force)
+        assert cluster.reason == "ProofFailed"
+        assert cluster.profile["status"]["route"] == in_force
 
         cluster.retry()
         await cluster.wait()

@@ -77,7 +77,8 @@ def test_a_copy_keeps_what_scheduling_reads_and_no_environment_or_argument():
     assert "hunter2" not in str(kept)
     assert kept["metadata"]["annotations"] == {"gpu": "a100"}
     assert kept["spec"]["containers"] == [{"name": "app", "resources": {"requests": {"cpu": "4"}}}]
-    assert (kept["spec"]["affinity"], kept["spec"]["volumes"]) == ({"podAffinity": {}}, [claim])
+    assert kept["spec"]["affinity"] == {"podAffinity": {}}
+    assert kept["spec"]["volumes"] == [claim]
 
 
 def sample_of(*pods, **options):

@@ -53,12 +53,10 @@ def test_classes_give_priority_overhead_and_nodes():
     sandbox = manifest("RuntimeClass", "sandbox", scheduling={"nodeSelector": {"a": "b"}, "tolerations": [DEDICATED]})
     snapshot = snapshot_of(*CLUSTER_WIDE, usual, sandbox)
     pod = new_pod(snapshot, runtimeClassName="sandbox", tolerations=[DEDICATED], schedulingGates=[{"name": "a"}])
-    assert (pod.priority, pod.spec["preemptionPolicy"], pod.spec["nodeSelector"], pod.spec["tolerations"]) == (
-        7,
-        "Never",
-        {"a": "b"},
-        [DEDICATED],
-    )
+    assert pod.priority == 7
+    assert pod.spec["preemptionPolicy"] == "Never"
+    assert pod.spec["nodeSelector"] == {"a": "b"}
+    assert pod.spec["tolerations"] == [DEDICATED]
     assert "schedulingGates" not in pod.spec
     assert [new_pod(snapshot, priorityClassName=name).priority for name in ("high", "system-cluster-critical")] == [
         1000,
@@ -108,7 +106,8 @@ INVALID = {
 def test_invalid_pods(objects, resources, spec, words):
     snapshot = snapshot_of(*CLUSTER_WIDE, *objects)
     reason = why_invalid(snapshot, new_pod(snapshot, resources, **spec))
-    assert (bool(reason), words in reason) == (bool(words), True)
+    assert bool(reason) == bool(words)
+    assert words in reason
 
 
 def test_a_class_may_exist_where_the_input_lacks_the_kind():
@@ -210,14 +209,18 @@ def test_a_pod_of_an_unknown_template_gives_only_its_sidecars():
     )
     objects[0]["status"]["updateRevision"], objects[1]["metadata"]["labels"]["old"] = "next", "label"
     pod = next_pod(objects, key="default/StatefulSet/db")
-    assert (pod.requests["cpu"], pod.spec.get("nodeSelector"), "old" in pod.labels) == (2, None, False)
+    assert pod.requests["cpu"] == 2
+    assert pod.spec.get("nodeSelector") is None
+    assert "old" not in pod.labels
 
 
 def test_labels_and_owners_of_new_pods():
     objects = web()
     objects[-1]["metadata"]["labels"] = objects[-1]["metadata"]["labels"] | {"mesh": "yes", ZONE: "zone-a"}
     pod = next_pod(objects)
-    assert (pod.labels, pod.owner_name) == ({"app": "web", "mesh": "yes", "pod-template-hash": "next"}, "web-next")
+    assert pod.labels == {"app": "web", "mesh": "yes", "pod-template-hash": "next"}
+    assert pod.owner_name == "web-next"
     job = next_pod(running("Job", "once", "a"), key="default/Job/once")
-    assert (job.labels["job-name"], job.metadata["ownerReferences"][0]["apiVersion"]) == ("once", "batch/v1")
+    assert job.labels["job-name"] == "once"
+    assert job.metadata["ownerReferences"][0]["apiVersion"] == "batch/v1"
     assert "tolerations" not in next_pod(running("StatefulSet", "db", []), key="default/StatefulSet/db").spec

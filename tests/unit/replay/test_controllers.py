@@ -55,11 +55,9 @@ def test_the_first_step_of_a_rollout(spec, created, deleted):
     state = state_of(*running("Deployment", "web", "abc", **spec))
     workload = state.workload(WEB).with_template(template("web"), "next")
     step = deployments.next_step(workload, state.pods_of(WEB))
-    assert (len(step.create), len(step.delete), len(outdated(workload, state.pods_of(WEB)))) == (
-        created,
-        deleted,
-        3 * ("paused" not in spec),
-    )
+    assert len(step.create) == created
+    assert len(step.delete) == deleted
+    assert len(outdated(workload, state.pods_of(WEB))) == 3 * ("paused" not in spec)
 
 
 def test_recreate_replaces_a_lost_pod_of_the_current_revision():
@@ -69,7 +67,8 @@ def test_recreate_replaces_a_lost_pod_of_the_current_revision():
 
 def test_which_pods_a_replica_set_deletes():
     pods = state_of(*changed(web(["a", "b", "b", None, "c"]), status=UNREADY)).pods_of(WEB)
-    assert ([found.node for found in surplus(pods, 2, pods)], surplus(pods, 5, pods)) == ([None, "c", "b"], [])
+    assert [found.node for found in surplus(pods, 2, pods)] == [None, "c", "b"]
+    assert surplus(pods, 5, pods) == []
 
 
 PARALLEL = {"podManagementPolicy": "Parallel"}
@@ -140,7 +139,8 @@ def test_a_surging_daemon_set_ends_an_old_pod_once_the_new_pod_is_ready():
         step = daemon_sets.next_step(
             workload, [old, *others, model._replace(node="a", is_ready=is_ready)], model, state.nodes.values()
         )
-        assert (step.delete, len(step.create)) == ([old] * is_ready, is_ready)
+        assert step.delete == [old] * is_ready
+        assert len(step.create) == is_ready
 
 
 def on_disruption(action, kind="DisruptionTarget"):
@@ -164,7 +164,8 @@ def test_how_many_of_nine_disruptions_a_job_survives(spec, survived):
     for _ in range(9):
         job = replicas.after_a_disruption(job)
         alive += not job.has_failed
-    assert (alive, job.replicas) == (survived, survived == 9)
+    assert alive == survived
+    assert job.replicas == (survived == 9)
 
 
 def with_status(found, allowed):
@@ -209,7 +210,8 @@ BUDGETS = {
 def test_the_eviction_of_the_last_pod(objects, words):
     state = state_of(*objects)
     reason = Budgets(state).why_refused(list(state.pods.values())[-1])
-    assert (bool(reason), words in reason) == (bool(words), True)
+    assert bool(reason) == bool(words)
+    assert words in reason
 
 
 def drivers(*keys):
@@ -256,7 +258,8 @@ def test_which_nodes_reach_the_volume_of_a_pod_on_the_first_node(objects, expect
         "".join(name for name, node in state.nodes.items() if not unmet_for_volume(volume, node))
         for volume in bound_volumes(state.snapshot, bound)
     ]
-    assert (reach, provisioning.new_claims(state.snapshot, bound, None)) == ([expected] if expected else [], [])
+    assert reach == ([expected] if expected else [])
+    assert provisioning.new_claims(state.snapshot, bound, None) == []
 
 
 def test_the_default_storage_class():

@@ -61,7 +61,8 @@ def test_a_file_of_another_release_is_taken_for_what_it_is(mirror):
 def test_a_file_that_is_no_scheduler_is_not_used(mirror, content, words):
     mirror.publish("v1.36.1", content.encode())
     ran, cause = get("1.36.1")
-    assert (ran, words in cause) == ("kubernetes-server==1.34.3", True)
+    assert ran == "kubernetes-server==1.34.3"
+    assert words in cause
     mirror.publish("v1.36.1", program("v1.36.1").encode())
     assert get("1.36.1") == (program("v1.36.1"), "")
 
@@ -79,14 +80,17 @@ def test_a_users_binary_is_asked_for_its_release(tmp_path, says, minor, stands_i
     (tmp_path / "own").write_text(program(says))
     (tmp_path / "own").chmod(0o755)
     found = given_binary(tmp_path / "own", Release(1, 34))
-    assert (found.release[:2], bool(found.cause), found.is_assumed) == ((1, minor), stands_in, is_assumed)
+    assert found.release[:2] == (1, minor)
+    assert bool(found.cause) == stands_in
+    assert found.is_assumed == is_assumed
 
 
 @pytest.mark.parametrize("content", [b"forged", b"offi"])
 def test_a_file_with_another_checksum_is_not_kept(mirror, tmp_path, content):
     mirror.files[mirror.publish("v1.36.1", b"official")] = content
     ran, cause = get("1.36.1")
-    assert (ran, "SHA-256" in cause) == ("kubernetes-server==1.34.3", True)
+    assert ran == "kubernetes-server==1.34.3"
+    assert "SHA-256" in cause
     assert not [
         path for path in (tmp_path / "official-linux-amd64").rglob("*") if path.is_file() and path.stat().st_size
     ]
@@ -95,10 +99,8 @@ def test_a_file_with_another_checksum_is_not_kept(mirror, tmp_path, content):
 def test_the_nearest_release_of_the_mirror_is_taken_and_the_cause_is_told(mirror):
     mirror.publish(str(kubernetes_releases()[35]), program("v1.35.0").encode())
     ran, cause = get("1.36.1")
-    assert (ran, cause.endswith("/release/v1.36.1/bin/linux/amd64/kube-scheduler.sha256 answered 404")) == (
-        program("v1.35.0"),
-        True,
-    )
+    assert ran == program("v1.35.0")
+    assert cause.endswith("/release/v1.36.1/bin/linux/amd64/kube-scheduler.sha256 answered 404")
 
 
 def test_another_patch_of_the_same_minor_needs_no_note(mirror):
@@ -114,7 +116,8 @@ def test_without_any_source_the_error_names_the_ways_out(mirror, monkeypatch):
 
 def test_apple_silicon_has_only_conda_forge_and_an_intel_mac_nothing(mirror):
     mirror.on("darwin/arm64")
-    assert (get("1.36.1"), mirror.asked) == (("kubernetes-server==1.34.3", "none is published for darwin/arm64"), [])
+    assert get("1.36.1") == ("kubernetes-server==1.34.3", "none is published for darwin/arm64")
+    assert mirror.asked == []
     mirror.on("darwin/amd64")
     with pytest.raises(ControlPlaneError, match="in schedop's image"):
         get("1.34")

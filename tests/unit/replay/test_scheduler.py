@@ -67,7 +67,8 @@ def test_a_pod_that_needs_a_later_pod_is_placed_after_it():
         return await cluster.scheduler.place(cluster.waiting()), {pod.node for pod in cluster.state.pods.values()}
 
     failed, nodes = simulated([lone_pod("first", affinity=near), lone_pod("cache", labels={"app": "cache"})], script)
-    assert (failed, len(nodes)) == ([], 1)
+    assert failed == []
+    assert len(nodes) == 1
 
 
 def test_a_nominated_pod_keeps_its_room_until_it_is_placed():
@@ -133,7 +134,8 @@ def test_ranks_differ_follow_the_seed_and_never_outweigh_a_point():
             int(entry.split(": ")[-1].strip("}]"))
             for entry in ties.rank({"NodeNames": ["a", "b", "c", "new", "newer"]}).split("},")
         ]
-        assert (len(set(scores)), 10 * max(scores) < ties.factor) == (5, True)
+        assert len(set(scores)) == 5
+        assert 10 * max(scores) < ties.factor
         return scores
 
     assert ranks(1) == ranks(1) != ranks(2)
@@ -178,7 +180,8 @@ def test_what_the_scheduler_gets_of_a_pod():
         (2, [{"name": "gpu", "resourceClaimName": "p-gpu"}]),
     ]
     bound = bodies.pod_body(bare, pod._replace(node="a"), "n", "s")
-    assert (len(bound["spec"]["volumes"]), list(bound["status"])) == (2, ["startTime"])
+    assert len(bound["spec"]["volumes"]) == 2
+    assert list(bound["status"]) == ["startTime"]
     claim = bound_claim("c", "z")[1]
     marked = [
         bodies.object_body(kinds.CLAIM, claim | {"status": {"phase": phase}})["metadata"]
@@ -213,11 +216,9 @@ def test_what_a_config_leaves_out_is_named():
         ("an extender", {"a.com/b"}),
         ("the plugin Coscheduling", set()),
     ]
-    assert (
-        config.main_profile.preempts,
-        usual().main_profile.preempts,
-        "Coscheduling" in str(config.main_profile.stages),
-    ) == (False, True, False)
+    assert config.main_profile.preempts is False
+    assert usual().main_profile.preempts is True
+    assert "Coscheduling" not in str(config.main_profile.stages)
 
 
 STAND_INS = {
@@ -247,11 +248,9 @@ def test_a_stand_in_gets_the_clusters_gates(wanted, actual, given, gates, lackin
 
 def test_a_mac_stands_in_for_a_newer_cluster():
     gates, lacking = features.stand_in_gates(37, 34, {})
-    assert (gates["DRAExtendedResource"], "DRADeviceTaintRules" in lacking, "DRAExtendedResource" in lacking) == (
-        True,
-        True,
-        False,
-    )
+    assert gates["DRAExtendedResource"] is True
+    assert "DRADeviceTaintRules" in lacking
+    assert "DRAExtendedResource" not in lacking
 
 
 def devices(**fields):

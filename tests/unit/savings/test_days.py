@@ -78,7 +78,9 @@ def test_pods_outside_the_scope_hold_their_nodes():
 
 def test_the_node_type_that_wastes_least_is_added():
     found = days([NODES[0], pool_node("large", 16, "z"), *web("a", "3")], Hour({WEB: 3}, [], []))
-    assert (found["after"], found["waited"], found["pending"]) == (12, 2, 0)
+    assert found["after"] == 12
+    assert found["waited"] == 2
+    assert found["pending"] == 0
 
 
 def test_a_node_that_helps_no_pod_is_taken_away_again():
@@ -88,7 +90,8 @@ def test_a_node_that_helps_no_pod_is_taken_away_again():
         }
     }
     found = days([NODES[0], *web("a", "3", affinity=alone)], Hour({WEB: 2}, [], []))
-    assert (found["after"], found["pending"]) == (4, 1)
+    assert found["after"] == 4
+    assert found["pending"] == 1
 
 
 def test_a_made_up_job_runs_until_its_hour():
@@ -109,7 +112,8 @@ def test_a_pod_that_can_never_run_does_not_shape_the_load(cores):
 def test_the_users_jobs_run_again_each_day_and_made_up_jobs_are_like_them():
     protected = annotated(running("Job", "j", "a"), **{"karpenter.sh/do-not-disrupt": "true"})
     load = load_of(*web(), *protected)
-    assert ([hour for hour, events in enumerate(load.hours) if events.reruns], load.may_evict_jobs) == ([0, 24], False)
+    assert [hour for hour, events in enumerate(load.hours) if events.reruns] == [0, 24]
+    assert load.may_evict_jobs is False
     assert load_of(*web()).may_evict_jobs
 
 
@@ -129,7 +133,9 @@ def test_tune_says_so_where_no_config_is_better(tmp_path):
         with_classes(tmp_path / "c.json", [*NODES, *changed(web(), spec={"containers": [container("3")]})]),
         "--runs=2",
     )
-    assert (done.code, done.out, done.err.startswith("No config that was tried beats")) == (1, "", True)
+    assert done.code == 1
+    assert done.out == ""
+    assert done.err.startswith("No config that was tried beats")
     assert "The lower bound, by sizes alone: cores 5." in done.err
 
 
@@ -137,7 +143,8 @@ def test_a_running_sample_has_the_pods_of_its_nodes():
     small, large = (input_for_scope(snapshot_of(*mixed_cluster(scale=scale)), Scope()) for scale in (1, 6))
     sample = running_sample_of(large)
     names = {node.name for node in sample.nodes}
-    assert (running_sample_of(small) is small, len(names)) == (True, 54)
+    assert running_sample_of(small) is small
+    assert len(names) == 54
     assert [*sample.staying, *sample.replayed] == [
         pod for pod in (*large.staying, *large.replayed) if pod.node in names
     ]
@@ -148,15 +155,14 @@ def test_no_node_is_added_that_the_pod_may_not_use():
     found = days(
         [NODES[0], pool_node("small", 3, "z"), lone_pod("p", nodeName="small"), *zonal], Hour({WEB: 2}, [], [])
     )
-    assert (found["after"], found["pending"]) == (11, 0)
+    assert found["after"] == 11
+    assert found["pending"] == 0
 
 
 def test_a_figure_without_a_load_is_that_of_the_single_replay(tmp_path):
     flags = "--snapshot", with_classes(tmp_path / "c.json", [*NODES, *web()]), "--runs=1", "--autoscaler"
     (tmp_path / "p.yaml").write_text(json.dumps(profile("same", {})))
     done = schedop("simulate", tmp_path / "p.yaml", *flags, "--fail-if=nodes>2", "--fail-if=calm.nodes>2")
-    assert (done.code, "fails for nodes>2" in done.out + done.err, "fails for calm" in done.out + done.err) == (
-        1,
-        True,
-        False,
-    )
+    assert done.code == 1
+    assert "fails for nodes>2" in done.out + done.err
+    assert "fails for calm" not in done.out + done.err

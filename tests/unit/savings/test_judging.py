@@ -139,7 +139,9 @@ GUARDS = {
 @pytest.mark.parametrize(("ours", "default", "percent", "expected", "words"), **table(GUARDS))
 def test_guards(ours, default, percent, expected, words):
     found = losses(ours, default, percent)
-    assert (found[:3], words in str(found), bool(str(found))) == (expected, True, bool(words))
+    assert found[:3] == expected
+    assert words in str(found)
+    assert bool(str(found)) == bool(words)
 
 
 @pytest.mark.parametrize("name", ["bin-packing", "bin-packing-across-zones", "gpu-bin-packing"])
@@ -187,10 +189,12 @@ def test_every_option_gives_a_profile_without_a_problem():
 def test_a_sample_keeps_whole_workloads_and_another_order_keeps_all_pods():
     large = scene_with(mixed_cluster(scale=12, deployments=6))
     sample = sample_of(large)
-    assert (sample_of(SCENE) is SCENE, len(sample.nodes)) == (True, len(large.nodes) // 2)
+    assert sample_of(SCENE) is SCENE
+    assert len(sample.nodes) == len(large.nodes) // 2
     assert sample.replayed == [pod for pod in large.replayed if pod.workload in {p.workload for p in sample.replayed}]
     orders = [tuple(pod.key for pod in reordered(SCENE, number, 1).replayed) for number in range(3)]
-    assert (len(set(orders)), len({frozenset(order) for order in orders})) == (3, 1)
+    assert len(set(orders)) == 3
+    assert len({frozenset(order) for order in orders}) == 1
 
 
 def test_an_own_plugin_needs_a_binary_and_gets_no_args():
@@ -200,5 +204,6 @@ def test_an_own_plugin_needs_a_binary_and_gets_no_args():
     with pytest.raises(InputError, match="--binary"):
         simulated_config("p", verdict, None)
     written = str(simulated_config("p", verdict, build).profiles_by_name["test"].as_profile("a"))
-    assert ("'Own'" in written, "passwd" in written) == (True, False)
+    assert "'Own'" in written
+    assert "passwd" not in written
     assert any(note.startswith("The args of Own were") for note in simulated_config("p", verdict, build).notes)

@@ -49,7 +49,8 @@ STAYING = {
 @pytest.mark.parametrize(("pod", "holds_its_node"), **table(STAYING))
 def test_what_stays_is_not_replayed_and_its_node_is_not_saved(pod, holds_its_node):
     replay = replay_of(node("a", 4, "z"), node("b", 4, "z"), pod)
-    assert (replay.replayed, metrics_of(replay, {}, None, None).used) == ([], {"a"} if holds_its_node else set())
+    assert replay.replayed == []
+    assert metrics_of(replay, {}, None, None).used == ({"a"} if holds_its_node else set())
 
 
 def test_a_pod_stays_if_its_owners_template_names_a_node_and_moves_if_only_a_scheduler_did():
@@ -159,14 +160,16 @@ def test_tuning_an_existing_profile_changes_only_its_scoring():
     candidate = first_candidate(replay)._replace(preference=options_for(replay, None)["preference"][1])
     spec = with_tuning(existing, candidate.spec())
     assert {**spec, "config": None} == {**existing, "config": None}
-    assert (spec["config"]["parallelism"], spec["config"]["profiles"][0]) == (8, {"schedulerName": "first"})
+    assert spec["config"]["parallelism"] == 8
+    assert spec["config"]["profiles"][0] == {"schedulerName": "first"}
     assert with_tuning(spec, candidate.spec()) == spec
 
     validated = validate_saved(spec | {"config": {"profiles": spec["config"]["profiles"][1:]}})
     weights = dict(validated.runtime.pipelines["second"].stages["score"])
     assert weights == {"ImageLocality": 7, "NodeResourcesFit": 1, "PodTopologySpread": 2, "NodeAffinity": 2}
     fit, spreading = args_of(validated, "NodeResourcesFit"), args_of(validated, "PodTopologySpread")
-    assert (fit["ignoredResources"], fit["scoringStrategy"]["type"]) == (["example.com/a"], "MostAllocated")
+    assert fit["ignoredResources"] == ["example.com/a"]
+    assert fit["scoringStrategy"]["type"] == "MostAllocated"
     assert [constraint["whenUnsatisfiable"] for constraint in spreading["defaultConstraints"]] == [
         "DoNotSchedule",
         "ScheduleAnyway",

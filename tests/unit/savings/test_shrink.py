@@ -79,7 +79,8 @@ def test_the_node_with_fewest_pods_for_its_worth_goes(tmp_path):
 def test_an_accepted_partial_dump_still_loses_no_unknown_volume(tmp_path):
     file = saved(tmp_path / "dump.json", [*HOME, A, *web("a", volumes=SHARED)])
     plan = json.loads(schedop("shrink", "--snapshot", file, "--accept=partial-dump", "-o", "json").out)
-    assert (plan["remove"], "the claim shared" in plan["kept"]["a"]) == ([], True)
+    assert plan["remove"] == []
+    assert "the claim shared" in plan["kept"]["a"]
 
 
 @pytest.mark.parametrize("failing", ["", "drain a"])
@@ -96,9 +97,8 @@ def test_the_script_stops_at_a_failure_and_says_how_to_uncordon(tmp_path, failin
         f"drain {odd} --ignore-daemonsets --force --timeout=15m",
         "drain c --ignore-daemonsets --timeout=15m",
     ]
-    assert (done.returncode, done.stdout.splitlines()) == ((1, steps[:2]) if failing else (0, steps))
-    assert ("run: kubectl --context=prod uncordon a 'b;" in done.stderr, " c\n" in done.stderr) == (
-        bool(failing),
-        False,
-    )
+    assert done.returncode == (1 if failing else 0)
+    assert done.stdout.splitlines() == (steps[:2] if failing else steps)
+    assert ("run: kubectl --context=prod uncordon a 'b;" in done.stderr) == bool(failing)
+    assert " c\n" not in done.stderr
     assert not (tmp_path / "owned").exists()

@@ -120,7 +120,8 @@ def test_numbers_become_text_and_the_probe_follows_the_port():
     verdict = kai(
         "flags: {listen-address: ':9090'}, config: {tiers: [{plugins: [{name: proportion, arguments: {kValue: 0.5}}]}]}"
     )
-    assert (args_of(verdict, "proportion")["kValue"], verdict.runtime.port) == ("0.5", 9090)
+    assert args_of(verdict, "proportion")["kValue"] == "0.5"
+    assert verdict.runtime.port == 9090
 
 
 @pytest.mark.parametrize(

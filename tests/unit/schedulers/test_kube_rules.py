@@ -372,11 +372,9 @@ def test_the_operator_sets_the_name_and_the_lease():
     ).runtime.config
     election = config["leaderElection"]
     assert config["profiles"][0]["schedulerName"] == "test"
-    assert (election["leaderElect"], election["resourceNamespace"], election["resourceName"]) == (
-        True,
-        "schedop-schedulers",
-        "schedop-test",
-    )
+    assert election["leaderElect"] is True
+    assert election["resourceNamespace"] == "schedop-schedulers"
+    assert election["resourceName"] == "schedop-test"
     assert "kubeconfig" not in config["clientConnection"]
 
 

@@ -121,7 +121,8 @@ def test_only_another_pipeline_has_another_fingerprint(plugins, is_same):
 
 def test_too_many_profiles_are_refused():
     [problem] = validate_saved({"config": {"profiles": [{"schedulerName": f"p{n}"} for n in range(30_000)]}}).problems
-    assert (str(problem.field), problem.message) == ("spec.config.profiles", "has 30000 entries; the limit is 256")
+    assert str(problem.field) == "spec.config.profiles"
+    assert problem.message == "has 30000 entries; the limit is 256"
 
 
 def test_a_flags_text_stays_one_argument_that_the_kubelet_does_not_expand():
@@ -132,7 +133,9 @@ def test_a_flags_text_stays_one_argument_that_the_kubelet_does_not_expand():
 def test_a_revision_of_format_1_still_opens():
     revision = Revision.load(json.loads((ROOT / "tests/data/revision-format-1.json").read_text()))
     info = RevisionInfo.of(revision)
-    assert (info.scheduler_names, info.lease, revision.release) == (["binpack"], "schedop-binpack", "v1.34.3")
+    assert info.scheduler_names == ["binpack"]
+    assert info.lease == "schedop-binpack"
+    assert revision.release == "v1.34.3"
     assert [child["kind"] for child in revision.children("binpack", 2)] == [
         "ConfigMap",
         "Deployment",

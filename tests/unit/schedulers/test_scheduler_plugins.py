@@ -113,14 +113,17 @@ def enabling(plugin, args=None, version="1.34"):
 @pytest.mark.parametrize("plugin", DEFAULTS)
 def test_defaults(plugin):
     verdict = enabling(plugin)
-    assert (args_of(verdict, plugin), verdict.problems) == (load(f"{{{DEFAULTS[plugin]}}}"), [])
+    assert args_of(verdict, plugin) == load(f"{{{DEFAULTS[plugin]}}}")
+    assert verdict.problems == []
 
 
 @pytest.mark.parametrize(("plugin", "field", "written", "used"), REPLACED)
 def test_a_replacement_is_rendered_and_named(plugin, field, written, used):
     verdict = enabling(plugin, {field: written})
     [problem] = verdict.problems
-    assert (args_of(verdict, plugin)[field], problem.severity, problem.field[-1]) == (used, "Warning", field)
+    assert args_of(verdict, plugin)[field] == used
+    assert problem.severity == "Warning"
+    assert problem.field[-1] == field
     assert problem.message.startswith(f"is {written}, which the plugin replaces with {used};")
 
 

@@ -55,7 +55,8 @@ IMAGES = {
 @pytest.mark.parametrize(("spec", "cluster", "image", "expected"), **table(IMAGES))
 def test_image(spec, cluster, image, expected):
     verdict = validate_saved(spec, cluster)
-    assert (verdict.image, findings(verdict)) == (image, set(expected))
+    assert verdict.image == image
+    assert findings(verdict) == set(expected)
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ def test_a_folder_or_an_archive_is_read_like_one_list(read, tmp_path, form):
 
 def test_a_broken_file_that_should_hold_pods_is_named(tmp_path):
     [skipped] = read_snapshot(packed("zip", bundle() | {"pods/shop.json": '{"items": ['}, tmp_path)).skipped
-    assert (skipped.kind, skipped.name) == ("Pod", "file pods/shop.json")
+    assert skipped.kind == "Pod"
+    assert skipped.name == "file pods/shop.json"
 
 
 def test_several_files_add_up(read, tmp_path):
@@ -166,7 +167,9 @@ def test_a_malformed_object_is_named_and_spoils_nothing_else(read, tmp_path, fou
     snapshot = read([*OBJECTS, found])
     (tmp_path / "saved").write_text("".join(snapshot.dump()))
     replay = input_for_scope(read_snapshot(str(tmp_path / "saved")), Scope())
-    assert (len(replay.nodes), len(replay.replayed), words in replay.notes[0]) == (2, 2, True)
+    assert len(replay.nodes) == 2
+    assert len(replay.replayed) == 2
+    assert words in replay.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -237,7 +240,8 @@ def test_what_a_dump_lacks_is_named_with_its_effect(read):
 def test_a_hand_written_pod_gets_the_servers_defaults(read):
     written = {"resources": {"limits": {"nvidia.com/gpu": 1}}, "ports": [{"containerPort": 80}]}
     [pod] = input_for_scope(read([OBJECTS[0], lone_pod("p", containers=[written], hostNetwork=True)]), Scope()).replayed
-    assert (pod.requests, pod.spec["containers"][0]["ports"][0]["hostPort"]) == ({"nvidia.com/gpu": 1}, 80)
+    assert pod.requests == {"nvidia.com/gpu": 1}
+    assert pod.spec["containers"][0]["ports"][0]["hostPort"] == 80
 
 
 REQUESTS = {

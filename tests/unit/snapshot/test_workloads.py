@@ -67,16 +67,12 @@ SOURCES = {
 def test_a_deployment_from_whatever_the_input_has(kinds, has_template, is_exact):
     catalog = catalog_of(*only(kinds, web()))
     found = catalog[WEB]
-    assert (catalog.keys, found.replicas, [(revision.hash, revision.replicas) for revision in found.revisions]) == (
-        [WEB],
-        3,
-        [("abc", 3)],
-    )
-    assert (found.has_template, found.sample and found.sample.is_exact, found.is_paused) == (
-        has_template,
-        is_exact,
-        False,
-    )
+    assert catalog.keys == [WEB]
+    assert found.replicas == 3
+    assert [(revision.hash, revision.replicas) for revision in found.revisions] == [("abc", 3)]
+    assert found.has_template == has_template
+    assert (found.sample and found.sample.is_exact) == is_exact
+    assert not found.is_paused
     assert look_alike(found.template, template("web", "1"))
 
 
@@ -101,26 +97,27 @@ def test_a_rollout_may_use_a_deployments_template_and_waits_where_it_is():
     found = catalog_of(
         manifest("Rollout", "r", "default", spec=reference), owner("Deployment", "base", template("base"))
     )["default/Rollout/r"]
-    assert (found.template["metadata"]["labels"], found.is_paused) == ({"app": "base"}, True)
+    assert found.template["metadata"]["labels"] == {"app": "base"}
+    assert found.is_paused
 
 
 def test_a_stateful_set_from_its_pods_alone_keeps_their_names_and_claims():
     objects = only("Pod PersistentVolumeClaim", with_volumes(db(), "a", "b", "c"))
     found = catalog_of(*objects[:3], *objects[4:])[DB]
-    assert (found.pod_names, found.has_template) == (("db-1", "db-2"), False)
+    assert found.pod_names == ("db-1", "db-2")
+    assert not found.has_template
     assert found.spec["volumeClaimTemplates"] == [{"metadata": {"name": "data"}, "spec": {"storageClassName": "zonal"}}]
 
 
 def test_a_stateful_set_knows_its_ordinals_and_its_outdated_pods():
     objects = db(ordinals={"start": 5})
-    assert (catalog_of(*objects)[DB].pod_names, catalog_of(*objects)[DB].sample.is_exact) == (
-        ("db-5", "db-6", "db-7"),
-        True,
-    )
+    assert catalog_of(*objects)[DB].pod_names == ("db-5", "db-6", "db-7")
+    assert catalog_of(*objects)[DB].sample.is_exact
     assert catalog_of(*objects, counts_pods=True)[DB].pod_names == ("db-0", "db-1", "db-2")
     objects[0]["status"]["updateRevision"] = "next"
     found = catalog_of(*objects)[DB]
-    assert ([revision.hash for revision in found.revisions], found.sample.is_exact) == (["abc", "next"], False)
+    assert [revision.hash for revision in found.revisions] == ["abc", "next"]
+    assert not found.sample.is_exact
 
 
 @pytest.mark.parametrize(

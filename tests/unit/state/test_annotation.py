@@ -22,13 +22,16 @@ def read(state):
 
 def test_a_revision_of_the_first_release_may_run():
     record = read(FIRST)
-    assert (record.admitted, record.state, record.policy) == (5, RolloutState(), RolloutPolicy())
+    assert record.admitted == 5
+    assert record.state == RolloutState()
+    assert record.policy == RolloutPolicy()
 
 
 def test_the_second_releases_keys_are_read():
     record = read(SECOND)
     assert record.state == RolloutState(Phase.ROLLED_BACK, faults_count_from=7)
-    assert (record.admitted, record.policy) == (0, RolloutPolicy(proof=False, history_limit=3))
+    assert record.admitted == 0
+    assert record.policy == RolloutPolicy(proof=False, history_limit=3)
     assert RevisionRecord.read(record.as_object("p")) == record
 
 

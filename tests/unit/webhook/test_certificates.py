@@ -11,7 +11,8 @@ OLD, NEW = KeyPair.issue("a.example", NOW, 90 * DAY), KeyPair.issue("a.example",
 @pytest.mark.parametrize(("day", "count", "is_kept"), [(0, 1, True), (59, 1, True), (60, 2, True), (91, 1, False)])
 def test_a_successor_is_made_with_a_third_of_the_time_left(day, count, is_kept):
     pairs = renewed([OLD], "a.example", NOW + day * DAY, 90 * DAY)
-    assert (len(pairs), OLD in pairs) == (count, is_kept)
+    assert len(pairs) == count
+    assert (OLD in pairs) == is_kept
 
 
 SERVED = {

@@ -96,7 +96,8 @@ def test_an_invalid_profile_is_refused_unless_the_cluster_has_that_spec_already(
     valid, invalid = profile("p", weighted(2)), profile("p", configured(paralelism=1))
     assert post("/validate", {"uid": "u", "object": valid}) == ALLOWED | {"warnings": []}
     refusal = post("/validate", {"uid": "u", "object": invalid, "oldObject": valid})
-    assert (refusal["allowed"], "spec.config.paralelism" in refusal["status"]["message"]) == (False, True)
+    assert refusal["allowed"] is False
+    assert "spec.config.paralelism" in refusal["status"]["message"]
     suspended = profile("p", invalid["spec"] | {"suspend": True})
     assert post("/validate", {"uid": "u", "object": suspended, "oldObject": invalid})["allowed"]
 

@@ -32,7 +32,8 @@ def test_raising_the_share_only_adds_workloads():
         for percent in (0, 10, 50, 100)
     ]
     assert [round(len(share), -2) for share in shares] == [0, 100, 500, 1000]
-    assert (len(shares[0]), len(shares[3])) == (0, 1000)
+    assert len(shares[0]) == 0
+    assert len(shares[3]) == 1000
     assert shares[1] < shares[2]
 
 

@@ -58,7 +58,8 @@ MISTAKES = {
 @pytest.mark.parametrize(("flags", "manifests", "words"), **table(MISTAKES))
 def test_a_mistake_never_gets_an_answer(tmp_path, flags, manifests, words):
     done = ask(tmp_path, [*NODES, pool_node("general-a", 4, "zone-a"), *web(), *agent()], flags, manifests)
-    assert (done.code, done.out) == (2, "")
+    assert done.code == 2
+    assert done.out == ""
     assert words in done.err
 
 
@@ -73,7 +74,8 @@ def test_a_chart_is_read_as_it_comes(tmp_path):
         f"---\n# Source: chart/templates/a.yaml\n{text}".replace("\n", "\r\n").encode("utf-8-sig")
     )
     done = schedop("what-if", "-f", tmp_path / "chart.yaml", "--snapshot", with_classes(tmp_path / "c.json", NODES))
-    assert (done.code, done.out.splitlines()[0]) == (0, "If default/Deployment/web is applied, everything fits.")
+    assert done.code == 0
+    assert done.out.splitlines()[0] == "If default/Deployment/web is applied, everything fits."
     assert "ignored: 1 ConfigMap, 1 Pod (a hook that an installation does not run), 1 Secret." in done.out
 
 
@@ -84,13 +86,15 @@ def test_a_node_from_a_file_gets_the_daemon_sets_and_free_gpu_nodes_are_counted(
     job = owner("Job", "train", pods, parallelism=2)
     flags = f"--add-nodes {tmp_path / 'gpu.json'}=3"
     answer = json.loads(ask(tmp_path, [*NODES, *agent()], flags, [job]).out)
-    assert (answer["fits"], answer["freeGpuNodes"]) == (True, {"before": 0, "after": 1})
+    assert answer["fits"] is True
+    assert answer["freeGpuNodes"] == {"before": 0, "after": 1}
 
 
 def test_each_loss_starts_from_the_same_cluster(tmp_path):
     done = ask(tmp_path, [*NODES, *web("aabc", "2"), *db("b", "0")], f"--lose-each {HOST}")
     cases = {case["lost"]: sum(one["pods"] for one in case["pending"]) for case in json.loads(done.out)["cases"]}
-    assert (done.code, cases) == (1, {"a": 0, "b": 1, "c": 0})
+    assert done.code == 1
+    assert cases == {"a": 0, "b": 1, "c": 0}
     assert (
         "The loss does harm for 1 of the 3 values"
         in ask(tmp_path, [*NODES, *web("aabc", "2"), *db("b", "0")], f"--lose-each {HOST}", output="text").out
@@ -101,20 +105,16 @@ def test_workloads_without_a_pod_come_first_and_other_victims_are_named(tmp_path
     rivals = [item for name in "xy" for item in running("Deployment", name, "a", template(name, "1"))]
     answer = json.loads(ask(tmp_path, [*NODES[:2], *web("b", "3"), *rivals, *db("ab", "0")], "--lose a").out)
     first, second = (entry["workload"] for entry in answer["pending"])
-    assert (sorted([first, *answer["atRisk"]]), second) == (
-        ["default/Deployment/x", "default/Deployment/y"],
-        "default/StatefulSet/db",
-    )
+    assert sorted([first, *answer["atRisk"]]) == ["default/Deployment/x", "default/Deployment/y"]
+    assert second == "default/StatefulSet/db"
 
 
 def test_names_stay_text_in_markdown_and_on_the_page(tmp_path):
     markup = "<img src=x>|`"
     objects = [*NODES, *LOW, *running("StatefulSet", markup, "a")]
     done = ask(tmp_path, objects, f"--lose a --html {tmp_path / 'page.html'}", output="markdown")
-    assert ("`` default/StatefulSet/<img src=x>\\|` ``" in done.out, "### The change does not fit" in done.out) == (
-        True,
-        True,
-    )
+    assert "`` default/StatefulSet/<img src=x>\\|` ``" in done.out
+    assert "### The change does not fit" in done.out
     assert "<img" not in (tmp_path / "page.html").read_text()
 
 
@@ -123,10 +123,9 @@ def test_a_partial_dump_is_refused_unless_the_user_accepts_it(tmp_path):
     refused, accepted = (
         schedop("what-if", "--snapshot", file, "--drain=a", *more) for more in ([], ["--accept=partial-dump"])
     )
-    assert (refused.code, "1 namespace (default)" in refused.err, "no PodDisruptionBudget" in refused.err) == (
-        2,
-        True,
-        True,
-    )
-    assert (accepted.code, "The input has no PodDisruptionBudget." in accepted.out) == (0, True)
+    assert refused.code == 2
+    assert "1 namespace (default)" in refused.err
+    assert "no PodDisruptionBudget" in refused.err
+    assert accepted.code == 0
+    assert "The input has no PodDisruptionBudget." in accepted.out
     assert schedop("what-if", "--snapshot", file, "--lose=a").code == 0

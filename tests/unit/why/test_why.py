@@ -105,7 +105,8 @@ def test_the_patch_makes_the_change_that_was_checked():
     ]
     changed, patch = edited(Pod.of(written, {}), edits)
     assert jsonpatch.apply_patch(written, patch) == changed.written != written
-    assert (len(changed.spec["tolerations"]), changed.requests["nvidia.com/gpu"]) == (2, 1)
+    assert len(changed.spec["tolerations"]) == 2
+    assert changed.requests["nvidia.com/gpu"] == 1
 
 
 TOLERATIONS = {
@@ -126,4 +127,5 @@ def test_tolerations(toleration, holds):
 
 def test_status_of_the_default_scheduler_points_to_why():
     done = schedop("status", "default-scheduler")
-    assert (done.code, "`schedop why`" in done.err) == (0, True)
+    assert done.code == 0
+    assert "`schedop why`" in done.err
