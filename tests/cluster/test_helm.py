@@ -41,7 +41,8 @@ def empty(uninstalled):
     if "operator" in uninstalled.sandbox.processes:
         uninstalled.stop_operator()
     uninstalled.kubectl("delete", "secrets", "--selector=owner=helm")
-    kinds = "clusterroles,clusterrolebindings,roles,rolebindings,priorityclasses"
+    kinds = "clusterroles,clusterrolebindings,roles,rolebindings,priorityclasses,validatingwebhookconfigurations"
+    kinds += ",validatingadmissionpolicies,validatingadmissionpolicybindings"
     uninstalled.kubectl("delete", kinds, "-A", "--selector=app.kubernetes.io/part-of=schedop", "--wait=false")
     uninstalled.kubectl("delete", "namespace", *ALL_NAMESPACES, "--ignore-not-found", "--wait=false")
     uninstalled.kubectl("delete", "crds", "--all")
@@ -73,7 +74,8 @@ def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_
     assert "kubectl label namespace schedop-system" in notes
     before = namespaces(empty)
     assert image_of(operator(empty)) == "a/b:1"
-    assert len(empty.items("poddisruptionbudgets,networkpolicies", *OWN_NAMESPACE)) == 2
+    assert len(empty.items("poddisruptionbudgets", *OWN_NAMESPACE)) == 2
+    assert len(empty.items("networkpolicies", *OWN_NAMESPACE)) == 1
     assert "kubectl label namespace schedop-schedulers" not in notes
 
     empty.start_operator()
@@ -91,6 +93,7 @@ def test_an_install_that_creates_its_namespace_schedules_and_is_survived_by_its_
     helm("install", "schedop", CHART, *OWN_NAMESPACE)
 
 
+@pytest.mark.full
 def test_the_readmes_install_restricts_all_three_namespaces(empty):
     [command] = re.findall(r"(?m)^helm (install .*)", (ROOT / "README.md").read_text())
     helm = helm_for(empty, HELM_4)

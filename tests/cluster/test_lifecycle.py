@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from schedop.controlplane import binaries
 from schedop.controlplane.credentials import write_kubeconfig
 from schedop.controlplane.processes import free_port
+from schedop.guard.main import BINDINGS
 from schedop.install.dashboard import dashboard
 from schedop.install.monitoring import alert_rules
 from schedop.kubeclient.client import ApiError, Client
@@ -23,6 +24,8 @@ from schedop.webhook.router import Router
 from tests.support.clusters import sandbox_cluster, starts
 from tests.support.harness import condition, eventually, only_on, pod, steadily, weighted
 from tests.support.proxy import HANG, Proxy
+
+pytestmark = pytest.mark.full
 
 AS_133 = [
     "--emulated-version=1.33",
@@ -66,7 +69,6 @@ def fetch(port, path):
         return refusal.code, refusal.read().decode()
 
 
-@pytest.mark.full
 def test_only_the_leader_writes_and_it_stops_before_the_standby_takes_over(own_cluster, replicas):
     cluster = own_cluster
     first, first_process = replicas("first")
@@ -93,7 +95,6 @@ def test_only_the_leader_writes_and_it_stops_before_the_standby_takes_over(own_c
     cluster.kubectl("delete", "lease", "schedop", "-n", "schedop-system")
 
 
-@pytest.mark.full
 def test_liveness_fails_when_watching_has_died_and_sigterm_frees_the_lease(own_cluster, replicas):
     port = free_port()
     proxy, process = replicas("probed", f"--listen=127.0.0.1:{port}", "--watch-timeout=3")
@@ -132,7 +133,9 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     assert found["schedop_oldest_wait_seconds", "unschedulable", "watched"] > 0
     assert found["schedop_proofs_total", "Failed"] == 1
     assert found["schedop_profile_warnings", "Ignored", "watched"] == 1
-    served = {key[0] for key in found} | {f"{family.name}_total" for family in Router().collect()}
+    served = {key[0] for key in found} | {
+        f"{family.name}_total" for family in (*Router().collect(), *BINDINGS.collect())
+    }
     assert set(re.findall(r"schedop_\w+", json.dumps([alert_rules(), dashboard()]))) <= served
 
     stalled = "schedop_profile_condition", "InvalidSpec", "Stalled", "True", "counted"
@@ -150,7 +153,6 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     ]
 
 
-@pytest.mark.full
 def test_a_replica_without_the_lease_can_read_but_not_write(own_cluster, proxy):
     sandbox = own_cluster.sandbox
     file = write_kubeconfig(
@@ -171,7 +173,6 @@ def test_a_replica_without_the_lease_can_read_but_not_write(own_cluster, proxy):
 
 
 @pytest.mark.parametrize("broken", ["act.cluster_info.ClusterInfo.poll", "main.Operator.run"])
-@pytest.mark.full
 def test_a_crash_does_not_exit_as_a_lost_lease_does(own_cluster, broken):
     program = f"import schedop.controller.main, schedop.cli.main as cli\nasync def crash(*_): 1 / 0\nschedop.controller.{broken} = crash\ncli.main()"
     variables = {"KUBECONFIG": str(own_cluster.kubeconfig)}
@@ -182,7 +183,6 @@ def test_a_crash_does_not_exit_as_a_lost_lease_does(own_cluster, broken):
     assert "ZeroDivisionError" in done.stderr
 
 
-@pytest.mark.full
 def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it():
     def version(name):
         return cluster.get("schedprof", name)["status"]["current"]["version"]
@@ -215,7 +215,6 @@ def test_a_profile_follows_the_clusters_upgrade_unless_the_new_minor_refuses_it(
         assert cluster.rollout_states("pinned")[-1].proof == "Proved"
 
 
-@pytest.mark.full
 def test_a_profile_follows_the_emulated_minor_and_goes_back_with_the_cluster():
     def version():
         return cluster.get("schedprof", "follower")["status"]["current"]["version"]
