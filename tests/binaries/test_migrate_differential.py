@@ -14,6 +14,8 @@ from tests.binaries.differential import comparable
 from tests.support.offline import load, schedop
 from tools.reference import HEADER, workspace
 
+pytestmark = pytest.mark.full
+
 OLD = {18: "1.18.8", 21: "1.21.2", 25: "1.25.3"}
 GROUP = "kubescheduler.config.k8s.io"
 CPU_AND_MEMORY = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]

@@ -8,6 +8,8 @@ from schedop.serving.certificates import KeyPair
 from tests.support.extender import running_extender
 from tests.support.harness import STUCK_AFTER, condition, configured, eventually, pod, steadily
 
+pytestmark = pytest.mark.full
+
 INSECURE = {"enableHTTPS": True, "tlsConfig": {"insecure": True}}
 
 
@@ -39,7 +41,6 @@ def test_an_edit_that_breaks_the_tls_fails_its_proof_and_no_trial_asks_for_a_bin
     assert {namespace for _, verb, namespace in binder.calls if verb == "bind"} == {"default"}
 
 
-@pytest.mark.full
 def test_an_edit_that_loses_the_extenders_port_fails_its_proof(cluster, binder):
     """A sidecar that no longer listens looks like this."""
     cluster.settle("port", binding(binder, **INSECURE))
@@ -50,7 +51,6 @@ def test_an_edit_that_loses_the_extenders_port_fails_its_proof(cluster, binder):
     assert "connection refused" in condition(found, "Stalled")["message"]
 
 
-@pytest.mark.full
 def test_a_timeout_that_is_too_short_for_a_binding_is_rolled_back(cluster, binder):
     def bind_slowly(asked):
         """Like an extender that stops its work once the scheduler has hung up."""
@@ -70,7 +70,6 @@ def test_a_timeout_that_is_too_short_for_a_binding_is_rolled_back(cluster, binde
     assert cluster.wait("slow", "RolledBack")
 
 
-@pytest.mark.full
 def test_a_rollback_that_does_not_help_is_undone(cluster, binder):
     refused = pod("vain", limits={"nvidia.com/gpu": 1})
     binder.binds["picky"] = lambda asked: (

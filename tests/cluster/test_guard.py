@@ -146,6 +146,7 @@ def test_a_preemption_has_as_many_victims_as_with_one_scheduler(cluster):
     assert victims_of(cluster, OURS) == victims_of(cluster, DEFAULT) == 2
 
 
+@pytest.mark.full
 def test_why_and_status_explain_a_refusal_and_the_operator_sees_no_error(cluster):
     with preempting(cluster, "slow-start", slow_seconds=50) as (pool, preemptor):
         cluster.settle("slow-start", configured())
@@ -214,6 +215,7 @@ def guarded(cluster):
     return condition(cluster.get("schedprof", OURS), "Guarded").get("status")
 
 
+@pytest.mark.full
 def test_a_hung_or_dead_guard_keeps_no_pod_out_and_is_reported(cluster):
     with paused(cluster.sandbox.processes["guard"].pid):
         assert cluster.place(OURS, 5, within=30)

@@ -8,10 +8,11 @@ import yaml
 
 from tests.support.harness import NAMESPACE, condition, eventually, only_on, pod, profile, weighted
 
+pytestmark = pytest.mark.full
+
 WEIGHT = "spec.config.profiles[0].plugins.score.enabled[0].weight"
 
 
-@pytest.mark.full
 def test_history_rollback_and_the_diff_with_the_cluster(cluster, tmp_path):
     def rows():
         lines = cluster.schedop("history", "undo").stdout.splitlines()[1:]

@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.harness import NAMESPACE, eventually, pod, unpullable, weighted
+
+pytestmark = pytest.mark.full
 
 
 def workload(kind, scheduler, name, **spec):

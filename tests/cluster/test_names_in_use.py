@@ -9,6 +9,8 @@ from schedop.api import names
 from tests.support.harness import condition, configured, eventually, pod, steadily, weighted, workload
 from tests.support.routing import DEFAULT, routing, start_webhook
 
+pytestmark = pytest.mark.full
+
 ANY_POOL = {"nodeSelector": {"pool": "later"}}
 
 
@@ -60,7 +62,6 @@ def test_a_routed_pod_that_waits_for_a_node_is_bound_after_its_profile_is_pruned
         cluster.send("delete", *cluster.sandbox.webhook_objects("routing"))
 
 
-@pytest.mark.full
 def test_the_command_that_status_prints_ends_a_deleted_profiles_scheduler(cluster):
     cluster.settle("ended", weighted(2))
     with cluster.existing(workload("nightly", "ended", kind="CronJob")):

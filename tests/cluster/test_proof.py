@@ -86,6 +86,7 @@ def test_a_move_to_another_pool_and_a_new_name_pass_but_not_the_loss_of_the_only
         assert is_proved(cluster, "moving", configured(profiles=[{"schedulerName": "moved"}]))
 
 
+@pytest.mark.full
 def test_one_wrong_letter_for_a_resource_that_no_pod_has_now_is_caught_and_heals_alone(cluster, extender):
     def managing(behaviour):
         return configured(extenders=[extender.entry(behaviour, managedResources=[{"name": "nvidia.com/gpu"}])])
@@ -183,6 +184,7 @@ def dead_webhook():
     return kind | {"metadata": {"name": "policy"}, "webhooks": [hook]}
 
 
+@pytest.mark.full
 def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster):
     name, blocker, logged = "webhook-down", dead_webhook(), "failed calling webhook"
 
@@ -199,6 +201,7 @@ def test_a_failed_edit_stays_out_when_a_repeat_of_its_proof_cannot_run(cluster):
     assert cluster.place(name)
 
 
+@pytest.mark.full
 def test_a_failed_edit_stays_out_when_its_sampled_pod_is_deleted(cluster):
     def failures():
         lines = cluster.sandbox.log("operator").read_text().splitlines()
@@ -217,7 +220,8 @@ def test_a_failed_edit_stays_out_when_its_sampled_pod_is_deleted(cluster):
         cluster.wait("sampled")
 
 
-def test_an_anti_affinity_to_the_probes_has_no_effect(cluster):
+@pytest.mark.full
+def test_an_anti_affinity_to_the_test_pods_has_no_effect(cluster):
     cluster.settle("repelled", weighted(2))
     with cluster.flowing("repelled"), cluster.existing(pod("repelled", nodeName="worker-1", **AGAINST_TEST_PODS)):
         assert is_proved(cluster, "repelled", weighted(3))

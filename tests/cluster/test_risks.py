@@ -7,6 +7,8 @@ import pytest
 from schedop.gojson.values import dig
 from tests.support.harness import NAMESPACE, configured, eventually, only_on, steadily, weighted, workload
 
+pytestmark = pytest.mark.full
+
 FIT_OFF = configured(profiles=[{"plugins": {"multiPoint": {"disabled": [{"name": "NodeResourcesFit"}]}}}])
 
 
@@ -40,7 +42,6 @@ def test_a_new_profile_with_a_misspelt_affinity_gets_no_route(cluster):
     assert "route" not in found["status"]  # The webhook follows only this copy.
 
 
-@pytest.mark.full
 def test_a_workload_with_a_priority_preempts_neither_a_scheduler_nor_the_operator(cluster):
     def own_pods():
         pods = [*cluster.owned("pods", "safe"), *cluster.items("pods", "-n", "schedop-system")]

@@ -104,6 +104,7 @@ def log_lines(cluster, name):
     return [line for line in cluster.sandbox.log("operator").read_text().splitlines() if name in line]
 
 
+@pytest.mark.full
 def test_a_lease_is_freed_after_a_crash_whatever_it_claims(cluster):
     timings = {"leaseDuration": "5m", "renewDeadline": "10s", "retryPeriod": "1s"}
     cluster.settle("freed", configured(leaderElection=timings))

@@ -8,6 +8,8 @@ from tests.support.clusters import sandbox_cluster
 from tests.support.harness import STUCK_AFTER, condition, configured, eventually, only_on, weighted, with_args
 from tests.support.offline import table
 
+pytestmark = pytest.mark.full
+
 # Each account has all of these but one.
 _BINDINGS = {
     "no-lease": ("rolebinding", "--role=kube-scheduler-leases"),
@@ -80,7 +82,7 @@ HELD_BACK = {
 
 
 # The oldest release is ready before it has read the cluster. It keeps the operator's default waiting times.
-@pytest.fixture(scope="module", params=[34, pytest.param(29, marks=pytest.mark.full)])
+@pytest.fixture(scope="module", params=[34, 29])
 def cluster(request):
     with sandbox_cluster(minor=request.param) as cluster:
         cluster.start_operator(*([f"--stuck-after={STUCK_AFTER}"] if request.param == 34 else []))
@@ -112,7 +114,6 @@ def test_a_failing_extender_is_held_back(cluster, extender, behaviour, words):
     check_is_held_back(cluster, spec, "ProofFailed", _EXTENDER, words)
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("cluster", [29], indirect=True)
 def test_cbor_is_refused_where_the_release_lacks_it(cluster):
     spec = configured(clientConnection={"contentType": "application/cbor"})

@@ -22,6 +22,8 @@ from tests.support.harness import (
 )
 from tests.support.routing import DEFAULT, counted, routing, start_webhook
 
+pytestmark = pytest.mark.full
+
 TENANTS_PODS = "/api/v1/namespaces/tenant/pods"
 ETCD_LIMIT = 1_572_864
 
@@ -110,7 +112,7 @@ def routed(**config):
     return configured(profiles=impatient, **config) | {"route": {}, "ignoreWarnings": ["RouteChangesPlacement"]}
 
 
-@pytest.mark.parametrize("has_a_flow", [True, pytest.param(False, marks=pytest.mark.full)])
+@pytest.mark.parametrize("has_a_flow", [True, False])
 def test_stuck_pods_are_named_and_neither_pause_the_route_nor_roll_back_a_good_edit(cluster, extender, has_a_flow):
     """The edit adds a bind extender, the case in which the operator has least evidence."""
     name, extender.binds["real"] = f"flow-{has_a_flow}".lower(), cluster.bind
@@ -136,7 +138,6 @@ def test_stuck_pods_are_named_and_neither_pause_the_route_nor_roll_back_a_good_e
     assert is_routed(cluster, name) is True
 
 
-@pytest.mark.full
 def test_a_scheduler_that_is_really_broken_loses_its_route_until_its_check_passes(cluster, extender):
     extender.fails["later"] = lambda found: False
     cluster.settle("broken", routed(extenders=[extender.entry("later")]))
@@ -180,7 +181,6 @@ def cluster_for_large_pods():
         yield cluster
 
 
-@pytest.mark.full
 def test_large_pods_cost_the_operator_and_the_webhook_little_memory(cluster_for_large_pods):
     cluster = cluster_for_large_pods
 

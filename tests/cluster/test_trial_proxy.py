@@ -12,6 +12,8 @@ from tests.support import shop
 from tests.support.harness import NAMESPACE, condition, eventually, pod
 from tests.support.shop import spec, thing
 
+pytestmark = pytest.mark.full
+
 SCHEDULERS_ACCOUNT = f"system:serviceaccount:{NAMESPACE}:kube-scheduler"
 
 

@@ -9,8 +9,10 @@ from e2e.test_other_schedulers import KAI_CRDS, KAI_ROLE, deployed, kai
 from schedop.install.bundle import COMPONENTS
 from tests.support.clusters import sandbox_cluster
 from tests.support.harness import NAMESPACE, configured, eventually, only_on, stand_in_crd, steadily, weighted, workload
-from tests.support.offline import first_is_quick, schedop
+from tests.support.offline import schedop
 from tests.support.releases import FIRST, SECOND, THIRD, unpack_release
+
+pytestmark = pytest.mark.full
 
 RISKY = configured(profiles=[{"plugins": {"filter": {"disabled": [{"name": "NodePorts"}]}}}]) | {"route": {}}
 LINUX = {"kubernetes.io/os": "linux"}
@@ -25,7 +27,6 @@ def notices(cluster, name):
     return [problem["message"] for problem in problems if problem["code"] == "OutdatedDefaults"]
 
 
-@pytest.mark.full
 def test_an_upgrade_rolls_only_what_never_ran_and_says_what_the_next_rollout_brings(tmp_path):
     old_code = unpack_release(FIRST, tmp_path) / "operator"
     with sandbox_cluster() as cluster:
@@ -69,7 +70,6 @@ def test_an_upgrade_rolls_only_what_never_ran_and_says_what_the_next_rollout_bri
         cluster.clean_up()
 
 
-@pytest.mark.full
 def test_a_changed_default_rolls_the_schedulers_that_it_affects(own_cluster, tmp_path):
     cluster, defaults = own_cluster, tmp_path / "defaults.yaml"
 
@@ -101,7 +101,6 @@ def test_a_changed_default_rolls_the_schedulers_that_it_affects(own_cluster, tmp
     cluster.stop_operator()
 
 
-@pytest.mark.full
 def test_on_openshift_a_new_scheduler_names_no_user_and_a_running_one_is_spared(cluster):
     cluster.settle("running", weighted(2))
     before = cluster.children("running")
@@ -115,7 +114,7 @@ def test_on_openshift_a_new_scheduler_names_no_user_and_a_running_one_is_spared(
     cluster.send("delete", constraints)
 
 
-@pytest.mark.parametrize("release", first_is_quick([THIRD, SECOND]))
+@pytest.mark.parametrize("release", [THIRD, SECOND])
 def test_an_upgrade_rolls_no_scheduler_and_loses_no_history(tmp_path, release):
     old_code = unpack_release(release, tmp_path) / "operator"
     with sandbox_cluster() as cluster:

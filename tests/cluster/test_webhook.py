@@ -190,6 +190,7 @@ def test_status_simulate_and_why_know_the_route(cluster, tmp_path):
     cluster.kubectl("delete", "deployment", "old", "-n", "team")
 
 
+@pytest.mark.full
 def test_a_hung_webhook_refuses_nothing_and_shows_in_the_condition(cluster):
     with paused(cluster.sandbox.processes["webhook"].pid):
         assert scheduler_of(cluster) == DEFAULT
@@ -198,6 +199,7 @@ def test_a_hung_webhook_refuses_nothing_and_shows_in_the_condition(cluster):
     eventually(lambda: routing(cluster, "main") == "Routed" and scheduler_of(cluster) == "main")
 
 
+@pytest.mark.full
 def test_a_bad_certificate_refuses_nothing_and_is_repaired(cluster):
     rights = cluster.get("clusterrolebinding", names.WEBHOOK_NAME)
     cluster.kubectl("delete", "clusterrolebinding", names.WEBHOOK_NAME)  # Or it would repair it at once.
