@@ -134,9 +134,10 @@ def option_rows(command: str) -> Iterator[Row]:
     for action in parser._actions:
         if action.help == argparse.SUPPRESS:
             continue
-        value = "" if action.nargs == 0 or action.choices else action.metavar or action.dest.upper()
-        choices = f"one of {', '.join(map(code, action.choices))}" if action.choices else ""
+        value = "" if action.nargs == 0 else action.metavar or action.dest.upper()
         meaning = (action.help or "") % vars(action)
+        has_unnamed_choices = any(choice not in meaning for choice in action.choices or ())
+        choices = f"one of {', '.join(map(code, action.choices))}" if has_unnamed_choices else ""
         yield code(f"{', '.join(action.option_strings)} {value}".strip()), "; ".join(filter(None, (meaning, choices)))
 
 
