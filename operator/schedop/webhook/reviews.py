@@ -28,7 +28,7 @@ class Reviews:
             return await answer_review(request, self._validate, _LARGEST_PROFILE_REVIEW)
         if request.path != "/route-pod":
             return web.Response(status=404)
-        is_large = (request.content_length or _LARGEST_POD) > _LARGE_POD
+        is_large = _LARGE_POD < (request.content_length or _LARGEST_POD) <= _LARGEST_POD
         if is_large and self._large_pods.locked():
             return web.Response(status=503, text="too many large Pods are being reviewed")
         return await answer_review(request, self._route, _LARGEST_POD, self._large_pods if is_large else None)

@@ -60,7 +60,7 @@ def test_yaml_has_the_same_data_as_json(arguments):
 
 def test_objects_in_json_are_a_list_and_components_may_be_one_word():
     listed = json.loads(schedop("manifests", "--with", "routing,admission", "-o", "json").out)
-    assert sum(item["kind"].endswith("WebhookConfiguration") for item in listed["items"]) == 2
+    assert sum(item["kind"].endswith("WebhookConfiguration") for item in listed["items"]) == 3
     assert "invalid choice: 'rooting'" in schedop("manifests", "--with", "admission,rooting").err
 
 
