@@ -148,7 +148,7 @@ def test_metrics_and_json_logs(own_cluster, replicas):
     eventually(lambda: stalled not in samples())
     lines = [json.loads(line) for line in own_cluster.sandbox.log("measured").read_text().splitlines()]
     assert any(line.get("profile") == "counted" and line["message"].startswith("InvalidSpec") for line in lines)
-    assert {"level": "DEBUG", "message": "state: invalid"} in [
+    assert {"level": "DEBUG", "message": "state: Invalid"} in [
         {k: line[k] for k in ("level", "message")} for line in lines
     ]
 
