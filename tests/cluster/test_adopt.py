@@ -11,7 +11,7 @@ from schedop.api import names
 from schedop.gojson.values import dig
 from schedop.state import kinds
 from tests.support.api import Api
-from tests.support.clusters import sandbox_cluster
+from tests.support.clusters import paused, sandbox_cluster
 from tests.support.handwritten import HandWritten, packing
 from tests.support.harness import condition, eventually
 from tests.support.offline import load
@@ -227,7 +227,8 @@ def test_a_deployment_that_is_replaced_meanwhile_ends_as_the_only_scheduler(clus
     manifest = old(cluster)
     manifest["metadata"] = {"name": "old", "namespace": "sched"}
     with adopting_until(cluster, "Creating the") as process:
-        cluster.send("replace", manifest)
+        with paused(process.pid):  # On a busy machine, the adoption could otherwise finish before the replacement.
+            cluster.send("replace", manifest)
         said = process.stderr.read()
     assert process.returncode == 1, said
     assert "is undone" in said, said
