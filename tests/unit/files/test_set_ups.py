@@ -160,6 +160,14 @@ def test_a_missing_right_is_named_only_where_all_roles_are_known(run):
     assert codes(run, leaseless.grant("kept-elsewhere").objects()) == set()
 
 
+def test_a_scheduler_name_of_the_wrong_type_is_named(run):
+    written = HandWritten()
+    written.config["profiles"] = [{"schedulerName": ["old"]}]
+    assert [problem["field"] for problem in problems(run(written.objects(), "-o=json"))] == [
+        "profiles[0].schedulerName"
+    ]
+
+
 def test_a_role_for_people_does_not_switch_the_check_of_rights_off(run):
     assert "csinodes" in run(HandWritten().grant("view").objects()).out
     assert codes(run, HandWritten().grant("cluster-admin").objects()) == set()

@@ -154,7 +154,7 @@ def lease_problems(
     running: SchedulerContainer, flags: dict[str, FlagValue], config: Source, validated: ValidatedSpec
 ) -> Iterator[LocatedProblem]:
     """Warn of a second scheduler that competes for the Lease of the cluster's own scheduler."""
-    served = {dig(profile, "schedulerName") for profile in list_at(config.value, "profiles")} - {None}
+    served = set(validated.scheduler_names) - {""}
     is_second = bool(served) and names.DEFAULT_SCHEDULER not in served and not (running.installer or running.is_static)
     if is_second and lease_of(validated.spec.config, flags) == _CLUSTERS_LEASE:
         text = (
