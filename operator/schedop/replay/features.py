@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from schedop.schedulers.table import NEWEST, OLDEST, table
+from schedop.schedulers.table import removed_gates, table
 from schedop.snapshot import kinds
 from schedop.snapshot.fields.devices import Device
 from schedop.snapshot.fields.pods import PodObject, PodSpec
@@ -73,7 +73,7 @@ def _is_on(gate: str, minor: int) -> bool:
     """Return a gate's default. A gate that a release no longer lists is always on there."""
     if gate in table(minor).gates:
         return table(minor).gates[gate]["default"]
-    return any(gate in table(earlier).gates for earlier in range(OLDEST, min(minor, NEWEST)))
+    return gate in removed_gates(minor)
 
 
 def _can_turn_on(gate: str, minor: int) -> bool:
