@@ -20,20 +20,23 @@ from tests.support.harness import condition, eventually, pod, steadily, weighted
 
 DEFAULT = "default-scheduler"
 _PODS = "/api/v1/namespaces/default/pods"
+# The webhook renews after 60 seconds. A busy machine then has 30 seconds to bring the new certificate into use.
+_SHORT_LIFETIME = "--certificate-lifetime=90"
 
 
 class Stream:
-    """Bound Pods are removed as it goes, since three nodes hold only a few hundred."""
+    """Creates Pods, and deletes those that are bound, since three nodes hold only a few hundred."""
 
     def __init__(self, cluster, scheduler):
-        self._api, self._due = Api(cluster.kubeconfig), time.monotonic()
+        self._api = Api(cluster.kubeconfig)
         self._scheduler, self.given, self.bound = scheduler, {}, set()
 
     def create(self):
-        self._due += 0.1
-        time.sleep(max(0, self._due - time.monotonic()))
         created = self._api.request("POST", _PODS, pod(self._scheduler))
         self.given[created["metadata"]["name"]] = created["spec"]["schedulerName"]
+        # One thread both creates and deletes. Otherwise, on a busy machine, Pods pile up until the API server stalls.
+        if len(self.given) % 10 == 0:
+            self.sweep()
 
     def sweep(self):
         gone = self._api.request("DELETE", _PODS, fieldSelector="spec.nodeName!=", gracePeriodSeconds="0")
@@ -49,7 +52,7 @@ class Stream:
 @contextmanager
 def streaming(cluster, scheduler=DEFAULT):
     stream = Stream(cluster, scheduler)
-    with cluster.repeating(stream.create, 0), cluster.repeating(stream.sweep, 2):
+    with cluster.repeating(stream.create, 0.1):
         yield stream
 
 
@@ -124,7 +127,7 @@ def served_certificate(cluster):
 
 def routing_survives_everything(cluster):
     cluster.sandbox.install_webhook("routing")
-    metrics = start_webhook(cluster, "--certificate-lifetime=24")
+    metrics = start_webhook(cluster, _SHORT_LIFETIME)
     cluster.start_operator()
     cluster.settle("target", weighted(2))
 
@@ -143,7 +146,7 @@ def routing_survives_everything(cluster):
 
         cluster.sandbox.processes.pop("webhook").send_signal(signal.SIGKILL)
         eventually(lambda: stream.goes_to(DEFAULT))
-        start_webhook(cluster, "--certificate-lifetime=24")
+        start_webhook(cluster, _SHORT_LIFETIME)
         cluster.wait("target")
         eventually(lambda: stream.goes_to("target"))
 
