@@ -8,10 +8,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
 
-# Whatever a test forgets to pass on, it cannot reach the user's own cluster.
+# A test that forgets to pass a kubeconfig must not reach the user's own cluster.
 os.environ["KUBECONFIG"] = os.devnull
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)
-# Nor can it reach the hosts of the official downloads. Nothing listens on this port.
+# A test must not reach the hosts of the official downloads either. Nothing listens on this port.
 os.environ["SCHEDOP_DOWNLOAD_URL"] = os.environ["SCHEDOP_ETCD_DOWNLOAD_URL"] = "http://127.0.0.1:9"
 
 
@@ -28,7 +28,7 @@ def custom_binaries(request):
 
 @pytest.fixture(scope="session")
 def shared_sandbox(custom_binaries):
-    """One for each worker. A file that uses it leaves no profile and no running operator behind."""
+    """Start one sandbox for each worker. A test file that uses it must leave no profile and no running operator."""
     from tests.support.clusters import sandbox_cluster
 
     with sandbox_cluster(custom_binaries) as cluster:

@@ -62,7 +62,7 @@ async def floor_for(cluster, names):
 
 
 async def timed_creates(client, batches, pause):
-    """For each batch of names: the seconds from the first create until every status names its target."""
+    """Return the seconds, for each batch of names, from the first create until every status names its target."""
     times = []
     async with contextlib.aclosing(watch(client, kinds.PROFILE)) as changes:
         await anext(changes)
@@ -80,7 +80,7 @@ async def timed_creates(client, batches, pause):
 
 
 async def timed_edits(client, batches, pause):
-    """For each name: the seconds from an edit until its Deployment has the new Pod template."""
+    """Return the seconds, for each name, from an edit until its Deployment has the new Pod template."""
     names, times = [name for batch in batches for name in batch], []
     await timed_creates(client, [names], pause=10)
     async with contextlib.aclosing(watch(client, kinds.DEPLOYMENT)) as changes:
@@ -102,7 +102,7 @@ async def timed_batches(cluster, batches, *, timing=timed_creates, is_floor=Fals
 
 
 def measure(batches, background=contextlib.nullcontext, **options):
-    """On a fresh control plane without nodes, so that no scheduler process starts."""
+    """Run one measurement on a fresh control plane, which has no nodes so that no scheduler process starts."""
     with sandbox_cluster(with_nodes=False, is_lean=False) as cluster:
         if not options.get("is_floor"):
             cluster.start_operator()
@@ -205,7 +205,7 @@ def requests():
 
 
 async def edit_many_times(cluster, names, rounds, offset):
-    """Each edit waits for its status, so none is folded away."""
+    """Edit a profile repeatedly. Each edit waits for its status, so that the operator merges no two edits."""
 
     async def edit(client, name):
         for number in range(rounds):

@@ -24,10 +24,10 @@ CHILDREN = [kinds.REVISION, kinds.CONFIG_MAP, kinds.DEPLOYMENT, kinds.SERVICE, k
 
 
 async def watch(client, kind):
-    """Yields the objects of a watch that starts now. The first item, None, says that it has."""
+    """Yield the objects of a watch that starts now. The first item is None, and means that the watch has started."""
     version = (await client.find(kind.path(), limit="1"))["metadata"]["resourceVersion"]
     yield None
-    # The API server closes a watch that falls behind, as one can on a busy machine.
+    # The API server closes a watch that falls behind, which can happen on a busy machine.
     while True:
         async with client.watch(kind, 600, fieldSelector=f"metadata.name!={HUGE}", resourceVersion=version) as events:
             async for _, found in events:

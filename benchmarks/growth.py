@@ -36,7 +36,7 @@ def profiles(weight):
     return lambda count: [profile(f"p{n}", weighted(weight)) for n in range(count)]
 
 
-# Each with its command, the makers of its files, and its exit code.
+# Each case has a command, the functions that make its files, and the expected exit code.
 JOBS = {
     "validate, hand-written set-ups": ("validate", [set_ups], 0),
     "validate, Talos patches": ("validate", [hosts], 0),
@@ -47,7 +47,7 @@ JOBS = {
 
 
 def cost(command, makers, code, count, folder):
-    """Seconds and peak bytes, without the interpreter's start, which would flatter the ratio."""
+    """Return a command's seconds and peak bytes. The interpreter's start is left out, as it would lower the ratio."""
     files = [folder / f"{number}.yaml" for number in range(len(makers))]
     for file, make in zip(files, makers, strict=True):
         file.write_text(to_yaml_stream(make(count)))

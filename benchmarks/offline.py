@@ -20,7 +20,7 @@ ROUNDS = 30
 
 
 def medians(*jobs):
-    """In milliseconds. The jobs take turns, so that a busy moment slows them all."""
+    """Return each job's median time in milliseconds. The jobs take turns, so that a busy moment slows them all."""
     times = [[] for _ in jobs]
     for _ in range(ROUNDS):
         for job, taken in zip(jobs, times, strict=True):

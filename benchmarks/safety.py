@@ -29,14 +29,14 @@ def edits():
             broken = configured(2, extenders=[extender.entry(f"typo-{number}")])
             stages = (good, "RolledOut"), (bare, "RolledOut"), (broken, "ProofFailed")
             rounds.append([seconds(cluster.settle, "edited", *stage) for stage in stages])
-            time.sleep(1)  # Edits within a second are folded.
+            time.sleep(1)  # The operator merges edits that come within one second.
     good, bare, broken = (statistics.median(times) for times in zip(*rounds, strict=True))
     print(f"a good edit, apply to Ready: {good:.1f} s; without a proof {bare:.1f} s; {good / bare:.2f} x (target: 1.5)")
     print(f"a broken extender, apply to its error: {broken:.1f} s; {broken / good:.2f} x a good edit (target: 2)")
 
 
 def rollback():
-    """From the moment when a promoted revision's extender fails, until a Pod that was created then has a node."""
+    """Measure the time from the failure of a promoted revision's extender until a new Pod has a node."""
     with sandbox_cluster(is_lean=False) as cluster, running_extender() as extender:
         cluster.start_operator()
         extender.fails["later"] = lambda found: False
@@ -56,7 +56,7 @@ async def add_pods(cluster):
 
 
 def waiting():
-    """Each peak covers a start and one proof, which reads every bound Pod."""
+    """Measure the operator's peak memory over a start and one proof, which reads every bound Pod."""
 
     def peak_after_an_edit(weight):
         cluster.start_operator()

@@ -17,7 +17,7 @@ from schedop.controlplane.plane import ControlPlane
 from tests.support.generated import mixed_cluster, saved
 from tests.support.real_replay import key_of, load, replay_for_real
 
-# It reports its own CPU and its schedulers' on the last line of its standard error.
+# This script prints its own CPU time and that of its schedulers on the last line of standard error.
 MEASURED = """
 import resource, sys
 from schedop.cli.main import main
@@ -29,7 +29,7 @@ sys.exit(code)
 
 
 def measured(folder, objects, *arguments, codes=(0,)):
-    """The output, the seconds, and the CPU and peak memory of schedop and then of its schedulers."""
+    """Run schedop. Return its output and seconds, and the CPU and peak memory of schedop and of its schedulers."""
     file, begun = saved(folder / "cluster.json", objects), time.perf_counter()
     command = [sys.executable, "-c", MEASURED, *arguments, f"--snapshot={file}"]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -76,7 +76,7 @@ def large(folder, _):
 
 
 def nodes_of(text, whose):
-    """The least and the most of a config's nodes."""
+    """Return the fewest and the most nodes that a config used."""
     found = re.search(rf"{whose} config: cores .*?, nodes (.*?), u", text)[1]
     return [int(number.replace(",", "")) for number in found.split(" to ")]
 

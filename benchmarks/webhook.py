@@ -21,7 +21,7 @@ from tests.support.routing import DEFAULT, routing, start_webhook
 
 TARGET, MANY, PODS = "zz", 1000, 2000
 PATCH = base64.b64encode(json.dumps([{"op": "add", "path": "/spec/schedulerName", "value": TARGET}]).encode()).decode()
-# Such a Pod passes our webhook by, and goes to the constant one.
+# A Pod with this label skips our webhook, and goes to the webhook that returns a constant.
 FOR_THE_CONSTANT = {names.ROUTE_LABEL: "false"}
 
 
@@ -57,7 +57,7 @@ def install_the_constant(cluster):
 
 
 async def add_profiles(cluster):
-    """Half select a namespace, and half a label in every namespace. All come before the one that takes the Pods."""
+    """Add profiles whose routes are checked first and do not match. Half select a namespace, and half a label."""
     async with connected(cluster.kubeconfig) as client:
         namespaces = [{"metadata": {"name": f"n{number}", "labels": {"team": "x"}}} for number in range(MANY)]
         await create_all(client, "/api/v1/namespaces", namespaces)
@@ -72,7 +72,7 @@ async def add_profiles(cluster):
 
 
 async def create_pods(cluster, namespaces):
-    """The two take turns. A gate keeps the scheduler's work out of the figure."""
+    """Time the creation of Pods through both webhooks in turn. A scheduling gate keeps the scheduler idle."""
     times = {True: [], False: []}
     async with connected(cluster.kubeconfig) as client:
         for number in range(2 * PODS):

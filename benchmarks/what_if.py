@@ -25,7 +25,7 @@ LOSS = ("what-if", f"--lose={ZONE}=zone-a", "-o", "json")
 
 
 def cluster_of(node_count, pod_count):
-    """Each Pod is on the node with the largest share of its cores free. The rest of the cluster can take a zone's Pods."""
+    """Build a cluster whose Pods are spread evenly, with enough room to take the Pods of a lost zone."""
     nodes, replica_sets, pods = sized(node_count, pod_count)
     cores = {node["metadata"]["name"]: int(node["status"]["allocatable"]["cpu"]) for node in nodes}
     used, counts = dict.fromkeys(cores, 0), {}
@@ -58,7 +58,7 @@ def beside_kubectl(plane, folder):
 
 
 def real_loss(nodes, replica_sets, pods):
-    """The CPU of a control plane from loading the cluster to the last binding. The ReplicaSets adopt the Pods."""
+    """Return a real control plane's CPU time, from loading the cluster to the last binding after the loss."""
     lost = {node["metadata"]["name"] for node in nodes if node["metadata"]["labels"][ZONE] == "zone-a"}
     orphans = [pod | {"metadata": pod["metadata"] | {"ownerReferences": []}} for pod in pods]
     with ControlPlane() as plane:

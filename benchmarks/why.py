@@ -25,7 +25,7 @@ STUCK = [
 
 
 def cluster_of(node_count, pod_count):
-    """With 200 Pending Pods of 20 workloads."""
+    """Build a cluster that has 200 Pending Pods of 20 workloads."""
     nodes, others, pods = sized(node_count, pod_count - 200)
     for number, pod in enumerate(pods):
         pod["spec"]["nodeName"] = nodes[number % node_count]["metadata"]["name"]
@@ -66,7 +66,7 @@ def medians(commands, flag):
 
 
 async def add_events(plane, namespace):
-    """The Pod that is asked about is in the namespace default."""
+    """Add Events. The Pod that `why` is asked about is in the namespace default."""
     connection = Connection(None, str(plane.kubeconfig))
     await connection.load()
     client, numbers = Client(connection), iter(range(EVENTS))

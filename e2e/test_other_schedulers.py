@@ -164,7 +164,7 @@ def test_a_gang_is_placed_whole_or_not_at_all(cluster, install, custom_binaries,
         pytest.skip(f"needs kind, or --binary {PLUGINS_IMAGE}=PATH")
 
     def gang(name, size):
-        """Each member wants a node to itself, and there are three."""
+        """Build a gang in which each member needs a node to itself. The cluster has three nodes."""
         label = {"scheduling.x-k8s.io/pod-group": name}
         apart = [{"labelSelector": {"matchLabels": label}, "topologyKey": "kubernetes.io/hostname"}]
         affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}}

@@ -129,7 +129,7 @@ def test_drift_is_repaired_and_what_others_added_to_the_metadata_stays(cluster):
 def test_old_revisions_are_pruned_but_never_a_config_map_in_use(cluster):
     for weight in (2, 3, 4):
         cluster.settle("pruned", weighted(weight) | {"rollout": {"historyLimit": 0}})
-    eventually(lambda: len(cluster.owned("controllerrevisions", "pruned")) == 2)  # With the last good one.
+    eventually(lambda: len(cluster.owned("controllerrevisions", "pruned")) == 2)  # The last good revision is kept too.
     eventually(lambda: len(cluster.owned("configmaps", "pruned")) == 2)
     mounted = {
         dig(replica_set, "spec", "template", "spec", "volumes", 0, "configMap", "name")
@@ -171,7 +171,7 @@ def test_without_the_right_to_its_lease_a_scheduler_is_not_available(cluster):
 
 @pytest.mark.full
 def test_a_leader_that_keeps_its_lease_to_the_end_is_followed_without_an_alarm(cluster):
-    """As KAI does on every edit."""
+    """KAI's leader keeps its Lease like this on every edit."""
 
     def unhurried(weight):
         spec = weighted(weight, podTemplate={"spec": {"terminationGracePeriodSeconds": 1}})

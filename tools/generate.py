@@ -16,7 +16,7 @@ _KUSTOMIZE = "kustomize.config.k8s.io"
 def kustomize_files() -> dict[str, str]:
     topics = base() | guard_topics()
     files = {f"manifests/{topic}.yaml": to_yaml_stream(objects) for topic, objects in topics.items()}
-    # kustomize reads no file outside its folder, so the CRD stands twice.
+    # kustomize reads no file outside its folder, so the CRD is written to two places.
     files["crds/schedulerprofiles.schedop.io.yaml"] = files["manifests/crd.yaml"]
     listing = {
         "apiVersion": f"{_KUSTOMIZE}/v1beta1",
@@ -34,7 +34,7 @@ def kustomize_files() -> dict[str, str]:
 
 
 def _webhook_files() -> dict[str, str]:
-    """kustomize refuses an object twice, so each component that needs the webhook first removes the other's copy."""
+    """Return the webhook's files. kustomize refuses a repeated object, so each component removes the other's copy."""
     component = {"apiVersion": f"{_KUSTOMIZE}/v1alpha1", "kind": "Component"}
     removal = to_yaml({"$patch": "delete", "apiVersion": "v1", "kind": "Any", "metadata": {"name": "any"}})
     patches = [{"target": {"name": names.WEBHOOK_NAME}, "patch": removal}]

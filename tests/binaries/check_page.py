@@ -11,7 +11,7 @@ from tests.support.generated import ZONE, mixed_cluster, saved, workload
 from tests.support.harness import ROOT
 
 MARKUP = '"><img src=x onerror=alert(1)></style><script>document.title=1</script>'
-# The page allows no script of its own, so this one looks at it from outside.
+# The page forbids scripts, so this script inspects the page from outside.
 INSPECTOR = """<pre></pre><iframe width=1200 src=page.html></iframe><script>onload = () => {
   const page = frames[0].document, all = (selector) => [...page.querySelectorAll(selector)];
   document.querySelector("pre").textContent = encodeURIComponent(JSON.stringify({
@@ -27,7 +27,7 @@ INSPECTOR = """<pre></pre><iframe width=1200 src=page.html></iframe><script>onlo
 
 
 def test_the_page_draws_each_node_twice_and_names_stay_text(tmp_path):
-    # First in line, or their only node would be full.
+    # These Pods are placed first, or else their only node would be full.
     objects = [*mixed_cluster(), *workload(MARKUP, 2, nodeSelector={ZONE: MARKUP}, priority=1)]
     objects[0]["metadata"]["labels"][ZONE] = MARKUP
     arguments = "--snapshot", saved(tmp_path / "cluster.json", objects), "--html", tmp_path / "page.html"

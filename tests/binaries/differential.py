@@ -16,12 +16,12 @@ from schedop.schedulers.validation import scheduler_named
 from tests.support.generator import Case, generate
 from tools.reference import ask
 
-# With these the binary starts, and then fails to schedule.
+# With the problems of these codes the binary starts, and then fails to schedule.
 DELIBERATE = {Code.MISSING_STEP, Code.CANNOT_SCHEDULE}
 
 
 def comparable(value, key=None):
-    """Without the differences that mean nothing: zero values, the order of `disabled`, and float32's rounding."""
+    """Remove the differences that mean nothing: zero values, the order of `disabled`, and float32's rounding."""
     if isinstance(value, dict):
         items = {name: comparable(item, name) for name, item in value.items()}
         return {name: item for name, item in items.items() if item not in (None, "", 0, {}, [])}
@@ -33,7 +33,7 @@ def comparable(value, key=None):
 
 
 def compare(case: Case, binary=None, scheduler="kube-scheduler"):
-    """The binary's verdict, and how we disagree with it, if we do."""
+    """Return the binary's verdict, and how schedop's verdict differs from it, if at all."""
     binary = binary or binaries.server("kube-scheduler", case.minor)
     ours = scheduler_named(scheduler)
     spec = Spec(config=case.config, featureGates=case.gates, flags=case.flags)

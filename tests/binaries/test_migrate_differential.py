@@ -19,7 +19,7 @@ pytestmark = pytest.mark.full
 OLD = {18: "1.18.8", 21: "1.21.2", 25: "1.25.3"}
 GROUP = "kubescheduler.config.k8s.io"
 CPU_AND_MEMORY = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
-# Written out again here, so that a slip in the migration's own tables cannot hide itself.
+# This table repeats the migration's own tables on purpose, so that a mistake in those tables shows.
 RENAMED = {
     **dict.fromkeys(
         ["NodeResourcesLeastAllocated", "NodeResourcesMostAllocated", "RequestedToCapacityRatio"], "NodeResourcesFit"
@@ -28,7 +28,7 @@ RENAMED = {
     "SelectorSpread": "PodTopologySpread",
     "NodeLabel": "NodeAffinity",
 }
-# The changed defaults that the migration's note tells of.
+# These are the changed defaults that the migration's note mentions.
 NEW_DEFAULTS = {"DynamicResources"}
 NEW_WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "InterPodAffinity": 2}
 OLD_DEFAULTS = {"NodePreferAvoidPods"}
@@ -81,7 +81,7 @@ def built(config):
         for entry in profile.get("pluginConfig") or []
     }
     score = running("score", scorers | {"NodeResourcesBalancedAllocation", "ImageLocality"})
-    score.pop("VolumeBinding", None)  # It scores only behind an alpha gate.
+    score.pop("VolumeBinding", None)  # This plugin scores only if an alpha gate is on.
     return set(running("filter", scorers | filters)), score, set(running("postFilter", {"DefaultPreemption"})), args
 
 
@@ -107,7 +107,7 @@ def migrated(files, flags):
 
 
 def assert_same(old_config, new_config, report, written_scores):
-    """`written_scores` are the score plugins whose weights the input wrote; None if it wrote them all."""
+    """Compare two schedulers. `written_scores` names the weights that the input wrote, or is None for all weights."""
     (old_filters, old_scores, old_post, old_args), (filters, scores, post, args) = built(old_config), built(new_config)
     lost = {
         name

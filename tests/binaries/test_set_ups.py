@@ -29,7 +29,7 @@ def plane():
 
 
 def static_pod(cluster_configuration, minor, folder, **settings):
-    """A dry run of the one phase that writes this file. It starts nothing."""
+    """Return kubeadm's static Pod, from a dry run of the phase that writes it. The dry run starts nothing."""
     version = {"apiVersion": cluster_configuration["apiVersion"]}
     node_settings = {"criSocket": f"unix://{folder}/none.sock", "name": "first"}
     init = {"kind": "InitConfiguration", "nodeRegistration": node_settings, **settings}
@@ -46,7 +46,7 @@ def static_pod(cluster_configuration, minor, folder, **settings):
 
 
 def command_of(pod, minor, host_files, folder):
-    """The Pod sees only the host's files that it mounts, and here they lie below `folder`."""
+    """Return the Pod's command, with each path that the Pod mounts from its host moved below `folder`."""
     [container], volumes = pod["spec"]["containers"], {volume["name"]: volume for volume in pod["spec"]["volumes"]}
 
     def moved(text):
@@ -134,7 +134,8 @@ def test_what_each_release_lists(plane, tmp_path, minor):
         return [(group, kind) for kind, group in re.findall(r'list resource "(\w+)" in API group "(.*?)"', text)]
 
     try:
-        eventually(lambda: refused().count(("", "nodes")) > 1)  # By its second try, all have had their first.
+        # By the time one list is tried again, every list has been tried once.
+        eventually(lambda: refused().count(("", "nodes")) > 1)
         time.sleep(0.2)
     finally:
         plane.stop(name)

@@ -73,7 +73,8 @@ QUICK = ("misspelt_selector", "nominated_pod", "zonal_volume", "too_few_devices"
 )
 def test_the_culprit_is_named_with_its_values(tmp_path, cause):
     case = Case(1, 34, [cause])
-    case.spec["preemptionPolicy"] = "Never" if cause == "no_preemption" else None  # As admission copies it.
+    # In a real cluster, admission copies this value from the PriorityClass.
+    case.spec["preemptionPolicy"] = "Never" if cause == "no_preemption" else None
     for item in case.objects:
         if item["metadata"]["name"] in case.terminating:
             item["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"

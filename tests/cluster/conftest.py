@@ -12,12 +12,12 @@ def extender():
 
 @pytest.fixture(scope="module")
 def own_cluster(shared_sandbox):
-    """Without an operator. A file that does lasting damage overrides this with a sandbox of its own."""
+    """Yield a cluster without an operator. A file that does lasting damage overrides this with its own sandbox."""
     yield shared_sandbox
     shared_sandbox.clean_up()
     if "operator" in shared_sandbox.sandbox.processes:
         shared_sandbox.stop_operator()
-    # A killed operator's Lease would hold up the next file's.
+    # The Lease of a killed operator would delay the operator of the next test file.
     shared_sandbox.kubectl("delete", "lease", "schedop", "-n", "schedop-system", "--ignore-not-found")
 
 
@@ -41,7 +41,7 @@ def operator_flags():
 
 @pytest.fixture
 def cluster(own_cluster, running_proxy, operator_flags):
-    """With the operator running behind the proxy."""
+    """Yield the cluster, with the operator running behind the proxy."""
     operator = own_cluster.sandbox.processes.get("operator")
     if operator is None or operator.poll() is not None:
         own_cluster.sandbox.processes.pop("operator", None)

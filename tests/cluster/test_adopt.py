@@ -1,4 +1,4 @@
-"""`schedop adopt`, on a hand-written scheduler that really runs and gets ten Pods a second."""
+"""`schedop adopt`, on a hand-written scheduler that really runs and gets a steady stream of Pods."""
 
 import signal
 import subprocess
@@ -30,7 +30,7 @@ def own_cluster():
 
 @pytest.fixture
 def cluster(own_cluster):
-    """The old scheduler serves, at the start of each test."""
+    """Yield a cluster in which the old scheduler serves."""
     written = HandWritten().with_usual_rights()
     written.config |= packing(schedulerName="old")
     written.container["command"].append("--authentication-skip-lookup")
@@ -58,7 +58,7 @@ def trial_objects(cluster):
 
 @contextmanager
 def handing_over(cluster):
-    """Every Pod gets bound, and no moment has Pods of both schedulers."""
+    """Check that every Pod gets bound, and that the old and the new scheduler never have Pods at the same time."""
     api, sides_seen = Api(cluster.kubeconfig), set()
 
     def look():
@@ -177,7 +177,8 @@ def test_ctrl_c_undoes_it(cluster, words):
 def test_a_second_run_undoes_one_that_was_killed_before_the_profile(cluster):
     with handing_over(cluster):
         with adopting_until(cluster, "Scaling") as process:
-            while old(cluster)["spec"]["replicas"]:  # With no pause, as the profile follows within a second.
+            # This loop does not pause, because the profile is created less than a second later.
+            while old(cluster)["spec"]["replicas"]:
                 assert process.poll() is None
             process.kill()
         done = cluster.schedop(*ADOPT, "--yes")

@@ -19,7 +19,7 @@ SPECS = [weighted(2), weighted(3)]
 
 @pytest.fixture(scope="module")
 def edits(own_cluster, running_proxy):
-    """One running profile for the whole file. Each call gives the next edit and the state that it must lead to."""
+    """Run one profile for the whole file. Each call gives the next edit and the state that the edit must lead to."""
     own_cluster.start_operator(server=running_proxy.url)
     states = undisturbed(own_cluster, running_proxy, NAME, [(spec, "RolledOut") for spec in SPECS])
     own_cluster.settle(NAME, SPECS[1])
@@ -105,7 +105,7 @@ def test_the_api_server_restarts_in_the_middle_of_a_rollout(edits, proxy, own_cl
     sandbox, (spec, state) = own_cluster.sandbox, next(edits)
 
     def restart_if_dead():
-        """An outage of over ten seconds costs the operator its Lease, and then the kubelet would start it again."""
+        """Restart the operator as a kubelet would. An outage of over ten seconds costs the operator its Lease."""
         if sandbox.processes["operator"].poll() is not None:
             sandbox.start_operator(server=proxy.url)
 

@@ -42,7 +42,7 @@ def test_an_edit_that_breaks_the_tls_fails_its_proof_and_no_trial_asks_for_a_bin
 
 
 def test_an_edit_that_loses_the_extenders_port_fails_its_proof(cluster, binder):
-    """A sidecar that no longer listens looks like this."""
+    """A sidecar that no longer listens has the same effect as a wrong port."""
     cluster.settle("port", binding(binder, **INSECURE))
     with running_extender() as gone:
         entry = gone.entry("real", bindVerb="bind")
@@ -53,7 +53,7 @@ def test_an_edit_that_loses_the_extenders_port_fails_its_proof(cluster, binder):
 
 def test_a_timeout_that_is_too_short_for_a_binding_is_rolled_back(cluster, binder):
     def bind_slowly(asked):
-        """Like an extender that stops its work once the scheduler has hung up."""
+        """Bind after a delay, unless the scheduler has closed the connection by then."""
         time.sleep(1.5)
         return (
             "cancelled" if cluster.rollout_states("slow")[-1].phase == "Admitted" and is_edited else cluster.bind(asked)

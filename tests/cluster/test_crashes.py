@@ -19,11 +19,11 @@ STAGES = [
 
 
 class Killer:
-    """`kills` lists each as (moment, method, what was written)."""
+    """Kills the operator at its writes. `kills` lists each kill as (moment, method, what was written)."""
 
     def __init__(self, cluster, proxy, only=None):
         self._sandbox, self._url, self._only, self.kills = cluster.sandbox, proxy.url, only, []
-        # For each write on its own, since a restart may come back to another one first.
+        # The kills are tracked per write, because a restarted operator may repeat another write first.
         self._moments = defaultdict(lambda: itertools.cycle(["before", "after"]))
         proxy.before, proxy.after = self._before, self._after
 
@@ -42,7 +42,7 @@ class Killer:
             self._kill("after", call)
 
     def _counts(self, call):
-        """A dry run changes nothing, and is made again after each start."""
+        """Return whether a request is a write that changes something. A dry run is repeated after each start."""
         return call.is_write and "dryRun" not in call.query and (self._only is None or written(call) in self._only)
 
     def _kill(self, moment, call):

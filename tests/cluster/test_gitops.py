@@ -28,7 +28,7 @@ TRACKING = {"labels": {"app.kubernetes.io/instance": "app"}, "annotations": {"ar
 
 @pytest.fixture(scope="module")
 def own_cluster():
-    """These tests remove the CRD and the operator's rights."""
+    """Yield a sandbox for this file alone, because these tests remove the CRD and the operator's rights."""
     with sandbox_cluster() as cluster:
         yield cluster
 
@@ -126,7 +126,7 @@ def test_the_operator_has_no_right_over_secrets_rbac_or_other_namespaces(cluster
         assert not can(cluster, operator, verb, resource, namespace), (verb, resource)
 
 
-# What each plugin's source reads. A cached client lists and watches whatever it gets. None of them writes.
+# Each plugin's source reads these kinds, and writes none. A cached client also lists and watches them.
 PLUGIN_READS = {
     "Coscheduling": ["podgroups.scheduling.x-k8s.io", "pods"],
     "CapacityScheduling": ["elasticquotas.scheduling.x-k8s.io", "poddisruptionbudgets.policy"],

@@ -69,7 +69,7 @@ def test_edits_do_not_pile_up_while_the_deployment_controller_lags(cluster, has_
     with paused(cluster.sandbox.processes["kube-controller-manager"].pid):
         for weight in range(2, 10):
             cluster.settle(name, unproved(weighted(weight)), "RollingOut")
-        # The one that has Pods, and the latest three.
+        # The ReplicaSet that has Pods stays, and so do the latest three.
         assert len(cluster.active_revisions(name)) == 4
         assert len(cluster.owned("configmaps", name)) == 4
 
@@ -119,7 +119,7 @@ def test_good_pods_removed_by_hand_during_a_failed_rollout_come_back(cluster, ha
     eventually(lambda: cluster.ready_pods(harm, good))
     cluster.wait(harm, "RolloutFailed")
     assert cluster.place(harm)
-    cluster.stop_operator()  # The next test gets one behind the proxy again.
+    cluster.stop_operator()  # The next test needs an operator behind the proxy again.
 
 
 def test_a_quota_is_quoted_and_holds_up_no_other_profile(cluster):
@@ -153,7 +153,7 @@ def test_a_rollout_without_room_says_so_and_a_scale_down_lets_it_finish(cluster,
 
 @contextmanager
 def policy_on_deployments(cluster, expression, message):
-    """It refuses the name `probe` too, which shows when it is in force."""
+    """Apply a policy that also refuses the name `probe`, so that a dry run shows when the policy is in force."""
     rule = {
         "apiGroups": ["apps"],
         "apiVersions": ["v1"],

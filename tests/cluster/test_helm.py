@@ -55,7 +55,7 @@ def helm(request, empty):
 
 
 def namespaces(cluster):
-    """Changes if either is deleted, even if it is made again."""
+    """Return a value that changes if either namespace is deleted, even if that namespace is created again."""
     found = [cluster.get("namespace", name) for name in (OPERATOR_NAMESPACE, NAMESPACE)]
     return [(item["metadata"]["uid"], item["status"]["phase"]) for item in found]
 

@@ -1,4 +1,4 @@
-"""The commands for 3 a.m., and what the operator restores."""
+"""The commands that a user needs during an incident, and what the operator restores."""
 
 import json
 import re

@@ -28,7 +28,7 @@ def scratch():
 
 
 def environment(scratch):
-    """The sandbox keeps its files under TMPDIR, and must not open the kubeconfig, which blocks whoever does."""
+    """Return an environment whose kubeconfig blocks any process that opens it, and whose TMPDIR is the test's."""
     os.mkfifo(scratch / "users-kubeconfig")
     (scratch / "tmp").mkdir()
     return os.environ | {"TMPDIR": str(scratch / "tmp"), "KUBECONFIG": str(scratch / "users-kubeconfig")}
@@ -111,7 +111,7 @@ def started(command, scratch):
 
 
 def test_the_readmes_first_screen(scratch):
-    """`make test` is what runs this test, so of that command only the recipe is checked."""
+    """`make test` runs this test, so the test checks only that command's recipe."""
     commands = re.findall(r"(?m)^(make [a-z]+) +#", (ROOT / "README.md").read_text())
     assert commands == ["make run", "make test"]
     assert "pytest" in subprocess.check_output(["make", "--dry-run", "test"], cwd=ROOT, text=True)

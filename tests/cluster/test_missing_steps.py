@@ -22,7 +22,7 @@ ZONE = "topology.kubernetes.io/zone"
 
 
 def variants(minor):
-    """Each plugin without each combination of its steps."""
+    """Return a variant for each plugin and each combination of its disabled steps."""
     for plugin, points in table(minor).plugins.items():
         points = [point for point in points if point not in ("queueSort", "bind")]
         for size in range(1, len(points) + 1):
@@ -51,7 +51,7 @@ def device_object(kind, name, spec):
 
 
 def demanding(name, number, plugin):
-    """A Pod that needs the plugin, and what that Pod needs in turn."""
+    """Return a Pod that needs the plugin, and the objects that this Pod needs."""
     selector = {"matchLabels": {"for": name}}
     term = {"labelSelector": selector, "topologyKey": ZONE}
     zoned = {"matchExpressions": [{"key": ZONE, "operator": "Exists"}]}
@@ -105,7 +105,7 @@ def stuck_variants(cluster, cases):
 
     # A Pod that the scheduler has tried and failed has a condition that says so.
     eventually(lambda: all(dig(found, "status", "conditions") for found in pending()))
-    time.sleep(3)  # One more try, for any that failed only because a cache was behind.
+    time.sleep(3)  # Give a Pod one more try, in case it failed only because a cache was behind.
     return {named[found["spec"]["schedulerName"]] for found in pending()}
 
 

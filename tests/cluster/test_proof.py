@@ -24,7 +24,7 @@ from tests.support.harness import (
 )
 
 FPGA = "example.com/fpga"
-# The sandbox only pretends to run the fifth's sidecar, but no Pod and no node has the resource that it manages.
+# The sandbox does not really run the fifth edit's sidecar. That is harmless, as no Pod needs its resource.
 EXAMPLES = ["bin-packing", "gpu-bin-packing", "zone-spreading", "extender-sidecar", "several-profiles"]
 
 
@@ -35,7 +35,7 @@ def is_proved(cluster, name, spec):
 
 
 def node(name, pool, **room):
-    """Tainted, so that only the Pods of a test land on it."""
+    """Build a node that is tainted, so that only the Pods of a test land on it."""
     room = {"cpu": "4", "memory": "8Gi", "pods": "10"} | room
     return {
         "apiVersion": "v1",
@@ -55,7 +55,7 @@ def test_each_example_is_proved_on_an_empty_cluster_and_on_a_full_one_with_pods_
         for example in EXAMPLES:
             spec = yaml.safe_load((ROOT / f"examples/{example}.yaml").read_text())["spec"]
             spec["config"].setdefault("profiles", [{}])[0]["schedulerName"] = "services"
-            # Without requests, so that the scheduler's own Pods fit a full cluster.
+            # The scheduler's own Pods have no requests, so that they fit a full cluster.
             workload = spec.get("workload", {}) | {"replicas": 1, "resources": {"requests": {"cpu": "0"}}}
             assert is_proved(cluster, "examples", spec | {"workload": workload}), example
 
@@ -155,7 +155,7 @@ def test_an_edit_waits_while_its_trial_cannot_reach_the_proxy(cluster):
 
     cluster.settle("cut-off", weighted(2))
     with (
-        socket.create_server(("127.0.0.1", port)),  # It never answers.
+        socket.create_server(("127.0.0.1", port)),  # This listener never answers.
         cluster.existing(
             kind | {"kind": "MutatingAdmissionPolicy", "spec": policy},
             kind | {"kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": "cut-off"}},

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.full
 
 
 class Killer:
-    """Kills before each kind of write, and when that comes again, after it. A proof starts over, and so gets on."""
+    """Kills the operator before each kind of write, and after that write the next time. So a proof still advances."""
 
     def __init__(self, cluster, proxy):
         self._sandbox, self._url, self.kills = cluster.sandbox, proxy.url, []
@@ -86,4 +86,5 @@ def test_a_trial_goes_with_its_profile_and_with_a_suspension(cluster, extender):
         eventually(lambda: len(cluster.trial_objects()) == 2)
         interrupt()
         eventually(lambda: not cluster.trial_objects(), 20)
-    cluster.settle("interrupted", weighted(2))  # It adopts the orphans, so that they go with it.
+    # The new profile adopts the orphaned objects, so that they are deleted with that profile.
+    cluster.settle("interrupted", weighted(2))

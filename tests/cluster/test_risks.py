@@ -39,7 +39,7 @@ def test_a_password_or_an_unchecked_certificate_reaches_no_child(cluster):
 def test_a_new_profile_with_a_misspelt_affinity_gets_no_route(cluster):
     found = cluster.settle("misspelt", only_on("pool", "typo") | {"route": {}}, "InvalidSpec")
     assert error_codes(found) == ["RouteChangesPlacement"]
-    assert "route" not in found["status"]  # The webhook follows only this copy.
+    assert "route" not in found["status"]  # The webhook reads the route only from the status.
 
 
 def test_a_workload_with_a_priority_preempts_neither_a_scheduler_nor_the_operator(cluster):

@@ -130,7 +130,7 @@ class Run:
         assert self.revisions.setdefault(self.accepted, target) == target
 
 
-# A rollback takes over a minute, so only one sequence has one.
+# A rollback takes over a minute, so only one sequence includes a rollback.
 @pytest.mark.parametrize(("seed", "actions"), [(1, ACTIONS + STOPS), (2, ACTIONS + STOPS + ["unbound"])])
 def test_the_guarantees_hold_after_every_step(cluster, proxy, extender, seed, actions):
     run = Run(cluster, proxy, extender, seed)
@@ -149,7 +149,7 @@ def test_the_guarantees_hold_after_every_step(cluster, proxy, extender, seed, ac
 
 @pytest.mark.parametrize("seed", [5])
 def test_edits_that_wait_for_nothing_never_stop_the_scheduler(cluster, proxy, seed):
-    """Each lands in the middle of whatever the last one began, and some of the operator's watches are behind."""
+    """Each edit comes while the edit before is still rolling out, and some of the operator's watches are behind."""
     dice, name, last = random.Random(seed), f"hasty-{seed}", weighted(100, replicas=2)
     [wanted] = undisturbed(cluster, proxy, name, [(last, "RolledOut")])
     cluster.settle(name, weighted(1))

@@ -90,7 +90,7 @@ def varied_cluster():
         *(lone_pod(f"loose-{number}", labels={"app": "loose"}) for number in range(5)),
         *(item for number, zone in enumerate("cac") for item in zonal_volume(f"db-{number}", f"zone-{zone}")),
         lone_pod("huge", containers=[container("64")]),
-        # The first finds its node only after the second.
+        # The first Pod finds its node only after the second Pod is placed.
         lone_pod(
             "y-follower",
             "zz",
@@ -152,7 +152,7 @@ def test_snapshot_tune_apply_and_the_cluster_uses_the_nodes_that_were_predicted(
     with sandbox_cluster() as cluster:
         sandbox = cluster.sandbox
         cluster.start_operator()
-        # The sandbox's own nodes are left to schedop's Pods, which would otherwise make an empty node used.
+        # schedop's own Pods stay on the sandbox's own nodes. Otherwise they would make an empty node count as used.
         cluster.settle("first", {"workload": {"replicas": 1}})
         cluster.kubectl("taint", "nodes", "--all", "system:NoSchedule")
         cluster.send(

@@ -10,7 +10,7 @@ from tests.support.offline import table
 
 pytestmark = pytest.mark.full
 
-# Each account has all of these but one.
+# Each account has all of these rights but one.
 _BINDINGS = {
     "no-lease": ("rolebinding", "--role=kube-scheduler-leases"),
     "no-volumes": ("clusterrolebinding", "--clusterrole=system:volume-scheduler"),
@@ -51,7 +51,7 @@ def create_accounts(cluster):
 _ELECTION, _CONNECTION = "spec.config.leaderElection", "spec.config.clientConnection"
 _ARGS, _EXTENDER = "spec.config.profiles[0].pluginConfig[0].args", "spec.config.extenders[0]"
 _HOURS = {"leaseDuration": "3h", "renewDeadline": "2h", "retryPeriod": "1h"}
-# Each with Ready's reason, how the message begins, and further words in the message.
+# Each edit comes with Ready's reason, the start of the message, and further words of the message.
 HELD_BACK = {
     "a long Lease": (configured(leaderElection={"leaseDuration": "24h"}), "InvalidSpec", _ELECTION, "5m or less"),
     "a slow election": (configured(leaderElection=_HOURS), "InvalidSpec", _ELECTION, "1 more"),

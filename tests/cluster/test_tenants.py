@@ -36,7 +36,7 @@ def cluster_with_a_tenant(**options):
         cluster.metrics = f"127.0.0.1:{free_port()}"
         cluster.start_operator(f"--stuck-after={STUCK_AFTER}", f"--listen={cluster.metrics}")
         cluster.kubectl("create", "namespace", "tenant")
-        # `edit` is gathered from this role by a controller that the sandbox does not run.
+        # In a real cluster, a controller copies this role's rules into `edit`. The sandbox lacks that controller.
         for role in ("system:aggregate-to-edit", "system:aggregate-to-view"):
             cluster.kubectl("create", "rolebinding", role, f"--clusterrole={role}", "--user=tenant", "-n", "tenant")
         yield cluster
@@ -114,7 +114,7 @@ def routed(**config):
 
 @pytest.mark.parametrize("has_a_flow", [True, False])
 def test_stuck_pods_are_named_and_neither_pause_the_route_nor_roll_back_a_good_edit(cluster, extender, has_a_flow):
-    """The edit adds a bind extender, the case in which the operator has least evidence."""
+    """The edit adds a bind extender, because that is the case in which the operator has the least evidence."""
     name, extender.binds["real"] = f"flow-{has_a_flow}".lower(), cluster.bind
     cluster.settle(name, routed())
     eventually(lambda: is_healthy(cluster, name) and is_routed(cluster, name))
@@ -155,7 +155,7 @@ def test_a_scheduler_that_is_really_broken_loses_its_route_until_its_check_passe
 
 
 def large_pods(scheduler, **spec):
-    """The forms that take most memory for their size in etcd."""
+    """Return the kinds of Pod that take the most memory for their size in etcd."""
     emoji = "\N{GRINNING FACE}"
     yield from (with_variables(scheduler, [{"name": "A", "value": "<" * 500_000 + emoji}], **spec) for _ in range(30))
     yield with_variables(scheduler, [{"name": "A", "value": "<" * 1_400_000 + emoji}], **spec)
@@ -176,7 +176,7 @@ def large_pods(scheduler, **spec):
 
 @pytest.fixture
 def cluster_for_large_pods():
-    """With Go's usual garbage collection and without a clean-up. Otherwise the control plane needs 10 GiB."""
+    """Start a sandbox with Go's usual garbage collection and no clean-up. Otherwise the control plane needs 10 GiB."""
     with cluster_with_a_tenant(is_lean=False) as cluster:
         yield cluster
 

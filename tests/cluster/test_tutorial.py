@@ -17,13 +17,13 @@ from tests.support.routing import start_webhook
 pytestmark = pytest.mark.full
 
 TUTORIAL = (ROOT / "docs/guides/tutorial.md").read_text()
-# What differs from run to run.
+# These parts of the output differ from run to run.
 VARYING = re.compile(r"worker-\d|(schedop-packer|api)-\w+-\w+|\d+s ago")
 
 
 @pytest.fixture
 def cluster():
-    """As `make run` leaves it."""
+    """Yield a cluster in the state that `make run` leaves."""
     with sandbox_cluster() as cluster:
         cluster.start_operator()
         cluster.sandbox.install_webhook("routing")

@@ -149,7 +149,7 @@ def test_a_route_rolls_nothing_and_overlaps_warn_on_both_sides(cluster):
         return [problem["code"] for problem in cluster.get("schedprof", name)["status"].get("problems", [])]
 
     def children():
-        """The revision is left out, since it logs the change of the route."""
+        """Return the profile's children without the revision, which records each change of the route."""
         return {key: child for key, child in cluster.children("first").items() if key[0] != "ControllerRevision"}
 
     cluster.settle("first", weighted(2))
@@ -202,7 +202,8 @@ def test_a_hung_webhook_refuses_nothing_and_shows_in_the_condition(cluster):
 @pytest.mark.full
 def test_a_bad_certificate_refuses_nothing_and_is_repaired(cluster):
     rights = cluster.get("clusterrolebinding", names.WEBHOOK_NAME)
-    cluster.kubectl("delete", "clusterrolebinding", names.WEBHOOK_NAME)  # Or it would repair it at once.
+    # A running operator would repair this change at once.
+    cluster.kubectl("delete", "clusterrolebinding", names.WEBHOOK_NAME)
     stranger = [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]
     cluster.kubectl(
         "patch", "mutatingwebhookconfiguration", names.ROUTING_CONFIGURATION, "--type=json", "-p", json.dumps(stranger)

@@ -101,7 +101,7 @@ def predicted(flags):
 
 
 def real(cluster, staying):
-    """A lost Pod counts as pending where its controller does not replace that Pod."""
+    """Return the real cluster's outcome. A lost Pod counts as pending if its controller does not replace that Pod."""
     failed, lost = (
         cluster.failed_jobs(),
         [key_of(found) for found in cluster.items("Pod") if found["spec"].get("nodeName") in cluster.lost],

@@ -100,7 +100,7 @@ class RealCluster:
             self.create(neighbour)
             name = neighbour["metadata"]["name"]
             self.settle(lambda pods, name=name: any(_node_of(p) and name in p["metadata"]["name"] for p in pods), 0)
-        time.sleep(0.1)  # So that the scheduler sees the obstacles before the subject.
+        time.sleep(0.1)  # The scheduler must see the obstacles before it sees the subject.
 
     def start(self, case, is_created=False):
         """Create the subject, and return all Pods once each of its Pods is bound or refused."""
@@ -123,7 +123,7 @@ class RealCluster:
         return bool(own or case.kind == "DaemonSet") and bool(is_never_queued or all(answered))
 
     def settle(self, is_done, quiet=_QUIET):
-        """Play the kubelets until `is_done` holds and no Pod has changed for a while, or until patience ends."""
+        """Act as the kubelets until `is_done` holds and no Pod has changed for a while, or until the time limit."""
         begun, changed, seen = time.monotonic(), 0, None
         while True:
             pods = self.items("Pod")
@@ -189,7 +189,7 @@ class RealCluster:
             return f"a command failed: {shell.stderr.read()}" if shell.wait() else ""
 
     def _create_again(self, case, fix, asked):
-        """A Pod gets the JSON Patch, and a Job's manifest gets the YAML."""
+        """Create a Pod again with the JSON Patch applied, or a Job with the YAML applied."""
         if case.kind == "Pod":
             changed = case.pod | {"spec": jsonpatch.apply_patch(asked, fix["podPatch"])["spec"]}
         else:
@@ -207,7 +207,7 @@ class RealCluster:
     def what_went_wrong(self, case, fix, before):
         if failure := self.carry_out(case, fix, _waiting(before)[0]):
             return failure
-        for node in self.items("Node") if fix["uncordon"] else ():  # As the node lifecycle controller does.
+        for node in self.items("Node") if fix["uncordon"] else ():  # The node lifecycle controller would do the same.
             taints = [taint for taint in list_at(node, "spec", "taints") if "unschedulable" not in taint["key"]]
             if not node["spec"].get("unschedulable"):
                 self.api.patch(_path("Node", node["metadata"]["name"]), {"spec": {"taints": taints}})

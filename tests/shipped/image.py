@@ -30,7 +30,7 @@ def why_namespaces_fail():
 
 
 def admitted_files(root):
-    """The last pattern of .dockerignore that matches a file, or a folder above it, decides."""
+    """Return the files that .dockerignore admits. The last pattern that matches a file or its folder decides."""
     admitted = set()
     for pattern in (root / ".dockerignore").read_text().split():
         if pattern.startswith("!"):
@@ -63,7 +63,7 @@ class Stage:
         return self.root / os.path.join(self.folder, inside).lstrip("/")
 
     def run(self, command):
-        """With this machine's network settings and download cache, as a Docker engine would lend its own."""
+        """Run a build step with this machine's network settings and download cache, as a Docker engine would."""
         cache = platformdirs.user_cache_path("schedop") / "image-build"
         cache.mkdir(parents=True, exist_ok=True)
         custom_binaries = ["--ro-bind", "/etc", "/etc", "--ro-bind-try", "/run", "/run", "--bind", cache, "/cache"]
@@ -79,7 +79,7 @@ class Stage:
 
 
 def build(context, scratch):
-    """Returns the last stage."""
+    """Build every stage, and return the last stage."""
     stages = {}
     text = (context / "Dockerfile").read_text().replace("\\\n", "")
     for line in (line for line in text.splitlines() if line.strip() and not line.startswith("#")):

@@ -124,7 +124,7 @@ def test_the_image_holds_its_bytecode_and_no_rattler(built):
 
 
 def test_any_user_can_read_the_image(built):
-    """The namespaces map the unknown user onto the files' owner, so running cannot show this."""
+    """The modes are checked directly, because bubblewrap maps an unknown user onto the owner of the files."""
     files = [path for path in built.path("/opt").rglob("*") if not path.is_symlink()]
     assert len(files) > 100
     assert [path for path in files if not path.stat().st_mode & stat.S_IROTH] == []
@@ -180,7 +180,7 @@ def routes_through_a_shipped_webhook(cluster, built):
 def test_a_trial_finds_the_proxy_by_its_in_cluster_config(built, tmp_path):
     """The sandbox itself gives each scheduler a kubeconfig, which a real Pod does not have."""
     binary, starter = server("kube-scheduler", 34), tmp_path / "kube-scheduler"
-    # The sandbox's own user namespace allows no further namespace, so a trial only leaves its arguments for the test.
+    # The sandbox's user namespace allows no nested namespace. So the trial only saves its arguments for the test.
     leave_arguments = f'echo "$@" > {tmp_path}/$$ && mv {tmp_path}/$$ {tmp_path}/$$.arguments && exec /bin/sleep 600'
     starter.write_text(f'#!/bin/sh\ncase "$*" in *-trial-*) {leave_arguments};; *) exec {binary} "$@";; esac\n')
     starter.chmod(0o755)

@@ -19,7 +19,7 @@ VERSION = "v1.36.2"
 
 @pytest.fixture(scope="module")
 def mirror():
-    """No 1.36 is on conda-forge, so 1.34 stands in for it."""
+    """Serve a mirror on which 1.34 stands in for 1.36, because conda-forge has no 1.36."""
     with running_mirror() as server:
         server.publish(VERSION, binaries.server("kube-scheduler").read_bytes(), platform=binaries.this_platform())
         yield server

@@ -23,7 +23,7 @@ class Api:
         self._pool = client.rest.RESTClientObject(self._settings).pool_manager
 
     def request(self, method, path, body=None, **query):
-        """None for a 404."""
+        """Send a request, and return the answer's JSON, or None for a 404."""
         headers = {setting["key"]: setting["value"] for setting in self._settings.auth_settings().values()}
         headers |= {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         sent = {"json": body} if body else {"fields": query}
@@ -35,7 +35,7 @@ class Api:
         return self.request("PATCH", path, fields)
 
     def get(self, kind, namespace, name, **query):
-        """An object, or the items of a list, with their kinds as kubectl shows them."""
+        """Return an object, or the items of a list, with their kinds as kubectl shows them."""
         scoped = kind._replace(namespace=namespace) if kind.namespace else kind
         found = self.request("GET", scoped.path(name), **query)
         if name:

@@ -41,7 +41,7 @@ def process_of(pod):
 
 
 def starts(log):
-    """How many times the operator has come as far as reconciling, in its text or JSON log."""
+    """Count the starts of the operator that got as far as reconciling, in its text or JSON log."""
     return len(re.findall(r'(?m)(: watching$|"message": "watching")', log))
 
 
@@ -64,7 +64,7 @@ class SandboxCluster(Cluster):
         self.sandbox.stop("operator", grace=10)
 
     def restart_api_server(self, *flags, until):
-        """The outage may cost the operator its Lease, and then a kubelet would start it again."""
+        """Restart the API server, and the operator too if the outage has cost the operator its Lease."""
         operator = self.sandbox.processes.pop("operator")
         self.sandbox.stop("kube-apiserver")
         self.sandbox.start_api_server(*flags)
@@ -81,7 +81,7 @@ class SandboxCluster(Cluster):
         return paused(process_of(pod))
 
     def peak_memory(self, program="operator"):
-        """In MiB."""
+        """Return a program's peak memory in MiB."""
         status = Path(f"/proc/{self.sandbox.processes[program].pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
@@ -112,13 +112,13 @@ class KindCluster(Cluster):
 
     def stop_operator(self):
         try:
-            self.checked_log()  # It goes with the Pods.
+            self.checked_log()  # The log is deleted with the Pods.
         finally:
             self.kubectl("scale", "deployment/schedop", "-n", OPERATOR_NAMESPACE, "--replicas=0")
         eventually(lambda: not self.items("pods", "-n", OPERATOR_NAMESPACE))
 
     def checked_log(self):
-        """Of all replicas, with their runs before a restart."""
+        """Return the log of all replicas, including their runs before a restart, and fail if it has a traceback."""
         log = ""
         for pod in self.items("pods", "-n", OPERATOR_NAMESPACE):
             for run in ("--previous=true", "--previous=false"):
@@ -138,12 +138,12 @@ class KindCluster(Cluster):
         try:
             yield
         finally:
-            subprocess.run([*task, "resume", container], check=False)  # It may have been killed meanwhile.
+            subprocess.run([*task, "resume", container], check=False)  # The container may have been killed meanwhile.
 
 
 @contextmanager
 def sandbox_cluster(custom_binaries=None, *, is_lean=True, **options):
-    """A lean one trades memory for CPU, which is what bounds the suite. A benchmark must not."""
+    """Start a sandbox. With `is_lean`, its Go programs use more memory and less CPU. A benchmark turns that off."""
     sandbox = Sandbox(custom_binaries, **options)
     sandbox.environment = LEAN_GO if is_lean else {}
     with sandbox:

@@ -17,15 +17,15 @@ class Extender(ThreadingHTTPServer):
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             tls.load_cert_chain(certificate)
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        # The behaviours that really bind: each takes the extender's arguments. The others only say that they did.
+        # A behaviour that is listed here really binds, with the extender's arguments. The others only report success.
         self.binds = {}
         self.closing = threading.Event()
-        # Each as (behaviour, verb, the Pod's namespace).
+        # Each call is recorded as (behaviour, verb, the Pod's namespace).
         self.calls = []
         self.pods = []
-        # For a behaviour: whether it refuses every node for a Pod.
+        # Each function says whether its behaviour refuses every node for a Pod.
         self.refuses = {}
-        # For a behaviour: whether it fails a Pod now.
+        # Each function says whether its behaviour answers with an error for a Pod.
         self.fails = {"error": lambda pod: True}
 
     def entry(self, behaviour, **fields):

@@ -1,4 +1,4 @@
-"""Clusters made up by a seed, as kubectl would list them."""
+"""Clusters that are generated from a seed, as kubectl would list them."""
 
 import json
 import random
@@ -32,7 +32,7 @@ def lone_pod(name, namespace="default", labels=None, **spec):
 
 
 def workload(name, replicas, namespace="default", **spec):
-    """A Deployment's ReplicaSet, and then its Pods."""
+    """Return a Deployment's ReplicaSet, and then its Pods."""
     labels = {"app": name, "pod-template-hash": "abc"}
     pods = [lone_pod(f"{name}-abc-{number}", namespace, labels, **spec) for number in range(replicas)]
     template = {"metadata": {"labels": labels}, "spec": dict(pods[0]["spec"])}

@@ -40,7 +40,7 @@ class HandWritten:
         return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name or self.name, **place}, **fields}
 
     def grant(self, role, rules=None, kind="ClusterRole"):
-        """Without `rules`, the role itself is not in the input."""
+        """Build a binding and its role. Without `rules`, the role is left out."""
         subjects = [{"kind": "ServiceAccount", "name": self.name, "namespace": self.namespace}]
         reference = {"apiGroup": RBAC, "kind": kind, "name": role}
         name = f"{self.name}-{role}"

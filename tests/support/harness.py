@@ -58,7 +58,7 @@ def is_ready(pod):
 
 
 def weighted(weight, replicas=1, **workload):
-    """A spec that differs from its siblings in one weight."""
+    """Return a spec whose only setting is the weight of one plugin."""
     plugins = {"score": {"enabled": [{"name": "ImageLocality", "weight": weight}]}}
     return {"config": {"profiles": [{"plugins": plugins}]}, "workload": {"replicas": replicas, **workload}}
 
@@ -86,7 +86,7 @@ def unpullable(number=1, replicas=1):
 
 
 def missing_plugin(replicas=1):
-    """Valid, but the stock binary exits on it."""
+    """Return a valid spec on which upstream's binary exits."""
     return {
         "customPlugins": [{"name": "NotBuiltIn"}],
         "ignoreWarnings": ["StockImage"],
@@ -187,7 +187,7 @@ class Cluster:
         )
 
     def get(self, *arguments):
-        """Takes the arguments of `kubectl get`."""
+        """Return what `kubectl get` would return for these arguments."""
         options, unknown = _GET.parse_known_args(arguments)
         kinds, names = [KINDS.get(word) for word in options.words[0].split(",")], options.words[1:]
         if unknown or not all(kinds) or len(names) > 1:
@@ -209,7 +209,7 @@ class Cluster:
         self.kubectl("delete", "schedprof", name, f"--timeout={PATIENCE}s", *flags)
 
     def wait(self, name, reason="RolledOut", seconds=PATIENCE):
-        """The profile, once Ready has this reason for its latest generation."""
+        """Return the profile, once Ready has this reason for its latest generation."""
         deadline = time.monotonic() + seconds
         while True:
             found = self.get("schedprof", name)
@@ -244,7 +244,7 @@ class Cluster:
         self.kubectl("delete", "deployment", f"schedop-{name}", "-n", NAMESPACE)
 
     def children(self, name):
-        """What any write by the operator would change. Generations leave out what other controllers write to status."""
+        """Return a value that any write by the operator changes, and that other controllers' status writes do not."""
         return {
             (child["kind"], child["metadata"]["name"], child["metadata"]["uid"]): child["metadata"].get("generation")
             if child["kind"] in ("Deployment", "PodDisruptionBudget")
@@ -273,7 +273,7 @@ class Cluster:
         self._api.request("POST", path, {"metadata": {"name": asked["PodName"]}, "target": {"name": asked["Node"]}})
 
     def share_of_a_node(self, percent):
-        """As a CPU request. Each node of kind has the machine's cores, which may be two."""
+        """Return a share of one node as a CPU request. Each node of kind has the machine's cores, which may be two."""
         cores = int(self.items("nodes")[0]["status"]["capacity"]["cpu"])
         return f"{cores * percent * 10}m"
 
@@ -309,7 +309,7 @@ class Cluster:
 
     @contextmanager
     def always_serving(self, name, revision=None):
-        """Throughout, a scheduler Pod is ready and new Pods get bound."""
+        """Check throughout that a scheduler Pod is ready and that new Pods get bound."""
 
         def check():
             assert self.ready_pods(name, revision), "no scheduler Pod is ready"
@@ -319,7 +319,7 @@ class Cluster:
 
     @contextmanager
     def flowing(self, scheduler, pause=1, **fields):
-        """New Pods keep coming, whatever becomes of them. In the end each must have a node."""
+        """Keep creating Pods without waiting for them, and check at the end that each Pod has a node."""
         created = []
 
         def create():
@@ -331,7 +331,7 @@ class Cluster:
         eventually(lambda: all(self.nodes_of(created)))
 
     def rollout_states(self, name):
-        """How each stored revision has fared, the latest last."""
+        """Return the state of each stored revision, the latest last."""
         stored = sorted(self.owned("controllerrevisions", name), key=lambda revision: revision["revision"])
         return [RevisionRecord.read(revision).state for revision in stored]
 
@@ -344,7 +344,7 @@ class Cluster:
         return [found["metadata"]["name"] for found in self.items("pods,configmaps", "-n", NAMESPACE, "-l", selector)]
 
     def clean_up(self):
-        """After every test: the operator has written nothing but status."""
+        """Remove what a test created, and check that the operator has written only the status of each profile."""
         live = {item["metadata"]["name"]: item for item in self.items("schedprof")}
         written, self._written = self._written, {}
         self._api.request("DELETE", KINDS["schedprof"].path())

@@ -44,7 +44,7 @@ LETTERS = {record.id: letter for letter, record in RECORDS.items()}
 
 
 def with_config(letter, **config):
-    """That revision, as if its config had these fields too."""
+    """Return the revision as if its config had these fields too."""
     return RECORDS[letter]._replace(info=RECORDS[letter].info._replace(traits=ConfigTraits.of(config)))
 
 
@@ -62,7 +62,7 @@ def pending(*pods, name="p", bound_at=None, **fields):
 
 
 def checked(seen, purpose, outcome, ago=1, **fields):
-    """The same moment, with a result for the serving revision from a check that began `ago` seconds earlier."""
+    """Add a result for the serving revision, from a check that began `ago` seconds earlier."""
     result = TrialResult(outcome, "on trial", started_at=NOW - ago, **fields)
     return replace(seen, trials=TrialResults({TrialKey.of(purpose, seen.serving): result}))
 
@@ -101,7 +101,7 @@ _STATES = {
 
 
 def profile(reason=None, target="a", generation=1, name="p", created=NOW - 100, **fields):
-    """With a `reason`, its status has that one for Ready, about generation 1."""
+    """Build the profile. With a `reason`, its Ready condition has that reason for generation 1."""
     status = Status()
     if reason:
         ready = Condition(type="Ready", status=str(reason == "RolledOut"), reason=reason, last_transition_time="then")
@@ -114,7 +114,7 @@ def profile(reason=None, target="a", generation=1, name="p", created=NOW - 100, 
 
 
 def stored(letter, rolled_out=0, replicas=1, record=None, state=None, **meta):
-    """Accepted, and admitted unless its `state` says otherwise, in the order of the alphabet."""
+    """Build a stored revision. The letters give the order, and a revision is admitted unless `state` differs."""
     accepted = "abcdef".index(letter) + 1
     record = (record or RECORDS[letter])._replace(accepted=accepted, rolled_out=rolled_out, replicas=replicas)
     record = record._replace(state=state or record.state)
@@ -165,7 +165,7 @@ def led_by(letter, renewed_ago=1, **fields):
 
 
 def scene(**changes):
-    """Revision "a" at rest with one replica, and then the changes."""
+    """Build a view of revision "a" at rest with one replica, and then apply the changes."""
     at_rest = Observed(
         profile=profile(),
         now=NOW,
@@ -181,7 +181,7 @@ def scene(**changes):
 
 
 def rolling(**changes):
-    """From "a" to "b", whose first Pod is not ready yet."""
+    """Build a view of a rollout from "a" to "b", whose first Pod is not ready yet."""
     under_way = scene(
         revisions=[stored("a", 1), stored("b")],
         deployment=deployment("b", finished=False),

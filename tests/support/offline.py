@@ -26,7 +26,7 @@ def validate_saved(spec, version="1.34"):
 
 
 def findings(verdict, below="spec."):
-    """Each problem as "Error Code field", in a set, so that an extra one fails a comparison too."""
+    """Return the problems as a set of "Error Code field", so that an extra problem fails a comparison too."""
     return {f"{p.severity} {p.code} {str(p.field).removeprefix(below)}" for p in verdict.problems}
 
 

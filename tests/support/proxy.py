@@ -1,4 +1,4 @@
-"""Stands between the operator and the real API server, and makes trouble on request."""
+"""A proxy between the operator and the real API server, which injects the faults that a test asks for."""
 
 import asyncio
 import json
@@ -28,7 +28,7 @@ class Call(NamedTuple):
 
     @property
     def is_write(self):
-        """Of anything but the operator's own Lease and the check of a trial's token. A dry run counts."""
+        """Return whether this is a write or a dry run, apart from the operator's Lease and the check of a token."""
         return self.method != "GET" and "/schedop-system/" not in self.path and not self.path.endswith("/tokenreviews")
 
 
@@ -46,14 +46,14 @@ class Proxy:
         self._call(self._start())
 
     def heal(self):
-        # `before` may return a status code or HANG, in place of passing the request on. `after` sees those passed on.
+        # `before` may return a status code or HANG to stop a request. `after` sees the requests that were passed on.
         self.before: Callable[[Call], int | str | None] = lambda call: None
         self.after: Callable[[Call], None] = lambda call: None
-        # While true for a path, its watch events are held back.
+        # While this function is true for a path, the watch events of that path are held back.
         self.withholds: Callable[[str], bool] = lambda path: False
 
     def end_watches(self, how):
-        """ "cut" drops the connections. "expire" answers 410, and what was held back is lost."""
+        """End all watches. "cut" drops the connections. "expire" answers 410, and the held events are lost."""
 
         async def end():
             for task in list(self._watches):

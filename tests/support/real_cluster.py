@@ -22,7 +22,7 @@ _OF_A_NAMESPACE = (
     "LimitRange Pod PersistentVolumeClaim"
 ).split()
 UNREACHABLE = "node.kubernetes.io/unreachable"
-# The scheduler's back-off is one second, so nothing is left to happen after this long a silence.
+# The scheduler's back-off is one second, so nothing more happens after a silence of this length.
 QUIET_SECONDS = 1.3
 
 
@@ -101,7 +101,7 @@ class RealCluster:
         return {found["metadata"]["labels"]["app"] for found in self.items("Pod")}
 
     def settle(self, is_done=lambda: True, patience=30, quiet=QUIET_SECONDS, meanwhile=lambda: None):
-        """Play the stand-ins until no Pod has changed for a while and `is_done` holds, or until patience ends."""
+        """Run the stand-ins until no Pod has changed for a while and `is_done` holds, or until the time limit."""
         begun = changed = time.monotonic()
         seen = None
         while True:

@@ -1,4 +1,4 @@
-"""A replay on etcd and a real API server, with the tie-break of a simulation and nothing else of it."""
+"""A replay on etcd and a real API server. It shares only the tie-break with a simulation."""
 
 import asyncio
 import json
@@ -39,7 +39,7 @@ async def connect(plane):
 
 
 async def create(client, objects):
-    """One after another, so that the scheduler sees them in this order."""
+    """Create the objects one after another, so that the scheduler sees them in this order."""
     for item in objects:
         kind = KINDS[item["kind"]].resource._replace(namespace=item["metadata"].get("namespace"))
         await client.request("POST", kind.path(), item)
@@ -58,7 +58,7 @@ async def load(plane, objects):
 
 
 async def replay_for_real(plane, args, nodes, pods, seed, placed):
-    """Ends once `placed` of the Pods have a node and the rest a verdict. Returns their nodes."""
+    """Return the Pods' nodes, once `placed` of the Pods have a node and the scheduler has refused the rest."""
     ties, client = TieBreak(nodes, seed), await connect(plane)
     async with client.session, FakeApiServer({}, {"rank": ties.rank}).serving() as url:
         connection = {"kubeconfig": str(plane.kubeconfig), "qps": -1}
@@ -86,7 +86,7 @@ async def replay_for_real(plane, args, nodes, pods, seed, placed):
 
 
 async def _wait_for_the_scheduler(client, like):
-    """Pods that it finds at its start are queued by name."""
+    """Wait until the scheduler runs, because it would queue by name the Pods that it finds at its start."""
     spec = {"containers": like["spec"]["containers"], "nodeSelector": {"no": "node"}}
     path = "/api/v1/namespaces/default/pods"
     await client.request("POST", path, {"metadata": {"name": "first"}, "spec": spec})

@@ -1,4 +1,4 @@
-"""A steady stream of Pods, and routing's whole story under it."""
+"""A steady stream of Pods, and a test of routing through crashes and a certificate's renewal under that stream."""
 
 import base64
 import http.server
@@ -57,7 +57,7 @@ def streaming(cluster, scheduler=DEFAULT):
 
 
 def start_webhook(cluster, *flags):
-    """Returns the address of its metrics."""
+    """Start the webhook, and return the address of its metrics."""
     address, log = f"127.0.0.1:{free_port()}", cluster.sandbox.log("webhook")
     before = log.read_text().count(": serving") if log.exists() else 0
     cluster.sandbox.start_webhook(f"--listen={address}", *flags)
@@ -116,7 +116,7 @@ def routing(cluster, name):
 
 
 def served_certificate(cluster):
-    """As the API server would check it."""
+    """Return the serial number of the webhook's certificate, after checking it as the API server would."""
     [hook] = cluster.get("mutatingwebhookconfiguration", names.ROUTING_CONFIGURATION)["webhooks"]
     trust = ssl.create_default_context(cadata=base64.b64decode(hook["clientConfig"]["caBundle"]).decode())
     trust.verify_flags &= ~ssl.VERIFY_X509_STRICT

@@ -10,7 +10,7 @@ from tests.support.untidy import CLUSTER_WIDE, manifest, owner, template
 
 
 def running(kind, name, homes, pods=None, namespace="default", **spec):
-    """A workload with a Pod on each of these nodes. None is a Pending Pod. The Pods come last."""
+    """Return a workload and then its Pods, one on each of these nodes. The node None gives a Pending Pod."""
     pods, number = pods or template(name, "1"), {"Job": "parallelism", "DaemonSet": None}.get(kind, "replicas")
     found = owner(kind, name, pods, namespace, **({number: len(homes)} if number else {}) | spec)
     objects, labels, parent = [found], dict(pods["metadata"]["labels"]), {"kind": kind, "name": name}

@@ -54,7 +54,7 @@ FOLDER = [bound_claim("shared", "z")[0] | {"spec": {"hostPath": {}}}, bound_clai
 DOWN = pool_node("a", 4, "z", taints=[{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}])
 SCRATCH_CLAIM = [{"name": "tmp", "ephemeral": {"volumeClaimTemplate": {"spec": {"storageClassName": "zonal"}}}}]
 OTHER_IMAGE = {"containers": [container("1") | {"image": "old"}]}
-# The objects beside HOME and A, the words for what holds A, and the risk that lifts this holder.
+# Each case has the objects beside HOME and A, the words for what holds A, and the risk that releases A.
 HOLDERS = {
     "nothing": (web("a"), "", None),
     "a DaemonSet's data": (

@@ -13,7 +13,7 @@ def state_of(cluster, name):
     def of(kind):
         return sorted((item for item in live if item["kind"] == kind), key=lambda item: item["metadata"]["name"])
 
-    # Which spent ConfigMap is still there depends on the way, but each must be named by a ReplicaSet.
+    # Which unused ConfigMaps remain differs between runs, but a ReplicaSet must name each of them.
     in_use = {dig(status, key, "configMap") for key in ("current", "target")}
     spent = {
         dig(replica_set, "spec", "template", "spec", "volumes", 0, "configMap", "name")
@@ -52,7 +52,7 @@ def come_to_rest(proxy, quiet=2):
 
 
 def undisturbed(cluster, proxy, name, stages):
-    """The state after each (spec, reason) of `stages`. The profile is gone again afterwards."""
+    """Return the state after each (spec, reason) of `stages`, and delete the profile again."""
     states = []
     for spec, reason in stages:
         cluster.settle(name, spec, reason)

@@ -29,7 +29,7 @@ class Case:
         self.pod = lone_pod(SUBJECT, labels={"app": "web", "pod-template-hash": "new"})
         self.spec, self.objects, self.terminating = self.pod["spec"], [], []
         known = [cause for cause in CAUSES if minor >= 34 or "device" not in cause]
-        # The first cause goes round, so that a short run meets each cause.
+        # The seeds take the causes in turn as their first cause, so that a short run meets each cause.
         others = dice.sample(known, dice.choice([0, 0, 1]))
         self.causes = causes or (
             [] if dice.random() < 0.08 else list(dict.fromkeys([first or known[seed % len(known)], *others]))
@@ -155,7 +155,7 @@ class Case:
         self.spec.setdefault("topologySpreadConstraints", []).append(constraint)
 
     def spread(self, blocked):
-        """An empty node that is tainted holds the minimum at zero."""
+        """An empty node with a taint keeps the smallest domain's count at zero."""
         self._spread(HOST)
         self.objects.append(node("empty", 4, "zone-a", taints=[{"key": "CriticalAddonsOnly", "effect": "NoSchedule"}]))
         for host in blocked:

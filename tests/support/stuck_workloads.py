@@ -15,7 +15,7 @@ class WorkloadCase(Case):
     def __init__(self, seed, minor):
         known = [*(name for name in CAUSES if minor >= 34 or "device" not in name), *FURTHER_CAUSES * 3]
         cause = known[seed % len(known)]
-        # Each is an object that is made before the subject, or a change that is made once the subject's Pods exist.
+        # Each entry is an object to create before the subject, or a change to make once the subject's Pods exist.
         self.neighbours, self.later = [], []
         self.kind, self.replicas, self.settings = KINDS[seed % len(KINDS)], 1 + seed // 3 % 3, {}
         super().__init__(seed, minor, [cause] if cause in FURTHER_CAUSES else None, first=cause)

@@ -84,14 +84,14 @@ def copied(value):
 
 
 class FakeApi(Client):
-    """A stored object is never changed in place, so a reader may keep what it got."""
+    """Keeps objects in a dict. A stored object is never changed in place, so a reader may keep what it got."""
 
     def __init__(self):
         self.objects = defaultdict(dict)
         self.requests = []
-        # Each gets every Request first, and may raise an ApiError or change the body.
+        # Each function here sees every Request first, and may raise an ApiError or change the body.
         self.admission = []
-        # Each gets every Request that has been carried out, and may raise an ApiError, as if the answer were lost.
+        # Each function here sees every finished Request, and may raise an ApiError as if the answer were lost.
         self.after_request = []
         self.listeners = []
         # Watches of these plurals deliver nothing, as behind a proxy that hangs.

@@ -72,7 +72,7 @@ class FakeCluster:
         self._timings, self._records = timings, {}
         self.schedulers, self.crashing = Schedulers(api), set()
         self._operator, self._next_round = [], None
-        # Each is called whenever the cluster's controllers have had a round.
+        # Each function here is called after every round of the cluster's controllers.
         self.invariants = []
         api.listeners.append(lambda: self._run_controllers_after(_REACTION_SECONDS))
         api.put("serviceaccounts", {"metadata": {"name": "kube-scheduler"}}, names.SCHEDULER_NAMESPACE)
@@ -142,7 +142,7 @@ class FakeCluster:
 
     @property
     def reason(self):
-        """Ready's reason, if the status is about the latest edit."""
+        """Return Ready's reason, if the status is about the latest edit."""
         ready = self.condition("Ready")
         return (
             ready.get("reason") if ready.get("observedGeneration") == self.profile["metadata"]["generation"] else None
@@ -165,7 +165,7 @@ class FakeCluster:
 
     @property
     def leftovers(self):
-        """The names of all trials and canaries."""
+        """Return the names of all trials and canaries."""
         trials = [
             item for plural in ("pods", "configmaps") for item in self.api.all(plural, labelSelector=names.TRIAL_LABEL)
         ]

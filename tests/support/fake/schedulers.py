@@ -18,7 +18,7 @@ from tests.support.fake.workloads import is_ready
 from tests.support.offline import load
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-# Long, so that a test of many minutes has few renewals to process.
+# The Lease lasts long, so that a test of many minutes has few renewals to process.
 _LEASE_SECONDS, _RENEW_SECONDS = 50, 20
 _parsed = cache(load)
 
@@ -161,7 +161,7 @@ class Schedulers:
         return self._with_room(pod, profile, bound)[0]
 
     def _why_no_node(self, pod, profile, bound):
-        """Here an anti-affinity selects every Pod in the namespace of the probes, on every node."""
+        """Say why no node fits a Pod. Here, an anti-affinity selects every Pod in the canaries' namespace."""
         has_anti_affinity = any(dig(other, "spec", "affinity", "podAntiAffinity") for other in bound)
         if has_anti_affinity and pod["metadata"]["namespace"] == names.TEST_POD_NAMESPACE:
             return "2 node(s) didn't satisfy existing pods anti-affinity rules"

@@ -12,7 +12,8 @@ class _NeverWaits(selectors.SelectSelector):
 
     def select(self, timeout=None):
         assert timeout is not None, "every task waits, and no timer is set"
-        self.now += timeout + 1e-6  # Or a wait that rounding has left a little short would repeat for ever.
+        # Without this margin, a wait that rounding has left a little short would repeat for ever.
+        self.now += timeout + 1e-6
         return []
 
 
@@ -31,7 +32,7 @@ def now():
 
 
 def in_fake_time(test):
-    """Turn an async test into a plain one."""
+    """Turn an async test into a plain test that runs on the fake clock."""
 
     @functools.wraps(test)
     def run(*arguments, **fixtures):

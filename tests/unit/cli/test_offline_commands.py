@@ -56,7 +56,7 @@ def write(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("minor", range(29, 37))
 def test_only_the_example_with_a_caution_raises_a_warning(minor):
-    # No scheduler-plugins release is built on 1.36 yet, which is rightly warned of.
+    # No scheduler-plugins release is built on 1.36 yet, so a warning is correct here.
     files = [file for file in EXAMPLES if minor < 36 or "scheduler: scheduler-plugins" not in file.read_text()]
     result = schedop("validate", f"--kubernetes-version=1.{minor}", *files)
     assert result.code == 0

@@ -1,4 +1,4 @@
-"""Which troubles of a new Pod need a person, from the statuses that a kubelet writes."""
+"""Which failures of a new Pod a user must fix, judged from the statuses that a kubelet writes."""
 
 from datetime import datetime
 

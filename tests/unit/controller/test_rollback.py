@@ -43,7 +43,7 @@ WITH_ANOTHER_NAME = B._replace(
 
 
 def promoted(ago=100, record=None, before=None, state=None, **changes):
-    """ "b" replaced "a", in a rollout of ten seconds."""
+    """Build a view in which "b" has replaced "a", in a rollout of ten seconds."""
     times = {"started_at": NOW - ago - 10, "faults_count_from": NOW - ago - 10, "promoted_at": NOW - ago}
     state = RolloutState(**times | {"fallback": RECORDS["a"].id} | (state or {}))
     revisions = [stored("a", 1, record=before), stored("b", 2, record=record, state=state)]

@@ -52,7 +52,7 @@ def binding(found, extender=None, **changes):
 
 
 def reported(reason, seen=None):
-    """The same moment, after Scheduling has been false for five minutes."""
+    """Return the same view, but with Scheduling false for the last five minutes."""
     before = profile(reason)
     before.earlier.stall = Finding(reason=reason, message="first", since=int(NOW - 300))
     return replace(seen or scene(), profile=before)

@@ -1,4 +1,4 @@
-"""A seeded model: candidates with unlike clocks, whose reads and writes take any time or get lost."""
+"""A seeded model: candidates whose clocks differ, and whose reads and writes take any time or get lost."""
 
 import heapq
 import random

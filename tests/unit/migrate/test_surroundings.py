@@ -1,4 +1,4 @@
-"""`schedop migrate` calls no break harmless, and nothing harmless a loss."""
+"""`schedop migrate` reports every lost behaviour as a loss, and reports nothing harmless as a loss."""
 
 import pytest
 
@@ -80,7 +80,7 @@ def test_a_break_is_a_loss(migrate, written, words):
     assert result.code == 1
     assert result.out == ""
     assert any(words in line for line in result.err.splitlines() if line.startswith("loss:")), result.err
-    assert "kubectl" not in result.err  # There is nothing to hand over to.
+    assert "kubectl" not in result.err  # No old scheduler runs, so there is nothing to hand over.
 
 
 @pytest.mark.parametrize("written", **table(HARMLESS))
@@ -90,7 +90,8 @@ def test_what_is_harmless_is_none(migrate, written):
 
 
 def test_an_own_plugin_may_have_the_name_of_one_in_scheduler_plugins(migrate):
-    filters = {"filter": {"enabled": [{"name": "PodState"}, {"name": "Mine"}]}}  # Theirs only scores.
+    # Upstream's plugin of this name only scores.
+    filters = {"filter": {"enabled": [{"name": "PodState"}, {"name": "Mine"}]}}
     config = {"profiles": [{"schedulerName": "old", "plugins": filters}]}
     spec = load(migrate(with_config(config, image=OWN)).out)["spec"]
     assert "scheduler" not in spec

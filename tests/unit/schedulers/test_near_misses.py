@@ -28,7 +28,7 @@ NEAR_MISSES = [start + unit * (LENGTH // len(unit)) + end for start, unit, end i
 
 @contextmanager
 def watchdog(seconds=2):
-    """Ends a check that would run for minutes. A linear one needs a hundredth of this, and a busy machine adds none."""
+    """Stop a check after a limit of CPU time. A linear check needs a hundredth of that limit, on any machine."""
 
     def bark(*_):
         raise AssertionError("this does not take linear time")
@@ -43,7 +43,7 @@ def watchdog(seconds=2):
 
 
 def holding(annotation, text):
-    """A value of this type for each place in it that takes text."""
+    """Return one value of this type for each of its fields that takes text."""
     if annotation is str:
         yield text
     elif isinstance(annotation, type) and issubclass(annotation, Model):

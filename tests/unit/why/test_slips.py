@@ -1,4 +1,4 @@
-"""What counts as a slip, and what is a value of its own."""
+"""Which values count as a typo of another value, and which do not."""
 
 import pytest
 
