@@ -1,6 +1,6 @@
 """Alibaba's GPU cluster trace v2023 as Kubernetes objects: whole GPUs, the files' order, no departures, no GPU models.
 
-The trace is from Weng et al., "Beware of Fragmentation", USENIX ATC 2023, and is no part of this project.
+The trace is from Weng et al., "Beware of Fragmentation", USENIX ATC 2023, and is not part of this project.
 """
 
 import csv

@@ -121,7 +121,7 @@ def test_nodes_that_are_gone_a_price_and_a_gate(cluster, tmp_path):
     assert "- **Failed:** `binpack fails for unplaced>0: it has " in failed.stdout
     assert "Insufficient cpu" in failed.stdout
     assert "without 12 that are gone for good" in failed.stdout
-    assert "This is no outage" in failed.stdout
+    assert "This is not an outage" in failed.stdout
 
 
 def test_a_dump_that_may_lack_pods_is_answered_for_its_namespaces(tmp_path):

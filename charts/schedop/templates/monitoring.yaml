@@ -161,7 +161,8 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} needs a person: {{ "{{" }} $labels.reason }}.'
+        summary: 'SchedulerProfile {{ "{{" }} $labels.profile }} is stalled until someone acts: {{ "{{" }} $labels.reason
+          }}.'
         runbook_url: {{ print (.Values.monitoring.runbookUrl | default "docs/guides/runbook.md") "#schedulerprofilestalled" | quote }}
     - alert: SchedopGuardUnreachable
       expr: max(schedop_profile_condition{type="Guarded",status="False"})

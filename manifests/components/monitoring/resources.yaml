@@ -155,7 +155,8 @@ spec:
       labels:
         severity: warning
       annotations:
-        summary: 'SchedulerProfile {{ $labels.profile }} needs a person: {{ $labels.reason }}.'
+        summary: 'SchedulerProfile {{ $labels.profile }} is stalled until someone acts: {{ $labels.reason
+          }}.'
         runbook_url: docs/guides/runbook.md#schedulerprofilestalled
     - alert: SchedopGuardUnreachable
       expr: max(schedop_profile_condition{type="Guarded",status="False"})

@@ -28,7 +28,7 @@ class AdoptionPlan(NamedTuple):
 
 async def plan_for(client: Client, old: SourceDeployment, name: str | None, accepted_risks: list[str]) -> AdoptionPlan:
     if "deletionTimestamp" in old.found["metadata"] or not old.replicas:
-        raise InputError(f"{old} does not run, so there is nothing to hand over; use `schedop migrate`")
+        raise InputError(f"{old} is not running, so there is nothing to hand over; use `schedop migrate`")
     if rival := await replica_owner_of(client, old):
         raise InputError(f"cannot adopt {old}: {rival}")
     release = served_release(await client.find("/version") or {})
@@ -37,7 +37,9 @@ async def plan_for(client: Client, old: SourceDeployment, name: str | None, acce
         raise InputError(f"{old} runs no scheduler that schedop knows")
     profile = migration.run(accepted_risks)
     if DEFAULT_SCHEDULER in migration.served:
-        raise InputError(f"{old} serves {DEFAULT_SCHEDULER}, which a profile cannot, so it must go on running")
+        raise InputError(
+            f"{old} must keep running, because it serves {DEFAULT_SCHEDULER} and no profile may serve that name"
+        )
     spec = {key: value for key, value in profile["spec"].items() if key != "suspend"}
     validated = validate_spec(profile["metadata"]["name"], spec, release, installation=await _installation(client))
     spec = accepting_risks(spec, validated, accepted_risks, migration.report)  # The cluster's APIs can add a risk.

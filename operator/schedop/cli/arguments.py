@@ -52,7 +52,12 @@ def add_files_argument(parser: argparse.ArgumentParser, metavar: str, help_text:
     """Take files by position or by -f. Both fill `options.files`."""
     parser.add_argument("files", nargs="*", action=_AddFiles, metavar=metavar, help=help_text)
     parser.add_argument(
-        "-f", "--filename", dest="files", action=_AddFiles, metavar=metavar, help="the same; may be repeated"
+        "-f",
+        "--filename",
+        dest="files",
+        action=_AddFiles,
+        metavar=metavar,
+        help="another way to give a file; may be repeated",
     )
     parser.set_defaults(files=[])
 

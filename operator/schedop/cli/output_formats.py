@@ -10,7 +10,7 @@ from schedop.problems.output import emit, say
 _MEANINGS = {
     "text": "text for people",
     "json": "json for programs",
-    "yaml": "yaml with the same data as json",
+    "yaml": "yaml for the same data as json",
     "markdown": "markdown for a comment on a pull request",
     "commands": "commands for a shell",
     "github": "github for annotations in GitHub Actions",
@@ -20,8 +20,10 @@ DATA_FORMATS = ("json", "yaml")
 
 def add_output(parser: argparse.ArgumentParser, default: str, *others: str) -> None:
     formats = [default, *others]
-    meanings = ", ".join(_MEANINGS[name] for name in formats)
-    parser.add_argument("-o", "--output", choices=formats, default=default, help=f"{meanings} (default: {default})")
+    # A command whose default is YAML prints objects.
+    meanings = _MEANINGS | {"yaml": "yaml for kubectl"} if default == "yaml" else _MEANINGS
+    listed = ", ".join(meanings[name] for name in formats)
+    parser.add_argument("-o", "--output", choices=formats, default=default, help=f"{listed} (default: {default})")
 
 
 def emit_data(form: str, json_text: str) -> None:
@@ -38,7 +40,7 @@ def emit_objects(form: str, objects: list[Object], *, sort_keys: bool = False) -
 
 
 def annotate(level: str, text: str, **properties: object) -> None:
-    """Print an annotation for GitHub Actions. Standard input is no file of the repository, so it gets no place."""
+    """Print an annotation for GitHub Actions. Standard input is not a file, so its annotation has no position."""
     if properties.get("file") == "-":
         properties = {key: value for key, value in properties.items() if key not in ("file", "line", "col")}
     listed = ",".join(f"{key}={_escaped(str(value), '%:,')}" for key, value in properties.items())

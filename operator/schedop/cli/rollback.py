@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--print", action="store_true", help="print the profile instead of applying it")
     add_cluster_options(parser)
-    parser.epilog = "Exits 0 if it was applied or printed, and 2 if not."
+    parser.epilog = "Exits 0 if the profile was applied or printed, and 2 if not."
 
 
 def run(options: argparse.Namespace) -> int:

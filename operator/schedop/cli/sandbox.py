@@ -59,7 +59,9 @@ def run(options: argparse.Namespace) -> int:
 
 def _simulate(sandbox: Sandbox) -> None:
     say(
-        "", "Which nodes it would use if every Pod here were recreated:", "$ schedop simulate examples/bin-packing.yaml"
+        "",
+        "Which nodes the profile would use if every Pod here were recreated:",
+        "$ schedop simulate examples/bin-packing.yaml",
     )
     command = [sys.executable, "-m", "schedop", "simulate", str(example()), f"--kubeconfig={sandbox.kubeconfig}"]
     if subprocess.run(command).returncode:

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=comma_separated(one_of(("zone", "node"))),
         default=[],
         metavar="zone|node",
-        help="forbid a plan that makes the loss of a zone, or of a node, worse",
+        help="forbid a plan after which losing a zone, or a node, leaves more Pods Pending",
     )
     shared.add_zone_allowance(parser)
     add_output(parser, "text", *DATA_FORMATS, "commands")

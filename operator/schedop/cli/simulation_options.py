@@ -105,7 +105,7 @@ def add_zone_allowance(parser: argparse.ArgumentParser) -> None:
         type=_number(0, 100),
         default=0,
         metavar="PERCENT",
-        help="the share of workloads that may lose a zone, in tune beyond the default config's (default: 0)",
+        help="the share of workloads that may lose a zone; tune adds the default config's share (default: 0)",
     )
 
 
@@ -115,7 +115,7 @@ def seeds_of(options: argparse.Namespace) -> list[int]:
 
 def _program(text: str) -> Path:
     if not (Path(text).is_file() and os.access(text, os.X_OK)):
-        raise argparse.ArgumentTypeError(f"{text!r} is no executable file")
+        raise argparse.ArgumentTypeError(f"{text!r} is not an executable file")
     return Path(text).absolute()
 
 

@@ -221,7 +221,10 @@ def _unserved_lines(unserved: list[UnservedOutput]) -> Iterator[str]:
         hint = f"; did you mean {group.likely_name}?" if group.likely_name else ""
         yield f"  {group.scheduler_name}: {counted(group.count, 'Pod')}, {_ages(group)}{hint}"
         yield f"    {_examples(group)}"
-    yield "A Pod's scheduler cannot be changed, so serve the name or delete the Pods; -o json lists them all."
+    yield (
+        "A Pod's scheduler cannot be changed, so create a profile with that name or delete the Pods; "
+        "-o json lists all of the Pods."
+    )
 
 
 def _ages(group: PodGroupOutput) -> str:

@@ -50,7 +50,7 @@ class Cache:
         return any(child.is_trial for child in (*self.pods.of(name), *self.config_maps.of(name)))
 
     def children_to_remove(self, name: str) -> list[tuple[Kind, Child]]:
-        """Return the children that a deleted profile has left, the Deployment first. A renamed copy is no child."""
+        """Return the children that a deleted profile has left, the Deployment first. A renamed copy is not a child."""
         own_name = names.child_name(name)
         single: list[Store[Any]] = [self.deployments, self.services, self.budgets]
         per_revision: list[Store[Any]] = [self.config_maps, self.revisions]

@@ -52,9 +52,9 @@ class _FromCache(Collector):
         pending, now, labels = self._cache.pending.view, self._cache.clock(), ["profile", "state"]
         waiting = GaugeMetricFamily("schedop_waiting_pods", "Pods without a node.", labels=labels)
         oldest = GaugeMetricFamily(
-            "schedop_oldest_wait_seconds", "How long the oldest Pod has been in that state.", labels=labels
+            "schedop_oldest_wait_seconds", "How long the oldest waiting Pod has been in its state.", labels=labels
         )
-        unserved = GaugeMetricFamily("schedop_unserved_pods", "Pods whose scheduler name nobody answers to.")
+        unserved = GaugeMetricFamily("schedop_unserved_pods", "Pods that name a scheduler that does not answer.")
         if pending.is_listed and not pending.refusal:
             for profile in profiles:
                 pods = list(pending.pods(profile.status.served_names))
@@ -73,7 +73,7 @@ def _of_status(profiles: list[Profile]) -> Iterator[GaugeMetricFamily]:
     conditions = GaugeMetricFamily("schedop_profile_condition", "1 for each condition of a profile.", labels=labels)
     warnings = GaugeMetricFamily("schedop_profile_warnings", "Warnings in the status.", labels=["profile", "code"])
     dormant = GaugeMetricFamily(
-        "schedop_profile_dormant", "1 if it is suspended and has never run.", labels=["profile"]
+        "schedop_profile_dormant", "1 if the profile is suspended and has never run.", labels=["profile"]
     )
     for profile in profiles:
         dormant.add_metric([profile.meta.name], profile.is_suspended and profile.status.current is None)

@@ -67,7 +67,7 @@ class Node(NamedTuple):
 
 class Document(NamedTuple):
     root: Node
-    # The scheduler reads a JSON file with a stricter decoder, for which 16.0 is no integer.
+    # The scheduler reads a JSON file with a stricter decoder, for which 16.0 is not an integer.
     is_json: bool
 
     @property

@@ -117,7 +117,7 @@ def alert_rules() -> Object:
             f"max by (profile, reason) ({_condition('Stalled', 'True')})",
             "10m",
             "warning",
-            "SchedulerProfile {{ $labels.profile }} needs a person: {{ $labels.reason }}.",
+            "SchedulerProfile {{ $labels.profile }} is stalled until someone acts: {{ $labels.reason }}.",
         ),
         _alert(
             "SchedopGuardUnreachable",

@@ -27,7 +27,7 @@ class Code(StrEnum):
     INVALID_VALUE = "InvalidValue", "Use one of the values, or the form, that the message gives."
     REQUIRED = "Required", "Add the field."
     DUPLICATE = "Duplicate", "Something that must be unique is there twice. Remove one."
-    CONFLICT = "Conflict", "Two settings exclude each other. Change one."
+    CONFLICT = "Conflict", "Two settings exclude each other. Change one of the settings."
     UNREADABLE = "Unreadable", "`schedop validate` cannot read the file, or it is past a limit. The message says why."
     TOO_DEEP = "TooDeep", "The spec is nested more than 64 levels deep. Flatten it."
     TOO_LARGE = (
@@ -112,7 +112,7 @@ class Code(StrEnum):
         "PackingOpposed",
         "Default spreading pulls each workload over all nodes, so `MostAllocated` alone empties few nodes. With "
         "several zones, spread [only over the zones](../../examples/bin-packing-across-zones.yaml). A higher weight "
-        "for packing is no cure. "
+        "for packing does not help. "
         "For `TargetLoadPacking`, disable the scorers that the message names.",
     )
     SPREADING_OFF = (

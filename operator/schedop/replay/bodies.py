@@ -79,7 +79,7 @@ def _volumes(snapshot: Snapshot, pod: Pod) -> list[Volume]:
 
 
 def object_body(kind: ObjectKind[Any], found: Any, version: int = 1) -> Any:
-    """Return an object that is no Pod or node. The scheduler ignores a claim's change unless the version grows."""
+    """Return an object that is not a Pod or node. The scheduler ignores a claim's change unless the version grows."""
     found = found | {"metadata": found["metadata"] | {"resourceVersion": str(version)}}
     if kind is kinds.CLAIM:
         return _with_binding(found)

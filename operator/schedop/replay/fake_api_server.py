@@ -114,7 +114,7 @@ def _encoded(value: Object) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        raise InputError("the input has a text with half of a surrogate pair, which is no Unicode") from None
+        raise InputError("the input has a string with half of a surrogate pair, which is not valid Unicode") from None
 
 
 def _answer(content: bytes) -> web.Response:

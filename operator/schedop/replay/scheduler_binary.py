@@ -67,7 +67,7 @@ def scheduler_binary(wanted: Release) -> SchedulerBinary:
             cause = failures[0] if failures else f"none is published for {binaries.this_platform()}"
             return SchedulerBinary(path, release, "" if release.minor == wanted.minor else cause)
     advice = f"set {binaries.URL_VARIABLE} to a mirror, or give a binary with --binary"
-    raise ControlPlaneError(f"no kube-scheduler can be had: {failures[0]}; {advice}")
+    raise ControlPlaneError(f"no kube-scheduler is available: {failures[0]}; {advice}")
 
 
 @cache

@@ -152,7 +152,7 @@ class ClusterState:
         self._change(self._write_node, name, self.nodes[name], None)
 
     def put(self, kind: ObjectKind[T], namespace: str, name: str, found: T) -> None:
-        """Add or replace an object that is no Pod, node or workload."""
+        """Add or replace an object that is not a Pod, node or workload."""
         before = self.snapshot.find(kind, name, namespace)
         self._change(partial(self._write_object, kind), (namespace, name), before, found)
 

@@ -83,7 +83,7 @@ def _can_all_hold(requirements: list[_Requirement]) -> bool:
 def _requirement(text: str) -> _Requirement:
     found = _REQUIREMENT.fullmatch(text)
     if found is None or not is_label_key(found[2]) or (found[1] and (found[3] or found[5])):
-        raise InputError(f"{show(text)} is no label selector; write it like key=value, key!=value or key in (a,b)")
+        raise InputError(f"{show(text)} is not a label selector; write it like key=value, key!=value or key in (a,b)")
     absent, key, comparison, value, membership, listed = found.groups()
     values = [value] if comparison else [value.strip() for value in listed.split(",")] if membership else None
     return _Requirement(

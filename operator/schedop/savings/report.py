@@ -17,12 +17,12 @@ from schedop.snapshot.partial import limited_scope, may_lack_pods
 
 NOTHING_MOVES = (
     "Running Pods do not move by themselves. A single replay shows the nodes in use once every Pod has been recreated. "
-    "That is no saving over a node autoscaler, which shrinks the default config's cluster too."
+    "That is not a saving over a node autoscaler, which shrinks the default config's cluster too."
 )
 _NOT_SIMULATED = "Preemption, extenders and live load metrics are not simulated."
 _NO_AUTOSCALER = "--autoscaler says what a config saves beside an autoscaler."
 _GONE_FOR_GOOD = (
-    "This is no outage: the nodes are gone for good, and all Pods are placed anew. "
+    "This is not an outage: the nodes are gone for good, and all Pods are placed anew. "
     "For the loss of a zone or a node, use `schedop what-if --lose`."
 )
 _GPU_FIGURES = ("gpus", "idleGpus")

@@ -64,7 +64,9 @@ def _problems(chosen: Mapping[str, bool], enabled: frozenset[str], minor: int) -
     for name, on in chosen.items():
         gate = known.get(name)
         if not (name.isascii() and name.isalnum()):
-            yield error(Code.INVALID_VALUE, GATES / name, f"{show(name)} is no gate's name; use letters and digits")
+            yield error(
+                Code.INVALID_VALUE, GATES / name, f"{show(name)} is not a valid name for a gate; use letters and digits"
+            )
         elif name in removed_gates(minor):
             yield error(
                 Code.UNKNOWN_FEATURE_GATE, GATES / name, f"Kubernetes 1.{minor} no longer has this gate; remove it"

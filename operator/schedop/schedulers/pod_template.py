@@ -17,7 +17,7 @@ from schedop.schedulers.base import POD_TEMPLATE, ValidationRequest
 _IMAGE = re.compile(r"[A-Za-z0-9][-A-Za-z0-9._/:]*(@[a-z0-9]+:[0-9a-f]{32,})?")
 _OURS = {
     "args": "use spec.flags",
-    "readinessProbe": "rollouts are safe because of it",
+    "readinessProbe": "a safe rollout depends on the operator's value",
     "image": "use spec.workload.image",
 }
 

@@ -22,7 +22,11 @@ def route_problems(request: ValidationRequest, runtime: Runtime) -> Iterator[Pro
         yield error(Code.CONFLICT, ROUTE, "cannot be used with KAI, whose Pods must also name a queue")
         return
     if is_larger(route.render(), _LARGEST):
-        yield error(Code.TOO_LARGE, ROUTE, f"has more than {_LARGEST:,} bytes; select by one label that they share")
+        yield error(
+            Code.TOO_LARGE,
+            ROUTE,
+            f"has more than {_LARGEST:,} bytes; select the Pods or namespaces by one label that they share",
+        )
         return
     yield from selector_problems(route.namespace_selector, ROUTE / "namespaceSelector")
     yield from selector_problems(route.pod_selector, ROUTE / "podSelector")

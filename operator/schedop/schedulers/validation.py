@@ -224,4 +224,6 @@ def _own_fields(spec: Spec) -> Iterator[Problem]:
     yield from (problem._replace(severity="Warning") for problem in repeats(custom))
     for index, code in enumerate(spec.ignore_warnings):
         if code not in _CODES:
-            yield warning(Code.IGNORED, SPEC / "ignoreWarnings" / index, f"{show(code)} is no code", (code, _CODES))
+            yield warning(
+                Code.IGNORED, SPEC / "ignoreWarnings" / index, f"{show(code)} is not a known code", (code, _CODES)
+            )

@@ -28,7 +28,7 @@ async def answer_review(
     except (ConnectionError, RecursionError, TimeoutError, ValueError):
         asked = {}
     if not isinstance(asked.get("uid"), str):
-        return web.Response(status=400, text="this is no AdmissionReview")
+        return web.Response(status=400, text="this is not an AdmissionReview")
     try:
         decided = await decide(asked)
     except Exception as failure:

@@ -86,7 +86,9 @@ def _documents(content: bytes) -> list[Any]:
         return list(_json_values(text))
     except ValueError as failure:
         if len(content) > MAX_YAML_BYTES:
-            raise InputError(f"is no JSON ({failure}), and YAML may have {MAX_YAML_BYTES // 2**20} MiB") from None
+            raise InputError(
+                f"is not JSON ({failure}), and a YAML file may have at most {MAX_YAML_BYTES // 2**20} MiB"
+            ) from None
     documents = read_documents(content, MAX_YAML_BYTES)
     for document in documents:
         if repeated := [path for path, _ in document.root.duplicates if len(path) == 1]:

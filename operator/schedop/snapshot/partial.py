@@ -67,7 +67,7 @@ def coverage(snapshot: Snapshot) -> str:
 
 def limited_scope(snapshot: Snapshot) -> list[str]:
     """Return the first sentence of an answer from a dump that may lack Pods, or nothing for any other input."""
-    sentence = f"This answer covers only {coverage(snapshot)}, and is no saving for the whole cluster."
+    sentence = f"This answer covers only {coverage(snapshot)}, so it is not the whole cluster's saving."
     return [sentence] if may_lack_pods(snapshot) else []
 
 

@@ -1,4 +1,4 @@
-"""The latest changes of a profile's route. A route is no part of a revision, since a change of it rolls no Pod."""
+"""The latest changes of a profile's route. A route is not part of a revision, since a change of it rolls no Pod."""
 
 from typing import Any
 

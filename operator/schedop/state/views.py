@@ -11,7 +11,7 @@ from schedop.routing.rules import RouteRule
 from schedop.schedulers.base import UniqueName
 from schedop.state.history import RevisionRecord
 
-# A leader that steps down frees the Lease, and the next takes it within a few seconds. That is no outage.
+# A leader that steps down frees the Lease, and the next takes it within a few seconds. That is not an outage.
 _HAND_OVER_SECONDS = 10
 
 

@@ -98,6 +98,8 @@ def _kind_of(source: Source) -> ObjectKind[Any] | None:
     ):
         if kind:
             refuse(Origin(source, ROOT / "apiVersion"), f"a {name} needs {kind.api_version}")
+        if not source.kind:
+            refuse(Origin(source, ROOT / "kind"), "is missing")
         likely = nearest(name, _READ)
         refuse(
             Origin(source, ROOT / "kind"), f"there is no kind {name}" + (f"; did you mean {likely}?" if likely else "")

@@ -21,7 +21,7 @@ def who_serves(subject: Subject) -> str:
         return "The cluster's own scheduler serves the Pod, and is taken to have the default config."
     if snapshot.profiles is None:
         return f"The input has no SchedulerProfiles, so it does not show who serves its scheduler name, {name}."
-    return f"No profile serves its scheduler name, {name}, so nobody does unless another scheduler runs."
+    return f"No profile serves its scheduler name, {name}, so the Pod waits unless another scheduler has that name."
 
 
 def routing_of(subject: Subject) -> tuple[str | None, list[str]]:

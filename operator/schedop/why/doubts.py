@@ -96,7 +96,10 @@ def _volumes(subject: Subject) -> Iterator[str]:
 def _devices(subject: Subject) -> Iterator[str]:
     can_judge = shows_devices(subject.cluster.snapshot) and "DynamicResources" in subject.profile.filters
     if subject.pod.spec.get("resourceClaims") and not can_judge:
-        yield "To judge device claims takes Kubernetes 1.34, and the kinds ResourceClaim, ResourceSlice, DeviceClass."
+        yield (
+            "A check of device claims needs Kubernetes 1.34, "
+            "and the kinds ResourceClaim, ResourceSlice and DeviceClass."
+        )
 
 
 def _affinities(subject: Subject) -> Iterator[str]:
@@ -108,4 +111,4 @@ def _affinities(subject: Subject) -> Iterator[str]:
         for expression in list_at(term, "preference", "matchExpressions"):
             if expression["operator"] in ("Gt", "Lt") and not all(map(is_whole_number, list_at(expression, "values"))):
                 key = expression["key"]
-                yield f"The Pod's preferred node affinity compares {key} with a value that is no whole number."
+                yield f"The Pod's preferred node affinity compares {key} with a value that is not a whole number."

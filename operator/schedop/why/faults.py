@@ -81,6 +81,7 @@ def lack_of_machines(subject: Subject) -> Cause | None:
         return Cause(text, Advice("Add a node, or find out why the nodes do not join."))
     text = "The cluster has only Fargate nodes, and no Fargate profile selected the Pod when the Pod was created."
     advice = (
-        "Make a Fargate profile select the Pod's namespace and labels. Then delete the Pod, so that it is made anew."
+        "Make a Fargate profile select the Pod's namespace and labels. "
+        "Then delete the Pod, so that its controller creates a new Pod."
     )
     return Cause(text, Advice(advice))

@@ -16,7 +16,10 @@ from schedop.why.subject import Subject
 from schedop.why.summary import if_no_node_is_large_enough
 
 _DISAGREES = "The Pod's own status gives a reason that the replay does not find."
-_NO_FIX = Advice("No change that was tried gets the workload's Pods placed. Start from the cause of the closest nodes.")
+_NO_FIX = Advice(
+    "No change that was tried gets the workload's Pods placed. "
+    "Start with the reason why the closest nodes refuse the Pod."
+)
 
 
 async def with_fixes(simulated: SimulatedCluster, found: Explanation, verdict: Verdict) -> Explanation:

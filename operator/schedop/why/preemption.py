@@ -13,7 +13,10 @@ async def preemption_for(simulated: SimulatedCluster, subject: Subject) -> tuple
         other.key for other in subject.cluster.pods_on(node) if other.is_terminating and other.priority < pod.priority
     ]
     if node and ending:
-        return False, f"The scheduler has preempted {some(ending)} on {node}, and waits for that to end."
+        return (
+            False,
+            f"The scheduler has preempted {some(ending)} on {node}, and waits until the preempted Pods have ended.",
+        )
     [answer] = await simulated.scheduler.ask(
         subject.profile, [(PREEMPTING, pod._replace(spec=pod.spec | {"preemptionPolicy": "PreemptLowerPriority"}))]
     )

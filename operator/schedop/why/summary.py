@@ -16,7 +16,7 @@ _FIT = "NodeResourcesFit"
 
 
 def summary_of(subject: Subject, verdict: Verdict, gone: Collection[str] = ()) -> str:
-    """Say why the nodes that a Pod was meant for refuse the Pod. Nodes that are `gone` are no cause."""
+    """Say why the nodes that a Pod was meant for refuse the Pod. Nodes that are `gone` are left out."""
     refusals = [refusal for refusal in verdict.refusals if not set(refusal.nodes) <= set(gone)]
     if not refusals or (refusals[0] is not verdict.refusals[0] and refusals[0].distance >= Distance.KEPT_FOR_OTHERS):
         pools = sorted({subject.cluster.nodes[name].pool for name in verdict.refusals[0].nodes} - {""})
@@ -31,7 +31,7 @@ def summary_of(subject: Subject, verdict: Verdict, gone: Collection[str] = ()) -
 
 
 def _refusing_everywhere(refusals: list[Refusal]) -> str:
-    """Return an obstacle that is no lack of room and that all of these nodes have, since room would not help."""
+    """Return an obstacle other than room that all of these nodes have, since more room would not help."""
     common = (
         cause for plugin, cause in refusals[0].causes if plugin != _FIT and all(plugin in r.plugins for r in refusals)
     )

@@ -167,7 +167,7 @@ HELD = {
         rules.DOES_NOT_START,
         False,
     ),
-    "a terminating Pod is no part of the peak": (
+    "a terminating Pod is not part of the peak": (
         [*HOME, A, with_metadata(lone_pod("p")) | {"metadata": lone_pod("p")["metadata"] | {"deletionTimestamp": "x"}}],
         rules.UNKNOWN_PEAK,
         False,

@@ -288,7 +288,7 @@ def test_selectors(text, matches):
 
 @pytest.mark.parametrize("text", ["", "a=b=c", "!a=b", "a in (1", "a b", "=1"])
 def test_what_is_no_selector(text):
-    with pytest.raises(InputError, match="no label selector"):
+    with pytest.raises(InputError, match="not a label selector"):
         Selector.parse(text)
 
 

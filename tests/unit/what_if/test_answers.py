@@ -39,6 +39,7 @@ MISTAKES = {
     "no change": ("", [], "name a change"),
     "no workload": ("", [{"kind": "ConfigMap"}], "but only 1 ConfigMap"),
     "a kind": ("", [new_web()[0] | {"kind": "Deploymnet"}], "did you mean Deployment?"),
+    "no kind": ("", [new_web()[0] | {"kind": None}], "kind: is missing"),
     "a removed version": ("", [new_web()[0] | {"apiVersion": "extensions/v1beta1"}], "needs apps/v1"),
     "a field": (
         "",

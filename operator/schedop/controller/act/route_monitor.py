@@ -89,7 +89,7 @@ class RouteMonitor:
                     return ConditionReason(
                         Reason.NOT_CHECKED, f"the dry run that tries the webhook was refused: {failure}"
                     )
-                log.warning("cannot try the webhook: %s", failure)
+                log.warning("cannot check the webhook: %s", failure)
                 return self.webhook
             name = reply.body["spec"]["schedulerName"]
             if name == names.ROUTE_CHECK:

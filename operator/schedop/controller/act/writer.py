@@ -49,7 +49,7 @@ class Writer:
 
         Whoever deletes a profile may delete its children too, and those deletions can be seen first.
         """
-        # After a new edit, missing children are expected, and are no repairs. The status write will notice a deleted
+        # After a new edit, missing children are expected, and are not repairs. The status write will notice a deleted
         # profile.
         repairs = (
             profile.is_observed and profile.status.target and any(change.verb is Verb.CREATE for change in changes)

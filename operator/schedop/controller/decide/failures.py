@@ -37,7 +37,7 @@ class Failure(NamedTuple):
 def find_failure(seen: Observed, revision: str, *, is_patient: bool = False) -> Failure | None:
     """Return the most serious reason why a revision's Pods do not start.
 
-    With `is_patient`, a single restart is no failure, since a leader restarts whenever it loses its Lease.
+    With `is_patient`, a single restart is not a failure, since a leader restarts whenever it loses its Lease.
     """
     pods = [pod for pod in seen.pods if pod.revision == revision and pod.is_running]
     overdue = seen.deployment.overdue if seen.deployment and seen.deployment.is_observed else ""

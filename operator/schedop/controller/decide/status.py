@@ -139,7 +139,7 @@ def _scheduling(seen: Observed, stall: Finding | None) -> Condition:
         return _condition(seen, "Scheduling", None, why)
     text = "no Pod has waited too long for an answer"
     if overdue(seen):
-        text = "some Pods have waited long, but no check has found a fault in the scheduler"
+        text = "some Pods have waited for a long time, but no check has found a fault in the scheduler"
     return _condition(seen, "Scheduling", True, ConditionReason(Reason.ANSWERING, text))
 
 

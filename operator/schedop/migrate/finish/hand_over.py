@@ -45,5 +45,6 @@ def _replacing(source: Source, name: str, ready: str, *, is_adoptable: bool) -> 
         f"Stop the old scheduler and wait until its Pods are gone: {stop}. It holds another Lease, so the two must "
         "never serve one name together. New Pods wait until the profile's image is pulled and runs.",
         f"Remove `suspend`, apply again, and run {ready}.",
-        f"To go back, run `kubectl delete schedulerprofile/{name} --cascade=foreground`, then start the old one again.",
+        f"To go back, run `kubectl delete schedulerprofile/{name} --cascade=foreground`, "
+        "then start the old scheduler again.",
     ]

@@ -50,7 +50,7 @@ def report_related_objects(
         elif "Scheduler" in str(source.kind) and map_at(source.value, "spec"):
             report.lost(Origin(source), f"{source.title} may hold an installer's settings; carry them over by hand")
         else:
-            report.dropped(Origin(source), f"{source.title} is no part of a SchedulerProfile, and was not read")
+            report.dropped(Origin(source), f"{source.title} is not part of a SchedulerProfile, and was not read")
 
 
 def is_plugins_controller(source: Source) -> bool:
@@ -103,14 +103,14 @@ def _beyond_the_shipped(grant: Grant, validated: ValidatedSpec) -> str | None:
     if grant.role in (*BUILT_IN, "kai-scheduler"):
         return None
     if grant.source is None:
-        return "is not in the input, and may allow more than the shipped one"
+        return "is not in the input, and may allow more than the shipped role"
     read = [
         rule(dependency.resource.group, dependency.resource.plural, "get list watch")
         for dependency in validated.runtime.dependencies
     ]
     rights = itertools.islice(_rights_in(grant), _MOST_RIGHTS)
     extra = next((right for right in rights if not allows([*_NOT_MISSED, *read], right)), None)
-    return f"allows more than the shipped one, such as to {extra}" if extra else None
+    return f"allows more than the shipped role, such as to {extra}" if extra else None
 
 
 def _rights_in(grant: Grant) -> Iterator[Permission]:

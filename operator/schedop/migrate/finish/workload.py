@@ -32,7 +32,7 @@ _SET_BY_US = "the operator sets its own"
 _POD_DROPPED = {
     **dict.fromkeys(
         ("serviceAccountName", "serviceAccount"),
-        "the shipped ServiceAccount has a scheduler's rights; bind any others to it",
+        "the shipped ServiceAccount has a scheduler's rights; bind any further roles to it",
     ),
     "securityContext": "the Pod runs at the restricted Pod Security level",
     "nodeName": "the Pods are scheduled",

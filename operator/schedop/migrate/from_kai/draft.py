@@ -45,7 +45,9 @@ def kai_draft(
 
     custom = _custom_plugins(config, image.release.minor)
     for name in custom:
-        report.changed("the config", f"{show(name)} is no plugin that we know, and is listed under customPlugins")
+        report.changed(
+            "the config", f"{show(name)} is not a plugin that schedop knows, and is listed under customPlugins"
+        )
     template = {"spec": {"containers": [{"name": names.CONTAINER, "env": environment}]}}
     spec = {
         "scheduler": KAI,

@@ -47,7 +47,9 @@ def kube_draft(
     running = inventory.running
     scheduler, custom = _scheduler_and_custom_plugins(old.profiles, running, cluster)
     for ref in custom:
-        report.changed(ref.origin, f"{show(ref.name)} is no plugin that we know, and is listed under customPlugins")
+        report.changed(
+            ref.origin, f"{show(ref.name)} is not a plugin that schedop knows, and is listed under customPlugins"
+        )
     image = choose_image(inventory.running, scheduler, cluster, bool(custom), report)
     _report_outdated_build(inventory, old.api_version, image, scheduler, report)
     minor = min(image.release.minor, max(scheduler.releases))

@@ -27,5 +27,5 @@ def _converted(written: Any, origin: Origin, report: MigrationReport) -> Object:
     extender, problems = decode(Extender, written, origin.path, any_case=True)
     refuse_errors(origin, [problem for problem in problems if problem.code is not Code.UNKNOWN_FIELD])
     for problem in problems:
-        report.dropped(origin._replace(path=problem.field), "is no field of an extender, and was ignored")
+        report.dropped(origin._replace(path=problem.field), "is not a field of an extender, and was ignored")
     return extender.model_dump(by_alias=True, exclude_defaults=True)

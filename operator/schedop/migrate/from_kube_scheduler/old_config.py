@@ -82,7 +82,7 @@ def _decoded(written: Object, origin: Origin, api_version: str, report: Migratio
         origin, [problem for problem in problems if problem.code is not Code.UNKNOWN_FIELD or api_version != "v1alpha1"]
     )
     for problem in problems:
-        report.dropped(origin._replace(path=problem.field), "is no field of v1alpha1, and was ignored")
+        report.dropped(origin._replace(path=problem.field), "is not a field of v1alpha1, and was ignored")
     refuse_errors(
         origin, in_range(ROOT / "hardPodAffinitySymmetricWeight", config.hard_pod_affinity_symmetric_weight, 0, 100)
     )

@@ -46,6 +46,6 @@ def search_account(options: SearchOptions, outcome: SearchResult) -> Iterator[st
     if outcome.is_better:
         more = f"at most {options.zone_percent}% more" if options.zone_percent else "no more"
         yield (
-            "Beside the default config, no more Pods are unplaced, no workload is newly on one node, "
+            "Compared with the default config, no more Pods are unplaced, no workload is newly on one node, "
             f"and {more} workloads lose a zone."
         )

@@ -50,7 +50,7 @@ UNKNOWN_CONTROLLER = Rule(
     f"If the controller copes with that, give {_GIVE_UP}.",
 )
 REFUSED = Rule(
-    "The API server would refuse a Pod's replacement.", "Raise the quota, or mend what the API server names."
+    "The API server would refuse a Pod's replacement.", "Raise the quota, or correct what the API server names."
 )
 CHANGED_TEMPLATE = Rule("A Pod would come back from a changed template.", "Finish the rollout, or undo the change.")
 DOES_NOT_START = Rule("Another Pod of the workload is not ready, so a Pod may not come back.", "See `schedop why`.")
@@ -58,7 +58,8 @@ CANNOT_RETRY = Rule(
     "A running Job would fail.", "Wait for the Job, or let its podFailurePolicy ignore DisruptionTarget."
 )
 TOLERATES_CORDON = Rule(
-    "A Pod tolerates the cordon, so a drain cannot move it.", "Give its tolerations the keys that it needs."
+    "A Pod tolerates the cordon, so a drain cannot move it.",
+    "Give each of the Pod's tolerations a key, so that none matches every taint.",
 )
 BUDGET = Rule(
     "A PodDisruptionBudget allows no eviction.", "Let the budget allow one eviction, as with maxUnavailable: 1."

@@ -119,7 +119,7 @@ class SearchBudgets(Model):
                 yield warning(
                     Code.UNKNOWN_FIELD,
                     at / "maxActionSearchDuration" / key,
-                    "is no action that searches",
+                    "is not an action that searches",
                     (key, searching),
                 )
         if 0 < nanoseconds(self.max_job_search_duration) <= nanoseconds(self.min_job_search_duration):

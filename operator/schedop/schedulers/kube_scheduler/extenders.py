@@ -137,7 +137,7 @@ def self_blocking(extenders: list[Extender], at: FieldPath) -> Iterator[Problem]
     for index, extender in enumerate(extenders):
         url = _URL.fullmatch(extender.url_prefix)
         if url and _SERVICE.fullmatch(url[1]) and not _LOOPBACK.fullmatch(url[1]) and extender.every_pod_needs_it:
-            text = "is needed for every Pod, its own too, so it cannot come back once it is down"
+            text = "is called for the extender's own Pods too, so the extender cannot come back once it is down"
             way_out = "set managedResources" if extender.bind_verb else "set managedResources or ignorable"
             yield warning(Code.EXTENDER_BLOCKS_ITSELF, at / index, f"{text}; {way_out}")
 

@@ -61,9 +61,11 @@ def _connection(connection: ClientConnection, at: FieldPath, minor: int) -> Iter
     remedy = "use application/vnd.kubernetes.protobuf or application/json"
     accepted = [media_type(part) for part in connection.accept_content_types.split(",")]
     if "application/yaml" in accepted:
-        yield error(Code.STALLS, at / "acceptContentTypes", f"has YAML, in which nothing can be watched; {remedy}")
+        yield error(
+            Code.STALLS, at / "acceptContentTypes", f"has YAML, which the API server cannot use for a watch; {remedy}"
+        )
     if connection.content_type == "application/yaml" and not connection.accept_content_types:
-        yield error(Code.STALLS, at / "contentType", f"is YAML, in which nothing can be watched; {remedy}")
+        yield error(Code.STALLS, at / "contentType", f"is YAML, which the API server cannot use for a watch; {remedy}")
     if connection.content_type == "application/cbor" and minor < _CBOR_FALLS_BACK:
         yield error(Code.STALLS, at / "contentType", f"is CBOR, which 1.{minor} cannot write; {remedy}")
 

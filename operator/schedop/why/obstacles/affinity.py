@@ -67,7 +67,10 @@ def _unwanted_neighbour(subject: Subject, node: Node, clashing: list[_Term]) -> 
         narrowed = [own_term | {"topologyKey": HOST} if own_term in written else own_term for own_term in listed]
         remedies.append(Remedy("avoid those Pods only by node", [Edit(("affinity", _APART, REQUIRED), narrowed)], risk))
     is_its_own = any(pod.workload == subject.pod.workload for pod in term.pods_near(node)) and subject.pod.workload
-    more = Advice(f"Each {term.key} takes only one Pod. Add nodes in another, or run fewer replicas.", step=Step.ROOM)
+    more = Advice(
+        f"Each {term.key} takes only one Pod. Add nodes with a new value of that label, or run fewer replicas.",
+        step=Step.ROOM,
+    )
     return Obstacle("anti-affinity", text, remedies, more if is_its_own and term.key != HOST else None)
 
 

@@ -34,7 +34,7 @@ def requests(subject: Subject, node: Node) -> Iterator[Obstacle]:
         elif slip := with_the_meant_unit(pod, resource, subject.once(_largest_node).get(resource, 0)):
             meant = slip.words.removeprefix("request ")
             yield Obstacle(
-                resource, f"{asked}. No node for the Pod is nearly that large; did you mean {meant}?", [slip]
+                resource, f"{asked}. That is far more than any node for the Pod has; did you mean {meant}?", [slip]
             )
         else:
             text = f"{asked}. {_left(subject, node, resource, free, ahead)}"
