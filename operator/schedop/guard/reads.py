@@ -9,7 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from schedop.api import names
-from schedop.gojson.values import dig, map_at
+from schedop.gojson.values import map_at
 from schedop.guard.conflicts import NodeState
 from schedop.guard.pods import GuardedPod
 from schedop.kubeclient.client import ApiError, Client
@@ -17,6 +17,7 @@ from schedop.kubeclient.clock import loop_time
 from schedop.kubeclient.oversized import LARGEST_WHOLE_OBJECT, parse_page
 from schedop.pods.admission import sizes_offered_by
 from schedop.pods.outline import PodOutline
+from schedop.pods.phase import has_ended
 from schedop.state import kinds
 
 _LARGEST_NODE, _LARGEST_LIST, _MOST_PODS = 2**20, 8 * 2**20, 500
@@ -67,8 +68,7 @@ class Reader:
                 raise
             return None
         found = msgspec.json.decode(content) if content else None
-        is_finished = dig(found, "status", "phase") in ("Succeeded", "Failed")
-        return GuardedPod.of(found) if found and not is_finished else None
+        return GuardedPod.of(found) if found and not has_ended(found) else None
 
     async def node(self, name: str) -> NodeState:
         on_the_node = f"spec.nodeName={name},{_UNFINISHED}"

@@ -4,6 +4,7 @@ from typing import NamedTuple, TypedDict
 
 from schedop.api import names
 from schedop.gojson.values import Object, dig, list_at, map_at
+from schedop.pods.phase import has_ended
 from schedop.pods.workloads import controller_of, workload_of
 
 _TEMPLATE = ("spec", "template")
@@ -47,19 +48,15 @@ def name_use(kind: str, found: Object) -> NameUse | None:
     )
 
 
-def _has_ended(pod: Object) -> bool:
-    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
-
-
 def _is_waiting(pod: Object) -> bool:
-    return not pod["spec"].get("nodeName") and not _has_ended(pod)
+    return not pod["spec"].get("nodeName") and not has_ended(pod)
 
 
 def _may_have_a_successor(pod: Object) -> bool:
     """Return whether a controller whose template we cannot read may create another Pod with this Pod's name."""
     controller = controller_of(pod["metadata"])
     is_routed = names.ROUTED_ANNOTATION in map_at(pod, "metadata", "annotations")
-    return bool(controller) and not _is_known(controller) and not is_routed and not _has_ended(pod)
+    return bool(controller) and not _is_known(controller) and not is_routed and not has_ended(pod)
 
 
 def _is_known(controller: Object) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from schedop.pods.phase import has_ended
 from schedop.pods.requests import amounts
 from schedop.pods.workloads import controller_of
 from schedop.problems.errors import InputError
@@ -25,9 +26,7 @@ def pods_of(snapshot: Snapshot) -> list[Pod]:
         priority_class["metadata"]["name"]: priority_class["value"]
         for priority_class in snapshot.of(kinds.PRIORITY_CLASS)
     }
-    running = (
-        pod for pod in snapshot.of(kinds.POD) if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
-    )
+    running = (pod for pod in snapshot.of(kinds.POD) if not has_ended(pod))
     pods = (Pod.of(raw, priorities) for raw in running)
     return [pod._replace(is_pinned=True) if _owner_names_a_node(snapshot, pod) else pod for pod in pods]
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from schedop.pods.phase import has_ended
 from schedop.pods.workloads import controller_of, workload_of
 from schedop.snapshot import kinds
 from schedop.snapshot.events import FAILED_CREATE, time_of
@@ -38,7 +39,7 @@ def _from_events(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 
 def workloads_that_lack_pods(snapshot: Snapshot) -> set[str]:
     """Return the StatefulSets, DaemonSets and Jobs that have fewer Pods than they want. Only an Event says why."""
-    pods = (pod for pod in snapshot.of(kinds.POD) if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed"))
+    pods = (pod for pod in snapshot.of(kinds.POD) if not has_ended(pod))
     counts = Counter(workload_of(pod["metadata"]) for pod in pods)
     wanted = {
         f"{workload['metadata']['namespace']}/{kind.name}/{workload['metadata']['name']}": wanted_pods(

@@ -9,6 +9,7 @@ from schedop.gojson.decoding import decode
 from schedop.gojson.gotypes import moment
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.kubeclient.meta import Meta, condition
+from schedop.pods.phase import has_ended
 from schedop.problems.problem import ROOT
 from schedop.resources.contents import budget_contents, config_map_contents, service_contents
 from schedop.resources.objects import content_hash
@@ -133,7 +134,7 @@ def pod(raw: Object, before: Pod | None = None) -> Pod:
         **fields,
         **template,
         is_ready=condition(raw, "Ready").get("status") == "True" and "deletionTimestamp" not in raw["metadata"],
-        has_ended=dig(raw, "status", "phase") in ("Failed", "Succeeded"),
+        has_ended=has_ended(raw),
         unscheduled=_complaint(raw, "PodScheduled", "False"),
         containers=tuple(_container(status, pulls.get(status["name"])) for status in statuses),
     )

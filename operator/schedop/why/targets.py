@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from schedop.gojson.values import dig
+from schedop.pods.phase import has_ended
 from schedop.pods.workloads import workload_of
 from schedop.problems.errors import InputError
 from schedop.problems.problem import nearest
@@ -65,8 +65,8 @@ def _check_exists(target: Target, snapshot: Snapshot) -> None:
         f"{target.namespace}/{target.name}",
         snapshot.find(kinds.KINDS[target.kind], target.name, target.namespace or ""),
     )
-    if found and (phase := dig(found, "status", "phase")) in ("Succeeded", "Failed"):
-        raise InputError(f"the Pod {show(key)} has ended, with the phase {phase}")
+    if found and has_ended(found):
+        raise InputError(f"the Pod {show(key)} has ended, with the phase {found['status']['phase']}")
     workloads = {workload_of(pod["metadata"]) for pod in snapshot.of(kinds.POD)} | refusals_in(snapshot).keys()
     if found or "/".join(map(str, target)) in workloads:
         return

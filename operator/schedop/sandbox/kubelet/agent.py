@@ -12,6 +12,7 @@ from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.connection import Connection
 from schedop.kubeclient.informer import Informer
 from schedop.kubeclient.kind import Kind
+from schedop.pods.phase import has_ended
 from schedop.sandbox.kubelet.admission import Admission
 from schedop.sandbox.kubelet.pod import PodRunner
 
@@ -76,7 +77,7 @@ class FakeKubelet:
             task = asyncio.create_task(self._runners[uid].run(self._admission.admit(pod)))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        if pod["status"].get("phase") in ("Succeeded", "Failed"):
+        if has_ended(pod):
             self._admission.release(pod["spec"]["nodeName"], uid)
         if "deletionTimestamp" in pod["metadata"]:
             self._runners[uid].delete()
