@@ -58,4 +58,4 @@ def version_of(raw: Object) -> int:
 
 
 def condition(raw: Object, kind: str) -> Object:
-    return next((condition for condition in list_at(raw, "status", "conditions") if condition["type"] == kind), {})
+    return next((entry for entry in list_at(raw, "status", "conditions") if entry["type"] == kind), {})

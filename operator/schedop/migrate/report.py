@@ -31,10 +31,7 @@ class MigrationReport:
 
     def lines(self) -> list[str]:
         """Return the report's lines without duplicates, with the losses last."""
-        return [
-            str(unique_remark)
-            for unique_remark in sorted(dict.fromkeys(self.remarks), key=lambda remark: remark.kind == "loss")
-        ]
+        return [str(remark) for remark in sorted(dict.fromkeys(self.remarks), key=lambda remark: remark.kind == "loss")]
 
     def refusals(self, *, allow_loss: bool) -> list[str]:
         """Return a line for each reason not to use the profile yet."""

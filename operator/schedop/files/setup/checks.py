@@ -8,7 +8,7 @@ from schedop.files.setup.command_line import FlagValue, gates_in
 from schedop.files.setup.container import SchedulerContainer
 from schedop.files.setup.formats import K3S_KUBECONFIG, KUBECONFIG_OWNERS, RKE2_KUBECONFIG
 from schedop.files.setup.reader import SetUp
-from schedop.files.setup.roles import Grant, grants
+from schedop.files.setup.roles import Grant
 from schedop.files.sources import LocatedProblem, Source
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
@@ -164,13 +164,10 @@ def lease_problems(
         yield LocatedProblem(config, warning(Code.NAME_CONFLICT, ROOT / "leaderElection" / "resourceName", text))
 
 
-def why_rights_are_unchecked(
-    set_up: SetUp, running: SchedulerContainer, flags: dict[str, FlagValue], validated: ValidatedSpec
-) -> str:
+def why_rights_are_unchecked(granted: list[Grant], flags: dict[str, FlagValue], validated: ValidatedSpec) -> str:
     """Return what the input lacks for a check of the scheduler's rights, or an empty text."""
     if not _uses_service_account(validated, flags):
         return "it uses a kubeconfig"
-    granted = list(grants(set_up, running))
     if unknown := [grant.role for grant in granted if grant.rules is None]:
         return f"the input lacks the rules of the role {show(unknown[0])}"
     if all(grant.binding.kind == "RoleBinding" for grant in granted):
@@ -179,10 +176,9 @@ def why_rights_are_unchecked(
 
 
 def permission_problems(
-    set_up: SetUp, running: SchedulerContainer, flags: dict[str, FlagValue], validated: ValidatedSpec
+    granted: list[Grant], running: SchedulerContainer, flags: dict[str, FlagValue], validated: ValidatedSpec
 ) -> Iterator[LocatedProblem]:
     """Warn of missing RBAC permissions. The input must include all of the ServiceAccount's roles."""
-    granted = list(grants(set_up, running))
     cluster_wide = [grant for grant in granted if grant.binding.kind != "RoleBinding"]
     if missing := _missing_permissions(granted, flags, validated):
         more = f" and {len(missing) - _RIGHTS_NAMED} more" if missing[_RIGHTS_NAMED:] else ""

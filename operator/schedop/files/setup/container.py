@@ -33,15 +33,15 @@ class SchedulerContainer:
     installer: InstallerFormat | None = None
     # The installer's settings for the scheduler that have no part in that Pod.
     unread: tuple[Origin, ...] = ()
-    among: str = "containers"
+    list_name: str = "containers"
 
     @property
     def container(self) -> Object:
-        return map_at(self.pod, "spec", self.among, self.position)
+        return map_at(self.pod, "spec", self.list_name, self.position)
 
     @property
     def origin(self) -> Origin:
-        return self.template / "spec" / self.among / self.position
+        return self.template / "spec" / self.list_name / self.position
 
     @property
     def image(self) -> ImageReference:
@@ -64,10 +64,10 @@ class SchedulerContainer:
 
     def others(self) -> Iterator["SchedulerContainer"]:
         """Yield the Pod's other containers."""
-        for among in ("containers", "initContainers"):
-            for index, container in enumerate(list_at(self.pod, "spec", among)):
-                if (among, index) != (self.among, self.position) and isinstance(container, dict):
-                    yield SchedulerContainer(self.source, self.template, self.pod, index, among=among)
+        for list_name in ("containers", "initContainers"):
+            for index, container in enumerate(list_at(self.pod, "spec", list_name)):
+                if (list_name, index) != (self.list_name, self.position) and isinstance(container, dict):
+                    yield SchedulerContainer(self.source, self.template, self.pod, index, list_name=list_name)
 
     @cached_property
     def variables(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ from schedop.gojson.values import Object, dig, list_at
 from schedop.schedulers.base import Permission
 
 
-def rule(groups: str, resources: str, verbs: str, *only: str) -> Object:
+def policy_rule(groups: str, resources: str, verbs: str, *only: str) -> Object:
     return {
         "apiGroups": groups.split(" "),
         "resources": resources.split(),
@@ -23,40 +23,42 @@ _READ = "get list watch"
 # What every cluster's own roles allow, on the newest release.
 BUILT_IN = {
     "system:kube-scheduler": [
-        rule(
+        policy_rule(
             "", "pods nodes namespaces services replicationcontrollers persistentvolumes persistentvolumeclaims", _READ
         ),
-        rule("", "bindings pods/binding", "create"),
-        rule("", "pods", "delete"),
-        rule("", "pods/status pods/finalizers", "patch update"),
-        rule(" events.k8s.io", "events", "create patch update"),
-        rule("apps extensions", "replicasets statefulsets", _READ),
-        rule("policy", "poddisruptionbudgets", _READ),
-        rule("storage.k8s.io", "csinodes csidrivers csistoragecapacities volumeattachments", _READ),
-        rule("resource.k8s.io", "*", _READ),
-        rule("resource.k8s.io", "resourceclaims resourceclaims/status", "create delete patch update"),
-        rule("authentication.k8s.io authorization.k8s.io", "tokenreviews subjectaccessreviews", "create"),
-        rule("coordination.k8s.io", "leases", "create"),
-        rule("coordination.k8s.io", "leases", f"{_READ} update", "kube-scheduler"),
+        policy_rule("", "bindings pods/binding", "create"),
+        policy_rule("", "pods", "delete"),
+        policy_rule("", "pods/status pods/finalizers", "patch update"),
+        policy_rule(" events.k8s.io", "events", "create patch update"),
+        policy_rule("apps extensions", "replicasets statefulsets", _READ),
+        policy_rule("policy", "poddisruptionbudgets", _READ),
+        policy_rule("storage.k8s.io", "csinodes csidrivers csistoragecapacities volumeattachments", _READ),
+        policy_rule("resource.k8s.io", "*", _READ),
+        policy_rule("resource.k8s.io", "resourceclaims resourceclaims/status", "create delete patch update"),
+        policy_rule("authentication.k8s.io authorization.k8s.io", "tokenreviews subjectaccessreviews", "create"),
+        policy_rule("coordination.k8s.io", "leases", "create"),
+        policy_rule("coordination.k8s.io", "leases", f"{_READ} update", "kube-scheduler"),
     ],
     "system:volume-scheduler": [
-        rule("", "persistentvolumes persistentvolumeclaims", f"{_READ} patch update"),
-        rule("storage.k8s.io", "storageclasses", _READ),
+        policy_rule("", "persistentvolumes persistentvolumeclaims", f"{_READ} patch update"),
+        policy_rule("storage.k8s.io", "storageclasses", _READ),
     ],
-    "extension-apiserver-authentication-reader": [rule("", "configmaps", _READ, "extension-apiserver-authentication")],
+    "extension-apiserver-authentication-reader": [
+        policy_rule("", "configmaps", _READ, "extension-apiserver-authentication")
+    ],
     "system:auth-delegator": [
-        rule("authentication.k8s.io authorization.k8s.io", "tokenreviews subjectaccessreviews", "create")
+        policy_rule("authentication.k8s.io authorization.k8s.io", "tokenreviews subjectaccessreviews", "create")
     ],
 }
 _VIEW = [
-    rule("", "pods namespaces services replicationcontrollers persistentvolumeclaims", _READ),
-    rule("apps", "replicasets statefulsets", _READ),
-    rule("policy", "poddisruptionbudgets", _READ),
-    rule("resource.k8s.io", "resourceclaims", _READ),
+    policy_rule("", "pods namespaces services replicationcontrollers persistentvolumeclaims", _READ),
+    policy_rule("apps", "replicasets statefulsets", _READ),
+    policy_rule("policy", "poddisruptionbudgets", _READ),
+    policy_rule("resource.k8s.io", "resourceclaims", _READ),
 ]
-_EDIT = [*_VIEW, rule("coordination.k8s.io", "leases", "*")]
+_EDIT = [*_VIEW, policy_rule("coordination.k8s.io", "leases", "*")]
 # Of the roles for people, only the rights that a scheduler needs. A cluster's add-ons extend them for their own kinds.
-FOR_PEOPLE = {"view": _VIEW, "edit": _EDIT, "admin": _EDIT, "cluster-admin": [rule("*", "*", "*")]}
+FOR_PEOPLE = {"view": _VIEW, "edit": _EDIT, "admin": _EDIT, "cluster-admin": [policy_rule("*", "*", "*")]}
 
 
 class Grant(NamedTuple):

@@ -10,6 +10,7 @@ from schedop.files.setup.command_line import FlagValue, flags_in, gates_in
 from schedop.files.setup.container import SchedulerContainer
 from schedop.files.setup.formats import HEADER, KUBECONFIG_OWNERS
 from schedop.files.setup.reader import SetUp, is_kai
+from schedop.files.setup.roles import grants
 from schedop.files.sources import LocatedProblem, RefusalError, Source
 from schedop.gojson.values import Object, dig, list_at, map_at
 from schedop.problems.codes import Code
@@ -89,10 +90,11 @@ def _validate_kube_scheduler(
     unchecked = [f"--{name}, whose value has a variable" for name, flag in flags.items() if "$" in flag.value]
     # An installer gives the scheduler its rights. Which rights are needed depends on the config.
     if (config or not path) and not (running.installer or running.is_static):
-        if reason := checks.why_rights_are_unchecked(set_up, running, flags, validated):
+        granted = list(grants(set_up, running))
+        if reason := checks.why_rights_are_unchecked(granted, flags, validated):
             unchecked.append(f"its rights, because {reason}")
         else:
-            elsewhere += checks.permission_problems(set_up, running, flags, validated)
+            elsewhere += checks.permission_problems(granted, running, flags, validated)
     return validated, problems, elsewhere, unchecked
 
 

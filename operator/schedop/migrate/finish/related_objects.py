@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from schedop.api import names
 from schedop.api.profile import SCHEDULER_PLUGINS
 from schedop.files.setup.container import SchedulerContainer
-from schedop.files.setup.roles import BUILT_IN, Grant, allows, grants, rule
+from schedop.files.setup.roles import BUILT_IN, Grant, allows, grants, policy_rule
 from schedop.files.sources import Origin, Source
 from schedop.gojson.values import dig, list_at, map_at
 from schedop.migrate.read.inventory import Inventory
@@ -23,9 +23,9 @@ _OWN_PORTS = ("10251", "10259")
 # The new scheduler does not miss these rights: its account has them, or they served only the old leader election.
 _NOT_MISSED = [
     *(rule for rules in BUILT_IN.values() for rule in rules),
-    rule("coordination.k8s.io", "leases", "*"),
-    rule("", "endpoints", "create get update"),
-    rule(" events.k8s.io", "events", "*"),
+    policy_rule("coordination.k8s.io", "leases", "*"),
+    policy_rule("", "endpoints", "create get update"),
+    policy_rule(" events.k8s.io", "events", "*"),
 ]
 # A rule grants every combination of its lists, which can be a very large number of rights.
 _MOST_RIGHTS = 10_000
@@ -105,7 +105,7 @@ def _beyond_the_shipped(grant: Grant, validated: ValidatedSpec) -> str | None:
     if grant.source is None:
         return "is not in the input, and may allow more than the shipped role"
     read = [
-        rule(dependency.resource.group, dependency.resource.plural, "get list watch")
+        policy_rule(dependency.resource.group, dependency.resource.plural, "get list watch")
         for dependency in validated.runtime.dependencies
     ]
     rights = itertools.islice(_rights_in(grant), _MOST_RIGHTS)
@@ -114,9 +114,9 @@ def _beyond_the_shipped(grant: Grant, validated: ValidatedSpec) -> str | None:
 
 
 def _rights_in(grant: Grant) -> Iterator[Permission]:
-    for policy_rule in grant.rules or []:
-        lists = [list_at(policy_rule, key) for key in ("verbs", "apiGroups", "resources")]
-        for verb, group, resource, name in itertools.product(*lists, list_at(policy_rule, "resourceNames") or [""]):
+    for rule in grant.rules or []:
+        lists = [list_at(rule, key) for key in ("verbs", "apiGroups", "resources")]
+        for verb, group, resource, name in itertools.product(*lists, list_at(rule, "resourceNames") or [""]):
             yield Permission(str(verb), str(group), str(resource), name=str(name))
 
 

@@ -58,7 +58,7 @@ def _exceeded(quota: QuotaObject, used: Amounts, needed: Amounts) -> str:
     for name, most in amounts(quota.get("spec", {}).get("hard", {})).items():
         if needed[name] and used[name] + needed[name] > most + _ROUNDING:
             resource = name.removeprefix("requests.").removeprefix("limits.")
-            allowed, taken, more = (quantity(resource, amount) for amount in (most, used[name], needed[name]))
+            allowed, taken, more = (quantity(resource, value) for value in (most, used[name], needed[name]))
             return (
                 f"The ResourceQuota {quota['metadata']['name']} allows {name}={allowed}. "
                 f"The namespace uses {taken}, and the next Pod needs {more}."
