@@ -4,6 +4,8 @@ UV := .tools/bin/uv
 READY := .venv/.installed
 # The tests mostly wait for real control planes, so more workers than cores pay off.
 PYTEST := $(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
+# The slow tests use more CPU. On two cores, six workers are no faster than four, and make requests time out.
+SLOW_PYTEST := $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-full test-rest test-unit test-kind lint alerts page generate tables bench differential why-differential what-if-differential shrink-differential model fuzz lock release site
 
@@ -14,11 +16,11 @@ test: $(READY)
 	$(PYTEST) -m "not full"
 
 test-full: $(READY)
-	$(PYTEST)
+	$(SLOW_PYTEST)
 
 # What test-full runs beyond test.
 test-rest: $(READY)
-	$(PYTEST) -m full
+	$(SLOW_PYTEST) -m full
 
 test-unit: $(READY)
 	$(BIN)/pytest -q -n 2 -m "not full" tests/unit
