@@ -202,6 +202,22 @@ def test_pods_that_are_too_large_to_read_keep_no_pod_out(cluster):
 
 
 @pytest.mark.full
+def test_a_race_is_refused_on_a_node_whose_pods_are_unusually_large(cluster, overtake):
+    pool = Pool(cluster)
+    node, loser = pool.add_node(), pool.pod("slow", "2")
+    large = [pool.pod(OURS, "0", nodeName=node) for _ in range(3)]
+    for made in large:
+        made["spec"]["containers"][0]["env"] = [{"name": "A", "value": "x" * 400_000}]
+    pool.create(*large)
+    eventually(lambda: {found["status"]["phase"] for found in pool.pods()} == {"Running"})
+    overtake(pool, loser, pool.pod(DEFAULT, "3"))
+    assert eventually(
+        lambda: any(TAKEN in text for text in cluster.events(loser["metadata"]["name"], "FailedScheduling"))
+    )
+    pool.remove()
+
+
+@pytest.mark.full
 def test_the_sandbox_survives_a_burst_of_500_pods(cluster):
     pool = Pool(cluster)
     for _ in range(5):

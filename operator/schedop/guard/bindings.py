@@ -22,6 +22,8 @@ _DEADLINE_SECONDS = 0.8
 _GRANT_SECONDS = 10
 _LIST_SECONDS = 2
 _MOST_NODES, _MOST_LISTS, _MOST_GRANTS, _MOST_REFUSED_PODS, _MOST_BINDERS = 20_000, 32, 5000, 20_000, 4
+# With this many checks under way, a further check could make the others run out of time.
+_BUSY_CHECKS = 16
 # Stands for whoever bound a Pod to a node before the guard started.
 _EARLIER_BINDER = 0
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ class Outcome(StrEnum):
     FITS = "fits"
     REFUSED = "refused"
     TIMED_OUT = "timed_out"
-    # The guard could not read enough, or has refused the Pod as often as it may.
+    # The guard could not read enough, was too busy for a node's first read, or has refused the Pod as often as it may.
     UNCHECKED = "unchecked"
 
 
@@ -72,7 +74,7 @@ class _NodeUse:
         self.binders = dict([*self.binders.items(), (binder, now)][-_MOST_BINDERS:])
 
     def is_shared(self, now: float) -> bool:
-        return not self.has_been_read or sum(at > now - LATELY_SECONDS for at in self.binders.values()) > 1
+        return sum(at > now - LATELY_SECONDS for at in self.binders.values()) > 1
 
 
 class Guard:
@@ -82,20 +84,28 @@ class Guard:
         self._nodes: dict[str, _NodeUse] = {}
         self._lists: OrderedDict[str, SharedRead[NodeState]] = OrderedDict()
         self._refusals: dict[str, Refusals] = {}
-        self._grants = 0
+        self._grants = self._checks_under_way = 0
+        self._recording_since = loop_time()
 
     async def decide(self, binding: Binding) -> Verdict:
         if not self.scheduler_pods.schedulers.profiles:
             self._nodes.clear()
+            self._recording_since = loop_time()
             return Verdict(Outcome.UNCONTESTED)
         if binding.node not in self._nodes and len(self._nodes) >= _MOST_NODES:
             return Verdict(Outcome.UNCHECKED)
         use, arrived = self._nodes.setdefault(binding.node, _NodeUse()), loop_time()
         use.note(binding.binder, arrived)
         pod = SharedRead(partial(self._reader.pod, binding.namespace, binding.name))
-        verdict = Verdict(Outcome.UNCONTESTED)
         if use.is_shared(arrived) or self.preemptors.waiting_for(binding.node):
             verdict = await self._check_in_time(binding, use, pod, arrived)
+        elif use.has_been_read or self._recording_since < arrived - LATELY_SECONDS:
+            verdict = Verdict(Outcome.UNCONTESTED)
+        elif self._checks_under_way < _BUSY_CHECKS:
+            # Another scheduler may have used the node before the guard began to record bindings.
+            verdict = await self._check_in_time(binding, use, pod, arrived)
+        else:
+            verdict = Verdict(Outcome.UNCHECKED)
         # No other check can begin between the end of this check and here, since nothing is awaited.
         if not verdict.refusal and self._grants < _MOST_GRANTS:
             use.grants[binding.namespace, binding.name] = _Grant(loop_time(), pod)
@@ -122,6 +132,7 @@ class Guard:
     async def _check_in_time(
         self, binding: Binding, use: _NodeUse, read_pod: SharedRead[GuardedPod | None], arrived: float
     ) -> Verdict:
+        self._checks_under_way += 1
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 pod = await read_pod.since(arrived)
@@ -134,6 +145,8 @@ class Guard:
         except (ApiError, TooLargeError) as failure:
             log.debug("allowing a binding unchecked: %r", failure)
             return Verdict(Outcome.UNCHECKED)
+        finally:
+            self._checks_under_way -= 1
 
     async def _check(self, binding: Binding, use: _NodeUse, pod: GuardedPod, arrived: float) -> Verdict:
         """Check against what was read lately. Before a refusal, read again, since a Pod may have ended meanwhile."""

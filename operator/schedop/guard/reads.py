@@ -20,8 +20,10 @@ from schedop.pods.outline import PodOutline
 from schedop.pods.phase import has_ended
 from schedop.state import kinds
 
-_LARGEST_NODE, _LARGEST_LIST, _MOST_PODS = 2**20, 8 * 2**20, 500
-_LISTS_AT_ONCE, _PODS_AT_ONCE = 4, 32
+_LARGEST_NODE, _MOST_PODS, _PODS_AT_ONCE = 2**20, 500, 32
+# A burst of bindings needs many reads at once. To bound the memory, few of those reads may be large.
+_USUAL_LIST_BYTES, _USUAL_LISTS_AT_ONCE = 2**20, 24
+_LARGE_LIST_BYTES, _LARGE_LISTS_AT_ONCE = 8 * 2**20, 2
 _READ_SECONDS = 2
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 T = TypeVar("T")
@@ -55,7 +57,9 @@ class SharedRead(Generic[T]):
 class Reader:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._lists, self._pods = asyncio.Semaphore(_LISTS_AT_ONCE), asyncio.Semaphore(_PODS_AT_ONCE)
+        self._pods = asyncio.Semaphore(_PODS_AT_ONCE)
+        self._usual_lists = asyncio.Semaphore(_USUAL_LISTS_AT_ONCE)
+        self._large_lists = asyncio.Semaphore(_LARGE_LISTS_AT_ONCE)
 
     async def pod(self, namespace: str, name: str) -> GuardedPod | None:
         """Return a Pod, or None if it is gone, has finished or is too large."""
@@ -71,14 +75,19 @@ class Reader:
         return GuardedPod.of(found) if found and not has_ended(found) else None
 
     async def node(self, name: str) -> NodeState:
+        try:
+            async with self._usual_lists:
+                return await self._node(name, _USUAL_LIST_BYTES)
+        except TooLargeError:
+            async with self._large_lists:
+                return await self._node(name, _LARGE_LIST_BYTES)
+
+    async def _node(self, name: str, most_bytes: int) -> NodeState:
         on_the_node = f"spec.nodeName={name},{_UNFINISHED}"
-        async with self._lists:
-            node, listed = await asyncio.gather(
-                self._client.read_at_most(_LARGEST_NODE, kinds.NODE.path(quote(name, safe="")), resourceVersion="0"),
-                self._client.read_at_most(
-                    _LARGEST_LIST, kinds.ANY_POD.path(), resourceVersion="0", fieldSelector=on_the_node
-                ),
-            )
+        node, listed = await asyncio.gather(
+            self._client.read_at_most(_LARGEST_NODE, kinds.NODE.path(quote(name, safe="")), resourceVersion="0"),
+            self._client.read_at_most(most_bytes, kinds.ANY_POD.path(), resourceVersion="0", fieldSelector=on_the_node),
+        )
         if node is None or listed is None:
             raise TooLargeError(name)
         pods = [GuardedPod.of(pod) for pod in islice(parse_page(listed, PodOutline)["items"], _MOST_PODS + 1)]
