@@ -9,7 +9,7 @@ import pytest
 from schedop.api import names
 from tests.support.clusters import assert_no_traceback, paused
 from tests.support.extender import running_extender
-from tests.support.harness import condition, configured, eventually
+from tests.support.harness import condition, configured, eventually, steadily
 from tests.support.offline import table
 from tests.support.race import (
     OURS,
@@ -95,6 +95,20 @@ def test_the_loser_of_a_race_is_told_so_and_tried_again(cluster, overtake, room,
     assert event.endswith(f"on the node {node}, so this Pod will be tried again")
     further_node = pool.add_node()
     assert eventually(lambda: cluster.nodes_of([loser])[0]) == further_node
+    pool.remove()
+
+
+@pytest.mark.full
+def test_a_pod_that_lost_a_host_port_is_kept_off_the_node_although_its_scheduler_forgets_the_port(cluster, overtake):
+    pool = Pool(cluster)
+    pool.add_node()
+    loser, winner = pool.pod("slow", **PORT), pool.pod(DEFAULT, **PORT)
+    overtake(pool, loser, winner)
+    steadily(lambda: not any(cluster.nodes_of([loser])), 12)
+    cluster.kubectl("annotate", "pod", winner["metadata"]["name"], "changed=yes")
+    eventually(
+        lambda: "free ports" in condition(cluster.get("pod", loser["metadata"]["name"]), "PodScheduled")["message"]
+    )
     pool.remove()
 
 

@@ -52,6 +52,14 @@ class Verdict(NamedTuple):
     refusal: str = ""
 
 
+def _refusal(deed: str) -> Verdict:
+    return Verdict(Outcome.REFUSED, f"another scheduler {deed}, so this Pod will be tried again")
+
+
+def _lost_race(taken: str, node: str) -> Verdict:
+    return _refusal(f"took {taken} on the node {node}")
+
+
 class _Grant(NamedTuple):
     """A binding that was allowed."""
 
@@ -160,22 +168,22 @@ class Guard:
             if not (taken or kept):
                 self._refusals.pop(pod.uid, None)
                 return Verdict(Outcome.FITS)
-        return self._refuse(pod, binding.node, taken, kept)
+        if conflicts.has_lost_a_port(pod, node, schedulers, self._clock()):
+            return _lost_race(taken, binding.node)
+        return self._refuse_within_limits(pod, binding.node, taken, kept)
 
-    def _refuse(self, pod: GuardedPod, node: str, taken: str, kept: str) -> Verdict:
-        now, again = loop_time(), "so this Pod will be tried again"
+    def _refuse_within_limits(self, pod: GuardedPod, node: str, taken: str, kept: str) -> Verdict:
+        now = loop_time()
         refusals = Refusals.before(pod, self._refusals.get(pod.uid), now)
         if pod.uid not in self._refusals and len(self._refusals) >= _MOST_REFUSED_PODS:
             return Verdict(Outcome.UNCHECKED)
         if kept and refusals.allow_waiting_for_a_preemptor(now):
             self._refusals[pod.uid] = refusals
-            text = f"another scheduler has preempted Pods on the node {node}, and took {kept}, {again}"
-        elif taken and refusals.allow_a_lost_race(now):
+            return _refusal(f"has preempted Pods on the node {node}, and took {kept}")
+        if taken and refusals.allow_a_lost_race(now):
             self._refusals[pod.uid] = refusals._replace(lost_races=(*refusals.lost_races, now))
-            text = f"another scheduler took {taken} on the node {node}, {again}"
-        else:
-            return Verdict(Outcome.UNCHECKED)
-        return Verdict(Outcome.REFUSED, text)
+            return _lost_race(taken, node)
+        return Verdict(Outcome.UNCHECKED)
 
     async def _node_state(self, binding: Binding, use: _NodeUse, read_since: float | None) -> NodeState:
         """Return the node with its Pods, and with the Pods whose bindings were allowed and are not listed yet."""

@@ -37,13 +37,23 @@ def lost_race(pod: GuardedPod, node: NodeState, schedulers: Schedulers, now: flo
 
     A Pod that would not fit without those Pods either has lost no race, because its scheduler overbooks on purpose.
     """
-    rivals = {
-        other.uid: other
-        for other in node.pods
-        if schedulers.can_race(pod, other) and other.bound_at > now - LATELY_SECONDS
-    }
+    rivals = _rivals_of(pod, node, schedulers, now)
     others = [other for other in node.pods if other.uid not in rivals]
     return _taken_by(list(rivals.values()), pod, node._replace(pods=others))
+
+
+def has_lost_a_port(pod: GuardedPod, node: NodeState, schedulers: Schedulers, now: float) -> bool:
+    """Return whether another scheduler has lately taken a host port from a Pod. Such a refusal has no count limit.
+
+    kube-scheduler keeps a node's ports as a set. When it drops the refused Pod, it drops the winner's port too, and
+    chooses the node again until the winner's Pod next changes. The kubelet would fail the Pod for certain.
+    """
+    return bool(_ports_taken_by(list(_rivals_of(pod, node, schedulers, now).values()), pod))
+
+
+def _rivals_of(pod: GuardedPod, node: NodeState, schedulers: Schedulers, now: float) -> dict[str, GuardedPod]:
+    lately = now - LATELY_SECONDS
+    return {other.uid: other for other in node.pods if schedulers.can_race(pod, other) and other.bound_at > lately}
 
 
 def kept_for_a_preemptor(
@@ -62,12 +72,16 @@ def _taken_by(rivals: Sequence[GuardedPod], pod: GuardedPod, node: NodeState) ->
         return ""
     if resources := _resources_taken_by(rivals, pod, node):
         return "the last place for a Pod" if resources == ["pods"] else f"the {resources[0]} that this Pod needs"
-    for port in pod.host_ports:
-        if any(port.clashes_with(theirs) for rival in rivals for theirs in rival.host_ports):
-            return f"the host port {port.port}"
+    if ports := _ports_taken_by(rivals, pod):
+        return f"the host port {ports[0]}"
     if node.has_hostname and any(pod.repels(rival) or rival.repels(pod) for rival in rivals):
         return "the one place that a required anti-affinity allows"
     return ""
+
+
+def _ports_taken_by(rivals: Sequence[GuardedPod], pod: GuardedPod) -> list[int]:
+    taken = [port for rival in rivals for port in rival.host_ports]
+    return [port.port for port in pod.host_ports if any(map(port.clashes_with, taken))]
 
 
 def _resources_taken_by(rivals: Sequence[GuardedPod], pod: GuardedPod, node: NodeState) -> list[str]:

@@ -3,10 +3,12 @@
 import asyncio
 from collections import Counter
 
+import pytest
+
 from schedop.guard.bindings import Binding, Guard, Outcome
 from schedop.guard.conflicts import LATELY_SECONDS, NodeState, Schedulers
 from schedop.guard.pods import GuardedPod
-from schedop.pods.admission import sizes_offered_by
+from schedop.pods.admission import HostPort, sizes_offered_by
 from tests.support.fake.time import in_fake_time, now
 
 OURS, DEFAULT = "ours", "default-scheduler"
@@ -16,11 +18,12 @@ ONE_CORE = sizes_offered_by({"cpu": "1"})
 class SlowReader:
     """Reads one node at a time. Each node has one core, and each Pod takes one core and names its scheduler."""
 
-    def __init__(self):
+    def __init__(self, host_ports=()):
+        self._needs = {"sizes": ONE_CORE, "host_ports": host_ports}
         self.bound, self.nodes_read, self._turn = {}, [], asyncio.Lock()
 
     async def pod(self, namespace, name):
-        return GuardedPod(f"{namespace}/{name}", namespace, name, scheduler_name=namespace, sizes=ONE_CORE)
+        return GuardedPod(f"{namespace}/{name}", namespace, name, scheduler_name=namespace, **self._needs)
 
     async def node(self, name):
         async with self._turn:
@@ -65,3 +68,14 @@ async def test_a_burst_on_other_nodes_does_not_let_a_race_through():
     *outcomes, raced = await asyncio.gather(*burst, bind(guard, OURS, "node-499"))
     assert raced == Outcome.REFUSED
     assert Counter(outcomes) == {Outcome.FITS: 16, Outcome.UNCHECKED: 484}
+
+
+@pytest.mark.parametrize(("host_ports", "refusals"), [((), 3), ((HostPort(80, "TCP", ""),), 10)])
+@in_fake_time
+async def test_only_a_lost_host_port_is_refused_more_than_three_times(host_ports, refusals):
+    reader = SlowReader(host_ports)
+    winner = await reader.pod(DEFAULT, "winner")
+    reader.bound["a"] = [winner._replace(node="a", bound_at=now())]
+    guard = started(reader)
+    outcomes = [await bind(guard, OURS, "a") for _ in range(10)]
+    assert outcomes.count(Outcome.REFUSED) == refusals
