@@ -1,6 +1,7 @@
 """What the guard prevents and what it costs. Name parts to run only those: races, speed, failures, memory."""
 
 import asyncio
+import statistics
 import sys
 import threading
 import time
@@ -124,16 +125,27 @@ def races():
             )
 
 
+def both_times(cluster, schedulers):
+    """Return the seconds to bind 1,000 Pods with the guard, and with a webhook that returns a constant."""
+    with changed_guard(cluster, "constant"):
+        constant, _ = bind(cluster, schedulers, 1000)
+    guarded, _ = bind(cluster, schedulers, 1000)
+    return guarded, constant
+
+
 def speed():
     with guarded_cluster(is_lean=False) as cluster:
         cluster.settle(OURS, UNLIMITED)
         for schedulers in ([OURS], [OURS, DEFAULT]):
-            with changed_guard(cluster, "constant"):
-                constant, _ = bind(cluster, schedulers, 1000)
-            guarded, _ = bind(cluster, schedulers, 1000)
+            rounds = [both_times(cluster, schedulers) for _ in range(5)]
+            guarded, constant = (statistics.median(times) for times in zip(*rounds, strict=True))
+            ratios = [ours / theirs for ours, theirs in rounds]
             counts = ", ".join(f"{bindings(cluster, outcome):.0f} {outcome}" for outcome in guard_bindings.Outcome)
             print(f"1,000 Pods of {' and '.join(schedulers)}: {guarded:.1f} s; with a constant {constant:.1f} s")
-            print(f"  {guarded / constant:.2f} x (target: 1.15); {counts}")
+            print(
+                f"  {guarded / constant:.2f} x (target: 1.15); the rounds gave {min(ratios):.2f} to {max(ratios):.2f} x"
+            )
+            print(f"  in the last round: {counts}")
 
 
 def failures():
