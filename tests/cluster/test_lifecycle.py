@@ -19,11 +19,13 @@ from schedop.install.dashboard import dashboard
 from schedop.install.monitoring import alert_rules
 from schedop.kubeclient.client import ApiError, Client
 from schedop.kubeclient.connection import Connection
+from schedop.kubeclient.leader import Leadership
 from schedop.state.kinds import CONFIG_MAP
 from schedop.webhook.router import Router
 from tests.support.clusters import sandbox_cluster, starts
 from tests.support.harness import condition, eventually, only_on, pod, steadily, weighted
 from tests.support.proxy import HANG, Proxy
+from tests.support.real_replay import connect
 
 pytestmark = pytest.mark.full
 
@@ -67,6 +69,22 @@ def fetch(port, path):
             return response.status, response.read().decode()
     except urllib.error.HTTPError as refusal:
         return refusal.code, refusal.read().decode()
+
+
+def test_of_replicas_that_start_together_one_leads_and_none_logs_a_warning(own_cluster, caplog):
+    async def elect():
+        client = await connect(own_cluster)
+        async with client.session:
+            candidates = [Leadership(client, "default", "together", name) for name in "abcd"]
+            tasks = [asyncio.create_task(candidate.acquire()) for candidate in candidates]
+            await asyncio.wait(tasks, return_when="FIRST_COMPLETED")
+            await asyncio.sleep(0.5)
+            for task in tasks:
+                task.cancel()
+            return [candidate.is_held() for candidate in candidates]
+
+    assert asyncio.run(elect()).count(True) == 1
+    assert caplog.messages == []
 
 
 def test_only_the_leader_writes_and_it_stops_before_the_standby_takes_over(own_cluster, replicas):

@@ -38,13 +38,7 @@ class Leadership:
     async def try_to_acquire(self, patience: float) -> None:
         """Take the Lease, or raise TimeoutError. Unlike `acquire`, this raises ApiError if the server refuses."""
         async with asyncio.timeout(patience):
-            while True:
-                try:
-                    if await self._take_or_renew():
-                        return
-                except ApiError as failure:
-                    if failure.code != 409:
-                        raise
+            while not await self._take_or_renew():
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def hold(self) -> None:
@@ -97,7 +91,12 @@ class Leadership:
         self._election.see(map_at(lease, "spec"), time.monotonic())
         if self._election.seconds_until_open(time.monotonic()):
             return False
-        self._written = await self._write(lease)
+        try:
+            self._written = await self._write(lease)
+        except ApiError as failure:
+            if failure.code != 409:
+                raise
+            return False  # Another candidate wrote first, which is usual when two replicas start together.
         self._election.win(started)
         return True
 
