@@ -96,7 +96,10 @@ class Takeover:
     async def profile(self) -> Object | None:
         """Return the profile if this adoption created it, and otherwise None."""
         found = await self._client.find(self._path)
-        return found if dig(found, "metadata", "annotations", names.ADOPTED_FROM_ANNOTATION) == self._old.uid else None
+        return found if self._is_ours(found) else None
+
+    def _is_ours(self, profile: Object | None) -> bool:
+        return bool(dig(profile, "metadata", "annotations", names.ADOPTED_FROM_ANNOTATION) == self._old.uid)
 
     async def _read_old(self) -> SourceDeployment:
         old = await SourceDeployment.read(self._client, self._old.namespace, self._old.name)
@@ -153,8 +156,8 @@ class Takeover:
         The operator would keep that scheduler for as long as its name is in use. Someone else's profile of the same
         name is left alone.
         """
-        if await self._client.find(self._path):
-            return await self.profile() is None
+        if profile := await self._client.find(self._path):
+            return not self._is_ours(profile)
         deployment = await self._deployment()
         if dig(deployment, "metadata", "annotations", names.CHILD_OF_ANNOTATION) == self._progress.profile:
             if not dig(deployment, "metadata", "deletionTimestamp"):

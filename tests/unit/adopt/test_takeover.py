@@ -137,3 +137,29 @@ async def test_a_deployment_that_was_replaced_without_our_record_loses_its_rival
         assert not state.is_as_before
         await takeover.undo()
         assert (await state_of(cluster)).is_as_before
+
+
+@pytest.mark.parametrize("reads", [1, 2, 3])
+@in_fake_time
+async def test_undoing_ends_the_new_scheduler_whenever_the_deletion_of_the_profile_completes(reads):
+    """A foreground deletion leaves the profile in place until the garbage collector has seen the deletion."""
+    async with fake_cluster() as cluster:
+        takeover = await takeover_in(cluster)
+        await takeover.begin(profile("p", weighted(2)), ["p"])
+        await cluster.wait()
+        await cluster.kill_operator()
+        before, methods = copied(cluster.profile), []
+
+        def complete_the_deletion_late(request):
+            if request.plural != "schedulerprofiles" or not (methods or request.method == "DELETE"):
+                return
+            methods.append(request.method)
+            if request.method == "DELETE":
+                cluster.api.put(request.plural, before)
+            elif methods.count("GET") == reads:
+                cluster.api.delete(request.plural, cluster.profile)
+
+        cluster.api.after_request.append(complete_the_deletion_late)
+        await takeover.undo()
+        assert cluster.api.all("deployments", names.SCHEDULER_NAMESPACE) == []
+        assert is_as_before(cluster)
