@@ -46,6 +46,17 @@ def refused(objects):
     return [objects[0], objects[1] | {"status": {"conditions": [condition]}}, *objects[2:]]
 
 
+def mirrored(*hosts):
+    volume, claim = bound_claim("mirror", hosts[0], HOST)
+    volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"][0]["matchExpressions"][0]["values"] = list(hosts)
+    return [volume, claim]
+
+
+def terminating(pod):
+    return pod | {"metadata": pod["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
+
+
+TERMINATING_AT_HOME = terminating(web(["a", "home"])[-1])
 SCRATCH = web("a", volumes=[{"name": "tmp", "emptyDir": {}}])
 HOST_PATH = web("a", volumes=[{"name": "logs", "hostPath": {}}])
 UNSIZED = running("Deployment", "web", "a", template("web") | {"spec": {"containers": [{"name": "app"}]}})
@@ -208,6 +219,9 @@ HOLDERS = {
     "a Pending Pod of another scheduler": ([lone_pod("p", schedulerName="volcano")], "not simulated", "peak"),
     "a Pod with no other node": (web("a", nodeSelector={HOST: "a"}), "no other node: default/Deployment/web", None),
     "a workload on two nodes": (web(["a", "home"]), "on one node", None),
+    "unless its other Pod is terminating": ([*web("a"), TERMINATING_AT_HOME], "", None),
+    "a Job may end up on one node": (running("Job", "once", ["a", "home"]), "start its Pod again", "jobs"),
+    "a volume with a copy on each of two nodes": (mirrored("a", "home"), "PersistentVolume/pv-mirror", None),
 }
 
 

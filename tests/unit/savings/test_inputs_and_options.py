@@ -1,5 +1,7 @@
 """What a replay says about its input, and which configs `tune` tries on which nodes."""
 
+from itertools import groupby
+
 import pytest
 
 from schedop.problems.errors import InputError
@@ -13,7 +15,8 @@ from schedop.savings.replay_input import Scope, input_for_scope, missing_facts
 from schedop.savings.shrink import rules
 from schedop.savings.tuning.bound import lower_bound
 from schedop.savings.tuning.existing import for_all_pods
-from schedop.savings.tuning.options import example_candidates, options_for
+from schedop.savings.tuning.options import example_candidates, first_candidate, options_for
+from schedop.savings.tuning.variants import reordered, sample_of
 from tests.support.generated import HOST, TYPE, ZONE, container, lone_pod, node
 from tests.support.offline import ROOT, load, table, validate_saved
 from tests.support.running import bound_claim, running, snapshot_of
@@ -73,6 +76,35 @@ def test_the_scope_chooses_the_pods_and_the_nodes():
     assert [pod.name for pod in replay_of(*objects, scope=Scope(selector=Selector.parse("x=y"))).replayed] == ["a"]
     state = replay_of(*objects, scope=Scope(without_nodes=["n"])).state(keeps_places=True)
     assert [pod.node for pod in state.pods.values()] == [None, None]
+
+
+def test_the_scope_chooses_the_namespaces():
+    replay = replay_of(NODE, lone_pod("a", "shop"), lone_pod("b"), scope=Scope(namespaces=["shop"]))
+    assert [pod.name for pod in replay.replayed] == ["a"]
+
+
+def many_nodes(count):
+    return [node(f"n{number:03}", 4, "a") for number in range(count)]
+
+
+@pytest.mark.parametrize(("count", "scores_all_nodes"), [(100, False), (101, True)])
+def test_only_a_large_cluster_needs_all_nodes_scored(count, scores_all_nodes):
+    assert first_candidate(replay_of(*many_nodes(count), lone_pod("p"))).scores_all_nodes == scores_all_nodes
+
+
+def test_a_sample_has_the_same_share_of_the_nodes_and_of_the_workloads():
+    sample = sample_of(replay_of(*many_nodes(600), *(lone_pod(f"p{number}") for number in range(9))))
+    assert {"nodes": len(sample.nodes), "pods": len(sample.replayed)} == {"nodes": 200, "pods": 3}
+
+
+@pytest.mark.parametrize(
+    ("run", "is_as_given", "is_by_workload"), [(0, True, True), (1, False, True), (2, False, False)]
+)
+def test_the_orders_of_three_runs(run, is_as_given, is_by_workload):
+    replay = replay_of(NODE, *(item for name in "abcdef" for item in running("Deployment", name, "nnn")))
+    pods = reordered(replay, run, seed=1).replayed
+    assert (pods == replay.replayed) == is_as_given
+    assert (len(list(groupby(pod.workload for pod in pods))) == 6) == is_by_workload
 
 
 def test_a_job_on_one_node_is_no_workload_on_one_node():
@@ -153,7 +185,7 @@ DOWN = {"spec": {"taints": [{"key": "node.kubernetes.io/unreachable", "effect": 
 PARALLEL = db(["a", "home"], podManagementPolicy="Parallel")
 HELD = {
     "a system node that is down does not count": (
-        [*HOME, system("d", **DOWN), system("e"), system("a")],
+        [*HOME, system("0", **DOWN), system("1"), system("a")],
         rules.SYSTEM_POOL,
         True,
     ),

@@ -45,6 +45,12 @@ CASES = {
     "but not by losing a Pod": (USUAL | {3: LOSING}, {}, None, (2, True)),
     "nor by losing a Pod on fresh runs": (USUAL, {2: LOSING}, None, (3, True)),
     "every finalist loses a Pod": (USUAL, dict.fromkeys([1, 2, 3, 9], LOSING), None, (None, False)),
+    "a tie goes to the config at which the search has ended": (
+        USUAL | {1: metrics(7), 3: metrics(7)},
+        {},
+        None,
+        (1, True),
+    ),
     "a shipped example is best": (USUAL | {9: metrics(6)}, {}, None, (9, True)),
     "a gain that fresh runs do not repeat": (USUAL, {2: metrics(10)}, None, (2, False)),
     "the current config is as good": (USUAL, {"now": metrics(7)}, "now", (2, False)),

@@ -76,6 +76,12 @@ def test_the_node_with_fewest_pods_for_its_worth_goes(tmp_path):
     assert "7,300 a month" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.parametrize(("zones", "is_compared"), [("zz", False), ("yz", True)])
+def test_the_loss_of_a_zone_is_compared_only_if_there_are_several_zones(tmp_path, zones, is_compared):
+    objects = [*nodes("abc", f"{zones}z"), *singles("a", "b")]
+    assert ("if a zone is lost" in plan_of(tmp_path, objects, output="text")) == is_compared
+
+
 def test_an_accepted_partial_dump_still_loses_no_unknown_volume(tmp_path):
     file = saved(tmp_path / "dump.json", [*HOME, A, *web("a", volumes=SHARED)])
     plan = json.loads(schedop("shrink", "--snapshot", file, "--accept=partial-dump", "-o", "json").out)
