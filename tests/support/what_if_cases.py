@@ -171,6 +171,10 @@ CASES = {
         running("Job", "once", "a", podFailurePolicy=IGNORES), "--lose a", "once pending 1"
     ),
     "an unknown controller": Asked([owned_by("SparkApplication")], "--lose a", "own unknown", "cannot tell"),
+    "a lost Pod that has not ended is no failure yet": Asked(
+        running("Job", "once", "a", backoffLimit=0, podReplacementPolicy="Failed"), "--lose a", "once pending 1"
+    ),
+    "a label's key alone selects nodes": Asked(web("a"), "--lose pool", "web pending 1"),
     "Volcano's Job is no Job": Asked([owned_by("Job", "batch.volcano.sh/v1alpha1")], "--drain a", "own unknown"),
     "an unknown scheduler": Asked(web(schedulerName="volcano"), "--scale deploy/web=4", "web unknown", "volcano"),
     "a device claim": Asked(web(resourceClaims=[{"name": "gpu"}]), "--drain a", "web unknown", "device claim"),
