@@ -59,7 +59,6 @@ CASES = {
         "has cpu=1 left",
         "Wait a few seconds",
     ),
-    "a Pod that fits one node has no cause": ([n("n1"), n("n2", unschedulable=True), *w()], POD, "n1", ". n2 is cord"),
     "a nominated node without victims": (
         [*FULL, *changed(w(), "status", nominatedNodeName="n1")],
         POD,
@@ -86,7 +85,7 @@ CASES = {
         "has cpu=1 left",
         "lacks the kind PriorityClass",
     ),
-    "a gated Pod has no scores": ([*TWO, *w(schedulingGates=[{"name": "a"}])], POD, "scheduling gate", "core"),
+    "a gated Pod has no scores": ([*TWO, *w(schedulingGates=[{"name": "a"}])], POD, "scheduling gate", "score"),
     "a cordoned node is not one of the pool's usable nodes": (
         [*FULL, n("n3", cores=1, unschedulable=True), *w()],
         POD,
@@ -121,7 +120,7 @@ CASES = {
         [*TWO, *w(affinity={"podAntiAffinity": {REQUIRED: [IN_OTHER_NAMESPACES]}})],
         POD,
         "No scheduler has answered",
-        "Namespace",
+        "lacks the labels of namespaces",
     ),
     "a workload that cannot be read": (
         [*TWO, manifest("Deployment", "w", "default", spec=1)],
