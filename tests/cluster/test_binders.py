@@ -64,7 +64,8 @@ def test_a_timeout_that_is_too_short_for_a_binding_is_rolled_back(cluster, binde
     with cluster.flowing("slow"):
         cluster.settle("slow", binding(binder, "slow", httpTimeout="1s", **INSECURE))
         is_edited = True
-        assert "Timeout" in condition(cluster.wait("slow", "RolledBack"), "Stalled")["message"]
+        # Go reports a timeout either as "Client.Timeout exceeded" or as "context deadline exceeded".
+        assert " exceeded" in condition(cluster.wait("slow", "RolledBack"), "Stalled")["message"]
     eventually(lambda: cluster.get("schedprof", "slow")["status"]["current"] == good)
     eventually(lambda: not cluster.rollout_states("slow")[-1].stuck_pods)
     assert cluster.wait("slow", "RolledBack")

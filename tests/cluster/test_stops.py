@@ -108,7 +108,7 @@ def test_an_edit_is_held_back(cluster, spec, reason, field, words):
     check_is_held_back(cluster, spec, reason, field, words)
 
 
-@pytest.mark.parametrize(("behaviour", "words"), [("error", "code 500"), ("hang", "Timeout")])
+@pytest.mark.parametrize(("behaviour", "words"), [("error", "code 500"), ("hang", " exceeded")])
 def test_a_failing_extender_is_held_back(cluster, extender, behaviour, words):
     spec = configured(extenders=[extender.entry(behaviour, httpTimeout="1s")])
     check_is_held_back(cluster, spec, "ProofFailed", _EXTENDER, words)
