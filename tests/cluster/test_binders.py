@@ -5,7 +5,7 @@ import time
 import pytest
 
 from schedop.serving.certificates import KeyPair
-from tests.support.extender import running_extender
+from tests.support.extender import TIMED_OUT, running_extender
 from tests.support.harness import STUCK_AFTER, condition, configured, eventually, pod, steadily
 
 pytestmark = pytest.mark.full
@@ -64,8 +64,7 @@ def test_a_timeout_that_is_too_short_for_a_binding_is_rolled_back(cluster, binde
     with cluster.flowing("slow"):
         cluster.settle("slow", binding(binder, "slow", httpTimeout="1s", **INSECURE))
         is_edited = True
-        # Go reports a timeout either as "Client.Timeout exceeded" or as "context deadline exceeded".
-        assert " exceeded" in condition(cluster.wait("slow", "RolledBack"), "Stalled")["message"]
+        assert TIMED_OUT.search(condition(cluster.wait("slow", "RolledBack"), "Stalled")["message"])
     eventually(lambda: cluster.get("schedprof", "slow")["status"]["current"] == good)
     eventually(lambda: not cluster.rollout_states("slow")[-1].stuck_pods)
     assert cluster.wait("slow", "RolledBack")

@@ -5,6 +5,7 @@ import pytest
 from schedop.api.names import SCHEDULER_NAMESPACE as NAMESPACE
 from schedop.gojson.values import dig
 from tests.support.clusters import sandbox_cluster
+from tests.support.extender import TIMED_OUT
 from tests.support.harness import STUCK_AFTER, condition, configured, eventually, only_on, weighted, with_args
 from tests.support.offline import table
 
@@ -101,6 +102,7 @@ def check_is_held_back(cluster, spec, reason, field, words):
     assert cluster.owned("pods", "guarded") == before
     cluster.settle("guarded", weighted(2))
     eventually(lambda: not cluster.trial_objects("guarded"))
+    return message
 
 
 @pytest.mark.parametrize(("spec", "reason", "field", "words"), **table(HELD_BACK))
@@ -108,10 +110,14 @@ def test_an_edit_is_held_back(cluster, spec, reason, field, words):
     check_is_held_back(cluster, spec, reason, field, words)
 
 
-@pytest.mark.parametrize(("behaviour", "words"), [("error", "code 500"), ("hang", " exceeded")])
-def test_a_failing_extender_is_held_back(cluster, extender, behaviour, words):
-    spec = configured(extenders=[extender.entry(behaviour, httpTimeout="1s")])
-    check_is_held_back(cluster, spec, "ProofFailed", _EXTENDER, words)
+def test_a_failing_extender_is_held_back(cluster, extender):
+    spec = configured(extenders=[extender.entry("error", httpTimeout="1s")])
+    check_is_held_back(cluster, spec, "ProofFailed", _EXTENDER, "code 500")
+
+
+def test_a_hanging_extender_is_held_back(cluster, extender):
+    spec = configured(extenders=[extender.entry("hang", httpTimeout="1s")])
+    assert TIMED_OUT.search(check_is_held_back(cluster, spec, "ProofFailed", _EXTENDER, "exceeded"))
 
 
 @pytest.mark.parametrize("cluster", [29], indirect=True)

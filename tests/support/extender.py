@@ -1,10 +1,14 @@
 """An extender on loopback. The first part of a path says how it behaves; any other path is not found."""
 
 import json
+import re
 import ssl
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# Go words a timeout in either way, depending on which of its two timers fires first.
+TIMED_OUT = re.compile(r"Client\.Timeout exceeded|context deadline exceeded")
 
 
 class Extender(ThreadingHTTPServer):
