@@ -31,6 +31,10 @@ def lone_pod(name, namespace="default", labels=None, **spec):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container()], **spec}}
 
 
+def terminating(pod):
+    return pod | {"metadata": pod["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
+
+
 def workload(name, replicas, namespace="default", **spec):
     """Return a Deployment's ReplicaSet, and then its Pods."""
     labels = {"app": name, "pod-template-hash": "abc"}

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from tests.support.generated import HOST, ZONE, container, lone_pod
+from tests.support.generated import HOST, ZONE, container, lone_pod, terminating
 from tests.support.offline import schedop
 from tests.support.running import bound_claim, running, with_classes, with_volumes
 from tests.support.untidy import DEDICATED, apart, budget, manifest, owner, pool_node, spread, template
@@ -50,10 +50,6 @@ def mirrored(*hosts):
     volume, claim = bound_claim("mirror", hosts[0], HOST)
     volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"][0]["matchExpressions"][0]["values"] = list(hosts)
     return [volume, claim]
-
-
-def terminating(pod):
-    return pod | {"metadata": pod["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
 
 
 TERMINATING_AT_HOME = terminating(web(["a", "home"])[-1])
@@ -118,7 +114,7 @@ HOLDERS = {
     "unless its Pod is safe to evict": (annotated([owned_by("Workflow")], SAFE, "true"), "", None),
     "a pinned Pod": (web("a", nodeName="a"), "by its creator", None),
     "a terminating Pod": (
-        [lone_pod("p", nodeName="a") | {"metadata": {"name": "p", "deletionTimestamp": "now"}}],
+        [terminating(lone_pod("p", nodeName="a"))],
         "terminating",
         None,
     ),

@@ -22,14 +22,14 @@ WEB = "default/Deployment/web"
 KEEPER = lone_pod("keeper", nodeName="a")
 
 
-def after(steps, objects, seed=1):
+def after(steps, objects):
     """Return the cluster's state after these steps."""
 
     async def run():
         replay = input_for_scope(snapshot_of(*objects), Scope())
         config = simulated_config("default", default_config(Release(1, 34)), None)
         async with SimulatedCluster.running(replay.state(keeps_places=True), config, 1) as cluster:
-            await steps(Autoscaler(replay, cluster, random.Random(seed)), cluster)
+            await steps(Autoscaler(replay, cluster, random.Random(1)), cluster)
             return cluster.state
 
     return asyncio.run(run())

@@ -17,7 +17,7 @@ from schedop.savings.tuning.bound import lower_bound
 from schedop.savings.tuning.existing import for_all_pods
 from schedop.savings.tuning.options import example_candidates, first_candidate, options_for
 from schedop.savings.tuning.variants import reordered, sample_of
-from tests.support.generated import HOST, TYPE, ZONE, container, lone_pod, node
+from tests.support.generated import HOST, TYPE, ZONE, container, lone_pod, node, terminating
 from tests.support.offline import ROOT, load, table, validate_saved
 from tests.support.running import bound_claim, running, snapshot_of
 from tests.support.shrink_cases import HOME, SAFE, SCRATCH_CLAIM, A, annotated, nodes, plan_of, with_metadata
@@ -200,7 +200,7 @@ HELD = {
         False,
     ),
     "a terminating Pod is not part of the peak": (
-        [*HOME, A, with_metadata(lone_pod("p")) | {"metadata": lone_pod("p")["metadata"] | {"deletionTimestamp": "x"}}],
+        [*HOME, A, terminating(lone_pod("p"))],
         rules.UNKNOWN_PEAK,
         False,
     ),

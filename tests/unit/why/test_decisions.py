@@ -4,7 +4,7 @@ import pytest
 
 from schedop.snapshot.objects import Pod
 from schedop.why.explain import _likeness
-from tests.support.generated import container, lone_pod
+from tests.support.generated import container, lone_pod, terminating
 from tests.support.offline import schedop, table
 from tests.support.running import running, with_classes
 from tests.support.untidy import REQUIRED, manifest, template
@@ -36,12 +36,6 @@ def lost_race(objects):
     return changed(objects, "status", conditions=[{"type": "PodScheduled", "status": "False", "message": message}])
 
 
-def terminating(name, node, **spec):
-    return changed(
-        [lone_pod(name, nodeName=node, containers=[container("4")], **spec)], "metadata", deletionTimestamp="x"
-    )
-
-
 def many(kind):
     return [n("n1", cores=400, room={"pods": "400"}), *w(kind, ["n1"] * 300 + [None], **SLIP)]
 
@@ -66,7 +60,11 @@ CASES = {
         "has preempted",
     ),
     "a terminating Pod of the same priority is no victim": (
-        [n("n1"), *terminating("old", "n1"), *changed(w(), "status", nominatedNodeName="n1")],
+        [
+            n("n1"),
+            terminating(lone_pod("old", nodeName="n1", containers=[container("4")])),
+            *changed(w(), "status", nominatedNodeName="n1"),
+        ],
         POD,
         "finish terminating",
         "has preempted",
